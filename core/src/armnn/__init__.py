@@ -1,0 +1,1 @@
+"""Graph, optimiser, memory system and runtime of the armnn inference engine."""

@@ -1,0 +1,1 @@
+"""CpuAcc: SIMD kernels and threads for armnn."""

@@ -1,0 +1,1 @@
+"""CpuRef: every armnn operator in plain NumPy."""

@@ -1,0 +1,1 @@
+"""GpuAcc: OpenCL kernels for armnn."""

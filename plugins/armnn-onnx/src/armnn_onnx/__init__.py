@@ -1,0 +1,1 @@
+"""ONNX model reader for armnn."""
