@@ -1,0 +1,33 @@
+"""Every error that armnn raises on purpose."""
+
+
+class ArmnnError(Exception):
+    """The base of all armnn errors."""
+
+
+class InvalidArgumentError(ArmnnError, ValueError):
+    """The caller passed something that cannot work."""
+
+
+class ModelFormatError(ArmnnError):
+    """A file is not a model, or is a damaged one."""
+
+
+class UnsupportedError(ArmnnError):
+    """A valid model needs something that no reader or chosen backend offers."""
+
+
+class LimitError(ArmnnError):
+    """A model goes past one of its `Limits`."""
+
+
+class BackendUnavailableError(ArmnnError):
+    """A backend is not installed, or cannot run on this machine."""
+
+
+class BackendError(ArmnnError):
+    """A backend or an allocator failed at its work."""
+
+
+class MemoryImportError(ArmnnError):
+    """A caller's buffer cannot be used in place."""

@@ -1,0 +1,105 @@
+"""A model as it was read or built, before any shape or backend is fixed."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from armnn.errors import InvalidArgumentError
+from armnn.graph import Constant, Evaluator, Limits, Node, Quantization, Tensor, refuse_if
+from armnn.graph.shapes import differ
+from armnn.network.layers import Layers
+from armnn.network.macro import Macro
+
+
+@attrs.define
+class Variable:
+    """State kept between runs: `tensor` holds `initial` at first, then the last run's `update`."""
+
+    tensor: Tensor
+    initial: Constant
+    update: Tensor
+
+
+class Network(Layers):
+    """A graph under construction.
+
+    >>> network = Network()
+    >>> x = network.input("x", (None, 4))
+    >>> network.output("y", network.relu(network.fully_connected(x, np.ones((2, 4)))))
+    """
+
+    def __init__(self, *, limits: Limits | None = None, evaluator: Evaluator | None = None) -> None:
+        super().__init__(limits=limits, evaluator=evaluator)
+        self.inputs: dict[str, Tensor] = {}
+        self.outputs: dict[str, Tensor] = {}
+        self.variables: list[Variable] = []
+        self.source = ""  # The file that it was read from, which is blamed for its faults.
+
+    def input(
+        self,
+        name: str,
+        shape: Sequence[int | None] | None,
+        dtype: DTypeLike = np.float32,
+        quantization: Quantization | None = None,
+    ) -> Tensor:
+        """Declare an input. A size of `None` may differ from run to run."""
+        refuse_if(name in self.inputs, f"there is already an input named {name!r}")
+        tensor = Tensor(shape or (), dtype, quantization, name, has_rank=shape is not None)
+        self.inputs[name] = tensor
+        return tensor
+
+    def output(self, name: str, tensor: Tensor) -> None:
+        """Make `tensor` an output."""
+        refuse_if(name in self.outputs, f"there is already an output named {name!r}")
+        refuse_if(not isinstance(tensor, Tensor), f"output {name!r} must be a tensor of a network")
+        self.outputs[name] = tensor
+
+    def variable(
+        self, initial: ArrayLike, quantization: Quantization | None = None, *, name: str = ""
+    ) -> Tensor:
+        """Declare state that outlives a run. It changes only through `assign`."""
+        constant = Constant.of(initial)
+        tensor = Tensor(constant.shape, constant.dtype, quantization, name)
+        self.variables.append(Variable(tensor, constant, tensor))
+        return tensor
+
+    def assign(self, variable: Tensor, value: Tensor) -> None:
+        """Make `value` what `variable` holds in the next run."""
+        if value.dtype != variable.dtype or (
+            value.has_rank and differ(value.shape, variable.shape)
+        ):
+            raise InvalidArgumentError(f"cannot assign {value} to the variable {variable}")
+        for candidate in self.variables:
+            if candidate.tensor is variable:
+                candidate.update = value
+                return
+        raise InvalidArgumentError(f"{variable} is not a variable of this network")
+
+    @property
+    def arguments(self) -> tuple[Tensor, ...]:
+        """What a run starts from: the inputs, then the variables."""
+        return (*self.inputs.values(), *(variable.tensor for variable in self.variables))
+
+    @property
+    def results(self) -> tuple[Tensor, ...]:
+        """What a run ends with: the outputs, then the variables' updates."""
+        return (*self.outputs.values(), *(variable.update for variable in self.variables))
+
+    def inline(self, other: "Network", *inputs: Tensor) -> tuple[Tensor, ...]:
+        """Add all of `other`'s nodes, fed by `inputs`, and return its outputs."""
+        expected = len(other.arguments)
+        refuse_if(len(inputs) != expected, f"a subgraph takes {expected} inputs, not {len(inputs)}")
+        copies = dict(zip(other.arguments, inputs, strict=True))
+        for node in other.nodes:
+            copies.update(zip(node.outputs, self._copy(node.substitute(copies)), strict=True))
+        return tuple(copies.get(tensor, tensor) for tensor in other.results)
+
+    def _copy(self, node: Node) -> tuple[Tensor, ...]:
+        """Add a node of another network, whose inputs have been replaced by this one's."""
+        if isinstance(node.op, Macro):
+            outputs = tuple(attrs.evolve(output) for output in node.outputs)
+            return self.append(attrs.evolve(node, outputs=outputs))
+        quantization = node.outputs[0].quantization
+        return self.apply_many(node.op, *node.inputs, quantization=quantization, name=node.name)

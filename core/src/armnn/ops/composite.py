@@ -1,0 +1,82 @@
+"""Blocks that are worth a kernel of their own, and that can be had in parts without one."""
+
+import attrs
+
+from armnn.graph import Builder, Operator, Tensor, broadcast, refuse_if
+from armnn.graph.shapes import differ
+from armnn.ops._checks import require_same_dtype
+from armnn.ops.elementwise import Binary, BinaryKind, Unary, UnaryKind
+from armnn.ops.layout import Reshape, Transpose
+from armnn.ops.linear import MatMul
+from armnn.ops.reduction import Reduce, ReduceKind, Softmax
+
+__all__ = ["Attention", "LayerNorm"]
+
+_ADD, _SUB, _MUL = Binary(BinaryKind.ADD), Binary(BinaryKind.SUB), Binary(BinaryKind.MUL)
+
+
+@attrs.frozen
+class LayerNorm(Operator):
+    """x [..., C], gain [C], bias [C]: normalises the last axis to mean 0 and variance 1."""
+
+    epsilon: float = 1e-5
+
+    def infer(self, x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+        refuse_if(x.dtype.kind != "f" or x.rank < 1, "the input must be a float vector or more")
+        require_same_dtype(x, gain, bias)
+        for factor in (gain, bias):
+            refuse_if(differ(factor.shape, x.shape[-1:]), "gain and bias must fit the last axis")
+        return x.like()
+
+    def decompose(self, builder: Builder, x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+        mean = Reduce(ReduceKind.MEAN, (-1,), keep_dims=True)
+        centred = builder.apply(_SUB, x, builder.apply(mean, x))
+        variance = builder.apply(mean, builder.apply(_MUL, centred, centred))
+        variance = builder.apply(_ADD, variance, builder.constant(self.epsilon, x.dtype))
+        normal = builder.apply(_MUL, centred, builder.apply(Unary(UnaryKind.RSQRT), variance))
+        return builder.apply(_ADD, builder.apply(_MUL, normal, gain), bias)
+
+
+@attrs.frozen
+class Attention(Operator):
+    """`softmax(scale * query @ key.T + mask) @ value` for each head.
+
+    query [B, Q, heads * D], key [B, K, heads * D], value [B, K, heads * V] -> [B, Q, heads * V].
+    The heads lie side by side, as projections give them. The optional mask has 4 dimensions and
+    broadcasts to [B, heads, Q, K].
+    """
+
+    heads: int
+    scale: float
+
+    def infer(self, query: Tensor, key: Tensor, value: Tensor, *mask: Tensor) -> Tensor:
+        refuse_if(query.dtype.kind != "f", "the inputs must be floats")
+        require_same_dtype(query, key, value, *mask)
+        refuse_if({query.rank, key.rank, value.rank} != {3}, "the inputs must have 3 dimensions")
+        (batch, queries, width), keys = query.shape, key.shape[1]
+        refuse_if(differ(key.shape, (batch, keys, width)), "the keys do not fit the queries")
+        refuse_if(differ(value.shape[:2], (batch, keys)), "the values do not fit the keys")
+        uneven = self.heads < 1 or width % self.heads != 0 or value.shape[2] % self.heads != 0
+        refuse_if(uneven, f"cannot make {self.heads} equal heads")
+        scores = (batch, self.heads, queries, keys)
+        refuse_if(len(mask) > 1, "there can be only one mask")
+        for bias in mask:
+            misfit = bias.rank != 4 or differ(broadcast(bias.shape, scores), scores)
+            refuse_if(misfit, f"the mask must have 4 dimensions and broadcast to {scores}")
+        return query.like((batch, queries, value.shape[2]))
+
+    def decompose(
+        self, builder: Builder, query: Tensor, key: Tensor, value: Tensor, *mask: Tensor
+    ) -> Tensor:
+        def by_head(x: Tensor, *axes: int) -> Tensor:
+            split = builder.apply(Reshape((*x.shape[:2], self.heads, -1)), x)
+            return builder.apply(Transpose(axes), split)
+
+        scores = builder.apply(MatMul(), by_head(query, 0, 2, 1, 3), by_head(key, 0, 2, 3, 1))
+        scores = builder.apply(_MUL, scores, builder.constant(self.scale, query.dtype))
+        for bias in mask:
+            scores = builder.apply(_ADD, scores, bias)
+        weights = builder.apply(Softmax(), scores)
+        mixed = builder.apply(MatMul(), weights, by_head(value, 0, 2, 1, 3))
+        mixed = builder.apply(Transpose((0, 2, 1, 3)), mixed)
+        return builder.apply(Reshape((*query.shape[:2], value.shape[2])), mixed)

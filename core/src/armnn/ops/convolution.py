@@ -1,0 +1,104 @@
+"""Convolutions, over channels-last images."""
+
+from typing import Self, cast
+
+import attrs
+
+from armnn.graph import Operator, Shape, Tensor, refuse_if
+from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_real, require_weights
+from armnn.ops._windows import Padding, Pair, resolve_padding, window_positions, window_span
+from armnn.ops.quantization import Rounding
+
+__all__ = ["Conv2d", "Conv3d", "TransposeConv2d"]
+
+
+@attrs.frozen
+class _Convolution(Operator):
+    strides: Shape
+    padding: Padding
+    dilations: Shape
+    groups: int = 1
+    clamp: Bounds = UNBOUNDED
+    rounding: Rounding = Rounding.DOUBLE
+
+    @property
+    def pads(self) -> tuple[Pair, ...]:
+        """`padding` in a static graph, where it is always numbers."""
+        return cast("tuple[Pair, ...]", self.padding)
+
+    def resolve(self, x: Tensor, weights: Tensor, bias: Tensor) -> Self:
+        require_rank(len(self.strides) + 2, input=x, weights=weights)
+        geometry = (x.shape[1:-1], weights.shape[1:-1], self.strides, self.dilations)
+        return attrs.evolve(self, padding=resolve_padding(self.padding, *geometry))
+
+    def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+        _check_channels(x, weights, bias, self.groups)
+        geometry = (x.shape[1:-1], weights.shape[1:-1], self.strides, self.dilations)
+        return x.like((x.shape[0], *window_positions(self.padding, *geometry), weights.shape[0]))
+
+
+@attrs.frozen
+class Conv2d(_Convolution):
+    """x [N, H, W, C], weights [O, KH, KW, C / groups], bias [O] -> [N, OH, OW, O].
+
+    A depthwise convolution has one group for each input channel.
+    """
+
+    strides: Shape = (1, 1)
+    padding: Padding = ((0, 0), (0, 0))
+    dilations: Shape = (1, 1)
+    groups: int = 1
+    clamp: Bounds = UNBOUNDED
+    rounding: Rounding = Rounding.DOUBLE
+
+
+@attrs.frozen
+class Conv3d(_Convolution):
+    """x [N, D, H, W, C], weights [O, KD, KH, KW, C / groups], bias [O] -> [N, OD, OH, OW, O]."""
+
+    strides: Shape = (1, 1, 1)
+    padding: Padding = ((0, 0), (0, 0), (0, 0))
+    dilations: Shape = (1, 1, 1)
+    groups: int = 1
+    clamp: Bounds = UNBOUNDED
+    rounding: Rounding = Rounding.DOUBLE
+
+
+@attrs.frozen
+class TransposeConv2d(Operator):
+    """x [N, H, W, C], weights [O, KH, KW, C / groups], bias [O] -> [N, OH, OW, O].
+
+    Input pixel `i` adds tap `k` to output `i * stride + k * dilation - crop_before`. A negative
+    crop adds rows or columns that hold only the bias.
+    """
+
+    strides: Shape = (1, 1)
+    crops: tuple[Pair, ...] = ((0, 0), (0, 0))
+    dilations: Shape = (1, 1)
+    groups: int = 1
+    clamp: Bounds = UNBOUNDED
+    rounding: Rounding = Rounding.DOUBLE
+
+    def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+        require_rank(4, input=x, weights=weights)
+        _check_channels(x, weights, bias, self.groups)
+        window = weights.shape[1:3]
+        refuse_if(
+            min(*window, *self.strides, *self.dilations) < 1,
+            "window, stride and dilation start at 1",
+        )
+        sizes = (
+            (size - 1) * stride + window_span(taps, dilation) - sum(crop)
+            for size, taps, stride, dilation, crop in zip(
+                x.shape[1:3], window, self.strides, self.dilations, self.crops, strict=True
+            )
+        )
+        return x.like((x.shape[0], *sizes, weights.shape[0]))
+
+
+def _check_channels(x: Tensor, weights: Tensor, bias: Tensor, groups: int) -> None:
+    require_real(x)
+    require_weights(x, weights, bias)
+    refuse_if(groups < 1 or weights.shape[0] % groups != 0, f"cannot make {groups} equal groups")
+    expected = weights.shape[-1] * groups
+    refuse_if(x.shape[-1] != expected, f"the weights expect {expected} input channels")

@@ -1,0 +1,3 @@
+"""Turning a detector's raw outputs into boxes."""
+
+__all__: list[str] = []

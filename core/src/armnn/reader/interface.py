@@ -1,0 +1,34 @@
+"""What a plugin implements to read a model format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+
+from armnn.graph import Limits
+from armnn.network import Custom, CustomOperator, Network
+from armnn.reader.model_file import ModelFile
+
+
+@attrs.frozen
+class ReadOptions:
+    signature: str | None = None
+    limits: Limits = attrs.field(factory=Limits)
+    custom_operators: Mapping[str, CustomOperator] = attrs.field(factory=dict)
+
+    def custom(self, name: str, attributes: Mapping[str, Any]) -> Custom:
+        """The operator for a node that the reader does not know: a plugin's, or a refusal."""
+        return Custom(name, attributes, self.custom_operators.get(name))
+
+
+class IModelReader(ABC):
+    format_name: ClassVar[str]
+
+    @abstractmethod
+    def recognizes(self, file: ModelFile) -> bool:
+        """Whether the content is of this format. It is asked of every file, so keep it light."""
+
+    @abstractmethod
+    def read(self, file: ModelFile, options: ReadOptions) -> Network:
+        """Parse the file. Any error but an `ArmnnError` is reported as damage to the file."""
