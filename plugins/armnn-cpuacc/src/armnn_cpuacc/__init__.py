@@ -1,1 +1,1 @@
-"""CpuAcc: SIMD kernels and threads for armnn."""
+"""CpuAcc: SIMD kernels, compiled for the CPU at hand, and the threads that run them."""

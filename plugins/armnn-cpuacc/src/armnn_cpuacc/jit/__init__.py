@@ -1,0 +1,1 @@
+"""From Python to machine code: the vector language, the compiler and its cache."""

@@ -1,0 +1,78 @@
+"""How kernels are declared. Nothing here imports Numba.
+
+A `@kernel` is a Numba function `(variant, parameters, begin, end)` that does units `begin` to
+`end` of a layer's work. It holds the loops, branches and address arithmetic.
+
+- `variant` is known at compile time: a frozen attrs instance, or None. Each distinct one is
+  compiled once. Its int and bool attributes are constants in the kernel.
+- `parameters` is known at run time: a NamedTuple, which the kernel reads from a table of int64.
+
+A `@staged` function is what a kernel calls to use vectors. It is plain Python that runs while
+compiling: its loops unroll, and operators on its `Value` arguments emit instructions. It may
+return values in nested lists, which the kernel holds as tuples and carries in registers.
+
+In a kernel, arguments are positional, `min` and `max` take two, and Numba rejects `:=`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+staged_functions: set[Callable[..., Any]] = set()
+subroutines: set[Callable[..., Any]] = set()
+
+
+def staged(function: Function) -> Function:
+    """Let kernels call `function`, as a Numba intrinsic."""
+    staged_functions.add(function)
+    return function
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call `function`, which is Numba code like their own and is inlined."""
+    subroutines.add(function)
+    return function
+
+
+class Code(NamedTuple):
+    """What identifies one piece of machine code on a target."""
+
+    function: Callable[..., None]
+    variant: Hashable
+    parameters: type
+
+
+@attrs.frozen(eq=False)
+class Call:
+    """A kernel with its arguments. Its `units` are independent, and threads may share them.
+
+    `cycles` is a rough cost of all the units, which decides how finely they are shared.
+    """
+
+    code: Code
+    parameters: tuple[Any, ...]
+    units: range
+    cycles: float
+
+    def part(self, begin: int, end: int) -> Call:
+        """Return the same call for some of its units."""
+        cycles = self.cycles * (end - begin) / len(self.units)
+        return Call(self.code, self.parameters, range(begin, end), cycles)
+
+
+@attrs.frozen
+class kernel:
+    """Decorates a kernel. Calling the result compiles nothing: it describes a `Call`."""
+
+    function: Callable[..., None]
+
+    def __call__(
+        self, variant: Hashable, parameters: tuple[Any, ...], *, units: int, cycles: float
+    ) -> Call:
+        code = Code(self.function, variant, type(parameters))
+        return Call(code, parameters, range(units), cycles)

@@ -1,0 +1,1 @@
+"""Float and data-movement kernels. They know addresses and sizes, and nothing of graphs."""

@@ -1,0 +1,201 @@
+"""Depthwise convolution, a vector of channels and a small tile of pixels at a time."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from armnn_cpuacc.jit.kernel import Call, kernel, staged
+from armnn_cpuacc.jit.target import target as cpu
+from armnn_cpuacc.jit.value import Value, Word
+from armnn_cpuacc.jit.vector import fma, load, opaque, store, where
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.window import Window, channel_lanes, zeros
+from armnn_cpuacc.native.program import Address, aligned_zeros
+
+MOST_TAPS = 128
+_MOST_PRODUCTS = 400  # In one unrolled tile.
+
+
+@attrs.frozen
+class DepthwiseVariant:
+    size: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    margin: int  # Only this many columns at each end of a tile's input can be padding.
+    tile_height: int
+    tile_width: int
+    lanes: int
+    ragged: bool
+    epilogue: EpilogueForm
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of a vector of channels: the bias, then each tap."""
+        return FLOAT * self.lanes * (1 + self.size[0] * self.size[1])
+
+    def readers(self, axis: int) -> dict[int, list[tuple[int, int]]]:
+        """Map each input position along an axis to the (output, tap) pairs that read it."""
+        outputs = range((self.tile_height, self.tile_width)[axis])
+        readers: dict[int, list[tuple[int, int]]] = {}
+        for output, tap in itertools.product(outputs, range(self.size[axis])):
+            position = output * self.strides[axis] + tap * self.dilations[axis]
+            readers.setdefault(position, []).append((output, tap))
+        return dict(sorted(readers.items()))
+
+
+class DepthwiseParameters(NamedTuple):
+    channels: Word
+    source: Word
+    source_image: Word
+    source_row: Word
+    source_pixel: Word
+    source_height: Word
+    source_width: Word
+    ring_rows: Word
+    pad_top: Word
+    pad_left: Word
+    zeros: Word
+    weights: Word
+    target: Word
+    target_row: Word
+    target_pixel: Word
+    height: Word
+    width: Word
+    operands: Word
+
+
+@kernel
+def depthwise(v: DepthwiseVariant, p: DepthwiseParameters, begin: int, end: int) -> None:
+    """Units are output rows, image after image. A row's last tile overlaps its neighbour."""
+    while begin < end:
+        y = begin % p.height
+        rows = min(v.tile_height, min(end - begin, p.height - y))
+        sources = _source_rows(v, p, begin // p.height, y)
+        for start in range(0, p.width, v.tile_width):
+            x = min(start, p.width - v.tile_width)
+            weights = p.weights
+            for channel in range(0, p.channels, v.lanes):
+                sums = _convolve_tile(v, p, sources, x, channel, weights)
+                _finish_tile(v, p, sums, begin, rows, x, channel)
+                weights += v.weight_bytes
+        begin += rows
+
+
+@staged
+def _source_rows(v: DepthwiseVariant, p: DepthwiseParameters, image: Word, y: Word) -> list[Word]:
+    def address(row: Word) -> Word:
+        slot = (row.astype(np.uint32) % p.ring_rows.astype(np.uint32)).astype(np.int64)
+        inside = (row >= 0) & (row < p.source_height)
+        return where(inside, p.source + image * p.source_image + slot * p.source_row, p.zeros)
+
+    return [address(y * v.strides[0] - p.pad_top + row) for row in v.readers(0)]
+
+
+@staged
+def _convolve_tile(
+    v: DepthwiseVariant,
+    p: DepthwiseParameters,
+    sources: list[Word],
+    x: Word,
+    channel: Word,
+    weights: Word,
+) -> list[list[Value]]:
+    count = p.channels - channel if v.ragged else None
+    left, columns = x * v.strides[1] - p.pad_left, v.readers(1)
+    sums = [[load(weights, v.lanes)] * v.tile_width for _ in range(v.tile_height)]
+    for source, row_readers in zip(sources, v.readers(0).values(), strict=True):
+        address, previous = source + left * p.source_pixel + FLOAT * channel, 0
+        for column, column_readers in columns.items():
+            address, previous = opaque(address + (column - previous) * p.source_pixel), column
+            pixel = address
+            if not v.margin <= column <= max(columns) - v.margin:
+                inside = (left + column).view(np.uint64) < p.source_width
+                pixel = where(inside, address, p.zeros)
+            value = load(pixel, v.lanes, count=count)
+            for (i, tap_y), (j, tap_x) in itertools.product(row_readers, column_readers):
+                weight = load(weights + FLOAT * v.lanes * (1 + tap_y * v.size[1] + tap_x), v.lanes)
+                sums[i][j] = fma(value, weight, sums[i][j])
+    return sums
+
+
+@staged
+def _finish_tile(
+    v: DepthwiseVariant,
+    p: DepthwiseParameters,
+    sums: list[list[Value]],
+    row: Word,
+    rows: Word,
+    x: Word,
+    channel: Word,
+) -> None:
+    count = p.channels - channel if v.ragged else None
+    finish = Finisher(v.epilogue, p.operands, channel, v.lanes, count)
+    # A row that is not wanted goes where the first row then overwrites it. A branch here would
+    # let LLVM move that row's arithmetic behind it, and spill every input.
+    for i, totals in reversed(list(enumerate(sums))):
+        y = where(i < rows, row + i, row)
+        address = p.target + y * p.target_row + x * p.target_pixel + FLOAT * channel
+        for j, total in enumerate(totals):
+            store(address, finish(total, y * p.width + x + j), count)
+            address = opaque(address + p.target_pixel)
+
+
+def pack(weights: NDArray[Any], bias: NDArray[Any]) -> NDArray[np.float32]:
+    """Pack weights [C, KH, KW, 1] and bias [C] as [vector of channels, 1 + taps, lanes]."""
+    channels, lanes = len(bias), channel_lanes(len(bias))
+    table = np.column_stack([bias, weights.reshape(channels, -1)])
+    table = np.pad(table, ((0, -channels % lanes), (0, 0))).reshape(-1, lanes, table.shape[1])
+    packed = aligned_zeros((len(table), table.shape[2], lanes))
+    packed[...] = table.transpose(0, 2, 1)
+    return packed
+
+
+def _tile_shape(window: Window, width: int) -> tuple[int, int]:
+    """Choose the largest tile whose sums and weights fit in registers, and which fits the row."""
+    taps, spare = window.size[0] * window.size[1], cpu().registers - 2
+    shares_rows = window.strides[0] < window.size[0] and window.dilations[0] == 1
+    height = 2 if shares_rows and 2 * (window.size[1] + 4) <= spare else 1
+    widest = min(spare // height - window.size[1], _MOST_PRODUCTS // (height * taps), width)
+    widths = [each for each in (8, 7, 6, 4, 3, 2, 1) if each <= max(widest, 1)]
+    return height, min(widths, key=lambda each: -(-width // each) * (each + 1.5))
+
+
+def convolve(
+    source: View, weights: Address, result: View, window: Window, epilogue: Epilogue, ring: int = 0
+) -> Call:
+    """Return the call for NHWC views. With `ring`, source row y lies in row y % ring."""
+    batch, height, width, channels = result.shape
+    lanes = channel_lanes(channels)
+    variant = DepthwiseVariant(
+        window.size,
+        window.strides,
+        window.dilations,
+        max(*window.pads[1], window.span(1) // 2),
+        *_tile_shape(window, width),
+        lanes,
+        channels % lanes != 0,
+        epilogue.form,
+    )
+    parameters = DepthwiseParameters(
+        channels,
+        source.address,
+        *source.strides[:3],
+        *source.shape[1:3],
+        ring or source.shape[1],
+        *(before for before, _ in window.pads),
+        zeros(source.shape[2] * source.strides[2]),
+        weights,
+        result.address,
+        *result.strides[1:3],
+        height,
+        width,
+        epilogue.table(),
+    )
+    cycles = result.size / lanes * (window.size[0] * window.size[1] + 4)
+    return depthwise(variant, parameters, units=batch * height, cycles=cycles)

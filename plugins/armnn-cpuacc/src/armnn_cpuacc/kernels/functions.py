@@ -1,0 +1,115 @@
+"""Float32 functions on vectors, as staged code. Each is within a few units in the last place."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from armnn_cpuacc.jit.value import Value
+from armnn_cpuacc.jit.vector import clamp, fma, lanewise, maximum, minimum, where
+
+_LOG2_E = math.log2(math.e)
+_LN2_HIGH = 0.693359375  # Has so few bits that its product with an exponent is exact.
+_ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
+_LAST_TAIL = 6.0  # Beyond this many deviations, the normal tail is below 1e-9.
+
+
+@functools.cache
+def _fit(function: Callable[[float], float], low: float, high: float, degree: int) -> list[float]:
+    """Return the coefficients, lowest first, of a near-minimax polynomial."""
+    series = np.polynomial.Chebyshev.interpolate(np.vectorize(function), degree, [low, high])
+    return [float(term) for term in series.convert(kind=np.polynomial.Polynomial).coef]
+
+
+def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    total = fma(x, coefficients[-1], coefficients[-2])
+    for coefficient in reversed(coefficients[:-2]):
+        total = fma(total, x, coefficient)
+    return total
+
+
+def absolute(x: Value) -> Value:
+    return lanewise("fabs", x)
+
+
+def _exp_slope(x: float) -> float:
+    return math.expm1(x) / x if x else 1.0
+
+
+def exp(x: Value) -> Value:
+    """Results below 2e-38 become zero."""
+    x = clamp(x, -87.0, 89.0)
+    # The low bits hold the biased exponent of 2 ** (n - 1). Unlike 2 ** n, that never overflows.
+    shifted = fma(x, _LOG2_E, _ROUNDER + 126)
+    n = shifted - (_ROUNDER + 126)
+    rest = fma(n, _LN2_HIGH - math.log(2), fma(n, -_LN2_HIGH, x))
+    doubled = [2 * term for term in (1.0, *_fit(_exp_slope, -0.35, 0.35, 4))]
+    return _polynomial(rest, doubled) * (shifted.view(np.int32) << 23).view(np.float32)
+
+
+def log(x: Value) -> Value:
+    """Split x into 2 ** n * m with m near 1; then log(m) = 2 atanh((m - 1) / (m + 1))."""
+    bits = x.view(np.int32)
+    n = (bits - int(np.float32(math.sqrt(0.5)).view(np.int32))) >> 23
+    mantissa = (bits - (n << 23)).view(np.float32)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
+    series = ratio * _polynomial(ratio * ratio, [2 / odd for odd in (1, 3, 5, 7, 9)])
+    special = where(x.equals(0.0), -math.inf, lanewise("sqrt", x))  # Infinity or NaN.
+    return where(
+        (x > 0.0) & (x < math.inf), fma(n.astype(np.float32), math.log(2), series), special
+    )
+
+
+def sigmoid(x: Value) -> Value:
+    return 1.0 / (exp(-x) + 1.0)
+
+
+def tanh(x: Value) -> Value:
+    near_zero = x * _polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
+    return where(absolute(x) < 0.3, near_zero, 1.0 - 2.0 / (exp(x + x) + 1.0))
+
+
+def _log2_tail(x: float) -> float:
+    return math.log2(math.erfc(x / math.sqrt(2)) / 2)
+
+
+def _exp2(x: float) -> float:
+    return float(2**x)
+
+
+def _normal_tail(x: Value) -> Value:
+    """The chance that a standard normal exceeds x, for x from 0 to `_LAST_TAIL`."""
+    power = _polynomial(x, _fit(_log2_tail, 0.0, _LAST_TAIL, 9))
+    shifted = power + (_ROUNDER + 127)
+    rest = power - (shifted - (_ROUNDER + 127))
+    scale = (shifted.view(np.int32) << 23).view(np.float32)
+    return _polynomial(rest, _fit(_exp2, -0.5, 0.5, 5)) * scale
+
+
+def erf(x: Value) -> Value:
+    size = absolute(x)
+    terms = [2 / math.sqrt(math.pi) / divisor for divisor in (1, -3, 10, -42, 216, -1320)]
+    far = fma(_normal_tail(minimum(size * math.sqrt(2), _LAST_TAIL)), -2.0, 1.0)
+    return where(size < 0.5, x * _polynomial(x * x, terms), lanewise("copysign", far, x))
+
+
+def gelu(x: Value) -> Value:
+    size = minimum(absolute(x), _LAST_TAIL)
+    return fma(-size, _normal_tail(size), maximum(x, 0.0))
+
+
+def gelu_tanh(x: Value) -> Value:
+    factor = -2 * math.sqrt(2 / math.pi)
+    return x / (exp(x * fma(x * x, 0.044715 * factor, factor)) + 1.0)
+
+
+def larger(a: Value, b: Value) -> Value:
+    """The maximum, or NaN if either is."""
+    return where(b.differs(b), b, maximum(a, b))
+
+
+def smaller(a: Value, b: Value) -> Value:
+    return where(b.differs(b), b, minimum(a, b))

@@ -1,0 +1,172 @@
+"""Sums, means, products and extremes along one axis."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
+from armnn_cpuacc.jit.target import target as cpu
+from armnn_cpuacc.jit.value import Value, Word, constant
+from armnn_cpuacc.jit.vector import across_lanes, first_lanes, load, store, where
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
+from armnn_cpuacc.kernels.functions import larger, smaller
+from armnn_cpuacc.kernels.window import channel_lanes
+from armnn_cpuacc.native.program import Address
+
+
+class Fold(NamedTuple):
+    identity: float
+    combine: Callable[[Value, Value], Value]
+
+
+# Keyed as `ReduceKind` is.
+FOLDS = {
+    "sum": Fold(0.0, operator.add),
+    "mean": Fold(0.0, operator.add),
+    "prod": Fold(1.0, operator.mul),
+    "max": Fold(-math.inf, larger),
+    "min": Fold(math.inf, smaller),
+}
+
+
+@attrs.frozen
+class Band:
+    """Several vectors side by side, each of whose lanes is folded on its own."""
+
+    kind: str
+    vectors: int
+    lanes: int
+    ragged: bool
+    epilogue: EpilogueForm
+
+    @classmethod
+    def over(cls, columns: int, kind: str, epilogue: Epilogue, most_vectors: int) -> Band:
+        lanes = channel_lanes(columns)
+        needed = -(-columns // lanes)
+        vectors = -(-needed // -(-needed // most_vectors))
+        masks_are_free = cpu().isa == "avx512"
+        ragged = masks_are_free or columns % (vectors * lanes) != 0
+        return cls(kind, vectors, lanes, ragged, epilogue.form)
+
+    @property
+    def columns(self) -> int:
+        return self.vectors * self.lanes
+
+    def parts(self, column: Word, columns: Word) -> list[tuple[Word, Word]]:
+        """Return each vector's first column, and how many lanes it may touch."""
+        starts = [column + index * self.lanes for index in range(self.vectors)]
+        return [(start, columns - start if self.ragged else None) for start in starts]
+
+
+@staged
+def start_band(band: Band) -> list[Value]:
+    return [constant(FOLDS[band.kind].identity, np.float32, band.lanes)] * band.vectors
+
+
+@staged
+def accumulate(
+    band: Band, totals: list[Value], source: Word, column: Word, columns: Word
+) -> list[Value]:
+    return [
+        FOLDS[band.kind].combine(total, load(source + FLOAT * start, band.lanes, count=count))
+        for total, (start, count) in zip(totals, band.parts(column, columns), strict=True)
+    ]
+
+
+@staged
+def finish_band(
+    band: Band,
+    totals: list[Value],
+    scale: Value,
+    target: Word,
+    column: Word,
+    columns: Word,
+    operands: Word,
+    row: Word,
+) -> None:
+    for total, (start, count) in zip(totals, band.parts(column, columns), strict=True):
+        finish = Finisher(band.epilogue, operands, start, band.lanes, count)
+        value = total * scale if band.kind == "mean" else total
+        store(target + FLOAT * start, finish(value, row), count)
+
+
+class ReduceParameters(NamedTuple):
+    source: Word
+    target: Word
+    length: Word
+    columns: Word
+    scale: float
+
+
+@kernel
+def reduce_columns(v: Band, p: ReduceParameters, begin: int, end: int) -> None:
+    """[outer, length, columns] -> [outer, columns]. Units are bands of columns."""
+    bands = (p.columns + v.columns - 1) // v.columns
+    row_bytes = FLOAT * p.columns
+    for unit in range(begin, end):
+        outer, column = unit // bands, unit % bands * v.columns
+        totals = start_band(v)
+        for row in range(outer * p.length, (outer + 1) * p.length):
+            totals = accumulate(v, totals, p.source + row * row_bytes, column, p.columns)
+        finish_band(v, totals, p.scale, p.target + outer * row_bytes, column, p.columns, 0, 0)
+
+
+@attrs.frozen
+class RowFold:
+    kind: str
+    lanes: int
+
+
+@kernel
+def reduce_rows(v: RowFold, p: ReduceParameters, begin: int, end: int) -> None:
+    """[outer, length] -> [outer]. Units are rows."""
+    for row in range(begin, end):
+        total = fold_row(v, p.source + FLOAT * row * p.length, p.length)
+        store(p.target + FLOAT * row, total * p.scale)
+
+
+@subroutine
+def fold_row(v: RowFold, source: int, length: int) -> float:
+    total, column = _start_row(v), 0
+    while column + v.lanes <= length:
+        total = _fold_vector(v, total, source + FLOAT * column, None)
+        column += v.lanes
+    if column < length:
+        total = _fold_vector(v, total, source + FLOAT * column, length - column)
+    return _fold_lanes(v, total)  # type: ignore[return-value]
+
+
+@staged
+def _start_row(v: RowFold) -> Value:
+    return constant(FOLDS[v.kind].identity, np.float32, v.lanes)
+
+
+@staged
+def _fold_vector(v: RowFold, total: Value, source: Word, count: Word) -> Value:
+    combined = FOLDS[v.kind].combine(total, load(source, v.lanes, count=count))
+    return combined if count is None else where(first_lanes(count, v.lanes), combined, total)
+
+
+@staged
+def _fold_lanes(v: RowFold, total: Value) -> Value:
+    return across_lanes(FOLDS[v.kind].combine, total)
+
+
+def reduce(
+    kind: str, source: Address, target: Address, outer: int, length: int, inner: int
+) -> Call:
+    """Return the call that reduces dense [outer, length, inner] to [outer, inner]."""
+    parameters = ReduceParameters(
+        source, target, length, inner, 1 / length if kind == "mean" else 1.0
+    )
+    cycles = outer * length * inner / 6
+    if inner == 1:
+        return reduce_rows(RowFold(kind, cpu().lanes), parameters, units=outer, cycles=cycles)
+    band = Band.over(inner, kind, Epilogue(), most_vectors=8)
+    return reduce_columns(band, parameters, units=outer * -(-inner // band.columns), cycles=cycles)

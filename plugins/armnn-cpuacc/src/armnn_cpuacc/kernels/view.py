@@ -1,0 +1,80 @@
+"""Strided views of memory, which is how kernels are told where a tensor lies."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+
+from armnn_cpuacc.native.program import Address
+
+
+@attrs.frozen
+class View:
+    """Like a NumPy array without data. Strides are in bytes."""
+
+    address: Address
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    itemsize: int = 4
+
+    @classmethod
+    def dense(cls, address: Address, shape: Sequence[int], itemsize: int = 4) -> View:
+        strides = tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return cls(address, tuple(shape), strides, itemsize)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, index: int | slice | tuple[int | slice, ...]) -> View:
+        parts = index if isinstance(index, tuple) else (index,)
+        parts += (slice(None),) * (len(self.shape) - len(parts))
+        offset, shape, strides = 0, [], []
+        for part, size, stride in zip(parts, self.shape, self.strides, strict=True):
+            taken = range(size)[part]
+            if isinstance(taken, range):
+                shape.append(len(taken))
+                strides.append(stride * taken.step)
+            offset += stride * (taken.start if isinstance(taken, range) else taken)
+        return View(self.address + offset, tuple(shape), tuple(strides), self.itemsize)
+
+    def along(self, axis: int, part: int | slice) -> View:
+        return self[(*[slice(None)] * (axis % len(self.shape)), part)]
+
+    def transposed(self, *axes: int) -> View:
+        shape, strides = (tuple(each[axis] for axis in axes) for each in (self.shape, self.strides))
+        return View(self.address, shape, strides, self.itemsize)
+
+    def broadcast(self, shape: Sequence[int]) -> View:
+        kept = (stride * (size != 1) for size, stride in zip(self.shape, self.strides, strict=True))
+        strides = (0,) * (len(shape) - len(self.shape)) + tuple(kept)
+        return View(self.address, tuple(shape), strides, self.itemsize)
+
+    def split(self, axis: int, inner: int) -> View:
+        """Make an axis into two, the second of size `inner`."""
+        size, stride = self.shape[axis], self.strides[axis]
+        shape = (*self.shape[:axis], size // inner, inner, *self.shape[axis + 1 :])
+        strides = (*self.strides[:axis], stride * inner, stride, *self.strides[axis + 1 :])
+        return View(self.address, shape, strides, self.itemsize)
+
+
+class Loop(NamedTuple):
+    """One axis of a walk over several views: its size, and each view's stride."""
+
+    size: int
+    strides: tuple[int, ...]
+
+
+def merged_loops(*views: View) -> list[Loop]:
+    """Return the fewest nested loops, outermost first, that walk views of one shape together."""
+    loops: list[Loop] = []
+    for size, *strides in zip(views[0].shape, *(view.strides for view in views), strict=True):
+        if size == 1:
+            continue
+        if loops and loops[-1].strides == tuple(stride * size for stride in strides):
+            size *= loops.pop().size
+        loops.append(Loop(size, tuple(strides)))
+    return loops

@@ -1,0 +1,54 @@
+"""What the kernels that slide a window over an image have in common."""
+
+from __future__ import annotations
+
+import functools
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.native.program import aligned_zeros
+
+
+@attrs.frozen
+class Window:
+    """Each attribute has an entry for rows and one for columns."""
+
+    size: tuple[int, ...]
+    strides: tuple[int, ...]
+    dilations: tuple[int, ...]
+    pads: tuple[tuple[int, int], ...]
+
+    @property
+    def is_padded(self) -> bool:
+        return any(map(any, self.pads))
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.size == self.strides == (1, 1) and not self.is_padded
+
+    def span(self, axis: int) -> int:
+        return (self.size[axis] - 1) * self.dilations[axis] + 1
+
+    def rows_read(self, rows: range) -> range:
+        """Return the input rows that make these output rows. Padding is below 0 or past the end."""
+        first = rows.start * self.strides[0] - self.pads[0][0]
+        return range(first, first + (len(rows) - 1) * self.strides[0] + self.span(0))
+
+
+def channel_lanes(channels: int) -> int:
+    """Choose a vector width. Half vectors beat whole ones that are masked and straddle lines."""
+    lanes = target().lanes
+    return 8 if lanes == 16 and channels < 64 and 0 < channels % 16 <= 8 else lanes
+
+
+def zeros(size: int) -> NDArray[np.uint8]:
+    """Return at least `size` bytes of zeros, which kernels read in place of padding."""
+    return _zeros(max(size.bit_length(), 12))
+
+
+@functools.cache
+def _zeros(bits: int) -> NDArray[np.uint8]:
+    return aligned_zeros(1 << bits, np.uint8)

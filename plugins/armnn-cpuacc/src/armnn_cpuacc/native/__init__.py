@@ -1,0 +1,1 @@
+"""Runs a partition's kernels as one native call, on one thread or many."""

@@ -1,0 +1,126 @@
+"""The thread pool, and the function that runs a program on it."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from armnn_cpuacc.jit import cache
+from armnn_cpuacc.jit.kernel import Call, Code
+from armnn_cpuacc.native import runner
+from armnn_cpuacc.native.program import CACHE_LINE, Program, aligned_zeros, codes_of
+
+_NativeFunction = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
+
+_RUN_ALONE = Code(runner.run_alone.function, None, runner.JobParameters)
+_RUN_TOGETHER = Code(runner.run_together.function, None, runner.PoolParameters)
+_WORK = Code(runner.work.function, None, runner.PoolParameters)
+
+# CPython's own locks need no GIL, and exist wherever Python does.
+_allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
+_free_lock, _release_lock = (
+    ctypes.PYFUNCTYPE(None, ctypes.c_void_p)((name, ctypes.pythonapi))
+    for name in ("PyThread_free_lock", "PyThread_release_lock")
+)
+_acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
+    ("PyThread_acquire_lock", ctypes.pythonapi)
+)
+
+
+def usable_cores() -> int:
+    """Return how many cores this process's CPU affinity allows."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class _Workers:
+    """The threads of a pool in one process."""
+
+    def __init__(self, threads: int) -> None:
+        self.process = os.getpid()
+        self._state = aligned_zeros((runner.ASLEEP + threads * CACHE_LINE) // 8, np.int64)
+        self._locks = np.array([_allocate_lock() for _ in range(threads)], np.int64)
+        for lock in self._locks.tolist():
+            _acquire_lock(lock, 1)
+        functions = (_acquire_lock, _release_lock, ctypes.CDLL(None).sched_yield)
+        parameters = runner.PoolParameters(
+            threads,
+            self._state.ctypes.data,
+            self._locks.ctypes.data,
+            *(ctypes.cast(function, ctypes.c_void_p).value for function in functions),
+        )
+        self._parameters: NDArray[np.int64] = np.array(parameters, np.int64)
+        self.table = self._parameters.ctypes.data
+        work = _NativeFunction(cache.addresses([_WORK])[_WORK])
+        self._threads = [
+            threading.Thread(target=work, args=(self.table, n, 0), name="CpuAcc", daemon=True)
+            for n in range(1, threads)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        if self.process != os.getpid():
+            return
+        self._state[runner.TAKEN // 8] = 1  # Any later run goes alone.
+        self._state[runner.CLOSED // 8] = 1
+        for lock in self._locks.tolist():
+            _release_lock(lock)
+        for thread in self._threads:
+            thread.join()
+
+    def __del__(self, free_lock: Any = _free_lock) -> None:
+        for lock in self._locks.tolist():
+            free_lock(lock)
+
+
+class ThreadPool:
+    """`threads` threads, the caller's among them. Workers start when a run first needs them."""
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._workers: _Workers | None = None
+        self.close: Callable[[], object] = lambda: None
+
+    def workers(self) -> _Workers:
+        workers = self._workers
+        if workers is None or workers.process != os.getpid():  # A forked child has no threads.
+            with cache.lock:
+                if self._workers is workers:
+                    self._workers = _Workers(self.threads)
+                    self.close = weakref.finalize(self, self._workers.stop)
+            return self.workers()
+        return workers
+
+
+class NativeFunction:
+    """Runs `calls` in one native call, without the GIL. One run at a time may use an instance.
+
+    `resolve` gives the address of each base of an `Address` that is not an array.
+    """
+
+    def __init__(
+        self, calls: Sequence[Call], pool: ThreadPool, resolve: Callable[[Any], int]
+    ) -> None:
+        runners = [_RUN_ALONE, _RUN_TOGETHER, _WORK] if pool.threads > 1 else [_RUN_ALONE]
+        addresses = cache.addresses([*runners, *codes_of(calls)])
+        self.program = program = Program(calls, pool.threads, addresses, resolve)
+        self._pool = pool if program.is_parallel else None
+        self._runner = _NativeFunction(addresses[_RUN_TOGETHER if self._pool else _RUN_ALONE])
+        self._argument = program.tables.ctypes.data
+        if self._pool:
+            self._counters = aligned_zeros((len(calls), pool.threads + 1, CACHE_LINE), np.uint8)
+            record = (self._argument, program.tables.strides[0], self._counters.ctypes.data)
+            self._record = np.array(record, np.int64)
+            self._argument = self._record.ctypes.data
+
+    def __call__(self) -> None:
+        self._runner(self._pool.workers().table if self._pool else 0, self._argument, 0)
