@@ -1,0 +1,1 @@
+"""Integer arithmetic that gives every backend the same bits."""

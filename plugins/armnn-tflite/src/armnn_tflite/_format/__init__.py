@@ -1,0 +1,1 @@
+"""The file format: flatbuffer tables, their schema, and how tensors are stored."""

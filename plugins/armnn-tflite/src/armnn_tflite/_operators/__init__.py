@@ -1,0 +1,14 @@
+"""What each TFLite operator means in core operators. Importing a module registers its own."""
+
+from armnn_tflite._operators import (  # noqa: F401
+    convolution,
+    elementwise,
+    layout,
+    linear,
+    pooling,
+    reduction,
+    shapes,
+)
+from armnn_tflite._operators.lowering import LOWERINGS, TfliteOperator
+
+__all__ = ["LOWERINGS", "TfliteOperator"]

@@ -1,0 +1,131 @@
+"""Convolutions, plain and transposed."""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Shape, Tensor, refuse_if
+from armnn_tflite._operators.hybrid import float_weights, is_hybrid, round_to_int8
+from armnn_tflite._operators.linear import bias_or_zeros
+from armnn_tflite._operators.lowering import lowers
+from armnn_tflite._operators.step import Step, integers
+
+_NO_PADDING = (0, 0)
+
+
+@lowers("CONV_2D")
+def conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    if is_hybrid(x, weights):
+        asymmetric = bool(weights.quantization and weights.quantization.per_channel)
+        x, weights = round_to_int8(step, x, 1, asymmetric), float_weights(step, weights)
+    return _convolve(step, x, weights, bias)
+
+
+@lowers("DEPTHWISE_CONV_2D")
+def depthwise_conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    refuse_if(weights.rank != 4 or weights.shape[0] != 1, "the weights must be [1, H, W, channels]")
+    if is_hybrid(x, weights):
+        x, weights = round_to_int8(step, x, 1, asymmetric=True), float_weights(step, weights)
+    return _convolve(step, x, step.transpose(weights, 3, 1, 2, 0), bias)
+
+
+def _convolve(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+    options, bias = step.options, bias_or_zeros(step, x, weights, bias)
+    strides = options.stride_h, options.stride_w
+    dilations = options.dilation_h, options.dilation_w
+    groups = max(x.shape[-1] // weights.shape[-1], 1)
+    geometry = strides, step.padding or (_NO_PADDING,) * 2, dilations, groups
+    return step.fused(lambda clamp: ops.Conv2d(*geometry, clamp, _rounding(bias)), x, weights, bias)
+
+
+def _rounding(bias: Tensor) -> ops.Rounding:
+    return ops.Rounding.SHORT if bias.dtype == np.int64 else ops.Rounding.DOUBLE
+
+
+@lowers("TRANSPOSE_CONV")
+def transpose_conv(
+    step: Step, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    if is_hybrid(x, weights):
+        x, weights = round_to_int8(step, x, 1, asymmetric=True), float_weights(step, weights)
+    bias = bias_or_zeros(step, x, weights, bias)
+    strides = step.options.stride_h, step.options.stride_w
+    crops = _crops(step, x.shape[1:3], integers(output_shape)[1:3], weights.shape[1:3], strides)
+    return step.fused(
+        lambda clamp: ops.TransposeConv2d(strides, crops, clamp=clamp, rounding=_rounding(bias)),
+        *(x, weights, bias),
+    )
+
+
+@lowers("Convolution2DTransposeBias")
+def mediapipe_transpose_conv(step: Step, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    # The options are a C struct, in which padding 1 is SAME and 2 is VALID.
+    refuse_if(len(step.options.raw) < 12, "its options are missing")
+    padding, stride_w, stride_h = struct.unpack_from("<3i", step.options.raw)
+    refuse_if(padding not in (1, 2), "its padding is neither SAME nor VALID")
+    strides, crops = (stride_h, stride_w), []
+    for size, taps, stride in zip(x.shape[1:3], weights.shape[1:3], strides, strict=True):
+        total = max(0, taps - (size - 1) % stride - 1) if padding == 1 else 0
+        crops.append((total // 2, total - total // 2))
+    return step.apply(ops.TransposeConv2d(strides, tuple(crops)), x, weights, bias)
+
+
+@lowers("CONV_3D")
+def conv_3d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    strides, dilations = _geometry_3d(step)
+    weights, padding = step.transpose(weights, 4, 0, 1, 2, 3), step.padding or (_NO_PADDING,) * 3
+    inputs = x, weights, bias_or_zeros(step, x, weights, bias)
+    return step.fused(lambda clamp: ops.Conv3d(strides, padding, dilations, 1, clamp), *inputs)
+
+
+@lowers("CONV_3D_TRANSPOSE")
+def conv_3d_transpose(
+    step: Step, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
+) -> Tensor:
+    """A plain convolution, by the mirrored weights, of the input spread out with zeros."""
+    strides, dilations = _geometry_3d(step)
+    window = zip(weights.shape[:3], dilations, strict=True)
+    spans = [(taps - 1) * dilation + 1 for taps, dilation in window]
+    crops = _crops(step, x.shape[1:4], integers(output_shape)[1:4], spans, strides)
+    for axis, stride, span, (before, after) in zip((1, 2, 3), strides, spans, crops, strict=True):
+        x = _spread(step, x, axis, stride, span - 1 - before, span - 1 - after)
+        weights = step.slice(weights, axis - 1, None, None, -1)
+    weights = step.transpose(weights, 3, 0, 1, 2, 4)
+    inputs = x, weights, bias_or_zeros(step, x, weights, bias)
+    return step.fused(lambda clamp: ops.Conv3d(dilations=dilations, clamp=clamp), *inputs)
+
+
+def _geometry_3d(step: Step) -> tuple[Shape, Shape]:
+    options = step.options
+    return (
+        (options.stride_d, options.stride_h, options.stride_w),
+        (options.dilation_d, options.dilation_h, options.dilation_w),
+    )
+
+
+def _spread(step: Step, x: Tensor, axis: int, stride: int, before: int, after: int) -> Tensor:
+    """Put the elements of one axis `stride` apart, with zeros between and around them."""
+    outer, size, inner = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+
+    def pad(tensor: Tensor, along: int, widths: tuple[int, int]) -> Tensor:
+        return step.network.pad(
+            tensor, [widths if i == along else (0, 0) for i in range(tensor.rank)]
+        )
+
+    x = pad(step.reshape(x, (*outer, size, 1, *inner)), axis + 1, (0, stride - 1))
+    x = pad(step.reshape(x, (*outer, size * stride, *inner)), axis, (before, max(after, 0)))
+    return step.slice(x, axis, 0, before + (size - 1) * stride + 1 + after)
+
+
+def _crops(
+    step: Step, sizes: Shape, targets: Sequence[int], spans: Sequence[int], strides: Shape
+) -> tuple[tuple[int, int], ...]:
+    """What to cut from a full transposed convolution: the padding of the forward one."""
+    refuse_if(min(strides) < 1, "strides start at 1")
+    crops = []
+    for size, target, span, stride in zip(sizes, targets, spans, strides, strict=True):
+        before = max(0, (target - 1) // stride * stride + span - target) // 2 if step.padding else 0
+        crops.append((before, (size - 1) * stride + span - before - target))
+    return tuple(crops)

@@ -1,0 +1,147 @@
+"""Arithmetic, comparisons, activations and conversions."""
+
+import functools
+import math
+
+import numpy as np
+
+from armnn import ops
+from armnn.errors import UnsupportedError
+from armnn.graph import Tensor, refuse_if
+from armnn.ops import BinaryKind, CompareKind, UnaryKind
+from armnn_tflite._operators.lowering import lowers
+from armnn_tflite._operators.step import Step
+
+_UNARY = {
+    name: UnaryKind[name]
+    for name in (
+        *("ABS", "NEG", "SIGN", "FLOOR", "CEIL", "ROUND", "SQRT", "RSQRT", "EXP", "LOG"),
+        *("SIN", "COS", "TANH", "HARD_SWISH"),
+    )
+} | {"LOGISTIC": UnaryKind.SIGMOID, "LOGICAL_NOT": UnaryKind.NOT}
+_CLAMPS = {
+    "RELU": (0.0, math.inf),
+    "RELU6": (0.0, 6.0),
+    "RELU_N1_TO_1": (-1.0, 1.0),
+    "RELU_0_TO_1": (0.0, 1.0),
+}
+# These work on the stored numbers, whatever their scale.
+_UNSCALED = {
+    name: BinaryKind[name]
+    for name in ("MAXIMUM", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD", "POW", "ATAN2")
+} | {
+    "LOGICAL_AND": BinaryKind.AND,
+    "LOGICAL_OR": BinaryKind.OR,
+    "BITWISE_XOR": BinaryKind.XOR,
+    "RIGHT_SHIFT": BinaryKind.SHIFT_RIGHT,
+}
+
+
+@lowers(*_UNARY)
+def unary(step: Step, x: Tensor) -> Tensor:
+    if step.name in ("NEG", "SIGN"):
+        return step.unary(_UNARY[step.name], step.relabel(x, None))
+    return step.finish(ops.Unary(_UNARY[step.name]), x)
+
+
+@lowers(*_CLAMPS)
+def clamp(step: Step, x: Tensor) -> Tensor:
+    return step.finish(ops.Clamp(*_CLAMPS[step.name]), x)
+
+
+@lowers("LEAKY_RELU")
+def leaky_relu(step: Step, x: Tensor) -> Tensor:
+    return step.finish(ops.Unary(UnaryKind.LEAKY_RELU, step.options.alpha), x)
+
+
+@lowers("ELU")
+def elu(step: Step, x: Tensor) -> Tensor:
+    return step.finish(ops.Unary(UnaryKind.ELU, alpha=1.0), x)
+
+
+@lowers("GELU")
+def gelu(step: Step, x: Tensor) -> Tensor:
+    kind = UnaryKind.GELU_TANH if step.options.approximate else UnaryKind.GELU
+    return step.finish(ops.Unary(kind), x)
+
+
+@lowers("SQUARE")
+def square(step: Step, x: Tensor) -> Tensor:
+    return step.finish(ops.Binary(BinaryKind.MUL), x, x)
+
+
+@lowers("ADD", "SUB", "MUL", "DIV")
+def arithmetic(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    if a.dtype.itemsize > 2 and (a.quantization or b.quantization or step.output.quantization):
+        plain = step.relabel(a, None), step.relabel(b, None)  # Wide integers are never rescaled.
+        return step.activate(step.apply(ops.Binary(BinaryKind[step.name]), *plain))
+    return step.fused(lambda bounds: ops.Binary(BinaryKind[step.name], bounds), a, b)
+
+
+@lowers("SQUARED_DIFFERENCE", "PRELU")
+def scaled_binary(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    return step.finish(ops.Binary(BinaryKind[step.name]), a, b)
+
+
+@lowers(*_UNSCALED)
+def unscaled_binary(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    scale = step.output.quantization if step.name in ("MAXIMUM", "MINIMUM") else None
+    op = ops.Binary(_UNSCALED[step.name])
+    return step.apply(op, step.relabel(a, scale), step.relabel(b, scale))
+
+
+@lowers("ADD_N")
+def add_n(step: Step, *terms: Tensor) -> Tensor:
+    return functools.reduce(step.network.add, (step.relabel(term, None) for term in terms))
+
+
+@lowers(*CompareKind.__members__)
+def compare(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    if a.dtype.itemsize > 2 or not (a.quantization and b.quantization):
+        a, b = step.relabel(a, None), step.relabel(b, None)
+    return step.apply(ops.Compare(CompareKind[step.name]), a, b)
+
+
+@lowers("SELECT", "SELECT_V2")
+def select(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    if step.name == "SELECT" and condition.rank == 1 and a.rank > 1:  # It chooses whole rows.
+        condition = step.reshape(condition, condition.shape + (1,) * (a.rank - 1))
+    return step.apply(ops.Select(), condition, a, step.relabel(b, a.quantization))
+
+
+@lowers("CAST")
+def cast(step: Step, x: Tensor) -> Tensor:
+    return step.cast(x, step.output.dtype)
+
+
+@lowers("DENSIFY")
+def densify(step: Step, x: Tensor) -> Tensor:
+    return x  # Sparse constants are dense once they are read.
+
+
+@lowers("DEQUANTIZE")
+def dequantize(step: Step, x: Tensor) -> Tensor:
+    refuse_if(x.dtype.kind != "f" and not x.quantization, "the input has no scale")
+    return step.dequantize(x)
+
+
+@lowers("QUANTIZE")
+def quantize(step: Step, x: Tensor) -> Tensor:
+    if step.output.quantization is None:
+        raise UnsupportedError("its output has no scale")
+    return step.apply(ops.Quantize(step.output.dtype, step.output.quantization), x)
+
+
+@lowers("FAKE_QUANT")
+def fake_quant(step: Step, x: Tensor) -> Tensor:
+    options, network = step.options, step.network
+    refuse_if(not 2 <= options.bits <= 16, "it must have 2 to 16 bits")
+    refuse_if(not options.low < options.high, "its range is empty")
+    first, last = int(options.narrow_range), 2**options.bits - 1
+    scale = np.float32(options.high - options.low) / np.float32(last - first)
+    # The range moves so that zero is one of the levels.
+    zero = math.floor(np.clip(first - options.low / scale, first, last) + 0.5)
+    low, high = float((first - zero) * scale), float((last - zero) * scale)
+    levels = network.multiply(network.subtract(network.clamp(x, low, high), low), 1 / scale)
+    levels = step.unary(UnaryKind.FLOOR, network.add(levels, 0.5))
+    return network.add(network.multiply(levels, scale), low)

@@ -1,0 +1,51 @@
+"""Matrix products, and what all layers with weights share."""
+
+import numpy as np
+
+from armnn import ops
+from armnn.errors import UnsupportedError
+from armnn.graph import Tensor, refuse_if
+from armnn_tflite._operators.hybrid import float_weights, is_hybrid, round_to_int8
+from armnn_tflite._operators.lowering import lowers
+from armnn_tflite._operators.step import Step
+
+_INT32 = 2  # In the schema's `TensorType`.
+
+
+def bias_or_zeros(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
+    """The bias of a layer whose weights have the output channel first."""
+    if bias is not None:
+        return step.reshape(bias, (bias.size,))
+    if not x.quantization:
+        return step.zeros(weights.shape[:1], x.dtype)
+    is_wide = x.dtype == np.int16 and getattr(step.options, "bias_type", 0) != _INT32
+    return step.zeros(weights.shape[:1], np.int64 if is_wide else np.int32)
+
+
+@lowers("FULLY_CONNECTED")
+def fully_connected(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    if step.options.shuffled:
+        raise UnsupportedError("shuffled weights are unsupported; convert with the default format")
+    refuse_if(weights.rank != 2, "the weights must have 2 dimensions")
+    if not step.options.keep_dims:
+        x = step.reshape(x, (x.size // weights.shape[1], weights.shape[1]))
+    if is_hybrid(x, weights):
+        x = round_to_int8(step, x, x.rank - 1, step.options.asymmetric)
+        weights = float_weights(step, weights)
+    bias = bias_or_zeros(step, x, weights, bias)
+    rounding = ops.Rounding.SINGLE if x.quantization else ops.Rounding.DOUBLE
+    return step.fused(lambda clamp: ops.FullyConnected(clamp, rounding), x, weights, bias)
+
+
+@lowers("BATCH_MATMUL")
+def batch_matmul(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    def swap_last_axes(x: Tensor) -> Tensor:
+        return step.transpose(x, *range(x.rank - 2), x.rank - 1, x.rank - 2)
+
+    a = swap_last_axes(a) if step.options.transpose_a else a
+    b = swap_last_axes(b) if step.options.transpose_b else b
+    if is_hybrid(a, b):
+        a, b = round_to_int8(step, a, a.rank - 1, step.options.asymmetric), step.dequantize(b)
+    elif step.output.dtype == np.int32:
+        return step.apply(ops.MatMul(), step.cast(a, np.int32), step.cast(b, np.int32))
+    return step.finish(ops.MatMul(), a, b)

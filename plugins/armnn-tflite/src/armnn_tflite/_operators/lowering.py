@@ -1,0 +1,69 @@
+"""The registry of operators, and the macro through which a plan calls one."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import attrs
+
+from armnn.errors import ArmnnError, InvalidArgumentError, UnsupportedError
+from armnn.graph import Tensor, refuse_if
+from armnn.network import Macro, Network
+from armnn_tflite._operators.step import Step
+
+# Takes a `Step` and the operator's inputs. One that may be omitted has the default `None`.
+Function: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+_F = TypeVar("_F", bound=Function)
+
+
+class Lowering(NamedTuple):
+    function: Function
+    state: tuple[int, ...]  # The inputs that are variables. Their new values follow the outputs.
+
+
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(*names: str, state: tuple[int, ...] = ()) -> Callable[[_F], _F]:
+    def register(function: _F) -> _F:
+        LOWERINGS.update(dict.fromkeys(names, Lowering(function, state)))
+        return function
+
+    return register
+
+
+@attrs.frozen(eq=False)
+class TfliteOperator(Macro):
+    name: str
+    options: SimpleNamespace
+    given: tuple[bool, ...]  # For each input in the file, whether it is there or omitted.
+    outputs: tuple[Tensor, ...]
+    intermediates: tuple[Tensor, ...]
+
+    @property
+    def label(self) -> str:
+        return self.name
+
+    def expand(self, network: Network, *inputs: Tensor) -> list[Tensor]:
+        function, remaining = LOWERINGS[self.name].function, iter(inputs)
+        step = Step(network, self.name, self.options, self.outputs, self.intermediates)
+        arguments = [next(remaining) if given else None for given in self.given]
+        try:
+            results = function(step, *arguments)
+        except ArmnnError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            # Lowerings unpack and index as a valid model allows.
+            wanted = ", ".join(list(inspect.signature(function).parameters)[1:])
+            raise InvalidArgumentError(f"its inputs ({wanted}) do not fit it: {error}") from error
+        results = [results] if isinstance(results, Tensor) else results
+        refuse_if(len(results) != len(self.outputs), f"it must have {len(results)} outputs")
+        return [_as_declared(step, *pair) for pair in zip(results, self.outputs, strict=True)]
+
+
+def _as_declared(step: Step, result: Tensor, declared: Tensor) -> Tensor:
+    if result.dtype != declared.dtype:
+        raise UnsupportedError(f"it gives {result.dtype} for these inputs, not {declared.dtype}")
+    # An operator that only moves elements leaves them as they are, whatever scale its output has.
+    return step.relabel(result, declared.quantization)

@@ -1,0 +1,76 @@
+"""Operators that ask about shapes, change them, or make tensors from them."""
+
+import math
+
+import numpy as np
+
+from armnn.graph import Tensor, broadcast, positive_axis, refuse_if
+from armnn_tflite._operators.lowering import lowers
+from armnn_tflite._operators.step import Step, integer, integers
+
+
+@lowers("SHAPE")
+def shape(step: Step, x: Tensor) -> Tensor:
+    return step.constant(x.shape, step.output.dtype)
+
+
+@lowers("RANK")
+def rank(step: Step, x: Tensor) -> Tensor:
+    return step.constant(x.rank, np.int32)
+
+
+@lowers("BROADCAST_ARGS")
+def broadcast_args(step: Step, first: Tensor, second: Tensor) -> Tensor:
+    return step.constant(broadcast(tuple(integers(first)), tuple(integers(second))), first.dtype)
+
+
+@lowers("RESHAPE")
+def reshape(step: Step, x: Tensor, shape: Tensor | None = None) -> Tensor:
+    if shape is not None and shape.rank == 1 and shape.dtype.kind == "i":
+        return step.reshape(x, integers(shape))
+    # Early converters kept the shape in the options, and wrote a scalar's as [0].
+    return step.reshape(x, () if step.options.shape == (0,) else step.options.shape)
+
+
+@lowers("SQUEEZE")
+def squeeze(step: Step, x: Tensor) -> Tensor:
+    ones = {axis for axis, size in enumerate(x.shape) if size == 1}
+    axes = {positive_axis(axis, x.rank) for axis in step.options.axes} or ones
+    refuse_if(axes - ones, f"only axes of size 1 can be removed from {x}")
+    return step.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+
+
+@lowers("EXPAND_DIMS")
+def expand_dims(step: Step, x: Tensor, axis: Tensor) -> Tensor:
+    return with_new_axis(step, x, integer(axis))
+
+
+def with_new_axis(step: Step, x: Tensor, axis: int) -> Tensor:
+    axis = positive_axis(axis, x.rank + 1)
+    return step.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+
+
+@lowers("BROADCAST_TO")
+def broadcast_to(step: Step, x: Tensor, shape: Tensor) -> Tensor:
+    return step.broadcast(x, integers(shape))
+
+
+@lowers("FILL")
+def fill(step: Step, shape: Tensor, value: Tensor) -> Tensor:
+    return step.broadcast(step.reshape(value, ()), integers(shape))
+
+
+@lowers("ZEROS_LIKE")
+def zeros_like(step: Step, x: Tensor) -> Tensor:
+    return step.zeros(x.shape, x.dtype)
+
+
+@lowers("RANGE")
+def range_(step: Step, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
+    first, last, stride = (tensor.value.item() for tensor in (start, limit, delta))
+    refuse_if(stride == 0 or (last - first) * stride < 0, f"steps of {stride} never reach {last}")
+    if start.dtype.kind == "f":  # The count is worked out at the inputs' precision.
+        count = math.ceil(((limit.value - start.value) / delta.value).item())
+    else:
+        count = -((first - last) // stride)
+    return step.network.add(step.network.multiply(step.count(count, start.dtype), stride), first)
