@@ -1,0 +1,98 @@
+// softmax(scale * query key^T + mask) value for one head, without ever storing the scores.
+//
+// A work-group takes 32 queries. Each has SLICES work-items, which share out the keys and keep a
+// running softmax: the highest score so far, and sums weighted relative to it.
+
+#define QUERIES 32
+#define ITEM_KEYS 8
+#define BLOCK_KEYS (ITEM_KEYS * SLICES)
+#define KEY_VECTORS (KEY_SIZE / WIDTH)
+#define VALUE_VECTORS (VALUE_SIZE / WIDTH)
+
+typedef FLOATS(WIDTH) Vector;
+
+// Copy `vectors` vectors from each of a block's rows, or zeros past the last key.
+#define STAGE(to, type, from, vectors, stride)                                     \
+    for (uint i = get_local_id(0); i < BLOCK_KEYS * vectors; i += QUERIES * SLICES) { \
+        const int row = block + i / vectors;                                       \
+        to[i] = LOAD_OR_ZERO(WIDTH, type, from, row * stride + i % vectors * WIDTH, row < s.keys); \
+    }
+
+kernel __attribute__((reqd_work_group_size(QUERIES * SLICES, 1, 1)))
+void attention(INPUT(QUERY, query), INPUT(KEY, key), INPUT(VALUE, value),
+#ifdef MASK
+               INPUT(MASK, mask),
+#endif
+               OUTPUT(OUT, out), const Sizes s) {
+    local Vector keys[BLOCK_KEYS * KEY_VECTORS], values[BLOCK_KEYS * VALUE_VECTORS];
+    local Vector merged[VALUE_VECTORS][QUERIES];
+    local float peaks[SLICES][QUERIES], totals[SLICES][QUERIES];
+    SEEK(query); SEEK(key); SEEK(value); SEEK(out);
+
+    const int lane = get_local_id(0) % QUERIES, slice = get_local_id(0) / QUERIES;
+    const int matrix = divide(get_group_id(0), s.query_blocks);
+    const int batch = divide(matrix, s.heads), head = modulo(matrix, s.heads);
+    const int position = modulo(get_group_id(0), s.query_blocks) * QUERIES + lane;
+    const int row = min(position, s.queries - 1);
+    query += (batch * s.queries + row) * s.query_stride + head * KEY_SIZE;
+    key += batch * s.keys * s.key_stride + s.key_start + head * KEY_SIZE;
+    value += batch * s.keys * s.value_stride + s.value_start + head * VALUE_SIZE;
+    out += ((batch * s.queries + row) * s.heads.value + head) * VALUE_SIZE;
+#ifdef MASK
+    SEEK(mask);
+    mask += batch * s.mask_batch_stride + head * s.mask_head_stride + row * s.mask_query_stride;
+#endif
+
+    Vector own[KEY_VECTORS], sums[VALUE_VECTORS];
+    UNROLL for (int v = 0; v < KEY_VECTORS; v++) own[v] = LOAD(WIDTH, QUERY, query, v * WIDTH);
+    UNROLL for (int v = 0; v < VALUE_VECTORS; v++) sums[v] = 0;
+    float peak = -FLT_MAX, total = 0;
+
+    for (int block = 0; block < s.keys; block += BLOCK_KEYS) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        STAGE(keys, KEY, key, KEY_VECTORS, s.key_stride)
+        STAGE(values, VALUE, value, VALUE_VECTORS, s.value_stride)
+        barrier(CLK_LOCAL_MEM_FENCE);
+
+        float scores[ITEM_KEYS];
+        const float old_peak = peak;
+        UNROLL for (int i = 0; i < ITEM_KEYS; i++) {
+            const int k = slice * ITEM_KEYS + i;
+            Vector products = 0;
+            UNROLL for (int v = 0; v < KEY_VECTORS; v++) products += own[v] * keys[k * KEY_VECTORS + v];
+            float score = dot(products, (Vector)s.scale);
+#ifdef MASK
+            score += LOAD_OR_ZERO(1, MASK, mask, (block + k) * s.mask_key_stride, block + k < s.keys);
+#endif
+            scores[i] = block + k < s.keys ? score : -INFINITY;
+            peak = fmax(peak, scores[i]);
+        }
+        const float shrink = exp(old_peak - peak);
+        total *= shrink;
+        UNROLL for (int v = 0; v < VALUE_VECTORS; v++) sums[v] *= shrink;
+        UNROLL for (int i = 0; i < ITEM_KEYS; i++) {
+            const float weight = exp(scores[i] - peak);
+            total += weight;
+            UNROLL for (int v = 0; v < VALUE_VECTORS; v++)
+                sums[v] += weight * values[(slice * ITEM_KEYS + i) * VALUE_VECTORS + v];
+        }
+    }
+
+    // Bring the slices to a common peak, and let them add their shares in turn.
+    peaks[slice][lane] = peak;
+    totals[slice][lane] = total;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float highest = peak, grand_total = 0;
+    UNROLL for (int i = 0; i < SLICES; i++) highest = fmax(highest, peaks[i][lane]);
+    UNROLL for (int i = 0; i < SLICES; i++) grand_total += totals[i][lane] * exp(peaks[i][lane] - highest);
+    const float share = exp(peak - highest) / grand_total;
+    for (int turn = 0; turn < SLICES; turn++) {
+        if (turn == slice) {
+            UNROLL for (int v = 0; v < VALUE_VECTORS; v++)
+                merged[v][lane] = sums[v] * share + (turn ? merged[v][lane] : (Vector)0);
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+    if (position < s.queries)
+        for (int v = slice; v < VALUE_VECTORS; v += SLICES) STORE(WIDTH, OUT, out, v * WIDTH, merged[v][lane]);
+}

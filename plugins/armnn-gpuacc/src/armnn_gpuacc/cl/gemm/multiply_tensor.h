@@ -1,0 +1,26 @@
+// A warp's share of one stage, on tensor cores: fp16 if CHUNK is 8, otherwise TF32.
+
+INLINE int lane_row(int lane) { return lane >> 2; }
+INLINE int lane_column(int lane) { return lane & 3; }
+
+// TF32 ignores a float's low 13 bits. Adding half their range first rounds, where truncating would
+// shrink every layer's result. The largest NaNs would carry into the sign, so they saturate.
+INLINE uint4 rounded(uint4 x) { return CHUNK == 8 ? x : as_uint4(add_sat(as_int4(x), 0x1000)); }
+
+INLINE void multiply(float sums[ITEM_M][ITEM_N], const local float4 *a, const local float4 *b,
+                     int first_chunk, int lane) {
+    UNROLL for (int c = 0; c < SLICE_CHUNKS; c += 2) {
+        const int a_at = chunk_at(lane & 15, first_chunk + c + (lane >> 4));
+        const int b_at = chunk_at((lane & 7) | (lane >> 1 & 8), first_chunk + c + (lane >> 3 & 1));
+        uint4 left[ITEM_M / 2];
+        UNROLL for (int i = 0; i < ITEM_M; i += 2)
+            left[i / 2] = rounded(load_fragments(a + a_at + 8 * i * CHUNKS));
+        UNROLL for (int j = 0; j < ITEM_N; j += 4) {
+            const uint4 right = rounded(load_fragments(b + b_at + 4 * j * CHUNKS));
+            UNROLL for (int i = 0; i < ITEM_M; i += 2) {
+                multiply_fragments(&sums[i][j], &sums[i + 1][j], left[i / 2], right.lo);
+                multiply_fragments(&sums[i][j + 2], &sums[i + 1][j + 2], left[i / 2], right.hi);
+            }
+        }
+    }
+}

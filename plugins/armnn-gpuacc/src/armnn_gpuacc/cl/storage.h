@@ -1,0 +1,121 @@
+// Tensors as kernel arguments, and float arithmetic over float or half storage.
+// `half` is only ever pointed to, so no device needs cl_khr_fp16.
+
+#define JOIN_(a, b) a##b
+#define JOIN(a, b) JOIN_(a, b)
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+
+// A tensor arrives as a buffer and an offset in elements. SEEK moves its pointer there.
+#define INPUT(type, name) const global type *name, const ulong name##_offset
+#define OUTPUT(type, name) global type *name, const ulong name##_offset
+#define SEEK(name) ADVANCE(name, name##_offset)
+
+#ifdef PTX  // Left to see the sum, NVIDIA's compiler redoes it, in 64 bits, at every access.
+#define ADVANCE(pointer, elements) asm("" : "=l"(pointer) : "0"(pointer + (elements)))
+#else
+#define ADVANCE(pointer, elements) pointer += (elements)
+#endif
+
+// Division of a non-negative int by a run-time value, as a multiply and a shift.
+typedef struct {
+    int value;
+    uint multiplier, shift;
+} Divisor;
+
+INLINE int divide(int n, Divisor d) { return (mul_hi((uint)n, d.multiplier) + n) >> d.shift; }
+INLINE int modulo(int n, Divisor d) { return n - divide(n, d) * d.value; }
+
+// Vectors of `width` (1, 4 or 8) floats, stored as `type` (float or half) at element `index`, which
+// is a multiple of `width`. LOAD_OR_ZERO touches no memory unless `valid`.
+#define FLOATS(width) JOIN(floats, width)
+#define LOAD(width, type, pointer, index) LOAD_OR_ZERO(width, type, pointer, index, true)
+#define LOAD_OR_ZERO(width, type, pointer, index, valid) \
+    JOIN(JOIN(load_, type), width)((pointer) + (index), valid)
+#define STORE(width, type, pointer, index, x) JOIN(JOIN(store_, type), width)((pointer) + (index), x)
+// From a private array of floats.
+#define GATHER(width, array) JOIN(gather, width)(array)
+// Unlike the built-in clamp, this lets NaN through. The bounds are vectors too.
+#define CLAMP(width, x, low, high) JOIN(clip, width)(x, low, high)
+
+typedef float floats1;
+typedef float4 floats4;
+typedef float8 floats8;
+
+#ifdef PTX
+INLINE float2 unpack_halves(uint word) {
+    float low, high;
+    asm("{.reg .f16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h;}"
+        : "=f"(low), "=f"(high) : "r"(word));
+    return (float2)(low, high);
+}
+INLINE uint pack_halves(float2 x) {
+    uint word;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(x.y), "f"(x.x));
+    return word;
+}
+INLINE float clip1(float x, float low, float high) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(low));
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
+    return x;
+}
+#else
+INLINE float2 unpack_halves(uint word) { return vload_half2(0, (const half *)&word); }
+INLINE uint pack_halves(float2 x) {
+    uint word;
+    vstore_half2(x, 0, (half *)&word);
+    return word;
+}
+INLINE float clip1(float x, float low, float high) {
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+#endif
+
+INLINE float4 clip4(float4 x, float4 low, float4 high) {
+    return (float4)(clip1(x.x, low.x, high.x), clip1(x.y, low.y, high.y),
+                    clip1(x.z, low.z, high.z), clip1(x.w, low.w, high.w));
+}
+INLINE float8 clip8(float8 x, float8 low, float8 high) {
+    return (float8)(clip4(x.lo, low.lo, high.lo), clip4(x.hi, low.hi, high.hi));
+}
+
+INLINE float gather1(const float *x) { return x[0]; }
+INLINE float4 gather4(const float *x) { return (float4)(x[0], x[1], x[2], x[3]); }
+INLINE float8 gather8(const float *x) { return (float8)(gather4(x), gather4(x + 4)); }
+
+INLINE float load_float1(const global float *p, bool valid) { return valid ? *p : 0; }
+INLINE float4 load_float4(const global float *p, bool valid) {
+    return valid ? *(const global float4 *)p : (float4)0;
+}
+INLINE float8 load_float8(const global float *p, bool valid) {
+    return (float8)(load_float4(p, valid), load_float4(p + 4, valid));
+}
+
+INLINE void store_float1(global float *p, float x) { *p = x; }
+INLINE void store_float4(global float *p, float4 x) { *(global float4 *)p = x; }
+INLINE void store_float8(global float *p, float8 x) {
+    store_float4(p, x.lo);
+    store_float4(p + 4, x.hi);
+}
+
+// Halves move as whole words, since vload_halfn may not assume that they are aligned.
+INLINE uint2 pack_halves4(float4 x) { return (uint2)(pack_halves(x.lo), pack_halves(x.hi)); }
+INLINE uint4 pack_halves8(float8 x) { return (uint4)(pack_halves4(x.lo), pack_halves4(x.hi)); }
+INLINE float4 unpack_halves4(uint2 w) { return (float4)(unpack_halves(w.x), unpack_halves(w.y)); }
+
+INLINE float load_half1(const global half *p, bool valid) {
+    return unpack_halves(valid ? *(const global ushort *)p : 0).x;
+}
+INLINE float4 load_half4(const global half *p, bool valid) {
+    return unpack_halves4(valid ? *(const global uint2 *)p : (uint2)0);
+}
+INLINE float8 load_half8(const global half *p, bool valid) {
+    const uint4 words = valid ? *(const global uint4 *)p : (uint4)0;
+    return (float8)(unpack_halves4(words.lo), unpack_halves4(words.hi));
+}
+
+INLINE void store_half1(global half *p, float x) { vstore_half(x, 0, p); }
+INLINE void store_half4(global half *p, float4 x) { *(global uint2 *)p = pack_halves4(x); }
+INLINE void store_half8(global half *p, float8 x) { *(global uint4 *)p = pack_halves8(x); }

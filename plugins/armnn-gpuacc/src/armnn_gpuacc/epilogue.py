@@ -1,0 +1,84 @@
+"""Element-wise work that a kernel does on its results before it stores them.
+
+A kernel defines `WIDTH`, ends its parameters with `EPILOGUE_PARAMETERS`, and stores
+`EPILOGUE(result, index, channel)`: `result` is a `Vector` of `WIDTH` floats bound for the output's
+element `index`, which is at `channel` on the last axis.
+"""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+
+from armnn.graph import Tensor
+from armnn_gpuacc.formulas import Expression, Formula
+from armnn_gpuacc.launch import Argument, storage_type
+
+
+def access(operand: Tensor, output: Tensor) -> str | None:
+    """Where an epilogue reads `operand`, which broadcasts to `output`; None if it cannot."""
+    if operand.size == 1:
+        return "0"
+    if operand.size == output.shape[-1] == operand.shape[-1]:
+        return "channel"
+    return "index" if operand.size == output.size else None
+
+
+@attrs.frozen
+class Epilogue:
+    source: str
+    arguments: tuple[Argument, ...]
+
+    @classmethod
+    def of(cls, expression: Expression, output: Tensor) -> Epilogue:
+        """Numbers become arguments, so that layers which differ only in those share a program."""
+        writer = _Writer(output)
+        value = writer.spell(expression)
+        lines = [
+            "typedef FLOATS(WIDTH) Vector;",
+            f"#define EPILOGUE_PARAMETERS {''.join(writer.parameters)}",
+            f"#define EPILOGUE(x, index, channel) epilogue(x, index, channel{''.join(writer.passed)})",
+            "INLINE Vector epilogue(Vector result, int index, int channel EPILOGUE_PARAMETERS) {",
+            *writer.statements,
+            f"    return {value};",
+            "}",
+        ]
+        return cls("\n".join(lines), tuple(writer.arguments))
+
+
+class _Writer:
+    def __init__(self, output: Tensor) -> None:
+        self.parameters: list[str] = []
+        self.passed: list[str] = []
+        self.arguments: list[Argument] = []
+        self.statements: list[str] = []
+        self._output = output
+        self._variables: dict[Expression, str] = {}
+
+    def spell(self, expression: Expression) -> str:
+        if not isinstance(expression, Formula | Tensor):
+            return self._number(expression)
+        if expression not in self._variables:
+            if isinstance(expression, Tensor):
+                value = self._load(expression)
+            else:
+                value = expression.text.format(*map(self.spell, expression.operands))
+            name = self._variables[expression] = f"v{len(self._variables)}"
+            self.statements.append(f"    const Vector {name} = {value};")
+        return self._variables[expression]
+
+    def _number(self, value: float) -> str:
+        name = f"operand{len(self.arguments)}"
+        self.parameters.append(f", const float {name}")
+        self.passed.append(f", {name}")
+        with np.errstate(over="ignore"):
+            self.arguments.append(np.float32(value))
+        return f"((Vector){name})"
+
+    def _load(self, tensor: Tensor) -> str:
+        name, storage = f"operand{len(self.arguments)}", storage_type(tensor)
+        self.parameters.append(f", INPUT({storage}, {name})")
+        self.passed.append(f", {name}, {name}_offset")
+        self.arguments.append(tensor)
+        at = access(tensor, self._output)
+        return f"LOAD({1 if at == '0' else 'WIDTH'}, {storage}, {name} + {name}_offset, {at})"

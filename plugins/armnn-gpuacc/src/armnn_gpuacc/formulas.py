@@ -1,0 +1,106 @@
+"""Element-wise float operators as OpenCL C expressions, which nest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TypeAlias
+
+import attrs
+
+from armnn import ops
+from armnn.graph import Operator, Tensor
+from armnn.ops import BinaryKind, UnaryKind
+
+
+@attrs.frozen
+class Formula:
+    text: str
+    """In terms of `{0}`, `{1}`..., which are all of type `Vector`: `WIDTH` floats."""
+    operands: tuple[Expression, ...] = ()
+
+
+Expression: TypeAlias = Formula | Tensor | float
+
+RESULT = Formula("result")
+"""What the kernel itself has computed."""
+
+_BUILT_IN = "sqrt rsqrt exp log erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+
+# After the operand come alpha and beta.
+_UNARY = {
+    **{UnaryKind(name): name + "({0})" for name in _BUILT_IN.split()},
+    UnaryKind.ABS: "fabs({0})",
+    UnaryKind.NEG: "-{0}",
+    UnaryKind.SIGN: "isnan({0}) ? {0} : sign({0})",
+    UnaryKind.FLOOR: "floor({0})",
+    UnaryKind.CEIL: "ceil({0})",
+    UnaryKind.ROUND: "rint({0})",
+    UnaryKind.RECIPROCAL: "1.0f / {0}",
+    UnaryKind.SIGMOID: "1.0f / (1.0f + exp(-{0}))",
+    UnaryKind.SOFTPLUS: "fmax({0}, 0.0f) + log1p(exp(-fabs({0})))",
+    UnaryKind.HARD_SIGMOID: "CLAMP(WIDTH, {0} * {1} + {2}, (Vector)0, (Vector)1)",
+    UnaryKind.HARD_SWISH: "{0} * CLAMP(WIDTH, {0} * (1.0f / 6) + 0.5f, (Vector)0, (Vector)1)",
+    UnaryKind.LEAKY_RELU: "{0} < 0.0f ? {0} * {1} : {0}",
+    UnaryKind.ELU: "{0} < 0.0f ? {1} * expm1({0}) : {0}",
+    UnaryKind.GELU: "0.5f * {0} * (1.0f + erf({0} * M_SQRT1_2_F))",
+    UnaryKind.GELU_TANH: (
+        "0.5f * {0} * (1.0f + tanh(0.7978845608f * {0} * (1.0f + 0.044715f * {0} * {0})))"
+    ),
+}
+
+_BINARY = {
+    BinaryKind.ADD: "{0} + {1}",
+    BinaryKind.SUB: "{0} - {1}",
+    BinaryKind.MUL: "{0} * {1}",
+    BinaryKind.DIV: "{0} / {1}",
+    BinaryKind.POW: "pow({0}, {1})",
+    BinaryKind.MAXIMUM: "({0} > {1} || isnan({0})) ? {0} : {1}",
+    BinaryKind.MINIMUM: "({0} < {1} || isnan({0})) ? {0} : {1}",
+    BinaryKind.SQUARED_DIFFERENCE: "({0} - {1}) * ({0} - {1})",
+    BinaryKind.PRELU: "{0} < 0.0f ? {0} * {1} : {0}",
+    BinaryKind.ATAN2: "atan2({0}, {1})",
+}
+
+
+def formula_of(op: Operator, *operands: Expression) -> Expression | None:
+    """`op` over float operands, or None if it is not element-wise or has no formula."""
+    match op:
+        case ops.Unary(kind) if kind in _UNARY:
+            return Formula(_UNARY[kind], (*operands, float(op.alpha), float(op.beta)))
+        case ops.Binary(kind) if kind in _BINARY:
+            return clamped(Formula(_BINARY[kind], operands), *op.clamp)
+        case ops.Clamp(low, high):
+            return clamped(operands[0], low, high)
+    return None
+
+
+def added(a: Expression, b: Expression) -> Expression:
+    return Formula(_BINARY[BinaryKind.ADD], (a, b))
+
+
+def clamped(x: Expression, low: float, high: float) -> Expression:
+    if (low, high) == (-math.inf, math.inf):
+        return x
+    return Formula("CLAMP(WIDTH, {0}, {1}, {2})", (x, float(low), float(high)))
+
+
+def substituted(expression: Expression, changes: Mapping[Expression, Expression]) -> Expression:
+    if expression in changes:
+        return changes[expression]
+    if isinstance(expression, Formula):
+        operands = tuple(substituted(operand, changes) for operand in expression.operands)
+        return Formula(expression.text, operands)
+    return expression
+
+
+def terms(expression: Expression) -> Iterator[Expression]:
+    """The expression and everything in it, operands first, repeats included."""
+    if isinstance(expression, Formula):
+        for operand in expression.operands:
+            yield from terms(operand)
+    yield expression
+
+
+def tensors_in(expression: Expression) -> tuple[Tensor, ...]:
+    return tuple(dict.fromkeys(term for term in terms(expression) if isinstance(term, Tensor)))

@@ -1,0 +1,73 @@
+"""Several nodes that run as one kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import attrs
+
+from armnn import ops
+from armnn.graph import Node, Operator, Rewriter, Tensor
+from armnn_gpuacc.formulas import RESULT, Expression, substituted, tensors_in
+
+Core: TypeAlias = ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul | ops.Attention
+
+
+@attrs.frozen
+class Block:
+    """`core` over `operands`, then `epilogue`. With no core, a chain of element-wise operators."""
+
+    core: Core | None
+    operands: tuple[Tensor, ...] = ()
+    epilogue: Expression = RESULT
+    planar: bool = False
+    """A convolution's image is NCHW."""
+    depthwise: ops.Conv2d | None = None
+    """Runs on the image before a pointwise core. Its weights and bias are the last operands."""
+    joint: bool = False
+    """Attention's query, key and value lie side by side in the first operand, given thrice."""
+
+    @classmethod
+    def of(cls, node: Node) -> Block | None:
+        """The node as a block, if it is a fused one or a float operator that can be a core."""
+        if isinstance(node.op, Fused):
+            return node.op.block.over(dict(zip(node.op.block.tensors, node.inputs, strict=True)))
+        if isinstance(node.op, Core) and all(map(is_float, (*node.inputs, *node.outputs))):
+            return cls(node.op, node.inputs)
+        return None
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return tuple(dict.fromkeys((*self.operands, *tensors_in(self.epilogue))))
+
+    def over(self, changes: Mapping[Tensor, Tensor]) -> Block:
+        return attrs.evolve(
+            self,
+            operands=tuple(changes[tensor] for tensor in self.operands),
+            epilogue=substituted(self.epilogue, dict(changes.items())),
+        )
+
+    def add_to(self, rewriter: Rewriter, output: Tensor) -> Tensor:
+        """Add the block as a node whose result is like `output`."""
+        stand_ins = {tensor: tensor.like() for tensor in self.tensors}
+        return rewriter.apply(Fused(self.over(stand_ins), output.like()), *self.tensors)
+
+
+@attrs.frozen
+class Fused(Operator):
+    """A block as an operator. Its tensors only stand for the node's inputs, in their order."""
+
+    block: Block
+    output: Tensor
+
+    @property
+    def label(self) -> str:
+        return self.block.core.label if self.block.core else "Elementwise"
+
+    def infer(self, *inputs: Tensor) -> Tensor:
+        return self.output.like()
+
+
+def is_float(tensor: Tensor) -> bool:
+    return tensor.dtype.name in ("float32", "float16") and not tensor.quantization

@@ -1,0 +1,161 @@
+"""Rewrites that merge nodes into blocks, which saves launches and trips through memory."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import islice
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
+from armnn_gpuacc.epilogue import access
+from armnn_gpuacc.formulas import RESULT, Expression, formula_of, substituted, tensors_in, terms
+from armnn_gpuacc.launch import Target, packed
+from armnn_gpuacc.products.block import Block, Fused, is_float
+from armnn_gpuacc.products.lowering import MOST_ELEMENTS, is_depthwise
+
+_MOST_TERMS = 48  # Bounds a kernel's size and its number of arguments.
+# A depthwise convolution runs faster in its own kernel, so it is merged only where a launch costs
+# more than that gains. On an H100 that holds up to about this many products per compute unit.
+_MERGED_DEPTHWISE_PRODUCTS = 40_000
+
+
+def fuse(graph: Graph, target: Target) -> Graph:
+    """Merge float nodes that these kernels can run together. Every node must have been accepted."""
+    graph = rewrite(graph, _as_chain)
+    # Merging can leave a tensor with one use where it had two, as in x * sigmoid(x).
+    graph = rewrite(rewrite(graph, _merge_chains), _merge_chains)
+    graph = rewrite(
+        graph, _read_planar, _join_projections, partial(_merge_depthwise, target=target)
+    )
+    return rewrite(graph, _attach_epilogue)
+
+
+def _as_chain(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if not all(map(is_float, (*node.inputs, *node.outputs))):
+        return None
+    operands = (float(x.value.item()) if x.is_constant and x.size == 1 else x for x in node.inputs)
+    expression = formula_of(node.op, *operands) if _is_elementwise(node) else None
+    if expression is None or not _suits_epilogue(expression, node.output):
+        return None
+    return Block(None, epilogue=expression).add_to(rewriter, node.output)
+
+
+def _is_elementwise(node: Node) -> bool:
+    return (
+        isinstance(node.op, ops.Unary | ops.Binary | ops.Clamp)
+        and 0 < node.output.size <= MOST_ELEMENTS
+    )
+
+
+def _suits_epilogue(expression: Expression, output: Tensor) -> bool:
+    if len(list(islice(terms(expression), _MOST_TERMS + 1))) > _MOST_TERMS:
+        return False
+    return all(access(tensor, output) for tensor in tensors_in(expression))
+
+
+def _chain_of(node: Node) -> Expression | None:
+    block = Block.of(node)
+    return block.epilogue if block and block.core is None else None
+
+
+def _sole_block(tensor: Tensor, rewriter: Rewriter) -> tuple[Node, Block] | None:
+    producer = rewriter.sole_producer(tensor)
+    block = Block.of(producer) if producer else None
+    return (producer, block) if producer and block else None
+
+
+def _merge_chains(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if (expression := _chain_of(node)) is None:
+        return None
+    merged = []
+    for tensor in node.inputs:
+        producer = rewriter.sole_producer(tensor, Fused)
+        if (
+            producer
+            and tensor.shape == node.output.shape
+            and (inner := _chain_of(producer)) is not None
+        ):
+            longer = substituted(expression, {tensor: inner})
+            if _suits_epilogue(longer, node.output):
+                expression = longer
+                merged.append(producer)
+    if not merged:
+        return None
+    rewriter.absorb(*merged)
+    return Block(None, epilogue=expression).add_to(rewriter, node.output)
+
+
+def _attach_epilogue(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if (expression := _chain_of(node)) is None:
+        return None
+    for tensor in node.inputs:
+        if tensor.shape != node.output.shape or not (found := _sole_block(tensor, rewriter)):
+            continue
+        producer, block = found
+        epilogue = substituted(expression, {tensor: block.epilogue})
+        if not isinstance(block.core, ops.Attention) and _suits_epilogue(epilogue, node.output):
+            rewriter.absorb(producer)
+            return attrs.evolve(block, epilogue=epilogue).add_to(rewriter, node.output)
+    return None
+
+
+def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """A first layer's few channels are gathered one by one anyway, so they may as well be NCHW."""
+    if not isinstance(node.op, ops.Conv2d) or node.op.groups > 1 or not Block.of(node):
+        return None
+    image, *others = node.inputs
+    transpose = rewriter.sole_producer(image, ops.Transpose)
+    if not transpose or transpose.op != ops.Transpose((0, 2, 3, 1)) or image.shape[3] > 4:
+        return None
+    rewriter.absorb(transpose)
+    return Block(node.op, (*transpose.inputs, *others), planar=True).add_to(rewriter, node.output)
+
+
+def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    op = node.op
+    if not (target.is_gpu and isinstance(op, ops.Conv2d) and Block.of(node)):
+        return None
+    middle, weights, bias = node.inputs
+    geometry = (op.groups, op.strides, op.pads, weights.shape[1:3])
+    found = _sole_block(middle, rewriter)
+    if not found or geometry != (1, (1, 1), ((0, 0), (0, 0)), (1, 1)):
+        return None
+    producer, first = found
+    if not isinstance(first.core, ops.Conv2d) or not is_depthwise(first.core, first.operands[1]):
+        return None
+    image, taps, first_bias = first.operands
+    channels = middle.shape[3]
+    plain = first.epilogue == RESULT and first_bias.is_constant and image.shape[3] == channels
+    tap_count = taps.size // channels
+    small = middle.size * tap_count <= _MERGED_DEPTHWISE_PRODUCTS * target.compute_units
+    if not (plain and small and tap_count <= 25 and channels % (8 if target.fp16 else 4) == 0):
+        return None
+    rewriter.absorb(producer)
+    block = Block(op, (image, weights, bias, taps, first_bias), depthwise=first.core)
+    return block.add_to(rewriter, node.output)
+
+
+def _join_projections(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Self-attention's query, key and value come from one product instead of three."""
+    if not isinstance(node.op, ops.Attention) or not Block.of(node):
+        return None
+    layers = [p for x in node.inputs[:3] if (p := rewriter.sole_producer(x, ops.FullyConnected))]
+    if len(layers) < 3 or not all(map(Block.of, layers)):
+        return None
+    sources, weights, biases = zip(*(layer.inputs for layer in layers), strict=True)
+    alike = len(set(sources)) == len({layer.op for layer in layers}) == 1
+    small = sum(layer.output.size + layer.inputs[1].size for layer in layers) <= MOST_ELEMENTS
+    if not (alike and small and all(tensor.is_constant for tensor in (*weights, *biases))):
+        return None
+    rewriter.absorb(*layers)
+    joint = rewriter.apply(layers[0].op, sources[0], _stacked(weights), _stacked(biases))
+    block = Block(node.op, (joint, joint, joint, *node.inputs[3:]), joint=True)
+    return block.add_to(rewriter, node.output)
+
+
+def _stacked(parts: tuple[Tensor, ...]) -> Tensor:
+    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
+    return packed("stacked", shape, parts[0].dtype, lambda *arrays: np.concatenate(arrays), *parts)

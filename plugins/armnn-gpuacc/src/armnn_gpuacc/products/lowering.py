@@ -1,0 +1,215 @@
+"""From a node to the kernel that computes it."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Node, Shape, Tensor
+from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
+from armnn_gpuacc.launch import Divisor, Target, Variants, ceil_div, packed
+from armnn_gpuacc.products.attention import Attention
+from armnn_gpuacc.products.block import Block
+from armnn_gpuacc.products.chain import Chain
+from armnn_gpuacc.products.depthwise import DepthwiseConvolution
+from armnn_gpuacc.products.gemm import Batch, Columns, Depthwise, Product, Rows
+from armnn_gpuacc.products.window import Window
+
+# Kernels index with ints, and tiles reach a little past the end of a tensor.
+MOST_ELEMENTS = 2**30
+_FEWEST_ITEMS = 64
+
+
+class _DeclinedError(Exception):
+    pass
+
+
+def declines(node: Node, target: Target) -> str | None:
+    """Why these kernels cannot run the node, or None if they can."""
+    try:
+        _kernel_for(node, target)
+    except _DeclinedError as reason:
+        return str(reason)
+    return None
+
+
+def variants(node: Node, target: Target) -> Variants:
+    """The ways to run a node that `declines` accepts."""
+    return _kernel_for(node, target).variants(target)
+
+
+def _decline_if(wrong: bool, reason: str) -> None:
+    if wrong:
+        raise _DeclinedError(reason)
+
+
+def _check_sizes(*sizes: int) -> None:
+    _decline_if(min(sizes) == 0, "a tensor is empty")
+    _decline_if(max(sizes) > MOST_ELEMENTS, f"it spans more than {MOST_ELEMENTS} elements")
+
+
+def _kernel_for(node: Node, target: Target) -> Product | DepthwiseConvolution | Attention | Chain:
+    block = Block.of(node)
+    if block is None:
+        raise _DeclinedError("its tensors must all be float32 or float16")
+    _check_sizes(*(tensor.size for tensor in (*node.inputs, node.output)))
+    if block.core is None:
+        return Chain(block.epilogue, node.output)
+    too_small = target.max_work_group_size < _FEWEST_ITEMS
+    _decline_if(too_small, f"the device's work-groups hold fewer than {_FEWEST_ITEMS} items")
+    match block.core:
+        case ops.Conv2d() as op:
+            return _convolution(op, block, node.output, target)
+        case ops.TransposeConv2d() as op:
+            return _transposed_convolution(op, block, node.output, target)
+        case ops.FullyConnected() as op:
+            x, weights, _ = block.operands
+            rows = Rows(x, Window.of_matrix(x.size // x.shape[-1], x.shape[-1]), x.shape[-1])
+            columns = Columns.of_weights(weights, 1, target)
+            return Product(rows, columns, node.output, _after_bias(block, op.clamp))
+        case ops.MatMul():
+            return _matrix_product(block, node.output, target)
+        case ops.Attention() as op:
+            query, key, value, *masks = block.operands
+            kernel = Attention(
+                op, query, key, value, next(iter(masks), None), node.output, block.joint
+            )
+            _decline_if(not kernel.slice_counts(target), "its heads are too large for one kernel")
+            return kernel
+
+
+def _after_bias(block: Block, clamp: tuple[float, float]) -> Expression:
+    return substituted(block.epilogue, {RESULT: clamped(added(RESULT, block.operands[2]), *clamp)})
+
+
+def _check_window(window: Window) -> None:
+    """The image must be small enough also with all the padding that a window can reach."""
+    batch, height, width, channels = window.image_shape
+    axes = (
+        window.out_size,
+        window.strides,
+        window.filter_size,
+        window.dilations,
+        window.padding_before,
+    )
+    reach = [
+        size * stride + taps * dilation + abs(pad)
+        for size, stride, taps, dilation, pad in zip(*axes, strict=True)
+    ]
+    _check_sizes(channels * (batch * height * width + reach[0] * width + reach[1]))
+
+
+def is_depthwise(op: ops.Conv2d, weights: Tensor) -> bool:
+    return op.groups > 1 and weights.shape[3] == 1 and weights.is_constant
+
+
+def _convolution(
+    op: ops.Conv2d, block: Block, output: Tensor, target: Target
+) -> Product | DepthwiseConvolution:
+    image, weights, _, *depthwise_operands = block.operands
+    epilogue = _after_bias(block, op.clamp)
+    if block.depthwise:
+        rows = _depthwise_rows(block.depthwise, image, *depthwise_operands, output=output)
+    else:
+        shape = tuple(image.shape[axis] for axis in ((0, 2, 3, 1) if block.planar else range(4)))
+        window = attrs.evolve(
+            Window.of(op, shape, weights.shape, output.shape), planar=block.planar
+        )
+        rows = Rows(image, window, weights.shape[3], Batch(op.groups, weights.shape[3]))
+    _check_window(rows.window)
+    if is_depthwise(op, weights):
+        return DepthwiseConvolution(image, weights, rows.window, output, epilogue)
+    return Product(
+        rows, Columns.of_weights(weights, op.groups, target), output, epilogue, op.groups
+    )
+
+
+def _depthwise_rows(op: ops.Conv2d, image: Tensor, *operands: Tensor, output: Tensor) -> Rows:
+    def pack(weights: Array, bias: Array) -> Array:
+        return np.vstack([weights.reshape(len(weights), -1).T, bias])
+
+    window, channels = Window.of(op, image.shape, operands[0].shape, output.shape), image.shape[3]
+    taps = packed("taps and bias", (window.taps + 1, channels), np.float32, pack, *operands)
+    return Rows(image, window, channels, depthwise=Depthwise(taps, op.clamp))
+
+
+def _transposed_convolution(
+    op: ops.TransposeConv2d, block: Block, output: Tensor, target: Target
+) -> Product:
+    """An ordinary convolution that gives a block of stride x stride output pixels at each step.
+
+    Each pixel of the block has its own filter: every stride-th tap, reversed.
+    """
+    image, weights, _ = block.operands
+    _decline_if(not weights.is_constant, "its weights must be constant")
+    outputs, *filter_size, channels = weights.shape
+    taps, steps, padding, crops = [], [], [], []
+    for axis, stride in enumerate(op.strides):
+        taps.append(ceil_div((filter_size[axis] - 1) * op.dilations[axis] + 1, stride))
+        first_step, crop = divmod(op.crops[axis][0], stride)
+        steps.append(ceil_div(output.shape[1 + axis] + crop, stride))
+        padding.append(taps[axis] - 1 - first_step)
+        crops.append(crop)
+    window = Window(image.shape, tuple(steps), tuple(taps), padding_before=tuple(padding))
+    shape = (outputs * math.prod(op.strides), *taps, channels)
+    _check_window(window)
+    _check_sizes(math.prod(shape), window.pixels * shape[0])
+
+    def split_by_pixel(values: Array) -> Array:
+        (stride_y, stride_x), (dilation_y, dilation_x) = op.strides, op.dilations
+        spread = np.zeros((outputs, taps[0] * stride_y, taps[1] * stride_x, channels), values.dtype)
+        spread[:, ::dilation_y, ::dilation_x][:, : filter_size[0], : filter_size[1]] = values
+        parts = spread.reshape(op.groups, -1, taps[0], stride_y, taps[1], stride_x, channels)
+        return parts[:, :, ::-1, :, ::-1].transpose(0, 3, 5, 1, 2, 4, 6)
+
+    layout = f"filters by pixel {op.strides} {op.dilations} {op.groups}"
+    filters = packed(layout, shape, weights.dtype, split_by_pixel, weights)
+    scatter: dict[str, int | Divisor] = {
+        "group_channels": Divisor(outputs // op.groups),
+        "block_height": op.strides[0],
+        "block_width": Divisor(op.strides[1]),
+        "crop_top": crops[0],
+        "crop_left": crops[1],
+        "image_height": output.shape[1],
+        "image_width": output.shape[2],
+    }
+    rows = Rows(image, window, channels, Batch(op.groups, channels))
+    columns = Columns.of_weights(filters, op.groups, target)
+    return Product(rows, columns, output, _after_bias(block, op.clamp), op.groups, scatter=scatter)
+
+
+def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
+    a, b = block.operands
+    depth, count = b.shape[-2:]
+    matrices = b.size // (depth * count)
+    if b.is_constant:
+        shape = (matrices * count, depth)
+        transposed = packed("transposed", shape, b.dtype, lambda x: x.swapaxes(-1, -2), b)
+        columns = Columns.of_weights(transposed, matrices, target)
+    else:
+        columns = Columns(b, count, 1, depth_stride=count, batch=Batch(matrices, depth * count))
+    if matrices == 1:
+        rows = Rows(a, Window.of_matrix(a.size // depth, depth), depth)
+        return Product(rows, columns, output, block.epilogue)
+    stack, height = output.shape[:-2], a.shape[-2]
+    rows = Rows(
+        a, Window.of_matrix(height, depth), depth, _broadcast(a.shape, stack, height * depth)
+    )
+    columns = attrs.evolve(columns, batch=_broadcast(b.shape, stack, columns.batch.stride))
+    return Product(rows, columns, output, block.epilogue, stacked=math.prod(stack))
+
+
+def _broadcast(shape: Shape, stack: Shape, stride: int) -> Batch:
+    """An operand's matrices, repeated to fill the output's leading dimensions."""
+    own = (1,) * (len(stack) + 2 - len(shape)) + shape[:-2]
+    axes = [axis for axis, size in enumerate(own) if size > 1]
+    if not axes:
+        return Batch()
+    inner = slice(axes[0], axes[-1] + 1)
+    _decline_if(
+        own[inner] != stack[inner], "it broadcasts a batch axis between two that it does not"
+    )
+    return Batch(math.prod(own), stride, repeats=math.prod(stack[inner.stop :]))
