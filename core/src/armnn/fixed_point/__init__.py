@@ -1,1 +1,44 @@
-"""Integer arithmetic that gives every backend the same bits."""
+"""The integer arithmetic of quantised operators, from which every backend gets the same bits.
+
+Each function takes a node and works out its constants; a kernel only has to apply them.
+"""
+
+from armnn.fixed_point._fractions import Fractions
+from armnn.fixed_point._layers import (
+    Addition,
+    Requantization,
+    addition,
+    bilinear_taps,
+    requantization,
+)
+from armnn.fixed_point._rescale import (
+    Rescale,
+    bounds,
+    quantize,
+    round_away,
+    saturate,
+    scale_of,
+    zero_point_of,
+)
+from armnn.fixed_point._softmax import has_integer_softmax, softmax, softmax_exponentials
+from armnn.fixed_point._tables import table
+
+__all__ = [
+    "Addition",
+    "Fractions",
+    "Requantization",
+    "Rescale",
+    "addition",
+    "bilinear_taps",
+    "bounds",
+    "has_integer_softmax",
+    "quantize",
+    "requantization",
+    "round_away",
+    "saturate",
+    "scale_of",
+    "softmax",
+    "softmax_exponentials",
+    "table",
+    "zero_point_of",
+]

@@ -1,16 +1,17 @@
 """Blocks that are worth a kernel of their own, and that can be had in parts without one."""
 
 import attrs
+import numpy as np
 
 from armnn.graph import Builder, Operator, Tensor, broadcast, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_same_dtype
 from armnn.ops.elementwise import Binary, BinaryKind, Unary, UnaryKind
 from armnn.ops.layout import Reshape, Transpose
-from armnn.ops.linear import MatMul
+from armnn.ops.linear import FullyConnected, MatMul
 from armnn.ops.reduction import Reduce, ReduceKind, Softmax
 
-__all__ = ["Attention", "LayerNorm"]
+__all__ = ["Attention", "DynamicFullyConnected", "LayerNorm"]
 
 _ADD, _SUB, _MUL = Binary(BinaryKind.ADD), Binary(BinaryKind.SUB), Binary(BinaryKind.MUL)
 
@@ -80,3 +81,19 @@ class Attention(Operator):
         mixed = builder.apply(MatMul(), weights, by_head(value, 0, 2, 1, 3))
         mixed = builder.apply(Transpose((0, 2, 1, 3)), mixed)
         return builder.apply(Reshape((*query.shape[:2], value.shape[2])), mixed)
+
+
+@attrs.frozen
+class DynamicFullyConnected(Operator):
+    """x float32 [..., K], quantised 8-bit weights [O, K], bias float32 [O] -> float32 [..., O].
+
+    Each run quantises the whole of `x` to uint8, with one scale and zero point that span its
+    values and 0, halves rounding to even. The product is exact, and then scaled in float32.
+    """
+
+    def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+        refuse_if(x.dtype != np.float32 or x.size == 0, "the input must be float32, and not empty")
+        quantization = weights.quantization
+        usable = weights.dtype.itemsize == 1 and quantization and quantization.axis in (None, 0)
+        refuse_if(not usable, "the weights must have 8 bits, and one scale or one for each output")
+        return FullyConnected().infer(x, weights, bias)

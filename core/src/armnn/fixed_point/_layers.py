@@ -1,0 +1,140 @@
+"""The constants of quantised layers.
+
+Whether a factor is worked out in float32 or float64 follows LiteRT: it decides the last bits of
+the multiplier.
+"""
+
+import math
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armnn import ops
+from armnn.errors import UnsupportedError
+from armnn.fixed_point._rescale import (
+    Rescale,
+    bounds,
+    quantization_of,
+    scale_of,
+    split,
+    zero_point_of,
+)
+from armnn.graph import Array, Node, refuse_if
+from armnn.ops import BinaryKind, ReduceKind, Rounding
+
+
+@attrs.frozen(eq=False)
+class Requantization:
+    """From an operator's integer result to its output: `clip(rescale(x) + zero_point)`."""
+
+    rescale: Rescale
+    zero_point: int
+    low: int
+    high: int
+
+    def __call__(self, values: ArrayLike) -> Array:
+        return np.asarray((self.rescale(values) + self.zero_point).clip(self.low, self.high))
+
+
+@attrs.frozen(eq=False)
+class Addition:
+    """`output(first((a - zero_a) << left_shift) + second((b - zero_b) << left_shift))`.
+
+    A subtraction has a minus there, and a squared difference squares that.
+    """
+
+    left_shift: int
+    first: Rescale
+    second: Rescale
+    output: Requantization
+
+
+@np.errstate(all="ignore")  # `Rescale` refuses what overflows.
+def requantization(node: Node) -> Requantization:
+    """For a node whose integer result is made of its inputs less their zero points.
+
+    That is their sum of products and the bias for a convolution or matrix product, their product
+    for MUL, their sum for MEAN and SUM, and the input itself for `Clamp` and `Quantize`.
+    """
+    op, x, output = node.op, node.inputs[0], node.output
+    clamp = getattr(op, "clamp", ops.UNBOUNDED)
+    ratio = float(scale_of(x)) / float(scale_of(output))
+    match op:
+        case ops.Conv2d() | ops.Conv3d() | ops.TransposeConv2d() | ops.FullyConnected() | ops.MatMul():
+            rescale = Rescale.of(_product_factor(node, op.rounding), op.rounding)
+        case ops.Binary(kind=BinaryKind.MUL):
+            factor = scale_of(x) * scale_of(node.inputs[1]) / scale_of(output)
+            rescale = Rescale.of(factor, op.rounding)
+        case ops.Reduce(kind=ReduceKind.MEAN):
+            rescale = _divided(ratio, math.prod(x.shape[axis] for axis in op.axes))
+        case ops.Reduce(kind=ReduceKind.SUM):
+            rescale = Rescale.of(ratio)
+        case ops.Quantize():
+            rescale = Rescale.of(ratio, op.rounding)
+        case ops.Clamp():
+            rescale, clamp = Rescale.of(scale_of(x) / scale_of(output)), (op.low, op.high)
+        case _:
+            raise UnsupportedError(f"{op.label} has no single requantisation")
+    return Requantization(rescale, zero_point_of(output), *bounds(output, clamp))
+
+
+def addition(node: Node) -> Addition:
+    """For ADD, SUB and SQUARED_DIFFERENCE, which first bring both inputs to one fine scale."""
+    op, output = node.op, node.output
+    assert isinstance(op, ops.Binary)
+    first, second = (float(scale_of(x)) for x in node.inputs)
+    common, is_16_bit = 2 * max(first, second), output.dtype.itemsize > 1
+    if op.kind is BinaryKind.SQUARED_DIFFERENCE:
+        left_shift = 0 if is_16_bit else 7
+        unit = (common / 2**left_shift) ** 2
+    else:
+        left_shift = 15 if is_16_bit else 20
+        unit = common / 2**left_shift
+    rescale = Rescale.of(unit / float(scale_of(output)))
+    return Addition(
+        left_shift,
+        Rescale.of(first / common),
+        Rescale.of(second / common),
+        Requantization(rescale, zero_point_of(output), *bounds(output, op.clamp)),
+    )
+
+
+def bilinear_taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
+    """Along axis 1 or 2 of an integer resize: the two sources, and the second one's weight.
+
+    For uint8 the weight is a float32, and the result is the float32 sum of the four weighted
+    pixels and 0.5, truncated. For other types it is in 1024ths, and the sum is rounded half away
+    from zero. At the edges it may lie outside [0, 1], where both sources are the same.
+    """
+    op, old, new = node.op, node.inputs[0].shape[axis], node.output.shape[axis]
+    assert isinstance(op, ops.Resize)
+    ends = int(op.align_corners and new > 1)
+    if node.output.dtype == np.uint8:
+        centre = np.float32(0.5 * op.half_pixel_centers)
+        scale = np.float32(old - ends) / np.float32(new - ends)
+        source, unit = (np.arange(new, dtype=np.float32) + centre) * scale - centre, 1
+    else:
+        step = (1024 * (old - ends) + (new - ends) // 2) // (new - ends)
+        source, unit = np.arange(new) * step + (step // 2 - 512) * op.half_pixel_centers, 1024
+    lower, upper = (edge.clip(0, old - 1) for edge in (source // unit, -(-source // unit)))
+    return lower.astype(np.int64), upper.astype(np.int64), source - lower * unit
+
+
+def _product_factor(node: Node, rounding: Rounding) -> Array:
+    x, weights = node.inputs[:2]
+    quantization = quantization_of(weights)
+    channel_axis = weights.rank - 1 if isinstance(node.op, ops.MatMul) else 0
+    misplaced = quantization.per_channel and quantization.axis != channel_axis
+    refuse_if(misplaced, "the weights' scales must be one for each output channel")
+    scales = np.array(quantization.scales if quantization.per_channel else quantization.scale)
+    if rounding is Rounding.DOUBLE and (x.dtype == np.uint8 or isinstance(node.op, ops.MatMul)):
+        return np.asarray(np.float64(scale_of(x) * scales.astype(np.float32)) / scale_of(node.output))
+    return np.asarray(scales * float(scale_of(x)) / float(scale_of(node.output)))
+
+
+def _divided(factor: float, count: int) -> Rescale:
+    """`factor / count`, where the division happens on the mantissa and truncates."""
+    mantissa, exponent = map(int, split(factor))
+    shift = max(0, min(count.bit_length() - 1, 32, 31 + exponent))
+    return Rescale.from_parts((mantissa << shift) // max(count, 1), exponent - shift)

@@ -1,0 +1,78 @@
+"""Softmax in integers, for the output scales that TFLite prescribes."""
+
+import math
+
+import numpy as np
+
+from armnn import ops
+from armnn.fixed_point._fractions import Fractions, bit_length
+from armnn.fixed_point._interpolation import interpolate, knots
+from armnn.fixed_point._rescale import Rescale, saturate, scale_of, split, zero_point_of
+from armnn.graph import Array, Node
+
+_WORDS = Fractions(32)
+_GAP_BITS, _SUM_BITS = 5, 12  # The integer bits of an exponent, and of a sum of exponentials.
+
+
+def has_integer_softmax(node: Node) -> bool:
+    """Whether `softmax` defines this node. Any other is a float softmax, quantised."""
+    op, x, output = _operator(node), node.inputs[0], node.output
+    if not (x.quantization and output.quantization) or op.beta <= 0 or x.dtype.itemsize > 2:
+        return False
+    limits = np.iinfo(output.dtype)
+    if x.dtype.itemsize == 2:
+        scale, zero_point = 0.0 if op.log else 2**-15, 0
+    else:
+        scale, zero_point = (1 / 16, limits.max) if op.log else (2.0**-limits.bits, limits.min)
+    is_prescribed = math.isclose(scale_of(output), scale, rel_tol=1e-3)
+    return is_prescribed and zero_point_of(output) == zero_point
+
+
+def softmax_exponentials(node: Node) -> Array:
+    """For 8-bit inputs: the exponential, in 31 fraction bits, of each gap below a row's largest."""
+    exponents, counted = _exponents(node)
+    return np.where(counted, _WORDS.exp(exponents, _GAP_BITS), 0)
+
+
+def softmax(node: Node, x: Array) -> Array:
+    """The output of a node for which `has_integer_softmax` holds."""
+    op, dtype = _operator(node), node.output.dtype
+    gaps = x.max(op.axis, keepdims=True).astype(np.int64) - x
+    if x.dtype.itemsize == 2:
+        return saturate(_softmax_16(node, gaps), dtype)
+    limits, exponentials = np.iinfo(dtype), softmax_exponentials(node)
+    total = _WORDS.saturate(_WORDS.shift(exponentials, -_SUM_BITS)[gaps].sum(op.axis, keepdims=True))
+    if op.log:
+        exponents, counted = _exponents(node)
+        steps = _WORDS.shift(exponents[gaps] - _WORDS.log(total, _SUM_BITS, _GAP_BITS), -22)
+        return saturate(np.where(counted[gaps], steps + limits.max, limits.min), dtype)
+    inverse, excess = _WORDS.reciprocal(total, _SUM_BITS)
+    shares = _WORDS.multiply(inverse, exponentials[gaps])
+    return saturate(_WORDS.shift(shares, limits.bits - 31 - excess) + limits.min, dtype)
+
+
+def _exponents(node: Node) -> tuple[Array, Array]:
+    """For each gap from 0 to 255: the exponent, and whether it is large enough to count."""
+    beta, point = float(np.float32(_operator(node).beta)), 31 - _GAP_BITS
+    factor = min(beta * float(scale_of(node.inputs[0])) * 2**point, 2**31 - 1)
+    gaps = np.arange(256)
+    counted = gaps <= (2**_GAP_BITS - 1) * 2.0 ** (point - split(factor)[1])
+    return Rescale.of(factor)(-gaps * counted), counted
+
+
+def _softmax_16(node: Node, gaps: Array) -> Array:
+    op, one, span = _operator(node), np.float64(1), np.float64(2)
+    # Exponents from -10 to 0 fill the range of int16.
+    factor = float(scale_of(node.inputs[0]) * np.float32(op.beta)) / (10 / 65535)
+    exponents = np.maximum(Rescale.of(factor)(-gaps) + 2**15 - 1, -(2**15))
+    exponentials = interpolate(knots(np.exp, -10 * one, 0 * one, span), exponents)
+    total = exponentials.sum(op.axis, keepdims=True)
+    length = bit_length(total)
+    excess = np.minimum((((total << 31) >> length) + 2**13 >> 14) - 3 * 2**15, 2**15 - 1)
+    inverse = interpolate(knots(lambda x: 1 / (1 + x), 0 * one, one, span), excess)
+    return np.asarray((exponentials * inverse + (1 << length - 2)) >> length - 1)
+
+
+def _operator(node: Node) -> ops.Softmax:
+    assert isinstance(node.op, ops.Softmax)
+    return node.op

@@ -1,0 +1,207 @@
+"""Shapes, and operators that make or move elements without computing."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Tensor, broadcast, positive_axis, refuse_if
+from armnn_onnx._dtypes import numpy_dtype
+from armnn_onnx._operators.context import Context, Integers, choose, integers
+from armnn_onnx._operators.registry import translates
+
+
+@translates("Shape")
+def shape_of(net: Context, x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
+    return net.constant(x.shape[start:end], np.int64)
+
+
+@translates("Size")
+def size_of(net: Context, x: Tensor) -> Tensor:
+    return net.constant(x.size, np.int64)
+
+
+@translates("ConstantOfShape")
+def constant_of_shape(net: Context, shape: Tensor, *, value: Array | None = None) -> Tensor:
+    value = np.zeros(1, np.float32) if value is None else value
+    return net.full(integers(shape), value.reshape(()), value.dtype)
+
+
+@translates("Range")
+def range_of(
+    net: Context, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
+) -> Tensor:
+    first, last, step = (tensor.value.item() for tensor in (start, limit, delta))
+    refuse_if(step == 0 or not math.isfinite((last - first) / step), "the range has no end")
+    count = max(int(-((first - last) // step)), 0)
+    if start.dtype.kind == "f":  # Rounded as the specification's formula is, in its own type.
+        real = np.promote_types(start.dtype, numpy_dtype(stash_type)).type
+        count = max(math.ceil((real(last) - real(first)) / real(step)), 0)
+    net.reserve(count)
+    return net.constant(first + np.arange(count) * step, start.dtype)
+
+
+@translates("EyeLike")
+def eye_like(net: Context, x: Tensor, *, dtype: int | None = None, k: int = 0) -> Tensor:
+    ones = net.equal(_diagonals(net, x), k)
+    return net.cast(ones, x.dtype if dtype is None else numpy_dtype(dtype))
+
+
+@translates("Trilu")
+def trilu(net: Context, x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
+    side = ops.CompareKind.GREATER_EQUAL if upper else ops.CompareKind.LESS_EQUAL
+    return net.where(net.compare(side, _diagonals(net, x), net.reshape(k, ()) if k else 0), x, 0)
+
+
+def _diagonals(net: Context, x: Tensor) -> Tensor:
+    """For each element of the last two axes, how far it lies above the main diagonal."""
+    refuse_if(x.rank < 2, "the input must have at least 2 dimensions")
+    return net.subtract(net.positions(x.shape[-2:], 1), net.positions(x.shape[-2:], 0))
+
+
+@translates("Reshape")
+def reshape(net: Context, x: Tensor, shape: Integers, *, allowzero: int = 0) -> Tensor:
+    sizes = integers(shape)
+    if not allowzero:
+        refuse_if(0 in sizes[x.rank :], f"{sizes} copies a dimension that the input lacks")
+        sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
+    return net.reshape(x, sizes)
+
+
+@translates("Flatten")
+def flatten(net: Context, x: Tensor, *, axis: int = 1) -> Tensor:
+    return net.flatten(x, axis if axis == x.rank else positive_axis(axis, x.rank))
+
+
+@translates("Squeeze")
+def squeeze(net: Context, x: Tensor, axes: Integers | None = None) -> Tensor:
+    ones = {axis for axis, size in enumerate(x.shape) if size == 1}
+    dropped = {positive_axis(axis, x.rank) for axis in integers(axes)} or ones
+    refuse_if(dropped - ones, f"only axes of size 1 can be squeezed, not {sorted(dropped - ones)}")
+    return net.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
+
+
+@translates("Unsqueeze")
+def unsqueeze(net: Context, x: Tensor, axes: Integers) -> Tensor:
+    return net.unsqueeze(x, *integers(axes))
+
+
+@translates("Transpose")
+def transpose(net: Context, x: Tensor, *, perm: Sequence[int] = ()) -> Tensor:
+    return net.transpose(x, perm or range(x.rank)[::-1])
+
+
+@translates("Expand")
+def expand(net: Context, x: Tensor, shape: Tensor) -> Tensor:
+    return net.broadcast(x, broadcast(x.shape, tuple(integers(shape))))
+
+
+@translates("Tile")
+def tile(net: Context, x: Tensor, repeats: Tensor) -> Tensor:
+    counts = integers(repeats)
+    refuse_if(len(counts) != x.rank, "there must be one repeat count for each axis")
+    for axis, count in enumerate(counts):
+        if count != 1:
+            before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+            copies = net.broadcast(net.unsqueeze(x, axis), (*before, count, size, *after))
+            x = net.reshape(copies, (*before, count * size, *after))
+    return x
+
+
+@translates("Concat")
+def concat(net: Context, *parts: Tensor, axis: int) -> Tensor:
+    return net.concat([part for part in parts if part.size] or parts, axis)
+
+
+@translates("Split")
+def split(
+    net: Context,
+    x: Tensor,
+    split: Integers | None = None,
+    *,
+    axis: int = 0,
+    num_outputs: int | None = None,
+) -> list[Tensor]:
+    size, count = x.shape[positive_axis(axis, x.rank)], net.outputs
+    refuse_if(num_outputs not in (None, count), f"the node has {count} outputs, not {num_outputs}")
+    step = -(-size // count)
+    sizes = integers(split) or [min(step, max(size - i * step, 0)) for i in range(count)]
+    refuse_if(len(sizes) != count, f"the node has {count} outputs, not {len(sizes)}")
+    return net.split(x, sizes, axis)
+
+
+@translates("Slice")
+def slice_of(
+    net: Context,
+    x: Tensor,
+    starts: Integers,
+    ends: Integers,
+    axes: Integers | None = None,
+    steps: Tensor | None = None,
+) -> Tensor:
+    firsts, lasts = integers(starts), integers(ends)
+    strides = integers(steps) or [1] * len(firsts)
+    slices = [slice(None)] * x.rank
+    for axis, start, end, step in zip(
+        integers(axes) or range(len(firsts)), firsts, lasts, strides, strict=True
+    ):
+        size = x.shape[positive_axis(axis, x.rank)]
+        # Unlike Python, a backward slice that starts before the beginning takes the first element.
+        slices[axis] = slice(max(start, -size), end, step)
+    return net.apply(ops.Slice.of(*slices), x)
+
+
+@translates("Pad")
+def pad(
+    net: Context,
+    x: Tensor,
+    pads: Integers,
+    value: Tensor | float | None = None,
+    axes: Tensor | None = None,
+    *,
+    mode: str = "constant",
+) -> Tensor:
+    modes = {name: ops.PadMode(name) for name in ("constant", "reflect", "edge", "wrap")}
+    amounts, padded = integers(pads), integers(axes) or range(x.rank)
+    refuse_if(len(amounts) != 2 * len(padded), "there must be two pads for each axis")
+    widths = [(0, 0)] * x.rank
+    for axis, before, after in zip(padded, amounts, amounts[len(padded) :], strict=False):
+        widths[positive_axis(axis, x.rank)] = before, after
+    if isinstance(value, Tensor):
+        if mode == "constant" and value.size and not value.is_constant:
+            inside = net.pad_or_crop(net.full(x.shape, True, np.bool_), widths)
+            return net.where(inside, net.pad_or_crop(x, widths), net.reshape(value, ()))
+        value = value.value.item() if mode == "constant" and value.size else 0
+    return net.pad_or_crop(x, widths, choose("mode", mode, modes), value or 0)
+
+
+@translates("DepthToSpace")
+def depth_to_space(net: Context, x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    refuse_if(x.rank != 4 or blocksize < 1, "it takes 4 dimensions and a positive block size")
+    batch, depth, height, width = x.shape
+    channels = depth // blocksize**2
+    blocks, order = choose(
+        "mode",
+        mode,
+        {
+            "DCR": ((blocksize, blocksize, channels), (0, 1, 3, 2, 4, 5)),
+            "CRD": ((channels, blocksize, blocksize), (0, 1, 4, 2, 5, 3)),
+        },
+    )
+    # Done channels-last, so that the transposes cancel with those of the convolutions around it.
+    x = net.transpose(net.reshape(net.channels_last(x), (batch, height, width, *blocks)), order)
+    return net.channels_first(
+        net.reshape(x, (batch, height * blocksize, width * blocksize, channels))
+    )
+
+
+@translates("SpaceToDepth")
+def space_to_depth(net: Context, x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
+    refuse_if(x.rank != 4 or blocksize < 1, "it takes 4 dimensions and a positive block size")
+    batch, channels, height, width = x.shape
+    rows, columns = height // blocksize, width // blocksize
+    order = choose("mode", mode, {"DCR": (0, 1, 3, 2, 4, 5), "CRD": (0, 1, 3, 5, 2, 4)})
+    x = net.reshape(net.channels_last(x), (batch, rows, blocksize, columns, blocksize, channels))
+    x = net.reshape(net.transpose(x, order), (batch, rows, columns, channels * blocksize**2))
+    return net.channels_first(x)

@@ -1,0 +1,136 @@
+"""If, Loop and Scan. What a subgraph uses of the graphs around it becomes further inputs."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import onnx
+
+from armnn.errors import ModelFormatError, UnsupportedError
+from armnn.graph import Node, Tensor, positive_axis, refuse_if
+from armnn.network import Call, If, Loop, Network
+from armnn_onnx._operators import Context, Translated
+from armnn_onnx._reader.tensors import undeclared_tensor
+
+if TYPE_CHECKING:
+    from armnn_onnx._reader.graph import Scope
+
+
+def _if(
+    scope: "Scope",
+    name: str,
+    outputs: int,
+    condition: Tensor,
+    *,
+    then_branch: onnx.GraphProto,
+    else_branch: onnx.GraphProto,
+) -> list[Tensor]:
+    first, first_captures = scope.subgraph(then_branch)
+    second, second_captures = scope.subgraph(else_branch)
+    captured = list(dict.fromkeys(first_captures + second_captures))
+    for branch in (first, second):
+        _complete(branch, name, 0, outputs, captured)
+    return scope.add(If(first, second), [condition, *captured], outputs, name)
+
+
+def _loop(
+    scope: "Scope",
+    name: str,
+    outputs: int,
+    most_trips: Tensor | None,
+    go_on: Tensor | None,
+    *carried: Tensor,
+    body: onnx.GraphProto,
+) -> list[Tensor]:
+    network, captured = scope.subgraph(body)
+    _complete(network, name, 2 + len(carried), 1 + outputs, captured)
+    if go_on is None:
+        go_on = scope.network.constant(True)
+        if most_trips is not None:  # A plain counted loop ignores its body's condition.
+            network.outputs[next(iter(network.outputs))] = go_on
+    most_trips = most_trips or scope.network.constant(np.iinfo(np.int64).max)
+    inputs = [most_trips, go_on, *carried, *captured]
+    return scope.add(Loop(network, len(carried)), inputs, outputs, name)
+
+
+def _scan(
+    scope: "Scope",
+    name: str,
+    outputs: int,
+    *inputs: Tensor,
+    body: onnx.GraphProto,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+    directions: Sequence[int] = (),
+) -> list[Tensor]:
+    """A counted loop whose body first picks its elements."""
+    if scope.opsets[""] < 9:
+        raise UnsupportedError("the batched Scan of opset 8 is not supported; use opset 9 or later")
+    states = len(inputs) - num_scan_inputs
+    if not 0 <= states < len(inputs) or states > outputs:
+        raise ModelFormatError(f"Scan {name!r} cannot scan {num_scan_inputs} of its inputs")
+    step, captured = scope.subgraph(body)
+    _complete(step, name, len(inputs), outputs, captured)
+
+    def to_front(net: Context, *sequences: Tensor) -> list[Tensor]:
+        layouts = _layouts(sequences, scan_input_axes, scan_input_directions)
+        moved = [net.flip(net.move_axis(x, axis, 0), 0, back) for x, axis, back in layouts]
+        refuse_if(len({x.shape[0] for x in moved}) > 1, "the scanned inputs differ in length")
+        return [net.constant(moved[0].shape[0], np.int64), *moved]
+
+    def from_front(net: Context, *stacks: Tensor) -> list[Tensor]:
+        layouts = _layouts(stacks, scan_output_axes, scan_output_directions)
+        return [net.move_axis(net.flip(x, 0, back), 0, axis) for x, axis, back in layouts]
+
+    def add(
+        translator: Callable[..., list[Tensor]], x: Sequence[Tensor], count: int
+    ) -> list[Tensor]:
+        return scope.add(Translated.of("Scan", translator, len(x), count), x, count, name)
+
+    length, *sequences = add(to_front, inputs[states:], 1 + num_scan_inputs)
+    arguments = [length, scope.network.constant(True), *inputs[:states], *sequences, *captured]
+    loop = Loop(_picking_body(step, states, num_scan_inputs, name), states)
+    results = scope.add(loop, arguments, outputs, name)
+    stacks = results[states:]
+    return [*results[:states], *(add(from_front, stacks, len(stacks)) if stacks else ())]
+
+
+def _picking_body(step: Network, states: int, scanned: int, name: str) -> Network:
+    """A loop's body that calls `step` on one element of each scanned input."""
+    body = Network(limits=step.limits)
+    trip, go_on, *arguments = (body.input(str(i), None) for i in range(2 + len(step.inputs)))
+    pick = Translated.of("Scan", lambda net, x, index: net.gather(x, index, 0), 2, 1)
+    for index in range(states, states + scanned):
+        node = Node(pick, (arguments[index], trip), (undeclared_tensor(),), name)
+        (arguments[index],) = body.append(node)
+    declared = tuple(result.like() for result in step.results)
+    results = body.append(Node(Call(step), tuple(arguments), declared, name))
+    body.outputs = {str(index): result for index, result in enumerate((go_on, *results))}
+    return body
+
+
+def _layouts(
+    tensors: Sequence[Tensor], axes: Sequence[int], directions: Sequence[int]
+) -> list[tuple[Tensor, int, bool]]:
+    zeros = [0] * len(tensors)
+    layouts = zip(tensors, axes or zeros, directions or zeros, strict=True)
+    return [(x, positive_axis(axis, x.rank), bool(backwards)) for x, axis, backwards in layouts]
+
+
+def _complete(
+    network: Network, name: str, inputs: int, outputs: int, captured: Sequence[Tensor]
+) -> None:
+    """Check a subgraph's signature, and add what it captures to its inputs."""
+    if (len(network.inputs), len(network.outputs)) != (inputs, outputs):
+        raise ModelFormatError(
+            f"the subgraph of {name!r} must have {inputs} inputs and {outputs} outputs; "
+            "the model is damaged"
+        )
+    tensors = (*network.inputs.values(), *captured)
+    network.inputs = {f"{tensor.name}:{index}": tensor for index, tensor in enumerate(tensors)}
+
+
+CONTROL_FLOW: dict[str, Callable[..., list[Tensor]]] = {"If": _if, "Loop": _loop, "Scan": _scan}

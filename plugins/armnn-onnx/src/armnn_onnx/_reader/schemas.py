@@ -1,0 +1,104 @@
+"""What the installed onnx package specifies: signatures, and operators defined as functions."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+
+import onnx
+from onnx import defs, helper
+
+from armnn.errors import ModelFormatError, UnsupportedError
+from armnn.graph import Tensor
+from armnn_onnx._operators import TRANSLATORS
+
+NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
+
+# Their function bodies need random numbers, sequences or training.
+_UNUSABLE_FUNCTIONS = frozenset({"Bernoulli", "SequenceMap"})
+
+
+def qualified_name(domain: str, name: str) -> str:
+    return name if domain in ("", "ai.onnx") else f"{domain}::{name}"
+
+
+def opset_versions(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
+
+
+def opset_of(node: onnx.NodeProto, opsets: Mapping[str, int]) -> int:
+    return opsets.get("" if node.domain == "ai.onnx" else node.domain, 1)
+
+
+@functools.lru_cache(maxsize=1024)
+def find_schema(name: str, opset: int) -> defs.OpSchema | None:
+    domain, _, op_type = name.rpartition("::")
+    try:
+        return defs.get_schema(op_type, opset, domain)
+    except defs.SchemaError:
+        return None
+
+
+def has_body(schema: defs.OpSchema) -> bool:
+    defined = schema.function_opset_versions or schema.context_dependent_function_opset_versions
+    return bool(defined) and schema.name not in _UNUSABLE_FUNCTIONS
+
+
+def supported_names() -> list[str]:
+    functions = (schema for schema in defs.get_all_schemas() if has_body(schema))
+    names = {qualified_name(schema.domain, schema.name) for schema in functions}
+    return sorted({*names, *TRANSLATORS, "Constant", "If", "Loop", "Scan"})
+
+
+def check_node(node: onnx.NodeProto, schema: defs.OpSchema, name: str) -> None:
+    """Hold the node to its signature, so that translators can rely on it."""
+
+    def require(holds: bool, problem: str) -> None:
+        if not holds:
+            raise ModelFormatError(f"{node.op_type} {name!r} {problem}; the model is damaged")
+
+    inputs, outputs = len(node.input), len(node.output)
+    require(schema.min_input <= inputs <= schema.max_input, f"cannot have {inputs} inputs")
+    require(schema.min_output <= outputs <= schema.max_output, f"cannot have {outputs} outputs")
+    for given, formal in zip(node.input, schema.inputs, strict=False):
+        optional = formal.option == defs.OpSchema.FormalParameterOption.Optional
+        require(bool(given) or optional, f"lacks its input {formal.name}")
+    types = {attribute.name: attribute.type for attribute in node.attribute}
+    specified = schema.attributes
+    for key, attribute in specified.items():
+        require(key in types or not attribute.required, f"lacks its attribute {key}")
+        require(types.get(key) in (None, attribute.type.value), f"has a {key} of the wrong type")
+    if unknown := sorted(key for key in types if key not in specified):
+        version = f"{node.op_type}-{schema.since_version}"
+        raise UnsupportedError(f"{version} has no attribute {', '.join(map(repr, unknown))}")
+
+
+def function_body(
+    schema: defs.OpSchema, opset: int, node: onnx.NodeProto, inputs: Sequence[Tensor | None]
+) -> onnx.FunctionProto:
+    """The schema's definition of `node` in terms of other operators, for these inputs."""
+
+    def closest(versions: Sequence[int]) -> int:
+        return max((version for version in versions if version <= opset), default=min(versions))
+
+    if versions := schema.context_dependent_function_opset_versions:
+        types = [_type_of(tensor).SerializeToString() for tensor in inputs]
+        body = schema.get_context_dependent_function_with_opset_version(
+            closest(versions), node.SerializeToString(), types
+        )
+    else:
+        body = schema.get_function_with_opset_version(closest(schema.function_opset_versions))
+    function = onnx.FunctionProto.FromString(body)
+    if not function.node:
+        raise UnsupportedError(
+            "the specification has no definition for these inputs and attributes"
+        )
+    defaults = (attribute.default_value for attribute in schema.attributes.values())
+    function.attribute_proto.extend(default for default in defaults if default.name)
+    return function
+
+
+def _type_of(tensor: Tensor | None) -> onnx.TypeProto:
+    if tensor is None:
+        return onnx.TypeProto()
+    return helper.make_tensor_type_proto(
+        helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape
+    )
