@@ -1,0 +1,14 @@
+"""The kernels for floats, integers and booleans. Importing a module registers its own."""
+
+from armnn_cpuref.kernels import (  # noqa: F401
+    convolution,
+    elementwise,
+    indexing,
+    layout,
+    linear,
+    pooling,
+    recurrent,
+    reduction,
+    resize,
+    selection,
+)

@@ -1,0 +1,62 @@
+"""Matrix products, and the transformer blocks made of them."""
+
+import math
+from typing import cast
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Node, Quantization
+from armnn_cpuref.kernels.elementwise import clamped
+from armnn_cpuref.kernels.reduction import softmax_function
+from armnn_cpuref.registry import if_quantized, kernel, never
+
+
+def if_input_quantized(node: Node) -> str | None:
+    """For layers that compute on floats, whatever their weights are stored as."""
+    return if_quantized(node) if node.inputs[0].quantization else None
+
+
+def real_weights(node: Node, weights: Array) -> Array:
+    if (quantization := node.inputs[1].quantization) is None:
+        return weights
+    scales, zero_points = quantization.arrays(weights.ndim)
+    return np.asarray((weights - zero_points).astype(np.float32) * scales)
+
+
+def _rows(x: Array) -> Array:
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+@kernel(ops.FullyConnected, declines=if_input_quantized)
+def fully_connected(node: Node, x: Array, weights: Array, bias: Array) -> Array:
+    sums = _rows(x) @ real_weights(node, weights).T
+    return clamped(sums + bias, cast(ops.FullyConnected, node.op).clamp)
+
+
+@kernel(ops.MatMul)
+def matmul(node: Node, a: Array, b: Array) -> Array:
+    return np.asarray(a @ b)
+
+
+@kernel(ops.DynamicFullyConnected, declines=never)
+def dynamic_fully_connected(node: Node, x: Array, weights: Array, bias: Array) -> Array:
+    low, high = np.minimum(x.min(), 0), np.maximum(x.max(), 0)
+    scale = (high - low) / 255 if high != low else np.float32(1)
+    zero_point = np.clip(np.rint(-low / scale), 0, 255)
+    steps = np.clip(np.rint(_rows(x) / scale) + zero_point, 0, 255) - zero_point
+    scales, zero_points = cast(Quantization, node.inputs[1].quantization).arrays(2)
+    # These sums are exact in float64, which BLAS multiplies far faster than NumPy does integers.
+    sums = steps.astype(np.float64) @ (weights - zero_points.astype(np.float64)).T
+    return np.asarray(sums.astype(np.float32) * (scale * scales.T) + bias)
+
+
+@kernel(ops.Attention)
+def attention(node: Node, query: Array, key: Array, value: Array, *mask: Array) -> Array:
+    op = cast(ops.Attention, node.op)
+
+    def by_head(x: Array) -> Array:
+        return x.reshape(*x.shape[:2], op.heads, x.shape[2] // op.heads).swapaxes(1, 2)
+
+    scores = sum(mask, by_head(query) @ by_head(key).swapaxes(2, 3) * op.scale)
+    return np.asarray((softmax_function(ops.Softmax(), scores) @ by_head(value)).swapaxes(1, 2))

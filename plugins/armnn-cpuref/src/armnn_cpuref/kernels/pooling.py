@@ -1,0 +1,42 @@
+"""Pools."""
+
+import functools
+import math
+from typing import cast
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Node
+from armnn_cpuref.kernels.elementwise import clamped
+from armnn_cpuref.kernels.reduction import extremes
+from armnn_cpuref.kernels.windows import taps
+from armnn_cpuref.registry import kernel
+
+
+def _combine(node: Node, x: Array, merge: np.ufunc, fill: float) -> Array:
+    op = cast("ops.Pool2d | ops.Pool3d", node.op)
+    reads = taps(x, op, op.window, node.output.shape[1:-1], fill)
+    return functools.reduce(merge, (pixels for _, pixels in reads))
+
+
+def window_maxima(node: Node, x: Array) -> Array:
+    return _combine(node, x, np.maximum, extremes(x)[0])
+
+
+def window_sums(node: Node, x: Array) -> tuple[Array, Array | int]:
+    """Each window's sum, and how many elements count in its average."""
+    op = cast("ops.Pool2d | ops.Pool3d", node.op)
+    sums = _combine(node, x, np.add, 0)
+    if op.counts_padding:
+        return sums, math.prod(op.window)
+    return sums, _combine(node, np.ones((1, *x.shape[1:-1], 1), x.dtype), np.add, 0)
+
+
+@kernel(ops.Pool2d, ops.Pool3d)
+def pool(node: Node, x: Array) -> Array:
+    op = cast("ops.Pool2d | ops.Pool3d", node.op)
+    if op.kind is ops.PoolKind.MAX:
+        return clamped(window_maxima(node, x), op.clamp)
+    sums, counts = window_sums(node, x)
+    return clamped(sums / np.maximum(counts, 1, dtype=x.dtype), op.clamp)

@@ -1,0 +1,62 @@
+"""Operators that keep as many elements as their data decides."""
+
+from typing import cast
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Node
+from armnn_cpuref.registry import kernel, never
+
+
+def _padded(rows: Array, room: int) -> Array:
+    return np.concatenate([rows, np.zeros((room - len(rows), *rows.shape[1:]), rows.dtype)])
+
+
+@kernel(ops.NonZero, declines=never)
+def non_zero(node: Node, x: Array) -> tuple[Array, int]:
+    coordinates = np.argwhere(x)
+    return _padded(coordinates, x.size), len(coordinates)
+
+
+@kernel(ops.Unique, declines=never)
+def unique(node: Node, rows: Array) -> tuple[Array, Array, Array, int]:
+    _, firsts, groups, counts = np.unique(
+        rows, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    if not cast(ops.Unique, node.op).sort:
+        order = np.argsort(firsts)
+        firsts, groups, counts = firsts[order], np.argsort(order)[groups], counts[order]
+    return _padded(firsts, len(rows)), groups, _padded(counts, len(rows)), len(firsts)
+
+
+@kernel(ops.NonMaxSuppression)
+def non_max_suppression(node: Node, boxes: Array, scores: Array) -> tuple[Array, int]:
+    op = cast(ops.NonMaxSuppression, node.op)
+    kept = [
+        (image, label, index)
+        for image, label in np.ndindex(scores.shape[:2])
+        for index in _survivors(op, boxes[image], scores[image, label])
+    ]
+    return _padded(np.array(kept, np.int64).reshape(-1, 3), node.outputs[0].shape[0]), len(kept)
+
+
+def _survivors(op: ops.NonMaxSuppression, boxes: Array, scores: Array) -> list[int]:
+    order = np.flatnonzero(scores > op.score_threshold)
+    order = order[np.argsort(-scores[order], kind="stable")]
+    kept: list[int] = []
+    while order.size and len(kept) < op.most:
+        best, order = order[0], order[1:]
+        kept.append(best)
+        order = order[~(_overlaps(boxes[best], boxes[order]) > op.overlap_threshold)]
+    return kept
+
+
+def _overlaps(box: Array, others: Array) -> Array:
+    """Intersection over union. It is NaN for two boxes with no area."""
+    (low, high), (lows, highs) = (
+        (np.minimum(b[..., :2], b[..., 2:]), np.maximum(b[..., :2], b[..., 2:]))
+        for b in (box, others)
+    )
+    shared = np.maximum(np.minimum(high, highs) - np.maximum(low, lows), 0).prod(-1)
+    return np.asarray(shared / ((high - low).prod() + (highs - lows).prod(-1) - shared))
