@@ -1,7 +1,7 @@
 """Operators steered by indices that arrive as data.
 
-A negative index counts from the end. Every kernel checks each index, and raises
-`InvalidArgumentError` for one that is out of range.
+A negative index counts from the end if the operator `wraps`, and is out of range if not. Every
+kernel checks each index, and raises `InvalidArgumentError` for one that is out of range.
 """
 
 from enum import StrEnum, auto
@@ -20,9 +20,10 @@ class Gather(Operator):
     """`numpy.take(x, indices, axis)`."""
 
     axis: int = 0
+    wraps: bool = True
 
     def resolve(self, x: Tensor, indices: Tensor) -> "Gather":
-        return Gather(positive_axis(self.axis, x.rank))
+        return attrs.evolve(self, axis=positive_axis(self.axis, x.rank))
 
     def infer(self, x: Tensor, indices: Tensor) -> Tensor:
         require_indices(indices)
@@ -34,6 +35,7 @@ class GatherNd(Operator):
     """Each row of `indices` [..., K] picks from the K axes of `x` that follow its batch axes."""
 
     batch_rank: int = 0
+    wraps: bool = True
 
     def infer(self, x: Tensor, indices: Tensor) -> Tensor:
         require_indices(indices)
@@ -57,6 +59,7 @@ class ScatterNd(Operator):
     """A copy of `x` with `updates` merged in, in order, where the rows of `indices` point."""
 
     kind: ScatterKind = ScatterKind.REPLACE
+    wraps: bool = True
 
     def infer(self, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:
         require_same_dtype(x, updates)
