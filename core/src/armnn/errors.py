@@ -21,8 +21,8 @@ class LimitError(ArmnnError):
     """A model goes past one of its `Limits`."""
 
 
-class BackendUnavailableError(ArmnnError):
-    """A backend is not installed, or cannot run on this machine."""
+class BackendUnavailableError(InvalidArgumentError):
+    """No backend that the caller asked for is installed and able to run here."""
 
 
 class BackendError(ArmnnError):

@@ -169,7 +169,7 @@ class Layers(Builder):
             return value
         dtype = partner.dtype if isinstance(partner, Tensor) else np.dtype(np.float32)
         if dtype.kind != "f" and not np.array_equal(np.asarray(value).astype(dtype), value):
-            raise InvalidArgumentError(f"{dtype} cannot hold the values combined with {partner}")
+            raise InvalidArgumentError(f"{dtype} cannot hold the values combined with {partner!r}")
         return self.constant(value, dtype)
 
     def _parameters(
@@ -195,7 +195,8 @@ def _padding(padding: PaddingSpec) -> Padding:
     if isinstance(padding, str):
         refuse_if(padding not in ("same", "valid"), f"padding {padding!r} is not same or valid")
         return "same" if padding == "same" else ((0, 0), (0, 0))
-    return tuple(map(_pair, padding if isinstance(padding, Sequence) else (padding, padding)))
+    sizes: Sequence[Size] = padding if isinstance(padding, Sequence) else (padding, padding)
+    return tuple(map(_pair, sizes))
 
 
 def _pool(

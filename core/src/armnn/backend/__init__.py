@@ -1,0 +1,28 @@
+"""The contract for backends, and the parts that they can share."""
+
+from armnn.backend.cache import DiskCache, cache_folder
+from armnn.backend.config import GraphConfig
+from armnn.backend.context import GraphContext, MemoryManagerContext, WeightsManagerContext
+from armnn.backend.handle import HostTensor, TensorHandle, View
+from armnn.backend.host import HostBackend
+from armnn.backend.interface import HOST, DeviceBuffer, Function, IDeviceBackend, Status
+from armnn.backend.plan_context import PlanContext
+
+__all__ = [
+    "HOST",
+    "DeviceBuffer",
+    "DiskCache",
+    "Function",
+    "GraphConfig",
+    "GraphContext",
+    "HostBackend",
+    "HostTensor",
+    "IDeviceBackend",
+    "MemoryManagerContext",
+    "PlanContext",
+    "Status",
+    "TensorHandle",
+    "View",
+    "WeightsManagerContext",
+    "cache_folder",
+]

@@ -1,0 +1,114 @@
+"""What the backends of one execution keep: their memory, their weights and their own state."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Self
+
+import attrs
+
+from armnn.backend.config import GraphConfig
+from armnn.errors import InvalidArgumentError
+from armnn.memory import (
+    BaseMemoryManager,
+    IAllocator,
+    IMemoryManager,
+    MemoryGroup,
+    OnDemandMemoryManager,
+    WeightsManager,
+)
+
+if TYPE_CHECKING:
+    from armnn.backend.handle import TensorHandle
+    from armnn.backend.interface import IDeviceBackend
+
+
+@attrs.define(eq=False)
+class MemoryManagerContext:
+    """One backend's working memory. `target` is its name, and empty when unspecified."""
+
+    target: str = ""
+    intra_mm: OnDemandMemoryManager | None = None
+    cross_mm: OnDemandMemoryManager | None = None
+    cross_group: MemoryGroup | None = None
+    allocator: IAllocator | None = None
+    manager: IMemoryManager | None = None
+
+    @classmethod
+    def of(cls, target: str, manager: BaseMemoryManager) -> Self:
+        return cls(
+            target,
+            manager.get_intra_layer_manager(),
+            manager.get_inter_layer_manager(),
+            manager.get_inter_layer_memory_group(),
+            manager.get_allocator(),
+            manager,
+        )
+
+
+@attrs.define(eq=False)
+class WeightsManagerContext:
+    target: str
+    manager: "WeightsManager[TensorHandle]"
+
+
+class GraphContext:
+    def __init__(self, backends: Iterable["IDeviceBackend"] = ()) -> None:
+        self.state: dict[str, Any] = {}  # By backend name: a command queue, say.
+        self._backends = list(backends)
+        self._config = GraphConfig()
+        self._memory: dict[str, MemoryManagerContext] = {}
+        self._weights: dict[str, WeightsManagerContext] = {}
+
+    def config(self) -> GraphConfig:
+        return self._config
+
+    def set_config(self, config: GraphConfig) -> None:
+        self._config = attrs.evolve(config)
+
+    def insert_memory_management_ctx(self, entry: MemoryManagerContext) -> bool:
+        """Store `entry`, unless its target is unspecified or already has one."""
+        if not entry.target or entry.target in self._memory:
+            return False
+        self._memory[entry.target] = entry
+        for target in sorted(self._memory):
+            self._memory[target] = self._memory.pop(target)
+        return True
+
+    def memory_management_ctx(self, target: str) -> MemoryManagerContext | None:
+        return self._memory.get(target)
+
+    def memory_managers(self) -> dict[str, MemoryManagerContext]:
+        """The live entries, in the order of their targets' names."""
+        return self._memory
+
+    def insert_weights_management_ctx(self, entry: WeightsManagerContext) -> bool:
+        if entry.target in self._weights:
+            return False
+        self._weights[entry.target] = entry
+        return True
+
+    def weights_management_ctx(self, target: str) -> WeightsManagerContext | None:
+        return self._weights.get(target)
+
+    def finalize(self) -> None:
+        """Give every manager one pool. A failure leaves none allocated."""
+        with ExitStack() as undo:
+            for entry in self._memory.values():
+                if entry.allocator is None:
+                    raise InvalidArgumentError(f"{entry.target}'s memory context has no allocator")
+                for manager in filter(None, (entry.intra_mm, entry.cross_mm)):
+                    manager.populate(entry.allocator, 1)
+                    undo.callback(manager.clear)
+            undo.pop_all()
+
+    def close(self) -> None:
+        """Free and drop the memory contexts, and then release the backends' own state."""
+        with ExitStack() as steps:  # Last in, first out; and one that fails stops no other.
+            while self._backends:
+                steps.callback(self._backends.pop().release_backend_context, self)
+            steps.callback(self._memory.clear)
+            for entry in self._memory.values():
+                for manager in filter(None, (entry.intra_mm, entry.cross_mm)):
+                    steps.callback(manager.clear)
+                if entry.cross_group:
+                    steps.callback(entry.cross_group.release)

@@ -1,0 +1,168 @@
+"""What a backend implements."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Final, TypeAlias
+
+import attrs
+import numpy as np
+
+from armnn.backend.config import GraphConfig
+from armnn.backend.context import GraphContext
+from armnn.backend.handle import TensorHandle, View
+from armnn.backend.plan_context import PlanContext
+from armnn.errors import InvalidArgumentError
+from armnn.graph import Graph, Node, Shape, Tensor
+from armnn.memory import (
+    BaseMemoryManager,
+    IAllocator,
+    ICustomAllocator,
+    MemoryAffinity,
+    WeightsManager,
+)
+
+HOST: Final = "host"  # The memory space of every backend whose handles are `HostTensor`s.
+
+Function: TypeAlias = Callable[[], object]
+
+
+@attrs.frozen
+class Status:
+    """`Status()` is success, and true. `Status("why not")` is a refusal, and false."""
+
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return not self.reason
+
+
+@attrs.frozen(eq=False)
+class DeviceBuffer:
+    """A caller's buffer in a device's memory, standing in for an array."""
+
+    buffer: Any
+    shape: Shape
+    dtype: np.dtype[Any]
+
+
+class IDeviceBackend(ABC):
+    """One instance serves one optimised network. Several threads may run its functions at once,
+    each from a context of its own."""
+
+    name: ClassVar[str]
+    priority: ClassVar[int] = 100  # Higher comes earlier in the default order.
+    default_options: ClassVar[Mapping[str, Any]] = {}  # What `backend_options` may set.
+
+    def __init__(
+        self, config: GraphConfig | None = None, options: Mapping[str, Any] | None = None
+    ) -> None:
+        self.config = config or GraphConfig()
+        self.options = {**self.default_options, **(options or {})}
+        self.unavailable_reason = "it cannot run on this machine"
+        if unknown := [name for name in self.options if name not in self.default_options]:
+            known = ", ".join(self.default_options) or "none"
+            raise InvalidArgumentError(f"{self.name} has no option {unknown[0]!r}; it has {known}")
+
+    # The eleven that every backend has.
+
+    @abstractmethod
+    def is_backend_supported(self) -> bool:
+        """Whether it can run here. If not, set `unavailable_reason` to the cause and remedy."""
+
+    @abstractmethod
+    def initialize_backend(self) -> None:
+        """Get ready. It is called once, before any of the methods below."""
+
+    @abstractmethod
+    def backend_allocator(self) -> IAllocator: ...
+
+    @abstractmethod
+    def create_memory_manager(self, affinity: MemoryAffinity) -> BaseMemoryManager: ...
+
+    @abstractmethod
+    def create_weights_manager(self) -> WeightsManager[TensorHandle]: ...
+
+    @abstractmethod
+    def setup_backend_context(self, context: GraphContext) -> None:
+        """Insert a `MemoryManagerContext` for this backend, and keep any state in `context`."""
+
+    @abstractmethod
+    def release_backend_context(self, context: GraphContext) -> None:
+        """Undo the set-up. It must be harmless for a context that was never set up."""
+
+    @abstractmethod
+    def create_tensor(self, tensor: Tensor) -> TensorHandle:
+        """A handle with no memory yet."""
+
+    @abstractmethod
+    def create_subtensor(
+        self, parent: TensorHandle | None, shape: Shape, coords: Shape, extend_parent: bool = False
+    ) -> TensorHandle | None:
+        """A handle for the box of `parent` at `coords`, or None if there is no parent."""
+
+    @abstractmethod
+    def validate_node(self, node: Node) -> Status:
+        """Whether it can run the node, with these attributes, shapes and dtypes."""
+
+    @abstractmethod
+    def configure_node(self, node: Node, context: PlanContext) -> Function:
+        """The function that runs the node on `context`'s handles, or starts it on a device."""
+
+    # Optional: choice and memory.
+
+    @property
+    def memory_space(self) -> str:
+        """Backends with the same space use each other's handles. Between others, data is copied."""
+        return self.name
+
+    def is_default(self) -> bool:
+        """Whether to try it when the user names no backends. It is asked first: keep it quick."""
+        return True
+
+    def use_custom_allocator(self, allocator: ICustomAllocator) -> Status:
+        """Take weights and working memory from `allocator`. A refusal disables the backend."""
+        return Status("it takes no custom allocator")
+
+    def describe_buffer(self, buffer: object, shape: Shape, dtype: Any) -> DeviceBuffer | None:
+        """Recognise a caller's device buffer. One of bare bytes takes the shape and dtype given."""
+        return None
+
+    def synchronize(self, context: GraphContext) -> None:  # noqa: B027
+        """Wait for the functions and copies that have been started."""
+
+    # Optional: speed.
+
+    def rewrite(self, partition: Graph) -> Graph:
+        """Fuse or re-lay out nodes, into operators of its own if it likes.
+
+        The result has the same inputs, and outputs of the same shapes and dtypes.
+        """
+        return partition
+
+    def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
+        """Join the functions of a partition, or of one node of it. Every handle has memory now."""
+
+        def run_all() -> None:
+            for function in functions:
+                function()
+
+        return run_all
+
+    def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
+        """Whether the node can use this input or output where it lies inside another tensor.
+
+        Where all its users can, a reshape, slice or concatenation costs nothing and is not run.
+        """
+        return False
+
+    def in_place_inputs(self, node: Node) -> Sequence[Tensor]:
+        """The inputs whose memory the node's first output may take over."""
+        return ()
+
+    def measure(self, function: Function, context: GraphContext) -> float:
+        """Run a linked function to its end, and return the seconds that it took on the device."""
+        start = time.perf_counter()
+        function()
+        self.synchronize(context)
+        return time.perf_counter() - start

@@ -1,0 +1,106 @@
+"""The context that `configure_node` is given: where a node's tensors, scratch and weights are."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from armnn.backend.context import GraphContext
+from armnn.backend.handle import HostTensor, TensorHandle
+from armnn.errors import BackendError
+from armnn.graph import Array, Constant, Shape, Tensor
+from armnn.memory import MemoryGroup
+
+if TYPE_CHECKING:
+    from armnn.backend.interface import IDeviceBackend
+
+
+class PlanContext(GraphContext):
+    """Weights have memory at once. All other handles get theirs just before `link`."""
+
+    def __init__(self, backends: Iterable["IDeviceBackend"] = ()) -> None:
+        super().__init__(backends)
+        self.handles: dict[Tensor, TensorHandle] = {}
+        self.scratch_groups: dict[str, MemoryGroup] = {}
+        self._backend: IDeviceBackend | None = None
+        self._scratch: list[TensorHandle] = []
+        self._weight_claims = ExitStack()
+
+    def handle(self, tensor: Tensor) -> TensorHandle:
+        """The handle of a node's input or output. A constant is uploaded, once, as it is."""
+        if tensor.constant:
+            return self._shared_weights(tensor.constant.key, tensor.constant.read)
+        return self.handles[tensor]
+
+    def host(self, tensor: Tensor) -> HostTensor:
+        """`handle`, for a backend in host memory."""
+        return cast("HostTensor", self.handle(tensor))
+
+    def packed(
+        self, layout: Hashable, pack: Callable[..., Array], *sources: Tensor
+    ) -> TensorHandle:
+        """`pack(*values of the constant sources)`, made once for all plans and threads.
+
+        `layout` must identify everything else that decides the result.
+        """
+        constants = [cast("Constant", source.constant) for source in sources]
+        uid = (layout, *(constant.key for constant in constants))
+        return self._shared_weights(uid, lambda: pack(*(each.read() for each in constants)))
+
+    def scratch(self, shape: Shape, dtype: DTypeLike = np.uint8) -> TensorHandle:
+        """Memory that the node being configured may use while it runs. It starts as garbage."""
+        backend = self._current()
+        handle = self.create_tensor(backend, Tensor(shape, dtype))
+        handle.join(self.scratch_groups[backend.name])
+        self._scratch.append(handle)
+        return handle
+
+    def create_tensor(self, backend: "IDeviceBackend", tensor: Tensor) -> TensorHandle:
+        handle = backend.create_tensor(tensor)
+        handle.context = self
+        return handle
+
+    @contextmanager
+    def configuring(self, backend: "IDeviceBackend") -> Iterator[None]:
+        """The runtime wraps each `configure_node` in this."""
+        self._backend = backend
+        try:
+            yield
+        finally:
+            self._backend = None
+            while self._scratch:
+                self._scratch.pop().allocate()
+
+    def close(self) -> None:
+        with ExitStack() as steps:
+            steps.callback(super().close)
+            steps.push(self._weight_claims)
+            for group in self.scratch_groups.values():
+                steps.callback(group.release)
+
+    def _current(self) -> "IDeviceBackend":
+        if self._backend is None:
+            raise BackendError("weights and scratch can be asked for only in configure_node")
+        return self._backend
+
+    def _shared_weights(self, uid: Hashable, make: Callable[[], Array]) -> TensorHandle:
+        backend = self._current()
+
+        def upload() -> TensorHandle:
+            array = make()
+            handle = self.create_tensor(backend, Tensor(array.shape, array.dtype))
+            with ExitStack() as undo:
+                undo.callback(handle.free)
+                handle.allocate()
+                handle.write(array)
+                backend.synchronize(self)
+                undo.pop_all()
+            handle.context = None  # Weights outlive the execution that first needed them.
+            return handle
+
+        manager = self._weights[backend.name].manager
+        handle = manager.acquire(uid, upload)
+        self._weight_claims.callback(manager.release, uid)
+        return handle
