@@ -26,9 +26,9 @@ def _mix_channels(pixels: Array, weights: Array, groups: int) -> Array:
 def convolve(node: Node, x: Array, weights: Array) -> Array:
     """The sums of products alone, with zeros as padding."""
     op, shape = cast("ops.Conv2d | ops.Conv3d", node.op), node.output.shape
-    sums = np.zeros(shape, x.dtype)
+    sums, by_tap = np.zeros(shape, x.dtype), np.moveaxis(weights, 0, -2)
     for tap, pixels in taps(x, op, weights.shape[1:-1], shape[1:-1], 0):
-        sums += _mix_channels(pixels, weights[:, *tap], op.groups)
+        sums += _mix_channels(pixels, by_tap[tap], op.groups)
     return sums
 
 

@@ -18,45 +18,47 @@ _MERGES: dict[ops.ScatterKind, np.ufunc] = {
 }
 
 
-def _checked(indices: Array, size: int) -> Array:
+def _checked(indices: Array, size: int, wraps: bool) -> Array:
     """The indices, counted from the start."""
     indices = indices.astype(np.int64)
-    if (outside := indices[(indices < -size) | (indices >= size)]).size:
+    least = -size if wraps else 0
+    if (outside := indices[(indices < least) | (indices >= size)]).size:
         raise InvalidArgumentError(f"index {outside[0]} is out of range for size {size}")
     return np.where(indices < 0, indices + size, indices)
 
 
-def _flat(coordinates: Array, sizes: Shape) -> Array:
+def _flat(coordinates: Array, sizes: Shape, wraps: bool) -> Array:
     """Each row of coordinates as one index into the flattened `sizes`."""
     flat = np.zeros(coordinates.shape[:-1], np.int64)
     for axis, size in enumerate(sizes):
-        flat = flat * size + _checked(coordinates[..., axis], size)
+        flat = flat * size + _checked(coordinates[..., axis], size, wraps)
     return np.asarray(flat)
 
 
 @kernel(ops.Gather, declines=never)
 def gather(node: Node, x: Array, indices: Array) -> Array:
-    axis = cast(ops.Gather, node.op).axis
-    return np.take(x, _checked(indices, x.shape[axis]), axis)
+    op = cast(ops.Gather, node.op)
+    return np.take(x, _checked(indices, x.shape[op.axis], op.wraps), op.axis)
 
 
 @kernel(ops.GatherNd, declines=never)
 def gather_nd(node: Node, x: Array, indices: Array) -> Array:
-    start = cast(ops.GatherNd, node.op).batch_rank
-    stop = start + indices.shape[-1]
+    op = cast(ops.GatherNd, node.op)
+    start, stop = op.batch_rank, op.batch_rank + indices.shape[-1]
     batch, sizes = math.prod(x.shape[:start]), x.shape[start:stop]
     rows = x.reshape(batch, math.prod(sizes), *x.shape[stop:])
-    picks = _flat(indices, sizes).reshape(batch, math.prod(indices.shape[start:-1]))
+    picks = _flat(indices, sizes, op.wraps).reshape(batch, math.prod(indices.shape[start:-1]))
     return rows[np.arange(batch)[:, None], picks]
 
 
 @kernel(ops.ScatterNd, declines=if_rescaled)
 def scatter_nd(node: Node, x: Array, indices: Array, updates: Array) -> Array:
+    op = cast(ops.ScatterNd, node.op)
     sizes, rest = x.shape[: indices.shape[-1]], x.shape[indices.shape[-1] :]
     rows = x.reshape(math.prod(sizes), *rest).copy()
-    places = _flat(indices, sizes).ravel()
+    places = _flat(indices, sizes, op.wraps).ravel()
     updates = updates.reshape(len(places), *rest)
-    if merge := _MERGES.get(cast(ops.ScatterNd, node.op).kind):
+    if merge := _MERGES.get(op.kind):
         merge.at(rows, places, updates)
     else:
         rows[places] = updates

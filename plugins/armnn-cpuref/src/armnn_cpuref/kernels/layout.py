@@ -1,6 +1,6 @@
 """Operators that move elements without computing."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def pad(node: Node, x: Array) -> Array:
     if x.ndim == 0:
         return x
     if op.mode is not ops.PadMode.CONSTANT:
-        return np.asarray(np.pad(x, op.widths, op.mode.value))
+        return np.asarray(np.pad(x, op.widths, cast(Any, op.mode.value)))
     value = op.value
     if quantization := node.output.quantization:
         steps = np.rint(value / quantization.scale) if value else 0

@@ -9,14 +9,14 @@ from armnn.graph import Array, Node
 from armnn_cpuref.registry import kernel, never
 
 
-def _padded(rows: Array, room: int) -> Array:
+def padded(rows: Array, room: int) -> Array:
     return np.concatenate([rows, np.zeros((room - len(rows), *rows.shape[1:]), rows.dtype)])
 
 
 @kernel(ops.NonZero, declines=never)
 def non_zero(node: Node, x: Array) -> tuple[Array, int]:
     coordinates = np.argwhere(x)
-    return _padded(coordinates, x.size), len(coordinates)
+    return padded(coordinates, x.size), len(coordinates)
 
 
 @kernel(ops.Unique, declines=never)
@@ -27,7 +27,7 @@ def unique(node: Node, rows: Array) -> tuple[Array, Array, Array, int]:
     if not cast(ops.Unique, node.op).sort:
         order = np.argsort(firsts)
         firsts, groups, counts = firsts[order], np.argsort(order)[groups], counts[order]
-    return _padded(firsts, len(rows)), groups, _padded(counts, len(rows)), len(firsts)
+    return padded(firsts, len(rows)), groups, padded(counts, len(rows)), len(firsts)
 
 
 @kernel(ops.NonMaxSuppression)
@@ -36,23 +36,29 @@ def non_max_suppression(node: Node, boxes: Array, scores: Array) -> tuple[Array,
     kept = [
         (image, label, index)
         for image, label in np.ndindex(scores.shape[:2])
-        for index in _survivors(op, boxes[image], scores[image, label])
+        for index in survivors(
+            boxes[image],
+            scores[image, label],
+            np.flatnonzero(scores[image, label] > op.score_threshold),
+            op.most,
+            op.overlap_threshold,
+        )
     ]
-    return _padded(np.array(kept, np.int64).reshape(-1, 3), node.outputs[0].shape[0]), len(kept)
+    return padded(np.array(kept, np.int64).reshape(-1, 3), node.outputs[0].shape[0]), len(kept)
 
 
-def _survivors(op: ops.NonMaxSuppression, boxes: Array, scores: Array) -> list[int]:
-    order = np.flatnonzero(scores > op.score_threshold)
-    order = order[np.argsort(-scores[order], kind="stable")]
+def survivors(boxes: Array, scores: Array, eligible: Array, most: int, overlap: float) -> list[int]:
+    """The eligible boxes, best first, less those that overlap a better one by more than this."""
+    order = eligible[np.argsort(-scores[eligible], kind="stable")]
     kept: list[int] = []
-    while order.size and len(kept) < op.most:
+    while order.size and len(kept) < most:
         best, order = order[0], order[1:]
         kept.append(best)
-        order = order[~(_overlaps(boxes[best], boxes[order]) > op.overlap_threshold)]
+        order = order[~(overlaps(boxes[best], boxes[order]) > overlap)]
     return kept
 
 
-def _overlaps(box: Array, others: Array) -> Array:
+def overlaps(box: Array, others: Array) -> Array:
     """Intersection over union. It is NaN for two boxes with no area."""
     (low, high), (lows, highs) = (
         (np.minimum(b[..., :2], b[..., 2:]), np.maximum(b[..., :2], b[..., 2:]))

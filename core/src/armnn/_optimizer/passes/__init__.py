@@ -1,0 +1,48 @@
+"""Rewrites that help every backend. Each is one linear sweep, and none reads a large weight.
+
+Quantised results keep their bits, except in the QDQ groups that are turned into integer
+operators. Float results may change by a rounding.
+"""
+
+from armnn._optimizer.passes import arithmetic, folding, layout, redundancy
+from armnn._optimizer.passes.activations import recognize_activation
+from armnn._optimizer.passes.attention import recognize_attention
+from armnn._optimizer.passes.halves import HalfWidener
+from armnn._optimizer.passes.layer_norm import recognize_layer_norm
+from armnn._optimizer.passes.qdq import fuse_qdq_group
+from armnn.graph import Evaluator, Graph, Rule, rewrite
+
+__all__ = ["simplify"]
+
+
+def simplify(graph: Graph, evaluator: Evaluator | None) -> Graph:
+    """An equivalent graph on the same inputs. Without an evaluator, weights stay as they are."""
+
+    def sweep(*rules: Rule) -> None:
+        nonlocal graph
+        graph = rewrite(graph, *rules, evaluator=evaluator)
+
+    def tidy(*rules: Rule) -> None:
+        sweep(redundancy.drop_identity, redundancy.join_moves, *rules, redundancy.Merger())
+
+    sweep(HalfWidener(), arithmetic.drop_broadcast)
+    tidy(arithmetic.simplify_arithmetic)
+    sweep(recognize_activation, recognize_layer_norm)
+    sweep(layout.TransposeSinker())
+    # Some normalisations are over the last axis only now.
+    tidy(layout.transpose_as_reshape, recognize_layer_norm)
+    if (attended := _changed(graph, recognize_attention, evaluator)) is not None:
+        graph = attended
+        sweep(layout.TransposeSinker())
+        tidy(layout.transpose_as_reshape)
+    sweep(redundancy.join_moves, layout.sink_reshape)
+    if evaluator:
+        sweep(folding.matmul_as_layer, folding.fold_scale_or_shift, folding.fold_clamp)
+        sweep(fuse_qdq_group)
+    tidy(folding.fold_pad)
+    return graph
+
+
+def _changed(graph: Graph, rule: Rule, evaluator: Evaluator | None) -> Graph | None:
+    result = rewrite(graph, rule, evaluator=evaluator)
+    return None if result.nodes == graph.nodes else result
