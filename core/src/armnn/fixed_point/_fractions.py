@@ -46,7 +46,10 @@ class Fractions:
         """The exponential of numbers up to 0, as a fraction."""
         quarter = 1 << self.bits - 3 - integer_bits
         rest = x % quarter - quarter
-        result, quarters = self._exp_near_zero(self.shift(rest, integer_bits)), (rest - x) // quarter
+        result, quarters = (
+            self._exp_near_zero(self.shift(rest, integer_bits)),
+            (rest - x) // quarter,
+        )
         for bit in range(min(integer_bits + 2, 7)):
             decayed = self.multiply(result, self.constant(math.exp(-(2**bit) / 4)))
             result = np.where(quarters >> bit & 1, decayed, result)

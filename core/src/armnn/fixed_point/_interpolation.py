@@ -55,7 +55,7 @@ def _in_table_units(x: Array, scale: float, exact_scales: tuple[float, ...]) -> 
     multiplier, shift = scale * 3 * 4096, 0
     while multiplier <= 32767 / 2 and shift <= 30:
         multiplier, shift = multiplier * 2, shift + 1
-    return (x * min(int(multiplier), 2**31) + (1 << shift >> 1)) >> shift
+    return np.asarray((x * min(int(multiplier), 2**31) + (1 << shift >> 1)) >> shift)
 
 
 def _upper_half(x: Array, bits: int, limit: int) -> Array:

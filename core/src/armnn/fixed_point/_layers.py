@@ -61,7 +61,13 @@ def requantization(node: Node) -> Requantization:
     clamp = getattr(op, "clamp", ops.UNBOUNDED)
     ratio = float(scale_of(x)) / float(scale_of(output))
     match op:
-        case ops.Conv2d() | ops.Conv3d() | ops.TransposeConv2d() | ops.FullyConnected() | ops.MatMul():
+        case (
+            ops.Conv2d()
+            | ops.Conv3d()
+            | ops.TransposeConv2d()
+            | ops.FullyConnected()
+            | ops.MatMul()
+        ):
             rescale = Rescale.of(_product_factor(node, op.rounding), op.rounding)
         case ops.Binary(kind=BinaryKind.MUL):
             factor = scale_of(x) * scale_of(node.inputs[1]) / scale_of(output)
@@ -77,6 +83,13 @@ def requantization(node: Node) -> Requantization:
         case _:
             raise UnsupportedError(f"{op.label} has no single requantisation")
     return Requantization(rescale, zero_point_of(output), *bounds(output, clamp))
+
+
+def is_integer_requantization(node: Node) -> bool:
+    """Whether a `Quantize` of integers is a `requantization`. Any other goes through float32."""
+    assert isinstance(node.op, ops.Quantize)
+    per_channel = any(quantization_of(x).per_channel for x in (*node.inputs, node.output))
+    return node.op.rounding is not Rounding.FLOAT and not per_channel
 
 
 def addition(node: Node) -> Addition:
@@ -110,6 +123,7 @@ def bilinear_taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
     op, old, new = node.op, node.inputs[0].shape[axis], node.output.shape[axis]
     assert isinstance(op, ops.Resize)
     ends = int(op.align_corners and new > 1)
+    source: Array
     if node.output.dtype == np.uint8:
         centre = np.float32(0.5 * op.half_pixel_centers)
         scale = np.float32(old - ends) / np.float32(new - ends)
@@ -129,7 +143,9 @@ def _product_factor(node: Node, rounding: Rounding) -> Array:
     refuse_if(misplaced, "the weights' scales must be one for each output channel")
     scales = np.array(quantization.scales if quantization.per_channel else quantization.scale)
     if rounding is Rounding.DOUBLE and (x.dtype == np.uint8 or isinstance(node.op, ops.MatMul)):
-        return np.asarray(np.float64(scale_of(x) * scales.astype(np.float32)) / scale_of(node.output))
+        return np.asarray(
+            np.float64(scale_of(x) * scales.astype(np.float32)) / scale_of(node.output)
+        )
     return np.asarray(scales * float(scale_of(x)) / float(scale_of(node.output)))
 
 

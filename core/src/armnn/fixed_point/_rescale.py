@@ -1,10 +1,10 @@
 """Multiplying integers by a real factor, and rounding reals to integers."""
 
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Quantization, Tensor, refuse_if
@@ -58,8 +58,10 @@ class Rescale:
             return _to_int64(round_away(x * self.factor))
         if self.rounding is Rounding.FLOAT:
             return _to_int64(np.rint(x.astype(np.float32) * self.factor.astype(np.float32)))
-        product = x * self.multiplier
-        return np.asarray((product + np.where(product < 0, self.negative_nudge, self.nudge)) >> self.shift)
+        product = np.asarray(x * self.multiplier)
+        product += np.where(product < 0, self.negative_nudge, self.nudge)
+        product >>= self.shift
+        return product
 
 
 def split(factor: ArrayLike) -> tuple[Array, Array]:
@@ -76,9 +78,9 @@ def round_away(values: ArrayLike) -> Array:
     return np.asarray(whole + np.trunc(2 * fraction))
 
 
-def saturate(values: ArrayLike, dtype: DTypeLike) -> Array:
+def saturate(values: ArrayLike, dtype: Any) -> Array:
     """Whole numbers as `dtype`: the nearest that it has, and 0 for NaN."""
-    limits, array = np.iinfo(np.dtype(dtype)), np.asarray(values)
+    limits, array = np.iinfo(dtype), np.asarray(values)
     whole = _to_int64(array) if array.dtype.kind == "f" else array.astype(np.int64, copy=False)
     return np.asarray(whole.clip(limits.min, min(limits.max, 2**63 - 1)).astype(dtype))
 
@@ -91,6 +93,14 @@ def quantize(real: ArrayLike, like: Tensor, rounding: Rounding = Rounding.DOUBLE
         steps = array / scales
     rounded = np.rint(steps) if rounding is Rounding.FLOAT else round_away(steps)
     return saturate(_to_int64(rounded) + zero_points, like.dtype)
+
+
+def dequantize(stored: Array, like: Tensor) -> Array:
+    """The integers of `like` as float32."""
+    scales, zero_points = quantization_of(like).arrays(stored.ndim)
+    exact = np.float32 if stored.itemsize <= 2 else np.float64
+    steps = np.subtract(stored, zero_points, dtype=exact)
+    return np.asarray(steps.astype(np.float32, copy=False) * scales)
 
 
 def bounds(output: Tensor, clamp: Bounds = UNBOUNDED) -> tuple[int, int]:

@@ -41,7 +41,9 @@ def softmax(node: Node, x: Array) -> Array:
     if x.dtype.itemsize == 2:
         return saturate(_softmax_16(node, gaps), dtype)
     limits, exponentials = np.iinfo(dtype), softmax_exponentials(node)
-    total = _WORDS.saturate(_WORDS.shift(exponentials, -_SUM_BITS)[gaps].sum(op.axis, keepdims=True))
+    total = _WORDS.saturate(
+        _WORDS.shift(exponentials, -_SUM_BITS)[gaps].sum(op.axis, keepdims=True)
+    )
     if op.log:
         exponents, counted = _exponents(node)
         steps = _WORDS.shift(exponents[gaps] - _WORDS.log(total, _SUM_BITS, _GAP_BITS), -22)

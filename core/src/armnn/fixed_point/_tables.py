@@ -8,9 +8,10 @@ import numpy as np
 from armnn import ops
 from armnn.fixed_point import _interpolation
 from armnn.fixed_point._fractions import Fractions
-from armnn.fixed_point._layers import requantization
+from armnn.fixed_point._layers import is_integer_requantization, requantization
 from armnn.fixed_point._rescale import (
     Rescale,
+    quantize,
     round_away,
     saturate,
     scale_of,
@@ -60,6 +61,8 @@ def table(node: Node) -> Array | None:
         return None
     limits = np.iinfo(x.dtype)
     steps = np.arange(limits.min, limits.max + 1) - zero_point_of(x)
+    if isinstance(op, ops.Quantize) and not is_integer_requantization(node):
+        return quantize(steps.astype(np.float32) * scale_of(x), output, op.rounding)
     if isinstance(op, ops.Clamp | ops.Quantize):
         return requantization(node)(steps).astype(output.dtype)
     if isinstance(op, ops.Unary) and (results := _unary(op, steps, x, output)) is not None:

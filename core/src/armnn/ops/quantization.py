@@ -1,5 +1,6 @@
-"""Moving between real numbers and quantised integers."""
+"""Moving between real numbers and quantised integers, and operators that exist only on those."""
 
+import math
 from enum import StrEnum, auto
 from typing import Any
 
@@ -7,9 +8,11 @@ import attrs
 import numpy as np
 
 from armnn.graph import Operator, Quantization, Tensor, refuse_if
+from armnn.graph.shapes import differ
 from armnn.graph.tensor import as_dtype
+from armnn.ops._checks import require_rank
 
-__all__ = ["Dequantize", "Lookup", "Quantize", "QuantizedL2Normalize", "Rounding"]
+__all__ = ["Dequantize", "Lookup", "Quantize", "QuantizedL2Normalize", "QuantizedLstm", "Rounding"]
 
 
 class Rounding(StrEnum):
@@ -72,3 +75,60 @@ class QuantizedL2Normalize(Operator):
         is_8_bit = x.quantization and x.dtype.itemsize == 1
         refuse_if(not is_8_bit or x.rank < 1, "the input must be a quantised 8-bit vector or more")
         return Tensor(x.shape, x.dtype, Quantization(1 / 128, np.iinfo(x.dtype).min + 128))
+
+
+@attrs.frozen
+class QuantizedLstm(Operator):
+    """An LSTM of 8-bit weights and 16-bit gates, in the order input, forget, cell, output.
+
+    x [T, B, I], hidden [B, P], cell [B, H] -> every hidden state [T, B, P], the last one, and the
+    last cell state. The parameters of the G gates are stacked, with a scale for each row. With
+    three gates, the input gate is 1 less the forget gate. A part that it lacks has no rows.
+    """
+
+    gate_scales: tuple[float, ...]  # Of each gate's sum, before any normalisation.
+    product: Quantization  # Of `output gate * tanh(cell)`, before any projection.
+    cell_clip: float = math.inf
+    projection_clip: float = math.inf
+
+    def infer(
+        self,
+        x: Tensor,
+        hidden: Tensor,
+        cell: Tensor,
+        weights: Tensor,
+        recurrent: Tensor,
+        bias: Tensor,
+        peepholes: Tensor,
+        gains: Tensor,
+        projection: Tensor,
+        projection_bias: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        require_rank(3, input=x)
+        require_rank(2, cell=cell, projection=projection)
+        refuse_if(len(self.gate_scales) not in (3, 4), "it must have 3 or 4 gates")
+        refuse_if(min(self.gate_scales) <= 0, "the gates' scales must be above 0")
+        (steps, batch, features), units = x.shape, cell.shape[1]
+        refuse_if(units == 0, "it has no cells")
+        rows, projected = len(self.gate_scales) * units, projection.shape[0]
+        width = projected or units
+        for role, tensor, dtype, shape in (
+            ("input", x, "int8", x.shape),
+            ("hidden state", hidden, "int8", (batch, width)),
+            ("cell state", cell, "int16", (batch, units)),
+            ("weights", weights, "int8", (rows, features)),
+            ("recurrent weights", recurrent, "int8", (rows, width)),
+            ("bias", bias, "int32", (rows,)),
+            ("peepholes", peepholes, "int16", (peepholes.size and rows,)),
+            ("gains", gains, "int16", (gains.size and rows,)),
+            ("projection", projection, "int8", (projected, units)),
+            ("projection's bias", projection_bias, "int32", (projected,)),
+        ):
+            misfit = tensor.dtype != dtype or differ(tensor.shape, shape)
+            refuse_if(misfit, f"the {role} must be {dtype} of shape {shape}")
+            unscaled = dtype != "int32" and tensor.size and not tensor.quantization
+            refuse_if(unscaled, f"the {role} must be quantised")
+        power = math.log2(cell.quantization.scale or 1) if cell.quantization else 0
+        usable = abs(power - round(power)) < 1e-3 and -15 <= round(power) <= -9
+        refuse_if(not usable, "the cell state's scale must be a power of 2 from 2**-15 to 2**-9")
+        return hidden.like((steps, batch, width)), hidden.like(), cell.like()

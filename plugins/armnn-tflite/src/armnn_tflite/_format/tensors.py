@@ -109,7 +109,7 @@ class TensorDecoder:
                 return (packed.view("<u2").astype(np.uint32) << 16).view(dtype)
             # Move each field to the top of a byte, so that shifting back extends its sign.
             lifts = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-            return ((packed[:, None] << lifts).view(dtype) >> (8 - bits)).ravel()[:count]
+            return np.ravel((packed[:, None] << lifts).view(dtype) >> (8 - bits))[:count]
 
         packed = self._file.constant(offset, (needed,), np.uint8)
         return Constant.derived(kind, shape, dtype, widen, packed)

@@ -2,10 +2,14 @@
 
 from armnn_tflite._operators import (  # noqa: F401
     convolution,
+    detection,
     elementwise,
+    indexing,
     layout,
     linear,
+    lstm,
     pooling,
+    recurrent,
     reduction,
     shapes,
 )

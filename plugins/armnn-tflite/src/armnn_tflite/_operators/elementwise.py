@@ -99,14 +99,14 @@ def add_n(step: Step, *terms: Tensor) -> Tensor:
 def compare(step: Step, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype.itemsize > 2 or not (a.quantization and b.quantization):
         a, b = step.relabel(a, None), step.relabel(b, None)
-    return step.apply(ops.Compare(CompareKind[step.name]), a, b)
+    return step.compare(CompareKind[step.name], a, b)
 
 
 @lowers("SELECT", "SELECT_V2")
 def select(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if step.name == "SELECT" and condition.rank == 1 and a.rank > 1:  # It chooses whole rows.
         condition = step.reshape(condition, condition.shape + (1,) * (a.rank - 1))
-    return step.apply(ops.Select(), condition, a, step.relabel(b, a.quantization))
+    return step.select(condition, a, b)
 
 
 @lowers("CAST")

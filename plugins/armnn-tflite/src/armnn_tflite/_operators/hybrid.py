@@ -20,10 +20,22 @@ def is_hybrid(x: Tensor, weights: Tensor) -> bool:
 
 def float_weights(step: Step, weights: Tensor) -> Tensor:
     if weights.dtype == np.uint8 and weights.quantization:
-        # Early converters stored symmetric int8 weights under the type uint8.
         scale = weights.quantization.scale
-        return step.network.multiply(step.cast(step.cast(weights, np.int8), np.float32), scale)
+        return step.network.multiply(step.cast(signed(step, weights), np.float32), scale)
     return step.dequantize(weights)
+
+
+def signed(step: Step, weights: Tensor) -> Tensor:
+    """Early converters stored symmetric int8 weights under the type uint8."""
+    return step.cast(weights, np.int8) if weights.dtype == np.uint8 else weights
+
+
+def as_floats(step: Step, x: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The operands of a product over the last axis of `x`, made ready for it if it is hybrid."""
+    if not is_hybrid(x, weights):
+        return x, weights
+    rounded = round_to_int8(step, x, x.rank - 1, step.options.asymmetric)
+    return rounded, float_weights(step, weights)
 
 
 def round_to_int8(step: Step, x: Tensor, first_axis: int, asymmetric: bool) -> Tensor:

@@ -134,7 +134,7 @@ def pad(step: Step, x: Tensor, paddings: Tensor, value: Tensor | None = None) ->
             real = x.quantization.scale * (real - x.quantization.zero_point)
         return step.apply(ops.Pad(widths, value=real), x)
     inside = step.apply(ops.Pad(widths), step.broadcast(step.constant(True), x.shape))
-    return step.apply(ops.Select(), inside, step.apply(ops.Pad(widths), x), value)
+    return step.select(inside, step.apply(ops.Pad(widths), x), value)
 
 
 @lowers("MIRROR_PAD")

@@ -5,7 +5,7 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
-from armnn_tflite._operators.hybrid import float_weights, is_hybrid, round_to_int8
+from armnn_tflite._operators.hybrid import as_floats
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step
 
@@ -22,6 +22,11 @@ def bias_or_zeros(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -
     return step.zeros(weights.shape[:1], np.int64 if is_wide else np.int32)
 
 
+def dense(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A float or hybrid layer inside a larger operator."""
+    return step.network.fully_connected(*as_floats(step, x, weights), bias)
+
+
 @lowers("FULLY_CONNECTED")
 def fully_connected(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     if step.options.shuffled:
@@ -29,9 +34,7 @@ def fully_connected(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None 
     refuse_if(weights.rank != 2, "the weights must have 2 dimensions")
     if not step.options.keep_dims:
         x = step.reshape(x, (x.size // weights.shape[1], weights.shape[1]))
-    if is_hybrid(x, weights):
-        x = round_to_int8(step, x, x.rank - 1, step.options.asymmetric)
-        weights = float_weights(step, weights)
+    x, weights = as_floats(step, x, weights)
     bias = bias_or_zeros(step, x, weights, bias)
     rounding = ops.Rounding.SINGLE if x.quantization else ops.Rounding.DOUBLE
     return step.fused(lambda clamp: ops.FullyConnected(clamp, rounding), x, weights, bias)
@@ -44,8 +47,7 @@ def batch_matmul(step: Step, a: Tensor, b: Tensor) -> Tensor:
 
     a = swap_last_axes(a) if step.options.transpose_a else a
     b = swap_last_axes(b) if step.options.transpose_b else b
-    if is_hybrid(a, b):
-        a, b = round_to_int8(step, a, a.rank - 1, step.options.asymmetric), step.dequantize(b)
-    elif step.output.dtype == np.int32:
+    a, b = as_floats(step, a, b)
+    if step.output.dtype == np.int32:
         return step.apply(ops.MatMul(), step.cast(a, np.int32), step.cast(b, np.int32))
     return step.finish(ops.MatMul(), a, b)

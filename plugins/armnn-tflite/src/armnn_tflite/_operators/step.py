@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -14,7 +14,7 @@ from armnn.errors import UnsupportedError
 from armnn.graph import Operator, Quantization, Tensor, refuse_if
 from armnn.network import Network
 
-_TANH = 4
+TANH = 4  # In the schema's `ActivationFunctionType`.
 _CLAMPS = {0: ops.UNBOUNDED, 1: (0.0, math.inf), 2: (-1.0, 1.0), 3: (0.0, 6.0)}
 
 
@@ -40,9 +40,26 @@ class Step:
 
     def finish(self, op: Operator, *inputs: Tensor) -> Tensor:
         """Apply the operator that brings the result to the output's scale."""
-        if inputs[0].quantization and not self.output.quantization:
+        x, dtype, scale = inputs[0], self.output.dtype, self.output.quantization
+        if x.quantization and not scale:
             raise UnsupportedError("a quantised input needs a quantised output")
-        return self.network.apply(op, *inputs, quantization=self.output.quantization)
+        if not x.quantization or x.dtype == dtype:
+            return self.network.apply(op, *inputs, quantization=scale)
+        # A core operator keeps its input's type, and int16 holds both.
+        wide = self.network.apply(op, self.widen(x), *inputs[1:], quantization=scale)
+        return self.narrow(wide, dtype)
+
+    def widen(self, x: Tensor) -> Tensor:
+        """Quantised integers as int16, on the same scale."""
+        if x.dtype.itemsize > 1:
+            return x
+        return self.network.apply(ops.Cast(np.int16), x, quantization=x.quantization)
+
+    def narrow(self, x: Tensor, dtype: np.dtype[Any]) -> Tensor:
+        """Quantised integers as `dtype`, on the same scale and saturated."""
+        if x.dtype == dtype or x.quantization is None:
+            return x
+        return self.apply(ops.Quantize(dtype, x.quantization), x)
 
     def fused(self, make: Callable[[ops.Bounds], Operator], *inputs: Tensor) -> Tensor:
         """As `finish`, for an operator that takes the fused activation as a clamp."""
@@ -55,12 +72,19 @@ class Step:
         code = self.options.activation
         if code in _CLAMPS:
             return self.network.clamp(x, *_CLAMPS[code]) if code else x
-        if code != _TANH or x.dtype.kind != "f":
+        if code != TANH or x.dtype.kind != "f":
             raise UnsupportedError(f"fused activation number {code} is unsupported on {x.dtype}")
         return self.network.tanh(x)
 
     def unary(self, kind: ops.UnaryKind, x: Tensor) -> Tensor:
         return self.apply(ops.Unary(kind), x)
+
+    def compare(self, kind: ops.CompareKind, a: Tensor, b: Tensor) -> Tensor:
+        return self.apply(ops.Compare(kind), a, b)
+
+    def select(self, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        """It chooses stored numbers, whatever their scales."""
+        return self.apply(ops.Select(), condition, a, self.relabel(b, a.quantization))
 
     def reduce(self, kind: ops.ReduceKind, x: Tensor, axes: Sequence[int]) -> Tensor:
         """The reduced axes stay, with size 1."""
@@ -95,6 +119,11 @@ class Step:
 
     def transpose(self, x: Tensor, *axes: int) -> Tensor:
         return x if axes == tuple(range(x.rank)) else self.network.transpose(x, axes)
+
+    def move_axes(self, x: Tensor, axes: Sequence[int], place: int) -> Tensor:
+        """`x` with these axes side by side, from `place` on."""
+        others = [axis for axis in range(x.rank) if axis not in axes]
+        return self.transpose(x, *others[:place], *axes, *others[place:])
 
     def broadcast(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         return x if tuple(shape) == x.shape else self.apply(ops.Broadcast(shape), x)

@@ -1,0 +1,64 @@
+"""The tails of object detectors."""
+
+from typing import cast
+
+import numpy as np
+
+from armnn import ops
+from armnn.errors import InvalidArgumentError
+from armnn.graph import Array, Node
+from armnn_cpuref.kernels.selection import overlaps, padded, survivors
+from armnn_cpuref.registry import kernel
+
+
+@kernel(ops.DetectionPostProcess)
+def post_process(node: Node, offsets: Array, scores: Array, anchors: Array) -> list[Array | int]:
+    op = cast(ops.DetectionPostProcess, node.op)
+    boxes = _decode(offsets / np.array(op.divisors), anchors.astype(np.float64))
+
+    def best(candidates: Array, most: int) -> Array:
+        eligible = np.flatnonzero(candidates >= op.least_score)
+        return np.array(survivors(boxes, candidates, eligible, most, op.most_overlap), np.intp)
+
+    if op.detections_per_class is None:
+        kept = best(scores.max(1), op.detections)
+        ranking = np.argsort(-scores[kept], axis=1, kind="stable")[:, : op.classes_per_box]
+        rows = np.arange(len(kept))[:, None] * op.classes_per_box + np.arange(ranking.shape[1])
+        count, kept, classes = len(kept), kept[:, None], ranking
+    else:
+        winners = [best(column, min(op.detections_per_class, op.detections)) for column in scores.T]
+        kept = np.concatenate(winners)
+        classes = np.repeat(np.arange(len(winners)), list(map(len, winners)))
+        order = np.argsort(-scores[kept, classes], kind="stable")[: op.detections]
+        count, kept, classes, rows = len(order), kept[order], classes[order], np.arange(len(order))
+
+    tables = [np.zeros(output.shape, np.float32) for output in node.outputs[:3]]
+    for table, values in zip(tables, (boxes[kept], classes, scores[kept, classes]), strict=True):
+        table[rows] = values
+    return [*tables, count]
+
+
+def _decode(offsets: Array, anchors: Array) -> Array:
+    """From (y, x, height, width) relative to the anchors, to corners."""
+    centres = (offsets[:, :2] * anchors[:, 2:] + anchors[:, :2]).astype(np.float32)
+    halves = (np.exp(offsets[:, 2:]) * anchors[:, 2:] / 2).astype(np.float32)
+    return np.concatenate([centres - halves, centres + halves], 1)
+
+
+@kernel(ops.SoftSuppression)
+def soft_suppression(
+    node: Node, boxes: Array, scores: Array, most_overlap: Array, least_score: Array, sigma: Array
+) -> tuple[Array, Array, int]:
+    if sigma < 0:
+        raise InvalidArgumentError(f"sigma cannot be negative, got {sigma}")
+    room = cast(ops.SoftSuppression, node.op).count
+    scores, left = scores.copy(), np.flatnonzero(scores > least_score)
+    kept: list[int] = []
+    while left.size and len(kept) < room:
+        kept.append(left[scores[left].argmax()])
+        left = left[left != kept[-1]]
+        shared = np.nan_to_num(overlaps(boxes[kept[-1]], boxes[left]))
+        if sigma > 0:
+            scores[left] *= np.exp(-0.5 / sigma * shared * shared)
+        left = left[(shared < most_overlap) & (scores[left] > least_score)]
+    return padded(np.array(kept, np.int32), room), padded(scores[kept], room), len(kept)

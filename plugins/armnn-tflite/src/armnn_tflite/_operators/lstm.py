@@ -1,0 +1,193 @@
+"""LSTMs: with or without an input gate, peepholes, a projection and layer normalisation."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from armnn import ops
+from armnn.errors import UnsupportedError
+from armnn.fixed_point import scale_of
+from armnn.graph import Quantization, Tensor, refuse_if
+from armnn_tflite._operators.hybrid import as_floats, float_weights
+from armnn_tflite._operators.linear import dense
+from armnn_tflite._operators.lowering import lowers
+from armnn_tflite._operators.recurrent import (
+    Feed,
+    directed_inputs,
+    directed_outputs,
+    feed_forward,
+    swap_time,
+    unroll,
+)
+from armnn_tflite._operators.step import TANH, Step
+
+_NORM_EPSILON = 1e-8
+_GATE_SCALE = 2**-12  # Of an integer gate's sum, if no layer normalisation follows.
+
+
+class Gate(NamedTuple):
+    weights: Tensor
+    recurrent: Tensor  # A vector stands for a diagonal matrix.
+    bias: Tensor
+    peephole: Tensor | None
+    gain: Tensor | None  # Of layer normalisation.
+    auxiliary: Tensor | None  # Weights for a second input.
+
+
+class Layer(NamedTuple):
+    gates: list[Gate]  # Input (unless it is tied to the next), forget, cell, output.
+    projection: Tensor | None
+    projection_bias: Tensor | None
+
+    @classmethod
+    def of(cls, inputs: Sequence[Any], gains: Sequence[Any], auxiliary: Sequence[Any]) -> "Layer":
+        """From the 17 inputs that every LSTM operator has. Some files omit one by emptying it."""
+        inputs, gains, auxiliary = (
+            [x if x and x.size else None for x in part or [None] * 4]
+            for part in (inputs, gains, auxiliary)
+        )
+        peepholes = [*inputs[8:10], None, inputs[10]]
+        columns = inputs[:4], inputs[4:8], inputs[11:15], peepholes, gains, auxiliary
+        gates = [Gate(*parts) for parts in zip(*columns, strict=True)]
+        gates = gates if inputs[0] else gates[1:]
+        refuse_if(not all(x for gate in gates for x in gate[:3]), "a gate lacks weights or a bias")
+        return cls(gates, *inputs[15:17])
+
+
+@lowers("LSTM", state=(18, 19))
+def lstm(step: Step, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    refuse_if(x.rank != 2, "the input must have 2 dimensions")
+    layer = Layer.of(inputs[:17], inputs[19:], ())
+    _, hidden, cell = _run(step, [step.reshape(x, (1, *x.shape))], layer, *inputs[17:19])
+    return hidden, hidden, cell
+
+
+@lowers("UNIDIRECTIONAL_SEQUENCE_LSTM", state=(18, 19))
+def sequence_lstm(step: Step, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    layer = Layer.of(inputs[:17], inputs[19:], ())
+    sequence, *state = _run(step, [swap_time(step, x)], layer, *inputs[17:19])
+    return swap_time(step, sequence), *state
+
+
+@lowers("BIDIRECTIONAL_SEQUENCE_LSTM", state=(35, 36, 37, 38))
+def bidirectional_lstm(step: Step, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    layers = Layer.of(inputs[:17], (), inputs[39:43]), Layer.of(inputs[17:34], (), inputs[43:47])
+    auxiliary = inputs[38] if inputs[38] and inputs[38].size else None
+    fed = directed_inputs(step, x, auxiliary, is_weighted=bool(layers[0].gates[-1].auxiliary))
+    forward, *forward_state = _run(step, fed[0], layers[0], *inputs[34:36])
+    backward, *backward_state = _run(step, fed[1], layers[1], *inputs[36:38])
+    return *directed_outputs(step, forward, backward), *forward_state, *backward_state
+
+
+def _run(
+    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+) -> tuple[Tensor, ...]:
+    """Every hidden state, the last one and the last cell state."""
+    batch = sequences[0].shape[1]
+    state = step.reshape(hidden, (batch, -1)), step.reshape(cell, (batch, -1))
+    is_plain = (
+        len(layer.gates) == 4
+        and step.options.activation == TANH
+        and not layer.projection
+        and not any(any(gate[3:]) or gate.recurrent.rank != 2 for gate in layer.gates)
+    )
+    run = _integer if sequences[0].quantization else _plain if is_plain else _unrolled
+    sequence, last_hidden, last_cell = run(step, sequences, layer, *state)
+    return sequence, step.reshape(last_hidden, hidden.shape), step.reshape(last_cell, cell.shape)
+
+
+def _plain(
+    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+) -> tuple[Tensor, ...]:
+    x, _ = as_floats(step, sequences[0], layer.gates[0].weights)
+    parameters = (_stack(step, [gate[part] for gate in layer.gates]) for part in range(3))
+    op = ops.Lstm(_limit(step.options.cell_clip))
+    return step.network.apply_many(op, x, *parameters, hidden, cell)
+
+
+def _stack(step: Step, parts: Sequence[Any]) -> Tensor:
+    return step.network.concat([float_weights(step, part) for part in parts], 0)
+
+
+def _unrolled(
+    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+) -> tuple[Tensor, ...]:
+    network, gates, units = step.network, layer.gates, cell.shape[1]
+
+    def gate_sum(index: int, fed: Tensor) -> Tensor:
+        gate = gates[index]
+        if gate.recurrent.rank == 1:
+            recalled = network.multiply(hidden, gate.recurrent)
+        else:
+            recalled = dense(step, hidden, gate.recurrent)
+        start = index % len(gates) * units
+        total = network.add(step.slice(fed, 1, start, start + units), recalled)
+        if gate.peephole:
+            total = network.add(total, network.multiply(cell, float_weights(step, gate.peephole)))
+        if gate.gain:
+            total = step.apply(ops.LayerNorm(_NORM_EPSILON), total, gate.gain, gate.bias)
+        return total
+
+    def advance(fed: Tensor) -> Tensor:
+        nonlocal hidden, cell
+        kept = network.sigmoid(gate_sum(-3, fed))
+        taken = network.sigmoid(gate_sum(0, fed)) if len(gates) == 4 else network.subtract(1, kept)
+        news = network.multiply(taken, step.activate(gate_sum(-2, fed)))
+        cell = _clip(step, network.add(network.multiply(kept, cell), news), step.options.cell_clip)
+        hidden = network.multiply(network.sigmoid(gate_sum(-1, fed)), step.activate(cell))
+        if layer.projection:
+            hidden = dense(step, hidden, layer.projection, layer.projection_bias)
+            hidden = _clip(step, hidden, step.options.projection_clip)
+        return hidden
+
+    def fed_to(gate: Gate) -> Tensor:
+        weights = filter(None, (gate.weights, gate.auxiliary))
+        feeds: list[Feed] = list(zip(sequences, weights, strict=True))
+        return feed_forward(step, feeds, None if gate.gain else gate.bias)
+
+    sequence = unroll(step, network.concat(list(map(fed_to, gates)), -1), advance)
+    return sequence, hidden, cell
+
+
+def _clip(step: Step, x: Tensor, limit: float) -> Tensor:
+    return step.network.clamp(x, -limit, limit) if limit > 0 else x
+
+
+def _limit(clip: float) -> float:
+    return clip if clip > 0 else math.inf
+
+
+def _integer(
+    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+) -> tuple[Tensor, ...]:
+    (x,), gates, units = sequences, layer.gates, cell.shape[1]
+    if x.dtype != np.int8 or len(step.intermediates) != 5:
+        raise UnsupportedError("an integer LSTM must have int8 inputs and 16-bit gates")
+    *sums, product = step.intermediates
+    refuse_if(product.quantization is None, "its hidden state has no scale")
+    assert product.quantization
+    scales = [
+        float(scale_of(total)) if gate.gain else _GATE_SCALE
+        for gate, total in zip(gates, sums[-len(gates) :], strict=True)
+    ]
+
+    def stacked(parts: Sequence[Tensor | None]) -> Tensor:
+        """With a scale for each row, and zeros for a vector that only some gates have."""
+        if not any(parts):
+            return step.zeros((0,), np.int16)
+        rows = [step.relabel(x, None) if x else step.zeros((units,), np.int16) for x in parts]
+        row_scales = np.repeat([scale_of(x) if x else 1 for x in parts], units)
+        return step.relabel(step.network.concat(rows, 0), Quantization(row_scales, axis=0))
+
+    weights, recurrent, biases, peepholes, gains, _ = zip(*gates, strict=True)
+    projection = layer.projection or step.zeros((0, units), np.int8)
+    given_bias = layer.projection and layer.projection_bias
+    clips = _limit(step.options.cell_clip), _limit(step.options.projection_clip)
+    return step.network.apply_many(
+        ops.QuantizedLstm(tuple(scales), product.quantization, *clips),
+        *(x, hidden, cell, stacked(weights), stacked(recurrent), step.network.concat(biases, 0)),
+        *(stacked(peepholes), stacked(gains), projection),
+        given_bias or step.zeros(projection.shape[:1], np.int32),
+    )
