@@ -90,7 +90,8 @@ def _fold(node: Node, evaluator: Evaluator) -> tuple[Tensor, ...] | None:
             for output in node.outputs
         )
     sources = [tensor.constant for tensor in node.inputs if tensor.constant]
-    if len(sources) < len(node.inputs) or (compute := evaluator(node)) is None:
+    is_fixed = len(sources) == len(node.inputs) and node.op.deterministic
+    if not is_fixed or (compute := evaluator(node)) is None:
         return None
     recipe = repr((node.op, [tensor.quantization for tensor in (*node.inputs, *node.outputs)]))
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from armnn.errors import InvalidArgumentError
 from armnn.graph.tensor import Tensor
@@ -15,6 +15,9 @@ class Operator(ABC):
     """A computation, with no data of its own. Subclasses are frozen attrs classes."""
 
     __slots__ = ()
+
+    # If not, its nodes are neither folded into constants nor merged with their like.
+    deterministic: ClassVar[bool] = True
 
     @property
     def label(self) -> str:

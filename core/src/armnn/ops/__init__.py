@@ -12,6 +12,7 @@ from armnn.ops.layout import *
 from armnn.ops.linear import *
 from armnn.ops.pooling import *
 from armnn.ops.quantization import *
+from armnn.ops.random import *
 from armnn.ops.recurrent import *
 from armnn.ops.reduction import *
 from armnn.ops.resize import *

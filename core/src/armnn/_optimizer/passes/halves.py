@@ -3,6 +3,7 @@
 import numpy as np
 
 from armnn import ops
+from armnn._optimizer.passes.matching import is_standard
 from armnn.graph import Node, Rewriter, Tensor
 
 
@@ -13,7 +14,7 @@ class HalfWidener:
         self._wide: dict[Tensor, Tensor] = {}
 
     def __call__(self, node: Node, rewriter: Rewriter) -> list[Tensor] | None:
-        if not hasattr(ops, type(node.op).__name__) or not any(map(_is_half, node.inputs)):
+        if not is_standard(node) or not any(map(_is_half, node.inputs)):
             return None
         inputs = [self._widened(x, rewriter) if _is_half(x) else x for x in node.inputs]
         results = list(rewriter.apply_many(node.op, *inputs))

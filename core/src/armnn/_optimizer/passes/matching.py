@@ -23,6 +23,11 @@ ELEMENTWISE = (
 )
 
 
+def is_standard(node: Node) -> bool:
+    """Whether the operator is one of ours. Nothing is assumed of a plugin's."""
+    return type(node.op) is getattr(ops, type(node.op).__name__, None)
+
+
 def is_float(node: Node) -> bool:
     return node.outputs[0].dtype.kind == "f"
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from armnn import ops
-from armnn._optimizer.passes.matching import move_behind
+from armnn._optimizer.passes.matching import is_standard, move_behind
 from armnn._optimizer.passes.moves import reshaped, transposed
 from armnn.graph import Node, Rewriter, Tensor
 
@@ -51,7 +51,7 @@ class Merger:
         self._seen: dict[Hashable, tuple[Tensor, ...]] = {}
 
     def __call__(self, node: Node, rewriter: Rewriter) -> tuple[Tensor, ...] | None:
-        if not hasattr(ops, type(node.op).__name__):  # A plugin's operator may have side effects.
+        if not (is_standard(node) and node.op.deterministic):
             return None
         key = (repr(node.op), *map(_identity, node.inputs), node.outputs[0].quantization)
         if key not in self._seen:

@@ -7,6 +7,7 @@ from armnn_cpuref.kernels import (  # noqa: F401
     layout,
     linear,
     pooling,
+    random,
     recurrent,
     reduction,
     resize,

@@ -6,14 +6,19 @@ from armnn_onnx._operators import (  # noqa: F401
     indexing,
     layout,
     linear,
+    microsoft,
     normalization,
     pooling,
     quantization,
+    random,
     recurrent,
     reduction,
     resize,
+    sampling,
+    selection,
+    signal,
 )
 from armnn_onnx._operators.context import Context
-from armnn_onnx._operators.registry import TRANSLATORS, Translated
+from armnn_onnx._operators.registry import PREPARATIONS, TRANSLATORS, Translated
 
-__all__ = ["TRANSLATORS", "Context", "Translated"]
+__all__ = ["PREPARATIONS", "TRANSLATORS", "Context", "Translated"]

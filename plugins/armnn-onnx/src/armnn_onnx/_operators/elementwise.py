@@ -52,9 +52,14 @@ translates("Greater", kind=CompareKind.GREATER)(compare)
 translates("GreaterOrEqual", kind=CompareKind.GREATER_EQUAL)(compare)
 
 
-@translates("Identity")
+@translates("Identity", "OptionalGetElement")
 def identity(net: Context, x: Tensor) -> Tensor:
     return x
+
+
+@translates("OptionalHasElement")
+def is_given(net: Context, x: Tensor | None = None) -> Tensor:
+    return net.constant(x is not None)
 
 
 @translates("Dropout")
@@ -183,7 +188,7 @@ def hard_sigmoid(net: Context, x: Tensor, *, alpha: float = 0.2, beta: float = 0
     return net.apply(ops.Unary(UnaryKind.HARD_SIGMOID, alpha, beta), x)
 
 
-@translates("Gelu", "com.microsoft::Gelu")
+@translates("Gelu")
 def gelu(net: Context, x: Tensor, *, approximate: str = "none") -> Tensor:
     kinds = {"none": UnaryKind.GELU, "tanh": UnaryKind.GELU_TANH}
     return net.unary(choose("approximate", approximate, kinds), x)

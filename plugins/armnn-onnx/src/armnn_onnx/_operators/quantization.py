@@ -40,7 +40,7 @@ def _spread(net: Context, x: Tensor, values: Tensor, axis: int, block_size: int)
     return net.gather(values, net.divide(net.positions((x.shape[axis],), 0), block_size), axis)
 
 
-@translates("QuantizeLinear", "com.microsoft::QuantizeLinear")
+@translates("QuantizeLinear")
 def quantize(
     net: Context,
     x: Tensor,
@@ -73,7 +73,7 @@ def _round_to(net: Context, steps: Tensor, zero: Tensor, dtype: DType) -> Tensor
     return net.cast(net.clamp(shifted, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
 
 
-@translates("DequantizeLinear", "com.microsoft::DequantizeLinear")
+@translates("DequantizeLinear")
 def dequantize(
     net: Context,
     x: Tensor,
@@ -171,37 +171,3 @@ def quantized_conv(
     weights = dequantize(net, weights, weight_scale, weight_zero, axis=0)
     bias = bias and dequantize(net, bias, net.multiply(x_scale, weight_scale), axis=0)
     return quantize(net, conv(net, x, weights, bias, **geometry), scale, zero)
-
-
-@translates("com.microsoft::MatMulIntegerToFloat")
-def matmul_integer_to_float(
-    net: Context,
-    a: Tensor,
-    b: Tensor,
-    a_scale: Tensor,
-    b_scale: Tensor,
-    a_zero: Tensor | None = None,
-    b_zero: Tensor | None = None,
-    bias: Tensor | None = None,
-) -> Tensor:
-    sums = net.cast(matmul_integer(net, a, b, a_zero, b_zero), a_scale.dtype)
-    product = net.multiply(sums, net.multiply(a_scale, b_scale))
-    return net.add(product, bias) if bias else product
-
-
-@translates("com.microsoft::DynamicQuantizeMatMul")
-def dynamic_matmul(
-    net: Context,
-    x: Tensor,
-    b: Tensor,
-    b_scale: Tensor,
-    b_zero: Tensor | None = None,
-    bias: Tensor | None = None,
-) -> Tensor:
-    layer = b.is_constant and b.rank == 2 and b_scale.rank <= 1 and b_scale.size in (1, b.shape[1])
-    if layer and x.size and (fixed := fixed_scale(b, b_scale, b_zero, axis=0)):
-        weights = net.apply(ops.Transpose((1, 0)), b, quantization=fixed)
-        bias = bias or net.full(b.shape[1:], 0, x.dtype)
-        return net.apply(ops.DynamicFullyConnected(), x, weights, bias)
-    a, a_scale, a_zero = dynamic_quantize(net, x)
-    return matmul_integer_to_float(net, a, b, a_scale, b_scale, a_zero, b_zero, bias)

@@ -21,6 +21,7 @@ Translator: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 _T = TypeVar("_T", bound=Translator)
 
 TRANSLATORS: dict[str, Translator] = {}
+PREPARATIONS: dict[str, tuple[Translator, int]] = {}  # With the number of their outputs.
 
 # They move integers or read only their shape, so a scale that came with them can stay.
 _KEEP_SCALES = frozenset({"DequantizeLinear", "Identity", "Shape"})
@@ -32,6 +33,19 @@ def translates(*names: str, **bound: Any) -> Callable[[_T], _T]:
     def register(translator: _T) -> _T:
         for name in names:
             TRANSLATORS[name] = functools.partial(translator, **bound) if bound else translator
+        return translator
+
+    return register
+
+
+def prepares(name: str, *, outputs: int) -> Callable[[_T], _T]:
+    """Register a first step, for a translator that must read a value which this step computes.
+
+    It takes the operator's inputs and attributes. Its outputs go before the translator's inputs.
+    """
+
+    def register(translator: _T) -> _T:
+        PREPARATIONS[name] = translator, outputs
         return translator
 
     return register

@@ -95,7 +95,7 @@ class Window:
         return [place * stride + tap * step - pads[0] for place, tap, stride, step, pads in axes]
 
     def sources(self, net: Context, order: str = "C") -> Array:
-        """The flat index of what each tap reads, as [positions, taps]. Padding is one past the end."""
+        """The flat index that each tap reads, as [positions, taps]. Padding is past the end."""
         coordinates = self.coordinates(net)
         outside = functools.reduce(
             np.logical_or,

@@ -12,7 +12,7 @@ from armnn.graph import Constant, Node, Tensor
 from armnn.network import Custom, Macro, Network
 from armnn.reader import ReadOptions
 from armnn_onnx._dtypes import NARROW_TYPES, PLAIN_TYPES, type_problem
-from armnn_onnx._operators import TRANSLATORS, Context, Translated
+from armnn_onnx._operators import PREPARATIONS, TRANSLATORS, Context, Translated
 from armnn_onnx._reader import schemas
 from armnn_onnx._reader.control_flow import CONTROL_FLOW
 from armnn_onnx._reader.idioms import restate_idioms
@@ -144,10 +144,25 @@ class Scope:
             attributes = {entry.name: self._attribute(entry) for entry in node.attribute}
             if read_control_flow := CONTROL_FLOW.get(label):
                 return read_control_flow(self, name, len(node.output), *inputs, **attributes)
+            if label in PREPARATIONS:
+                inputs = [*self._prepare(label, opset, inputs, attributes, name), *inputs]
             macro = self._macro(label, opset, node, inputs, attributes)
         except UnsupportedError as error:
             macro = Custom(label, problem=str(error))
         return self.add(macro, filter(None, inputs), len(node.output), name)
+
+    def _prepare(
+        self,
+        label: str,
+        opset: int,
+        inputs: Sequence[Tensor | None],
+        attributes: Mapping[str, Any],
+        name: str,
+    ) -> list[Tensor]:
+        translator, count = PREPARATIONS[label]
+        given = tuple(tensor is not None for tensor in inputs)
+        macro = Translated(label, translator, given, attributes, opset, count)
+        return self.add(macro, filter(None, inputs), count, name)
 
     def _macro(
         self,

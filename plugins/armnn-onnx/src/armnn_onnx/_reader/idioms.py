@@ -16,7 +16,7 @@ def restate_idioms(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
         return node if node and node.op_type == op_type else None
 
     def dynamic_product(node: onnx.NodeProto) -> onnx.NodeProto | None:
-        """Mul(Cast(MatMulInteger(x, w, x_zero, w_zero)), Mul(x_scale, w_scale)), x made at run time."""
+        """Mul(Cast(MatMulInteger(x, w, x_zero, w_zero)), Mul(x_scale, w_scale))."""
         if node.op_type != "Mul" or node.domain or node.attribute or len(node.input) != 2:
             return None
         for left, right in permutations(node.input):

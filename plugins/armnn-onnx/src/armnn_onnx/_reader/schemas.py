@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import onnx
 from onnx import defs, helper
@@ -12,8 +13,8 @@ from armnn_onnx._operators import TRANSLATORS
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
 
-# Their function bodies need random numbers, sequences or training.
-_UNUSABLE_FUNCTIONS = frozenset({"Bernoulli", "SequenceMap"})
+# What onnx's type stubs leave out of `OpSchema` is most of what is used here.
+Schema: TypeAlias = Any
 
 
 def qualified_name(domain: str, name: str) -> str:
@@ -29,7 +30,7 @@ def opset_of(node: onnx.NodeProto, opsets: Mapping[str, int]) -> int:
 
 
 @functools.lru_cache(maxsize=1024)
-def find_schema(name: str, opset: int) -> defs.OpSchema | None:
+def find_schema(name: str, opset: int) -> Schema | None:
     domain, _, op_type = name.rpartition("::")
     try:
         return defs.get_schema(op_type, opset, domain)
@@ -37,9 +38,9 @@ def find_schema(name: str, opset: int) -> defs.OpSchema | None:
         return None
 
 
-def has_body(schema: defs.OpSchema) -> bool:
+def has_body(schema: Schema) -> bool:
     defined = schema.function_opset_versions or schema.context_dependent_function_opset_versions
-    return bool(defined) and schema.name not in _UNUSABLE_FUNCTIONS
+    return bool(defined) and schema.name != "SequenceMap"  # Its body needs sequences.
 
 
 def supported_names() -> list[str]:
@@ -48,7 +49,7 @@ def supported_names() -> list[str]:
     return sorted({*names, *TRANSLATORS, "Constant", "If", "Loop", "Scan"})
 
 
-def check_node(node: onnx.NodeProto, schema: defs.OpSchema, name: str) -> None:
+def check_node(node: onnx.NodeProto, schema: Schema, name: str) -> None:
     """Hold the node to its signature, so that translators can rely on it."""
 
     def require(holds: bool, problem: str) -> None:
@@ -72,7 +73,7 @@ def check_node(node: onnx.NodeProto, schema: defs.OpSchema, name: str) -> None:
 
 
 def function_body(
-    schema: defs.OpSchema, opset: int, node: onnx.NodeProto, inputs: Sequence[Tensor | None]
+    schema: Schema, opset: int, node: onnx.NodeProto, inputs: Sequence[Tensor | None]
 ) -> onnx.FunctionProto:
     """The schema's definition of `node` in terms of other operators, for these inputs."""
 
@@ -86,7 +87,7 @@ def function_body(
         )
     else:
         body = schema.get_function_with_opset_version(closest(schema.function_opset_versions))
-    function = onnx.FunctionProto.FromString(body)
+    function: onnx.FunctionProto = onnx.FunctionProto.FromString(body)
     if not function.node:
         raise UnsupportedError(
             "the specification has no definition for these inputs and attributes"

@@ -28,7 +28,9 @@ _Field: TypeAlias = tuple[int, int, int, int]
 
 
 def parse_model(data: memoryview) -> onnx.ModelProto:
-    return onnx.ModelProto.FromString(_lighten(data, 0, len(data), "model", 0))
+    model = onnx.ModelProto()
+    model.ParseFromString(_lighten(data, 0, len(data), "model", 0))
+    return model
 
 
 def _lighten(data: memoryview, start: int, end: int, message: str, depth: int) -> bytes:

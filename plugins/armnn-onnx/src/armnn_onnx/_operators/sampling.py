@@ -1,0 +1,214 @@
+"""Operators that read an image between its pixels, at places that arrive as data."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Shape, Tensor, refuse_if
+from armnn.ops import BinaryKind, ReduceKind, UnaryKind
+from armnn_onnx._operators.context import Context, choose, integer, require_choice
+from armnn_onnx._operators.convolution import kernel_size
+from armnn_onnx._operators.registry import prepares, translates
+from armnn_onnx._operators.windows import Window
+
+_Taps: TypeAlias = list[tuple[Tensor, Tensor]]  # Along one axis: whole places, and their weights.
+
+
+def _nearest(net: Context, place: Tensor) -> _Taps:
+    return [(net.unary(UnaryKind.ROUND, place), net.constant(1, place.dtype))]
+
+
+def _linear(net: Context, place: Tensor) -> _Taps:
+    low = net.floor(place)
+    fraction = net.subtract(place, low)
+    return [(low, net.subtract(1, fraction)), (net.add(low, 1), fraction)]
+
+
+def _cubic(net: Context, place: Tensor) -> _Taps:
+    """Keys' filter with a = -0.75, as polynomials in the place's fractional part."""
+    low = net.floor(place)
+    fraction = net.subtract(place, low)
+
+    def weight(*coefficients: float) -> Tensor:
+        total = net.constant(coefficients[0], place.dtype)
+        for coefficient in coefficients[1:]:
+            total = net.add(net.multiply(total, fraction), coefficient)
+        return total
+
+    return [
+        (net.add(low, -1), weight(-0.75, 1.5, -0.75, 0)),
+        (low, weight(1.25, -2.25, 0, 1)),
+        (net.add(low, 1), weight(-1.25, 1.5, 0.75, 0)),
+        (net.add(low, 2), weight(0.75, -0.75, 0, 0)),
+    ]
+
+
+def _zero_outside(net: Context, taps: _Taps, size: int) -> _Taps:
+    return [(at, net.where(net.equal(net.clamp(at, 0, size - 1), at), w, 0)) for at, w in taps]
+
+
+def _terms(net: Context, images: Tensor, which: Tensor, taps: Sequence[_Taps]) -> Iterator[Tensor]:
+    """Weighted pixels [..., C] of images [N, *sizes, C]. Places outside move to the edge."""
+    sizes = images.shape[1:-1]
+    refuse_if(0 in sizes, "the image is empty")
+    net.limits.check("nodes", math.prod(map(len, taps)), "sampling an image")
+    pixels = net.flatten(images, images.rank - 1)
+    axes = (
+        [(net.clamp(net.cast(net.clamp(at, 0, size), np.int64), 0, size - 1), w) for at, w in axis]
+        for axis, size in zip(taps, sizes, strict=True)
+    )
+    for corner in itertools.product(*axes):
+        index = which
+        for (at, _), size in zip(corner, sizes, strict=True):
+            index = net.add(net.multiply(index, size), at)
+        weight = functools.reduce(net.multiply, (weight for _, weight in corner))
+        yield net.multiply(net.gather(pixels, index, 0), net.unsqueeze(weight, -1))
+
+
+@translates("GridSample")
+def grid_sample(
+    net: Context,
+    x: Tensor,
+    grid: Tensor,
+    *,
+    align_corners: int = 0,
+    mode: str = "linear",
+    padding_mode: str = "zeros",
+) -> Tensor:
+    filters = {"nearest": _nearest, "linear": _linear, "cubic": _cubic}
+    spread = choose("mode", mode.removeprefix("bi"), filters)
+    require_choice("padding_mode", padding_mode, "zeros", "border", "reflection")
+    fits = x.rank > 2 and grid.rank == x.rank and grid.shape[-1] == x.rank - 2
+    refuse_if(not fits or grid.shape[0] != x.shape[0], "the grid does not fit the input")
+    real = np.promote_types(x.dtype, np.promote_types(grid.dtype, np.float32))
+    taps = []
+    for size, unit in zip(x.shape[2:], net.unstack(net.cast(grid, real), -1)[::-1], strict=True):
+        start, span = (0, size - 1) if align_corners else (-0.5, size)
+        place = net.add(net.multiply(net.add(unit, 1), span / 2), start)
+        axis = spread(net, place)
+        if padding_mode == "reflection" and span:
+            axis = [(_reflected(net, at, start, span), weight) for at, weight in axis]
+        taps.append(_zero_outside(net, axis, size) if padding_mode == "zeros" else axis)
+    images = net.channels_last(net.cast(x, real))
+    terms = _terms(net, images, net.positions(grid.shape[:-1], 0), taps)
+    return net.cast(net.channels_first(functools.reduce(net.add, terms)), x.dtype)
+
+
+def _reflected(net: Context, at: Tensor, start: float, span: float) -> Tensor:
+    phase = net.binary(BinaryKind.FLOOR_MOD, net.subtract(at, start), 2 * span)
+    return net.subtract(start + span, net.absolute(net.subtract(phase, span)))
+
+
+@translates("DeformConv")
+def deformable_conv(
+    net: Context,
+    x: Tensor,
+    weights: Tensor,
+    offsets: Tensor,
+    bias: Tensor | None = None,
+    mask: Tensor | None = None,
+    *,
+    dilations: Sequence[int] = (),
+    group: int = 1,
+    kernel_shape: Sequence[int] = (),
+    offset_group: int = 1,
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    """Samples each tap of each position into a row, which an ordinary convolution then weighs."""
+    window = Window.of(x.shape[2:], kernel_size(weights, kernel_shape), strides, dilations, pads)
+    refuse_if(offset_group < 1, "offset_group starts at 1")
+    (batch, channels), rank = x.shape[:2], len(window.sizes)
+    outline = (batch * offset_group, math.prod(window.taps), math.prod(window.positions))
+    shifts = net.unstack(net.reshape(offsets, (*outline[:2], rank, outline[2])), 2)
+    taps = [
+        _zero_outside(net, _linear(net, net.add(shift, regular.T)), size)
+        for shift, regular, size in zip(shifts, window.coordinates(net), window.sizes, strict=True)
+    ]
+    images = net.reshape(x, (outline[0], channels // offset_group, *window.sizes))
+    terms = _terms(net, net.channels_last(images), net.positions(outline, 0), taps)
+    samples = functools.reduce(net.add, terms)
+    samples = net.multiply(samples, net.reshape(mask, (*outline, 1))) if mask else samples
+    samples = net.reshape(samples, (batch, offset_group, *samples.shape[1:]))
+    rows = net.transpose(samples, (0, 3, 2, 1, 4))
+    rows = net.reshape(rows, (batch, outline[2], outline[1], channels))
+    filters = net.channels_last(net.reshape(weights, (*weights.shape[:2], 1, outline[1])))
+    result = net.conv2d(rows, filters, bias, groups=group)
+    return net.channels_first(net.reshape(result, (batch, *window.positions, weights.shape[0])))
+
+
+@prepares("RoiAlign", outputs=4)
+def lay_out_bins(
+    net: Context,
+    x: Tensor,
+    regions: Tensor,
+    which: Tensor,
+    *,
+    coordinate_transformation_mode: str | None = None,
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    sampling_ratio: int = 0,
+    spatial_scale: float = 1.0,
+) -> list[Tensor]:
+    """Each region's corner, its bins' size and samples, as [R, 2]; and the most samples."""
+    coordinates = coordinate_transformation_mode or ("half_pixel" if net.opset >= 16 else None)
+    shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
+    shift = choose("coordinate_transformation_mode", coordinates or "output_half_pixel", shifts)
+    refuse_if(regions.shape != (which.size, 4), "each region needs 4 numbers and a batch index")
+    starts, ends = net.split(net.subtract(net.multiply(regions, spatial_scale), shift), [2, 2], 1)
+    sizes = net.subtract(ends, starts)
+    bins = net.divide(sizes if shift else net.maximum(sizes, 1), [output_width, output_height])
+    counts = net.unary(UnaryKind.CEIL, bins)
+    counts = net.full(bins.shape, sampling_ratio, bins.dtype) if sampling_ratio > 0 else counts
+    most = net.maximum(net.reduce(ReduceKind.MAX, counts, (0, 1)), 1)
+    return [starts, bins, counts, net.cast(most, np.int64)]
+
+
+@translates("RoiAlign")
+def roi_align(
+    net: Context,
+    starts: Tensor,
+    bins: Tensor,
+    counts: Tensor,
+    most: Tensor,
+    x: Tensor,
+    regions: Tensor,
+    which: Tensor,
+    *,
+    mode: str = "avg",
+    output_height: int = 1,
+    output_width: int = 1,
+    **layout: object,
+) -> Tensor:
+    """Every bin takes the most samples that any does, and gives no weight to those past its own."""
+    require_choice("mode", mode, "avg", "max")
+    refuse_if(x.rank != 4, "the input must have 4 dimensions")
+    shape: Shape = (which.size, output_height, output_width, integer(most), integer(most))
+    taps, used = [], net.constant(True)
+    for axis in (1, 2):
+        start, step, count = (
+            net.along(net.take(values, 1, 2 - axis, 3 - axis), 0, 5)
+            for values in (starts, bins, counts)
+        )
+        cell, sample = (net.positions(shape, other, x.dtype) for other in (axis, axis + 2))
+        within = net.divide(net.multiply(net.add(sample, 0.5), step), net.maximum(count, 1))
+        place, size = net.add(net.add(start, net.multiply(cell, step)), within), x.shape[axis + 1]
+        own = net.less(sample, count)
+        counted = net.both(net.equal(net.clamp(place, -1, size), place), own)
+        axis_taps = _linear(net, net.clamp(place, 0, size - 1))
+        taps.append([(at, net.where(counted, weight, 0)) for at, weight in axis_taps])
+        used = net.both(used, own)
+    terms = _terms(net, net.channels_last(x), net.along(which, 0, 5), taps)
+    if mode == "max":  # The specification compares the weighted corners, not their sum.
+        peaks = net.where(net.unsqueeze(used, -1), functools.reduce(net.maximum, terms), -math.inf)
+        peaks = net.reduce(ReduceKind.MAX, peaks, (3, 4))
+        return net.channels_first(net.where(net.equal(peaks, -math.inf), 0, peaks))
+    total = net.sum(functools.reduce(net.add, terms), (3, 4))
+    samples = net.apply(ops.Reduce(ReduceKind.PROD, (1,)), net.maximum(counts, 1))
+    return net.channels_first(net.divide(total, net.along(samples, 0, 4)))
