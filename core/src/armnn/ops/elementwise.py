@@ -15,6 +15,7 @@ from armnn.ops.quantization import Rounding
 __all__ = [
     "Binary",
     "BinaryKind",
+    "Bitcast",
     "Cast",
     "Clamp",
     "Compare",
@@ -189,3 +190,18 @@ class Cast(Operator):
 
     def infer(self, x: Tensor) -> Tensor:
         return Tensor(x.shape, self.dtype)
+
+
+@attrs.frozen
+class Bitcast(Operator):
+    """The same bytes, read as `dtype`. A narrower one adds a last axis; a wider one uses it up."""
+
+    dtype: np.dtype[Any] = attrs.field(converter=as_dtype)
+
+    def infer(self, x: Tensor) -> Tensor:
+        old, new = x.dtype.itemsize, self.dtype.itemsize
+        refuse_if("b" in (x.dtype.kind, self.dtype.kind), "booleans have no fixed bits")
+        if new <= old:
+            return Tensor((*x.shape, old // new) if new < old else x.shape, self.dtype)
+        refuse_if(x.rank < 1 or x.shape[-1] != new // old, f"the last size must be {new // old}")
+        return Tensor(x.shape[:-1], self.dtype)

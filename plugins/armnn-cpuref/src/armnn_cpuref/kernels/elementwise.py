@@ -181,3 +181,8 @@ def select(node: Node, condition: Array, a: Array, b: Array) -> Array:
 @kernel(ops.Cast, declines=never)
 def convert(node: Node, x: Array) -> Array:
     return x.astype(node.output.dtype, copy=False)
+
+
+@kernel(ops.Bitcast, declines=never)
+def bitcast(node: Node, x: Array) -> Array:
+    return x.astype(node.inputs[0].dtype).ravel().view(node.output.dtype)
