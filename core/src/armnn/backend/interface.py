@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Final, TypeAlias
+from typing import Any, ClassVar, Final, NoReturn, TypeAlias
 
 import attrs
 import numpy as np
@@ -12,7 +12,7 @@ from armnn.backend.config import GraphConfig
 from armnn.backend.context import GraphContext
 from armnn.backend.handle import TensorHandle, View
 from armnn.backend.plan_context import PlanContext
-from armnn.errors import InvalidArgumentError
+from armnn.errors import InvalidArgumentError, MemoryImportError
 from armnn.graph import Graph, Node, Shape, Tensor
 from armnn.memory import (
     BaseMemoryManager,
@@ -44,6 +44,9 @@ class DeviceBuffer:
     buffer: Any
     shape: Shape
     dtype: np.dtype[Any]
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise MemoryImportError("the host needs the values of this device buffer; pass an array")
 
 
 class IDeviceBackend(ABC):
@@ -140,14 +143,12 @@ class IDeviceBackend(ABC):
         """
         return partition
 
-    def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
-        """Join the functions of a partition, or of one node of it. Every handle has memory now."""
+    def link(self, functions: Sequence[Function], context: PlanContext) -> Function | None:
+        """Join the functions of a partition, or of one node of it. Every handle has memory now.
 
-        def run_all() -> None:
-            for function in functions:
-                function()
-
-        return run_all
+        With None, they are called one by one.
+        """
+        return None
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
         """Whether the node can use this input or output where it lies inside another tensor.

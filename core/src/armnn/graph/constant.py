@@ -74,6 +74,9 @@ class Constant:
         array.flags.writeable = False
         return array
 
+    def __reduce__(self) -> tuple[Callable[[Array], "Constant"], tuple[Array]]:
+        return Constant.of, (self.read(),)
+
     def _hold(self) -> None:
         array = self.read().copy()  # A copy lets go of whatever the array was a view of.
         self._load, self._steps = (lambda: array), 0

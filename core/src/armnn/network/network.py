@@ -1,5 +1,6 @@
 """A model as it was read or built, before any shape or backend is fixed."""
 
+import copy
 from collections.abc import Sequence
 
 import attrs
@@ -86,6 +87,13 @@ class Network(Layers):
     def results(self) -> tuple[Tensor, ...]:
         """What a run ends with: the outputs, then the variables' updates."""
         return (*self.outputs.values(), *(variable.update for variable in self.variables))
+
+    def snapshot(self) -> "Network":
+        """A copy that later changes to this network do not reach. Tensors are shared."""
+        other = copy.copy(self)
+        other.nodes, other.variables = list(self.nodes), list(map(attrs.evolve, self.variables))
+        other.inputs, other.outputs = dict(self.inputs), dict(self.outputs)
+        return other
 
     def inline(self, other: "Network", *inputs: Tensor) -> tuple[Tensor, ...]:
         """Add all of `other`'s nodes, fed by `inputs`, and return its outputs."""

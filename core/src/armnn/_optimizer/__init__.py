@@ -1,0 +1,1 @@
+"""From a network to static schedules: trace, simplify, place, partition and share storage."""

@@ -1,0 +1,1 @@
+"""Giving schedules memory, and running them."""

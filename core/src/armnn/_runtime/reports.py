@@ -1,0 +1,45 @@
+"""What a session tells of its last run."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import attrs
+
+from armnn.graph import Array, Node
+
+
+@attrs.frozen
+class MemoryBlock:
+    """An intermediate tensor's place in an arena, from one step to another, both included."""
+
+    name: str
+    backend: str
+    first_step: int
+    last_step: int
+    offset: int
+    size: int
+
+
+@attrs.frozen
+class MemoryReport:
+    arena_bytes: int = 0  # Holds the tensors between layers.
+    lower_bound_bytes: int = 0  # The most of those that is alive at one step.
+    scratch_bytes: int = 0  # All other working memory, with that for inputs and outputs.
+    weights_bytes: int = 0
+    copied_bytes: int = 0  # Between the caller's arrays and a backend's memory.
+    blocks: tuple[MemoryBlock, ...] = attrs.field(default=(), repr=False)
+
+
+@attrs.frozen(eq=False)
+class LayerEvent:
+    """One node as its backend ran it, after fusion."""
+
+    name: str  # The names of the model's nodes that it stands for, joined by "+".
+    op: str
+    backend: str
+    seconds: float
+    node: Node = attrs.field(repr=False)
+    outputs: tuple[Array, ...] = attrs.field(repr=False)  # Copies; `profile` leaves them out.
+
+
+LayerCallback: TypeAlias = Callable[[LayerEvent], object]
