@@ -142,7 +142,7 @@ def _product_factor(node: Node, rounding: Rounding) -> Array:
     misplaced = quantization.per_channel and quantization.axis != channel_axis
     refuse_if(misplaced, "the weights' scales must be one for each output channel")
     scales = np.array(quantization.scales if quantization.per_channel else quantization.scale)
-    if rounding is Rounding.DOUBLE and (x.dtype == np.uint8 or isinstance(node.op, ops.MatMul)):
+    if (rounding is Rounding.DOUBLE and x.dtype == np.uint8) or isinstance(node.op, ops.MatMul):
         return np.asarray(
             np.float64(scale_of(x) * scales.astype(np.float32)) / scale_of(node.output)
         )

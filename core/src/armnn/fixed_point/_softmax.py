@@ -20,7 +20,7 @@ def has_integer_softmax(node: Node) -> bool:
     if not (x.quantization and output.quantization) or op.beta <= 0 or x.dtype.itemsize > 2:
         return False
     limits = np.iinfo(output.dtype)
-    if x.dtype.itemsize == 2:
+    if x.dtype.itemsize == 2 and (op.log or _is_symmetric(node)):
         scale, zero_point = 0.0 if op.log else 2**-15, 0
     else:
         scale, zero_point = (1 / 16, limits.max) if op.log else (2.0**-limits.bits, limits.min)
@@ -29,7 +29,7 @@ def has_integer_softmax(node: Node) -> bool:
 
 
 def softmax_exponentials(node: Node) -> Array:
-    """For 8-bit inputs: the exponential, in 31 fraction bits, of each gap below a row's largest."""
+    """The exponential, in 31 fraction bits, of each gap below a row's largest."""
     exponents, counted = _exponents(node)
     return np.where(counted, _WORDS.exp(exponents, _GAP_BITS), 0)
 
@@ -38,7 +38,7 @@ def softmax(node: Node, x: Array) -> Array:
     """The output of a node for which `has_integer_softmax` holds."""
     op, dtype = _operator(node), node.output.dtype
     gaps = x.max(op.axis, keepdims=True).astype(np.int64) - x
-    if x.dtype.itemsize == 2:
+    if x.dtype.itemsize == 2 and _is_symmetric(node):
         return saturate(_softmax_16(node, gaps), dtype)
     limits, exponentials = np.iinfo(dtype), softmax_exponentials(node)
     total = _WORDS.saturate(
@@ -54,10 +54,10 @@ def softmax(node: Node, x: Array) -> Array:
 
 
 def _exponents(node: Node) -> tuple[Array, Array]:
-    """For each gap from 0 to 255: the exponent, and whether it is large enough to count."""
+    """For each gap that inputs can have: the exponent, and whether it is large enough to count."""
     beta, point = float(np.float32(_operator(node).beta)), 31 - _GAP_BITS
     factor = min(beta * float(scale_of(node.inputs[0])) * 2**point, 2**31 - 1)
-    gaps = np.arange(256)
+    gaps = np.arange(256 ** node.inputs[0].dtype.itemsize)
     counted = gaps <= (2**_GAP_BITS - 1) * 2.0 ** (point - split(factor)[1])
     return Rescale.of(factor)(-gaps * counted), counted
 
@@ -73,6 +73,11 @@ def _softmax_16(node: Node, gaps: Array) -> Array:
     excess = np.minimum((((total << 31) >> length) + 2**13 >> 14) - 3 * 2**15, 2**15 - 1)
     inverse = interpolate(knots(lambda x: 1 / (1 + x), 0 * one, one, span), excess)
     return np.asarray((exponentials * inverse + (1 << length - 2)) >> length - 1)
+
+
+def _is_symmetric(node: Node) -> bool:
+    """16-bit inputs have such an output, and a method of their own. Widened 8-bit ones do not."""
+    return zero_point_of(node.output) == 0
 
 
 def _operator(node: Node) -> ops.Softmax:

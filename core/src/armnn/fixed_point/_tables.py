@@ -35,9 +35,6 @@ _FUNCTIONS: dict[UnaryKind, _Function] = {
     UnaryKind.SIGMOID: lambda x: 1 / (1 + _exp(-x)),
     UnaryKind.TANH: _tanh,
     UnaryKind.EXP: _exp,
-    UnaryKind.SQRT: np.sqrt,
-    UnaryKind.SIN: _rounded_once(np.sin),
-    UnaryKind.COS: _rounded_once(np.cos),
     UnaryKind.HARD_SWISH: lambda x: x * np.clip(x + 3, 0, 6) / 6,
     UnaryKind.GELU: lambda x: 0.5 * x * _erfc(x * -math.sqrt(0.5)),
     UnaryKind.GELU_TANH: lambda x: (
@@ -78,8 +75,10 @@ def _unary(op: ops.Unary, steps: Array, x: Tensor, output: Tensor) -> Array | No
         case UnaryKind.ABS:
             return Rescale.of(old / new)(abs(steps))
         case UnaryKind.LEAKY_RELU:
-            leak = Rescale.of(old * np.float32(op.alpha) / new)
-            return np.where(steps < 0, leak(steps), Rescale.of(old / new)(steps))
+            leak = Rescale.of(float(old) * float(np.float32(op.alpha)) / float(new))
+            return np.where(steps < 0, leak(steps), Rescale.of(float(old) / float(new))(steps))
+        case UnaryKind.SQRT:
+            return np.asarray(np.trunc(np.sqrt(steps.astype(np.float32) * old) / new))
         case UnaryKind.HARD_SWISH if is_8_bit and old / 128 < new:
             return _hard_swish(steps, old, new)
         case UnaryKind.RSQRT if is_8_bit:
@@ -90,8 +89,6 @@ def _unary(op: ops.Unary, steps: Array, x: Tensor, output: Tensor) -> Array | No
             return _interpolation.tanh(steps, float(old))
     if (function := _real_function(op, output)) is None:
         return None
-    if op.kind in (UnaryKind.SQRT, UnaryKind.SIN, UnaryKind.COS):
-        return round_away(function(steps.astype(np.float32) * old) / new)
     if is_8_bit or zero_point_of(output):
         return round_away(function(steps.astype(np.float32) * old) * (1 / new))
     first, last = np.float32(steps[0]) * old, np.float32(steps[-1]) * old

@@ -11,6 +11,7 @@ from armnn_tflite._format import schema
 from armnn_tflite._format.flatbuffer import FlatBuffer, Table
 from armnn_tflite._format.options import BUILTIN_OPTIONS, SECOND_UNION, custom_options
 from armnn_tflite._format.tensors import TensorDecoder, pick
+from armnn_tflite._state import Role, State
 from armnn_tflite._subgraph import Port, Subgraph
 
 _ACCELERATORS = {
@@ -30,7 +31,7 @@ class Model:
         self._tables = self._root.subgraphs
         self._operator_names = [self._name_of(code) for code in self._root.operator_codes]
         self.tensors = TensorDecoder(file, self._flat, self._root.buffers, options.limits)
-        self._networks: dict[int, Network] = {}
+        self._callees: dict[int, State] = {}
         self._callers: list[int] = []
 
     def network(self) -> Network:
@@ -46,24 +47,22 @@ class Model:
         except UnsupportedError as error:
             raise UnsupportedError(f"cannot run {self._name}: {error}") from error
 
-    def subgraph(self, index: int) -> Subgraph:
-        return Subgraph(self, pick(self._tables, index, "subgraph"))
+    def subgraph(self, index: int, role: Role = Role.MAIN) -> Subgraph:
+        return Subgraph(self, pick(self._tables, index, "subgraph"), role)
 
-    def callee(self, index: int) -> Network:
-        """The network of a subgraph that an operator runs."""
-        if index not in self._networks:
+    def callee(self, index: int) -> State:
+        """A subgraph that an operator runs, read once for all its callers."""
+        if index not in self._callees:
             refuse_if(index in self._callers, f"subgraph {index} calls itself")
             self.options.limits.check("nesting", len(self._callers) + 1, self._name)
             self._callers.append(index)
             try:
-                subgraph = self.subgraph(index)
-                network = subgraph.build()
+                subgraph = self.subgraph(index, Role.CALLEE)
+                subgraph.build()
             finally:
                 self._callers.pop()
-            if subgraph.state.is_used:
-                raise UnsupportedError("a branch or loop body cannot keep state between runs")
-            self._networks[index] = network
-        return self._networks[index]
+            self._callees[index] = subgraph.state
+        return self._callees[index]
 
     def operator_name(self, operator: Table) -> str:
         return pick(self._operator_names, operator.code, "operator code")

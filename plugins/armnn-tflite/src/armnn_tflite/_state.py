@@ -1,12 +1,16 @@
 """What a model keeps between runs: variable tensors, and resource variables."""
 
-from collections.abc import Hashable
+import copy
+from collections.abc import Hashable, Sequence
+from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+import attrs
 import numpy as np
 
-from armnn.errors import UnsupportedError
+from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import Array, Tensor, refuse_if
+from armnn.network import Network
 from armnn_tflite._format.flatbuffer import Table
 
 if TYPE_CHECKING:
@@ -15,17 +19,22 @@ if TYPE_CHECKING:
 RESOURCE_OPERATORS = frozenset({"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "CALL_ONCE"})
 
 
+class Role(Enum):
+    MAIN = auto()  # It owns the variables.
+    CALLEE = auto()  # Its caller passes the variables in, and takes their new values back.
+    INITIALIZER = auto()
+
+
 class State:
     """Follows each variable through a subgraph, so that its operators need no side effects."""
 
-    def __init__(self, subgraph: "Subgraph") -> None:
-        self._subgraph = subgraph
+    def __init__(self, subgraph: "Subgraph", role: Role) -> None:
+        self._subgraph, self._role = subgraph, role
         self._tensors: dict[int, Tensor] = {}  # By tensor index, the network's variables.
         self._handles: dict[int, Hashable] = {}  # By tensor index, the resource that it names.
-        self._resources: dict[Hashable, Tensor] = {}  # The network's variable for each resource.
-        self._latest: dict[Hashable, Tensor] = {}
-        self._initial: dict[Hashable, Tensor] = {}
-        self._initializing = False
+        self._initial: dict[Hashable, Tensor] | None = None
+        self._first: dict[Hashable, Tensor] = {}  # What a resource holds as the subgraph starts.
+        self.latest: dict[Hashable, Tensor] = {}
 
     def variable_tensor(self, index: int, declared: Tensor) -> Tensor:
         self._tensors[index] = self._variable(declared, self._zeros(declared))
@@ -39,48 +48,77 @@ class State:
             case "VAR_HANDLE", (), (handle,):
                 self._handles[handle] = (options.container, options.name)
             case "READ_VARIABLE", (handle,), (target,):
-                subgraph.values[target] = self._read(self._resource(handle), target)
+                subgraph.values[target] = self.read(
+                    self._resource(handle), subgraph.declared(target)
+                )
             case "ASSIGN_VARIABLE", (handle, source), ():
-                self._latest[self._resource(handle)] = subgraph.read(source)
+                self.latest[self._resource(handle)] = subgraph.read(source)
             case "CALL_ONCE", (), ():
-                refuse_if(self._initializing or self._initial, "it can only happen once")
-                initializer = subgraph.model.subgraph(options.subgraph)
-                initializer.state._initializing = True
+                is_repeated = self._role is not Role.MAIN or self._initial is not None
+                refuse_if(is_repeated, "it can only happen once, in the main subgraph")
+                initializer = subgraph.model.subgraph(options.subgraph, Role.INITIALIZER)
                 initializer.build()
-                self._initial = initializer.state._latest
+                self._initial = initializer.state.latest
             case _:
-                refuse_if(True, "it has the wrong number of inputs or outputs")
+                raise InvalidArgumentError("it has the wrong number of inputs or outputs")
+
+    def read(self, resource: Hashable, declared: Tensor) -> Tensor:
+        if resource not in self.latest:
+            self.latest[resource] = self._first[resource] = self._start(resource, declared)
+        return self.latest[resource]
 
     def commit(self) -> None:
         """Make what each variable holds at the end of a run its value in the next."""
-        network = self._subgraph.network
-        for index, variable in self._tensors.items():
-            network.assign(variable, self._subgraph.values[index])
-        for resource, variable in self._resources.items():
-            network.assign(variable, self._latest[resource])
+        if self._role is not Role.MAIN:
+            return
+        updates = {variable: self._subgraph.values[i] for i, variable in self._tensors.items()}
+        updates |= {variable: self.latest[resource] for resource, variable in self._first.items()}
+        for variable, update in updates.items():
+            self._subgraph.network.assign(variable, update)
 
-    @property
-    def is_used(self) -> bool:
-        return bool(self._tensors or self._latest)
+    def threaded(self, resources: dict[Hashable, Tensor], *, returns: bool) -> Network:
+        """A callee's network, with further inputs for `resources`, and outputs if it `returns`."""
+        network = copy.copy(self._subgraph.network)
+        network.inputs, network.outputs = dict(network.inputs), dict(network.outputs)
+        for resource, declared in resources.items():
+            name = f"variable {resource}"
+            first = network.inputs[name] = self._first.get(resource) or _placeholder(declared)
+            last = self.latest.get(resource, first)
+            if returns:
+                network.outputs[name] = last
+            elif last is not first:
+                raise UnsupportedError("a loop's condition cannot change a variable")
+        return network
 
     def _resource(self, handle: int) -> Hashable:
         if handle not in self._handles:
             raise UnsupportedError("its variable must come from a VAR_HANDLE in the same subgraph")
         return self._handles[handle]
 
-    def _read(self, resource: Hashable, target: int) -> Tensor:
-        if resource not in self._latest:
-            declared, initial = self._subgraph.declared(target), self._initial.get(resource)
-            if not (initial.is_constant if initial else declared.is_static):
-                raise UnsupportedError("its variable must start as a constant")
-            value = initial.value if initial else self._zeros(declared)
-            self._latest[resource] = self._resources[resource] = self._variable(declared, value)
-        return self._latest[resource]
+    def _start(self, resource: Hashable, declared: Tensor) -> Tensor:
+        if self._role is Role.CALLEE:
+            return _placeholder(declared)
+        initial = (self._initial or {}).get(resource)
+        if not (initial.is_constant if initial else declared.is_static):
+            raise UnsupportedError("its variable must start as a constant")
+        return self._variable(declared, initial.value if initial else self._zeros(declared))
 
     def _variable(self, declared: Tensor, value: Array) -> Tensor:
+        if self._role is not Role.MAIN:
+            raise UnsupportedError("only the main subgraph can have a layer with state")
         return self._subgraph.network.variable(value, declared.quantization, name=declared.name)
 
     def _zeros(self, declared: Tensor) -> Array:
         self._subgraph.network.limits.check("tensor_bytes", declared.nbytes, str(declared))
         zero = declared.quantization.zero_point if declared.quantization else 0
         return np.full(declared.shape, zero, declared.dtype)
+
+
+def resources_of(callees: Sequence[State]) -> dict[Hashable, Tensor]:
+    """Each resource that these subgraphs touch, with a tensor that shows its type."""
+    resources = {key: x for state in callees for key, x in state.latest.items()}
+    return {key: _placeholder(x) for key, x in resources.items()}
+
+
+def _placeholder(like: Tensor) -> Tensor:
+    return attrs.evolve(like, constant=None)

@@ -1,18 +1,19 @@
 """Turning a subgraph into a network, with one node for each of its operators."""
 
 from collections.abc import Container, Sequence
+from itertools import starmap
 from typing import TYPE_CHECKING, TypeAlias
 
 import attrs
 import numpy as np
 
 from armnn.errors import InvalidArgumentError, UnsupportedError
-from armnn.graph import Constant, Node, Operator, Tensor, refuse_if
+from armnn.graph import Constant, Node, Tensor, refuse_if
 from armnn.network import Call, Custom, If, Network, While
 from armnn_tflite._format.flatbuffer import Table
 from armnn_tflite._format.tensors import pick
-from armnn_tflite._operators import LOWERINGS, TfliteOperator
-from armnn_tflite._state import RESOURCE_OPERATORS, State
+from armnn_tflite._operators import LOWERINGS, Function, TfliteOperator
+from armnn_tflite._state import RESOURCE_OPERATORS, Role, State, resources_of
 
 if TYPE_CHECKING:
     from armnn_tflite._model import Model
@@ -30,11 +31,11 @@ SUPPORTED = frozenset({*LOWERINGS, *_CONTROL_FLOW, *RESOURCE_OPERATORS})
 
 
 class Subgraph:
-    def __init__(self, model: "Model", table: Table) -> None:
+    def __init__(self, model: "Model", table: Table, role: Role) -> None:
         self.model, self._table, self._tensor_tables = model, table, table.tensors
         self.network = Network(limits=model.options.limits)
         self.values: dict[int, Tensor] = {}  # By index, what each tensor holds at this point.
-        self.state = State(self)
+        self.state = State(self, role)
 
     def build(
         self, inputs: Sequence[Port] | None = None, outputs: Sequence[Port] | None = None
@@ -83,49 +84,83 @@ class Subgraph:
         try:
             if kind in RESOURCE_OPERATORS:
                 self.state.apply(kind, operator)
+            elif kind in _CONTROL_FLOW:
+                self._add_control_flow(kind, operator, name)
+            elif kind in LOWERINGS and kind not in self.model.options.custom_operators:
+                self._add_builtin(kind, operator, name)
             else:
-                self._add_node(kind, operator, name)
+                self._add_custom(kind, operator, name)
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{kind} {name!r}: {error}") from error
         except UnsupportedError as error:
             if not targets:
                 raise UnsupportedError(f"{kind} {name!r}: {error}") from error
             # Keep reading, so that one error can name every node that cannot run.
-            outputs = tuple(map(self._declared_or_blank, targets))
+            outputs = tuple(map(self._result_or_blank, targets))
             self.network.append(Node(Custom(kind, problem=str(error)), (), outputs, name))
             self.values.update(zip(targets, outputs, strict=True))
 
-    def _add_node(self, kind: str, operator: Table, name: str) -> None:
+    def _add_control_flow(self, kind: str, operator: Table, name: str) -> None:
+        """The variables that its subgraphs touch become further inputs and outputs."""
+        (control, fields), options = _CONTROL_FLOW[kind], self.model.operator_options(operator)
+        callees = {field: self.model.callee(getattr(options, field)) for field in fields}
+        resources = resources_of(list(callees.values()))
+        inputs = (*map(self.read, operator.inputs), *starmap(self.state.read, resources.items()))
+        outputs = tuple(map(self._result, operator.outputs))
+        networks = []
+        for field, callee in callees.items():
+            network = callee.threaded(resources, returns=field != "condition")
+            results = 1 if field == "condition" else len(outputs) + len(resources)
+            fits = len(network.inputs) == len(inputs) - (kind == "IF")
+            refuse_if(not fits or len(network.outputs) != results, f"its {field} does not fit it")
+            networks.append(network)
+        self.network.append(Node(control(*networks), inputs, (*outputs, *resources.values()), name))
+        self.values.update(zip(operator.outputs, outputs, strict=True))
+        self.state.latest.update(resources)
+
+    def _add_builtin(self, kind: str, operator: Table, name: str) -> None:
+        lowering, options = LOWERINGS[kind], self.model.operator_options(operator)
         sources, targets = operator.inputs, list(operator.outputs)
-        inputs = tuple(self.read(index) for index in sources if index != _OMITTED)
-        outputs = [attrs.evolve(self.declared(index), constant=None) for index in targets]
-        op: Operator
-        options = self.model.operator_options(operator)
-        if kind in _CONTROL_FLOW:
-            control, fields = _CONTROL_FLOW[kind]
-            op = control(*(self.model.callee(getattr(options, field)) for field in fields))
-        elif kind in LOWERINGS and kind not in self.model.options.custom_operators:
-            # The variables that an operator updates in place become further outputs.
-            for slot in LOWERINGS[kind].state:
-                targets.append(pick(sources, slot, "input"))
-                outputs.append(self.read(targets[-1]).like())
-            given = tuple(index != _OMITTED for index in sources)
-            intermediates = tuple(map(self.declared, operator.intermediates))
-            op = TfliteOperator(kind, options, given, tuple(outputs), intermediates)
-        else:
-            op = self._custom(kind, getattr(options, "entries", vars(options)))
-        self.network.append(Node(op, inputs, tuple(outputs), name))
+        inputs = [None if index == _OMITTED else self.read(index) for index in sources]
+        outputs = list(map(self._result, targets))
+        intermediates = tuple(map(self.declared, operator.intermediates))
+
+        def add(function: Function, results: tuple[Tensor, ...]) -> None:
+            given = tuple(x is not None for x in inputs)
+            op = TfliteOperator(kind, function, options, given, results, intermediates)
+            self.network.append(Node(op, tuple(filter(None, inputs)), results, name))
+
+        # The variables that an operator updates in place become further outputs.
+        for slot in lowering.state:
+            targets.append(pick(sources, slot, "input"))
+            outputs.append(self.read(targets[-1]).like())
+        if lowering.search:
+            search, count = lowering.search
+            findings = tuple(Tensor((), np.int64, has_rank=False) for _ in range(count))
+            add(search, findings)
+            inputs += findings
+        add(lowering.function, tuple(outputs))
         self.values.update(zip(targets, outputs, strict=True))
 
-    def _custom(self, kind: str, attributes: dict[str, object]) -> Custom:
-        op = self.model.options.custom(kind, attributes)
+    def _add_custom(self, kind: str, operator: Table, name: str) -> None:
+        options = self.model.operator_options(operator)
+        op = self.model.options.custom(kind, getattr(options, "entries", vars(options)))
         if kind.startswith("Flex"):
-            return attrs.evolve(op, problem="it needs TensorFlow; convert without SELECT_TF_OPS")
-        return op
+            op = attrs.evolve(op, problem="it needs TensorFlow; convert without SELECT_TF_OPS")
+        inputs = tuple(self.read(index) for index in operator.inputs if index != _OMITTED)
+        outputs = tuple(map(self._result, operator.outputs))
+        self.network.append(Node(op, inputs, outputs, name))
+        self.values.update(zip(operator.outputs, outputs, strict=True))
 
-    def _declared_or_blank(self, index: int) -> Tensor:
+    def _result(self, index: int) -> Tensor:
+        """An operator's output. Unless the file says so, an empty shape may be no scalar's."""
+        declared = self.declared(index)
+        has_rank = declared.rank > 0 or self._tensor_tables[index].has_rank
+        return attrs.evolve(declared, constant=None, has_rank=has_rank)
+
+    def _result_or_blank(self, index: int) -> Tensor:
         try:
-            return attrs.evolve(self.declared(index), constant=None)
+            return self._result(index)
         except UnsupportedError:
             return Tensor((), np.float32, name=self._name(index), has_rank=False)
 

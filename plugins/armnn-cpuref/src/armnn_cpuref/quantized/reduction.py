@@ -49,5 +49,7 @@ def softmax(node: Node, _: bool, x: Array) -> Array:
 @quantized_kernel(ops.QuantizedL2Normalize, constants=lambda node: zero_point_of(node.output))
 def l2_normalize(node: Node, zero_point: int, x: Array) -> Array:
     steps = centred(node.inputs[0], x)
-    inverse_length = Fractions(32).inverse_root(np.square(steps).sum(-1, keepdims=True))
-    return saturate(Rescale.from_parts(*inverse_length)(128 * steps) + zero_point, x.dtype)
+    mantissa, exponent = Fractions(32).inverse_root(np.square(steps).sum(-1, keepdims=True))
+    early = 7 if x.dtype == np.uint8 else 0  # The factor 128 comes before the rounding, or after.
+    rescale = Rescale.from_parts(mantissa, exponent + 7 - early)
+    return saturate(rescale(steps << early) + zero_point, x.dtype)

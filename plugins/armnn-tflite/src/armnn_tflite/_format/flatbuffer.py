@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
-from armnn.errors import ModelFormatError
+from armnn.errors import ModelFormatError, UnsupportedError
 
 # Tables may share a vector, so a small hostile file could ask for endless decoding.
 _MOST_READS_OF_EACH_BYTE = 32
@@ -82,6 +82,16 @@ class Table:
 
 def scalar(code: str, default: float = 0) -> Field:
     return Field(lambda buffer, position: buffer.numbers(position, code)[0], default)
+
+
+def refused(problem: str) -> Field:
+    """A byte that selects something which we cannot run, unless it is 0."""
+
+    def read(buffer: FlatBuffer, position: int) -> None:
+        if buffer.numbers(position, "b")[0]:
+            raise UnsupportedError(problem)
+
+    return Field(read, None)
 
 
 def vector(code: str, default: tuple[()] | None = ()) -> Field:

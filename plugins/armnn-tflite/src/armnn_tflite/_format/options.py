@@ -12,6 +12,7 @@ from armnn_tflite._format.flatbuffer import (
     STRING,
     UNUSED,
     Layout,
+    refused,
     scalar,
     vector,
 )
@@ -20,6 +21,7 @@ _ONE, _TRUE = scalar("i", 1), scalar("?", True)
 _STRIDED = {"padding": BYTE, "stride_w": INT, "stride_h": INT}
 _DILATED = {"activation": BYTE, "dilation_w": _ONE, "dilation_h": _ONE}
 _CLIPPED = {"activation": BYTE, "cell_clip": FLOAT, "projection_clip": FLOAT}
+_RETIRED = refused("this variant comes from a retired converter; convert the model again")
 SECOND_UNION = 1000  # Added to the tags of `BuiltinOptions2`.
 
 # Operators -> their table's tag in the `BuiltinOptions` union, and its layout.
@@ -34,14 +36,14 @@ _TABLES = {
     "RNN": (7, Layout(activation=BYTE, asymmetric=BOOL)),
     "FULLY_CONNECTED": (
         8,
-        Layout(activation=BYTE, shuffled=BYTE, keep_dims=BOOL, asymmetric=BOOL, bias_type=BYTE),
+        Layout(activation=BYTE, shuffled=_RETIRED, keep_dims=BOOL, asymmetric=BOOL, bias_type=BYTE),
     ),
     "SOFTMAX": (9, Layout(beta=FLOAT)),
     "CONCATENATION": (10, Layout(axis=INT, activation=BYTE)),
     "ADD": (11, Layout(activation=BYTE, power_of_two=_TRUE)),
     "L2_NORMALIZATION": (12, Layout(activation=BYTE)),
     "LOCAL_RESPONSE_NORMALIZATION": (13, Layout(radius=INT, bias=FLOAT, alpha=FLOAT, beta=FLOAT)),
-    "LSTM": (14, Layout(**_CLIPPED, basic=BYTE, asymmetric=BOOL)),
+    "LSTM": (14, Layout(**_CLIPPED, basic=_RETIRED, asymmetric=BOOL)),
     "RESIZE_BILINEAR": (
         15,
         Layout(height=UNUSED, width=UNUSED, align_corners=BOOL, half_pixel_centers=BOOL),

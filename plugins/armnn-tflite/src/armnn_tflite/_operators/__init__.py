@@ -13,6 +13,6 @@ from armnn_tflite._operators import (  # noqa: F401
     reduction,
     shapes,
 )
-from armnn_tflite._operators.lowering import LOWERINGS, TfliteOperator
+from armnn_tflite._operators.lowering import LOWERINGS, Function, TfliteOperator
 
-__all__ = ["LOWERINGS", "TfliteOperator"]
+__all__ = ["LOWERINGS", "Function", "TfliteOperator"]

@@ -8,6 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Shape, Tensor, refuse_if
 from armnn_tflite._operators.hybrid import float_weights, is_hybrid, round_to_int8
+from armnn_tflite._operators.layout import spread
 from armnn_tflite._operators.linear import bias_or_zeros
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step, integers
@@ -90,7 +91,7 @@ def conv_3d_transpose(
     spans = [(taps - 1) * dilation + 1 for taps, dilation in window]
     crops = _crops(step, x.shape[1:4], integers(output_shape)[1:4], spans, strides)
     for axis, stride, span, (before, after) in zip((1, 2, 3), strides, spans, crops, strict=True):
-        x = _spread(step, x, axis, stride, span - 1 - before, span - 1 - after)
+        x = spread(step, x, axis, stride, span - 1 - before, span - 1 - after)
         weights = step.slice(weights, axis - 1, None, None, -1)
     weights = step.transpose(weights, 3, 0, 1, 2, 4)
     inputs = x, weights, bias_or_zeros(step, x, weights, bias)
@@ -103,20 +104,6 @@ def _geometry_3d(step: Step) -> tuple[Shape, Shape]:
         (options.stride_d, options.stride_h, options.stride_w),
         (options.dilation_d, options.dilation_h, options.dilation_w),
     )
-
-
-def _spread(step: Step, x: Tensor, axis: int, stride: int, before: int, after: int) -> Tensor:
-    """Put the elements of one axis `stride` apart, with zeros between and around them."""
-    outer, size, inner = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-
-    def pad(tensor: Tensor, along: int, widths: tuple[int, int]) -> Tensor:
-        return step.network.pad(
-            tensor, [widths if i == along else (0, 0) for i in range(tensor.rank)]
-        )
-
-    x = pad(step.reshape(x, (*outer, size, 1, *inner)), axis + 1, (0, stride - 1))
-    x = pad(step.reshape(x, (*outer, size * stride, *inner)), axis, (before, max(after, 0)))
-    return step.slice(x, axis, 0, before + (size - 1) * stride + 1 + after)
 
 
 def _crops(

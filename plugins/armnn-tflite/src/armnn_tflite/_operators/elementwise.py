@@ -7,7 +7,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.errors import UnsupportedError
-from armnn.graph import Tensor, refuse_if
+from armnn.fixed_point import quantization_of, scale_of
+from armnn.graph import Quantization, Tensor, refuse_if
 from armnn.ops import BinaryKind, CompareKind, UnaryKind
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step
@@ -75,7 +76,35 @@ def arithmetic(step: Step, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype.itemsize > 2 and (a.quantization or b.quantization or step.output.quantization):
         plain = step.relabel(a, None), step.relabel(b, None)  # Wide integers are never rescaled.
         return step.activate(step.apply(ops.Binary(BinaryKind[step.name]), *plain))
+    if step.name == "MUL" and a.dtype == np.int16 and step.output.dtype.itemsize == 1:
+        return _multiply_fractions(step, a, b)
+    if getattr(step.options, "power_of_two", False) and _are_binary_fractions(a, b, step.output):
+        a, b = (_shift_to(step, x, step.output) for x in (a, b))
     return step.fused(lambda bounds: ops.Binary(BinaryKind[step.name], bounds), a, b)
+
+
+def _multiply_fractions(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    """The product is rounded to 16 bits, and then to 8."""
+    scale = quantization_of(step.output)
+    op = ops.Binary(BinaryKind.MUL, rounding=ops.Rounding.SHORT)
+    product = step.network.apply(op, a, b, quantization=Quantization(scale.scale / 256))
+    return step.activate(
+        step.apply(ops.Quantize(step.output.dtype, scale, ops.Rounding.SINGLE), product)
+    )
+
+
+def _are_binary_fractions(*tensors: Tensor) -> bool:
+    if not all(x.dtype == np.int16 and x.quantization for x in tensors):
+        return False
+    powers = [math.log2(scale_of(x)) for x in tensors]
+    return all(abs(power - round(power)) < 1e-3 for power in powers)
+
+
+def _shift_to(step: Step, x: Tensor, output: Tensor) -> Tensor:
+    """LiteRT rounds a finer term to the output's scale before it adds."""
+    if scale_of(x) >= scale_of(output):
+        return x
+    return step.apply(ops.Quantize(x.dtype, quantization_of(output), ops.Rounding.SINGLE), x)
 
 
 @lowers("SQUARED_DIFFERENCE", "PRELU")
@@ -112,6 +141,11 @@ def select(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
 @lowers("CAST")
 def cast(step: Step, x: Tensor) -> Tensor:
     return step.cast(x, step.output.dtype)
+
+
+@lowers("BITCAST")
+def bitcast(step: Step, x: Tensor) -> Tensor:
+    return step.apply(ops.Bitcast(step.output.dtype), x)
 
 
 @lowers("DENSIFY")

@@ -157,3 +157,25 @@ def bucketize(step: Step, x: Tensor) -> Tensor:
     is_below = step.compare(CompareKind.LESS, with_new_axis(step, x, -1), boundaries)
     above = step.apply(ops.Reduce(ReduceKind.SUM, [-1]), step.cast(is_below, np.int32))
     return step.network.subtract(boundaries.size, above)
+
+
+def _find_non_zero(step: Step, x: Tensor) -> tuple[Tensor, ...]:
+    return step.network.apply_many(ops.NonZero(), x)
+
+
+@lowers("WHERE", search=(_find_non_zero, 2))
+def where(step: Step, x: Tensor, coordinates: Tensor, count: Tensor) -> Tensor:
+    return step.slice(coordinates, 0, 0, integer(count))
+
+
+def _find_unique(step: Step, x: Tensor) -> tuple[Tensor, ...]:
+    refuse_if(x.rank != 1, "the input must be a vector")
+    return step.network.apply_many(ops.Unique(sort=False), step.reshape(x, (x.size, 1)))
+
+
+@lowers("UNIQUE", search=(_find_unique, 4))
+def unique(
+    step: Step, x: Tensor, firsts: Tensor, groups: Tensor, sizes: Tensor, count: Tensor
+) -> tuple[Tensor, Tensor]:
+    values = _take(step, x, step.slice(firsts, 0, 0, integer(count)), 0)
+    return values, step.cast(groups, step.outputs[1].dtype)

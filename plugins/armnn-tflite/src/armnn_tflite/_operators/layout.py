@@ -145,6 +145,28 @@ def mirror_pad(step: Step, x: Tensor, paddings: Tensor) -> Tensor:
     return step.apply(ops.Pad(pairs(paddings), modes[step.options.mode]), x)
 
 
+@lowers("DILATE")
+def dilate(step: Step, x: Tensor, strides: Tensor, filler: Tensor) -> Tensor:
+    is_given = step.broadcast(step.constant(True), x.shape)
+    for axis, stride in zip(range(x.rank), integers(strides), strict=True):
+        x, is_given = (spread(step, each, axis, stride, 0, 0) for each in (x, is_given))
+    return step.select(is_given, x, step.reshape(filler, ()))
+
+
+def spread(step: Step, x: Tensor, axis: int, stride: int, before: int, after: int) -> Tensor:
+    """Put the elements of one axis `stride` apart, with zeros between and around them."""
+    outer, size, inner = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+
+    def pad(tensor: Tensor, along: int, widths: tuple[int, int]) -> Tensor:
+        return step.network.pad(
+            tensor, [widths if i == along else (0, 0) for i in range(tensor.rank)]
+        )
+
+    x = pad(step.reshape(x, (*outer, size, 1, *inner)), axis + 1, (0, stride - 1))
+    x = pad(step.reshape(x, (*outer, size * stride, *inner)), axis, (before, max(after, 0)))
+    return step.slice(x, axis, 0, before + (size - 1) * stride + 1 + after)
+
+
 @lowers("DEPTH_TO_SPACE")
 def depth_to_space(step: Step, x: Tensor) -> Tensor:
     (batch, height, width, channels), block = x.shape, _block(step)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from armnn import ops
-from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
 from armnn_tflite._operators.hybrid import as_floats
 from armnn_tflite._operators.lowering import lowers
@@ -29,8 +28,6 @@ def dense(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) ->
 
 @lowers("FULLY_CONNECTED")
 def fully_connected(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
-    if step.options.shuffled:
-        raise UnsupportedError("shuffled weights are unsupported; convert with the default format")
     refuse_if(weights.rank != 2, "the weights must have 2 dimensions")
     if not step.options.keep_dims:
         x = step.reshape(x, (x.size // weights.shape[1], weights.shape[1]))
@@ -50,4 +47,5 @@ def batch_matmul(step: Step, a: Tensor, b: Tensor) -> Tensor:
     a, b = as_floats(step, a, b)
     if step.output.dtype == np.int32:
         return step.apply(ops.MatMul(), step.cast(a, np.int32), step.cast(b, np.int32))
-    return step.finish(ops.MatMul(), a, b)
+    rounding = ops.Rounding.SHORT if a.dtype == np.int16 else ops.Rounding.DOUBLE
+    return step.finish(ops.MatMul(rounding), a, b)

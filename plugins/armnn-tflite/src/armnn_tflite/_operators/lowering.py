@@ -20,14 +20,19 @@ _F = TypeVar("_F", bound=Function)
 class Lowering(NamedTuple):
     function: Function
     state: tuple[int, ...]  # The inputs that are variables. Their new values follow the outputs.
+    # For a result whose size depends on data: a function that finds it out in a node of its own,
+    # and how many int64 tensors it gives. They follow the inputs.
+    search: tuple[Function, int] | None
 
 
 LOWERINGS: dict[str, Lowering] = {}
 
 
-def lowers(*names: str, state: tuple[int, ...] = ()) -> Callable[[_F], _F]:
+def lowers(
+    *names: str, state: tuple[int, ...] = (), search: tuple[Function, int] | None = None
+) -> Callable[[_F], _F]:
     def register(function: _F) -> _F:
-        LOWERINGS.update(dict.fromkeys(names, Lowering(function, state)))
+        LOWERINGS.update(dict.fromkeys(names, Lowering(function, state, search)))
         return function
 
     return register
@@ -36,6 +41,7 @@ def lowers(*names: str, state: tuple[int, ...] = ()) -> Callable[[_F], _F]:
 @attrs.frozen(eq=False)
 class TfliteOperator(Macro):
     name: str
+    function: Function
     options: SimpleNamespace
     given: tuple[bool, ...]  # For each input in the file, whether it is there or omitted.
     outputs: tuple[Tensor, ...]
@@ -46,7 +52,7 @@ class TfliteOperator(Macro):
         return self.name
 
     def expand(self, network: Network, *inputs: Tensor) -> list[Tensor]:
-        function, remaining = LOWERINGS[self.name].function, iter(inputs)
+        function, remaining = self.function, iter(inputs)
         step = Step(network, self.name, self.options, self.outputs, self.intermediates)
         arguments = [next(remaining) if given else None for given in self.given]
         try:
