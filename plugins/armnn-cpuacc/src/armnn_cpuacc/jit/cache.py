@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import hashlib
 import os
 import sys
-import tempfile
 import threading
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,10 +14,9 @@ from types import ModuleType
 import llvmlite
 import llvmlite.binding as llvm
 
+from armnn.backend import DiskCache
 from armnn_cpuacc.jit.kernel import Code
 from armnn_cpuacc.jit.target import Target, target
-
-_DIGEST_BYTES = hashlib.sha256().digest_size
 
 _addresses: dict[tuple[Code, Target], int] = {}
 lock = threading.RLock()
@@ -42,14 +39,15 @@ def addresses(codes: Iterable[Code]) -> dict[Code, int]:
 def object_files(codes: Iterable[Code], target: Target) -> dict[Code, tuple[str, bytes]]:
     """Return each kernel's symbol and object file, compiling those that are not on disk."""
     symbols = {code: _symbol(code, target) for code in codes}
-    objects = {code: _read(symbol) for code, symbol in symbols.items()}
+    disk = DiskCache("cpuacc")
+    objects = {code: disk.get(symbol) or b"" for code, symbol in symbols.items()}
     missing = [code for code, data in objects.items() if not data]
     for number, code in enumerate(missing, 1):
         _show_progress(f"CpuAcc: compiling kernel {number} of {len(missing)} (first run only)")
         from armnn_cpuacc.jit.compiler import compile_object  # Importing Numba takes a while.
 
         objects[code] = compile_object(code, target, symbols[code])
-        _write(symbols[code], objects[code])
+        disk.put(symbols[code], objects[code])
     if missing:
         _show_progress("")
     return {code: (symbols[code], data) for code, data in objects.items()}
@@ -99,33 +97,3 @@ def _origins(module: ModuleType) -> list[str]:
         item.__name__ if isinstance(item, ModuleType) else str(getattr(item, "__module__", ""))
         for item in vars(module).values()
     ]
-
-
-def _folder() -> Path:
-    if moved := os.environ.get("ARMNN_CACHE_DIR"):
-        return Path(moved) / "cpuacc"
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "armnn" / "cpuacc"
-
-
-def _checksum(symbol: str, data: bytes) -> bytes:
-    return hashlib.sha256(symbol.encode() + data).digest()
-
-
-def _read(symbol: str) -> bytes:
-    """Return a cached object file, or nothing if it is absent or damaged."""
-    try:
-        content = (_folder() / symbol).read_bytes()
-    except OSError:
-        return b""
-    checksum, data = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-    return data if checksum == _checksum(symbol, data) else b""
-
-
-def _write(symbol: str, data: bytes) -> None:
-    """Cache an object file if the folder allows. Renaming makes it safe for processes to race."""
-    with contextlib.suppress(OSError):
-        _folder().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=_folder()) as private:
-            draft = Path(private) / symbol
-            draft.write_bytes(_checksum(symbol, data) + data)
-            draft.replace(_folder() / symbol)

@@ -59,10 +59,9 @@ class Call:
     units: range
     cycles: float
 
-    def part(self, begin: int, end: int) -> Call:
+    def part(self, units: range) -> Call:
         """Return the same call for some of its units."""
-        cycles = self.cycles * (end - begin) / len(self.units)
-        return Call(self.code, self.parameters, range(begin, end), cycles)
+        return Call(self.code, self.parameters, units, self.cycles * len(units) / len(self.units))
 
 
 @attrs.frozen

@@ -48,6 +48,11 @@ class Target:
     def registers(self) -> int:
         return 16 if self.isa == "avx2" else 32
 
+    @property
+    def cache_bytes(self) -> int:
+        """The L2 cache that one core can count on, among the CPUs with this instruction set."""
+        return (1024 if self.isa == "avx512" else 512) << 10
+
     def has(self, feature: str) -> bool:
         """Whether an LLVM feature, such as "avx512vnni" or "dotprod", may be used."""
         return feature in self.features

@@ -187,6 +187,14 @@ def shuffle(first: Value, second: Value, indices: Sequence[int]) -> Value:
     return Value(builder().shuffle_vector(first.ir, second.ir, mask.ir), first.dtype)
 
 
+def join(vectors: Sequence[Value]) -> Value:
+    """Lay vectors of one size end to end, repeating the last until they number a power of two."""
+    while len(vectors) > 1:
+        pairs = zip(vectors[::2], [*vectors[1::2], vectors[-1]], strict=False)
+        vectors = [shuffle(first, second, range(2 * first.lanes)) for first, second in pairs]
+    return vectors[0]
+
+
 def lane(vector: Value, index: int) -> Value:
     return Value(builder().extract_element(vector.ir, _INT32(index)), vector.dtype)
 

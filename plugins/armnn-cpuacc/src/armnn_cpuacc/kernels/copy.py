@@ -180,21 +180,23 @@ class GatherParameters(NamedTuple):
     indices: Word
     index_count: Word
     axis_size: Word
+    lowest: Word
     run: Word
     fault: Word
 
 
 @kernel
 def gather_runs(v: GatherVariant, p: GatherParameters, begin: int, end: int) -> None:
-    """[outer, axis, run] -> [outer, indices, run]. An index out of range is stored at `fault`."""
+    """[outer, axis, run] -> [outer, indices, run]. An index out of range is noted at `fault`."""
     outer, position = begin // p.index_count, begin % p.index_count
     for unit in range(begin, end):
         index = _read_index(v, p.indices, position)
-        if -p.axis_size <= index < p.axis_size:
+        if p.lowest <= index < p.axis_size:
             row = outer * p.axis_size + (index + p.axis_size if index < 0 else index)
             copy_run(v.run, p.source + row * p.run, p.target + unit * p.run, p.run)
         else:
-            store(p.fault, index)
+            store(p.fault, 1)
+            store(p.fault + 8, index)
         position += 1
         if position == p.index_count:
             outer, position = outer + 1, 0
@@ -206,13 +208,16 @@ def _read_index(v: GatherVariant, indices: Word, position: Word) -> Word:
 
 
 def gather(
-    source: View, axis: int, indices: View, target: Address, fault: NDArray[np.int64] | None
+    source: View, axis: int, indices: View, target: Address, wraps: bool, fault: Word
 ) -> Call:
-    """Return the call for `numpy.take` with signed indices. All three tensors are dense."""
-    run = source.itemsize * math.prod(source.shape[axis + 1 :])
+    """Return the call for `numpy.take` with signed indices. All three tensors are dense.
+
+    `fault` is two words: a bad index sets the first to 1, and the second to itself.
+    """
+    run, size = source.itemsize * math.prod(source.shape[axis + 1 :]), source.shape[axis]
     variant = GatherVariant(RunVariant.of(run), f"i{indices.itemsize}")
     parameters = GatherParameters(
-        source.address, target, indices.address, indices.size, source.shape[axis], run, fault
+        source.address, target, indices.address, indices.size, size, -size * wraps, run, fault
     )
     units = math.prod(source.shape[:axis]) * indices.size
     return gather_runs(variant, parameters, units=units, cycles=units * (4 + run / 10))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import attrs
@@ -18,6 +20,7 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window, channel_lanes, zeros
 from armnn_cpuacc.native.program import Address, aligned_zeros
 
+K = dict(const=9, tile=None)
 MOST_TAPS = 128
 _MOST_PRODUCTS = 400  # In one unrolled tile.
 
@@ -31,7 +34,7 @@ class DepthwiseVariant:
     tile_height: int
     tile_width: int
     lanes: int
-    ragged: bool
+    pixel_bytes: int  # Or 0, to read it from the parameters.
     epilogue: EpilogueForm
 
     @property
@@ -63,6 +66,7 @@ class DepthwiseParameters(NamedTuple):
     zeros: Word
     weights: Word
     target: Word
+    target_image: Word
     target_row: Word
     target_pixel: Word
     height: Word
@@ -74,15 +78,17 @@ class DepthwiseParameters(NamedTuple):
 def depthwise(v: DepthwiseVariant, p: DepthwiseParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image. A row's last tile overlaps its neighbour."""
     while begin < end:
-        y = begin % p.height
+        image, y = begin // p.height, begin % p.height
+        target = p.target + image * p.target_image + y * p.target_row
         rows = min(v.tile_height, min(end - begin, p.height - y))
-        sources = _source_rows(v, p, begin // p.height, y)
+        sources = _source_rows(v, p, image, y)
         for start in range(0, p.width, v.tile_width):
             x = min(start, p.width - v.tile_width)
             weights = p.weights
-            for channel in range(0, p.channels, v.lanes):
+            for first in range(0, p.channels, v.lanes):
+                channel = min(first, p.channels - v.lanes)
                 sums = _convolve_tile(v, p, sources, x, channel, weights)
-                _finish_tile(v, p, sums, begin, rows, x, channel)
+                _finish_tile(v, p, sums, target, begin, rows, x, channel)
                 weights += v.weight_bytes
         begin += rows
 
@@ -106,18 +112,20 @@ def _convolve_tile(
     channel: Word,
     weights: Word,
 ) -> list[list[Value]]:
-    count = p.channels - channel if v.ragged else None
     left, columns = x * v.strides[1] - p.pad_left, v.readers(1)
     sums = [[load(weights, v.lanes)] * v.tile_width for _ in range(v.tile_height)]
     for source, row_readers in zip(sources, v.readers(0).values(), strict=True):
-        address, previous = source + left * p.source_pixel + FLOAT * channel, 0
+        address, previous = opaque(source + left * p.source_pixel + FLOAT * channel), 0
         for column, column_readers in columns.items():
-            address, previous = opaque(address + (column - previous) * p.source_pixel), column
-            pixel = address
+            if v.pixel_bytes:
+                address += (column - previous) * v.pixel_bytes
+            else:
+                address = opaque(address + (column - previous) * p.source_pixel)
+            pixel, previous = address, column
             if not v.margin <= column <= max(columns) - v.margin:
                 inside = (left + column).view(np.uint64) < p.source_width
                 pixel = where(inside, address, p.zeros)
-            value = load(pixel, v.lanes, count=count)
+            value = load(pixel, v.lanes)
             for (i, tap_y), (j, tap_x) in itertools.product(row_readers, column_readers):
                 weight = load(weights + FLOAT * v.lanes * (1 + tap_y * v.size[1] + tap_x), v.lanes)
                 sums[i][j] = fma(value, weight, sums[i][j])
@@ -129,20 +137,20 @@ def _finish_tile(
     v: DepthwiseVariant,
     p: DepthwiseParameters,
     sums: list[list[Value]],
+    target: Word,
     row: Word,
     rows: Word,
     x: Word,
     channel: Word,
 ) -> None:
-    count = p.channels - channel if v.ragged else None
-    finish = Finisher(v.epilogue, p.operands, channel, v.lanes, count)
+    finish = Finisher(v.epilogue, p.operands, channel, v.lanes)
     # A row that is not wanted goes where the first row then overwrites it. A branch here would
     # let LLVM move that row's arithmetic behind it, and spill every input.
     for i, totals in reversed(list(enumerate(sums))):
-        y = where(i < rows, row + i, row)
-        address = p.target + y * p.target_row + x * p.target_pixel + FLOAT * channel
+        down = where(i < rows, i, 0)
+        address = target + down * p.target_row + x * p.target_pixel + FLOAT * channel
         for j, total in enumerate(totals):
-            store(address, finish(total, y * p.width + x + j), count)
+            store(address, finish(total, (row + down) * p.width + x + j))
             address = opaque(address + p.target_pixel)
 
 
@@ -150,20 +158,32 @@ def pack(weights: NDArray[Any], bias: NDArray[Any]) -> NDArray[np.float32]:
     """Pack weights [C, KH, KW, 1] and bias [C] as [vector of channels, 1 + taps, lanes]."""
     channels, lanes = len(bias), channel_lanes(len(bias))
     table = np.column_stack([bias, weights.reshape(channels, -1)])
-    table = np.pad(table, ((0, -channels % lanes), (0, 0))).reshape(-1, lanes, table.shape[1])
+    starts = np.minimum(np.arange(0, channels, lanes), channels - lanes)
+    table = table[starts[:, None] + np.arange(lanes)]
     packed = aligned_zeros((len(table), table.shape[2], lanes))
     packed[...] = table.transpose(0, 2, 1)
     return packed
 
 
-def _tile_shape(window: Window, width: int) -> tuple[int, int]:
-    """Choose the largest tile whose sums and weights fit in registers, and which fits the row."""
-    taps, spare = window.size[0] * window.size[1], cpu().registers - 2
-    shares_rows = window.strides[0] < window.size[0] and window.dilations[0] == 1
-    height = 2 if shares_rows and 2 * (window.size[1] + 4) <= spare else 1
-    widest = min(spare // height - window.size[1], _MOST_PRODUCTS // (height * taps), width)
-    widths = [each for each in (8, 7, 6, 4, 3, 2, 1) if each <= max(widest, 1)]
-    return height, min(widths, key=lambda each: -(-width // each) * (each + 1.5))
+@functools.lru_cache(256)
+def _tile_shape(window: Window, height: int, width: int, registers: int) -> tuple[int, int]:
+    """Choose the tile that takes the fewest cycles for the whole image."""
+    taps, spare = math.prod(window.size), registers - 2
+
+    def cycles(tile: tuple[int, int]) -> float:
+        sums, inputs = math.prod(tile), 1
+        for axis, outputs in enumerate(tile):
+            reach = (outputs - 1) * window.strides[axis] + window.span(axis)
+            inputs *= min(reach, outputs * window.size[axis])
+        spilled = max(sums + tile[0] * window.size[1] - spare, 0) * window.size[0]
+        work = max(sums, 6) * (taps + 2) + 0.8 * (inputs + taps) + spilled + 8
+        return -(-height // tile[0]) * -(-width // tile[1]) * work
+
+    tiles = itertools.product((1, 2), (1, 2, 3, 4, 6, 7, 8))
+    fitting = [
+        (h, w) for h, w in tiles if w <= width and h * w <= min(spare, _MOST_PRODUCTS / taps)
+    ]
+    return min(fitting, key=cycles)
 
 
 def convolve(
@@ -171,15 +191,16 @@ def convolve(
 ) -> Call:
     """Return the call for NHWC views. With `ring`, source row y lies in row y % ring."""
     batch, height, width, channels = result.shape
-    lanes = channel_lanes(channels)
+    lanes, taps = channel_lanes(channels), math.prod(window.size)
     variant = DepthwiseVariant(
         window.size,
         window.strides,
         window.dilations,
         max(*window.pads[1], window.span(1) // 2),
-        *_tile_shape(window, width),
+        *(K["tile"] or _tile_shape(window, height, width, cpu().registers)),
         lanes,
-        channels % lanes != 0,
+        # Fixed offsets are a fifth faster for 5 x 5, which pays for a kernel for each width.
+        source.strides[2] if taps > K["const"] else 0,
         epilogue.form,
     )
     parameters = DepthwiseParameters(
@@ -192,10 +213,10 @@ def convolve(
         zeros(source.shape[2] * source.strides[2]),
         weights,
         result.address,
-        *result.strides[1:3],
+        *result.strides[:3],
         height,
         width,
         epilogue.table(),
     )
-    cycles = result.size / lanes * (window.size[0] * window.size[1] + 4)
+    cycles = result.size / lanes * (taps + 4) * 0.6
     return depthwise(variant, parameters, units=batch * height, cycles=cycles)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -13,7 +13,7 @@ from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import broadcast, entry, load, store
-from armnn_cpuacc.kernels.formula import FLOAT, Formula
+from armnn_cpuacc.kernels.formula import Formula
 from armnn_cpuacc.kernels.view import Loop, View, merged_loops
 
 _ROW = 512  # A flat tensor is cut into rows of this many elements, for threads to share.
@@ -23,6 +23,7 @@ _ROW = 512  # A flat tensor is cut into rows of this many elements, for threads 
 class ElementwiseVariant:
     formula: Formula
     along_row: tuple[bool, ...]  # For each input: whether it changes along a row.
+    dtypes: tuple[str, ...]  # Of each input.
     lanes: int
 
 
@@ -73,27 +74,47 @@ def _next_row(p: ElementwiseParameters, starts: list[Word]) -> list[Word]:
 
 @staged
 def _load_fixed(v: ElementwiseVariant, starts: list[Word]) -> list[Value | None]:
-    pairs = zip(starts, v.along_row, strict=False)
-    return [None if along else broadcast(start, v.lanes) for start, along in pairs]
+    return [
+        None if along else _from_memory(broadcast(start, v.lanes, _stored(dtype)), dtype)
+        for start, along, dtype in zip(starts, v.along_row, v.dtypes, strict=False)
+    ]
+
+
+def _stored(dtype: str) -> np.dtype[Any]:
+    """A boolean is a byte in memory, and a bit in a register."""
+    return np.dtype("uint8" if dtype == "bool" else dtype)
+
+
+def _from_memory(value: Value, dtype: str) -> Value:
+    return value.differs(0) if dtype == "bool" else value
 
 
 @staged
 def _evaluate(
     v: ElementwiseVariant, starts: list[Word], fixed: list[Value | None], column: Word, count: Word
 ) -> None:
+    def along_row(start: Word, dtype: str) -> Value:
+        address = start + _stored(dtype).itemsize * column
+        return _from_memory(load(address, v.lanes, _stored(dtype), count), dtype)
+
     inputs = [
-        load(start + FLOAT * column, v.lanes, count=count) if value is None else value
-        for start, value in zip(starts, fixed, strict=False)
+        along_row(start, dtype) if value is None else value
+        for start, value, dtype in zip(starts, fixed, v.dtypes, strict=False)
     ]
-    store(starts[-1] + FLOAT * column, v.formula.evaluate(inputs), count)
+    result = v.formula.evaluate(inputs)
+    stored = _stored(result.dtype.name)
+    store(starts[-1] + stored.itemsize * column, result.astype(stored), count)
 
 
-def evaluate(formula: Formula, inputs: Sequence[View], result: View) -> Call:
-    """Return the call that computes `formula`. The inputs broadcast to the result's shape."""
+def evaluate(
+    formula: Formula, inputs: Sequence[View], result: View, dtypes: Sequence[str] = ()
+) -> Call:
+    """Return the call that computes `formula`. The inputs (float32 by default) broadcast."""
     views = [*(view.broadcast(result.shape) for view in inputs), result]
     loops = merged_loops(*views)
-    if not loops or not set(loops[-1].strides) <= {0, FLOAT}:
-        loops.append(Loop(1, (FLOAT,) * len(views)))
+    items = tuple(view.itemsize for view in views)
+    if not loops or any(s not in (0, i) for s, i in zip(loops[-1].strides, items, strict=True)):
+        loops.append(Loop(1, items))
     columns = loops.pop()
     if not loops:
         strides = tuple(_ROW * stride for stride in columns.strides)
@@ -107,6 +128,8 @@ def evaluate(formula: Formula, inputs: Sequence[View], result: View) -> Call:
     parameters = ElementwiseParameters(
         rows.size, columns.size, result.size, addresses, rows.strides, offsets
     )
-    variant = ElementwiseVariant(formula, tuple(map(bool, columns.strides[:-1])), cpu().lanes)
+    along_row = tuple(map(bool, columns.strides[:-1]))
+    dtypes = tuple(dtypes) or ("float32",) * len(inputs)
+    variant = ElementwiseVariant(formula, along_row, dtypes, cpu().lanes)
     cycles = result.size * (len(views) + len(formula.steps)) / 8
     return evaluate_rows(variant, parameters, units=math.prod(n for n, _ in loops), cycles=cycles)

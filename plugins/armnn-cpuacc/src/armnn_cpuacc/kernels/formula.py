@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 import attrs
+import numpy as np
 
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import broadcast, clamp, entry, fma, lanewise, load, where
+from armnn_cpuacc.jit.vector import broadcast, clamp, entry, fma, lanewise, load, maximum, where
 from armnn_cpuacc.kernels import functions
 from armnn_cpuacc.native.program import Address
 
 FLOAT = 4  # Bytes.
 
-# Keyed as `UnaryKind` and `BinaryKind` are. An operator's attributes follow its inputs.
+CAST_TYPES = (
+    *("bool", "float32", "float64"),
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+)
+
+# Keyed as the operators' kinds are. An operator's attributes follow its inputs.
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "abs": functions.absolute,
     "neg": operator.neg,
     "floor": lambda x: lanewise("floor", x),
     "ceil": lambda x: lanewise("ceil", x),
     "round": lambda x: lanewise("roundeven", x),
+    "square": lambda x: x * x,
+    "cube": lambda x: x * x * x,
     "sqrt": lambda x: lanewise("sqrt", x),
     "rsqrt": lambda x: 1.0 / lanewise("sqrt", x),
     "reciprocal": lambda x: 1.0 / x,
     "exp": functions.exp,
     "log": functions.log,
+    "softplus": functions.softplus,
     "erf": functions.erf,
     "tanh": functions.tanh,
     "sigmoid": functions.sigmoid,
@@ -37,6 +47,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "hard_sigmoid": lambda x, alpha, beta: clamp(fma(x, alpha, beta), 0.0, 1.0),
     "leaky_relu": lambda x, alpha: where(x < 0.0, x * alpha, x),
     "elu": lambda x, alpha: where(x < 0.0, (functions.exp(x) - 1.0) * alpha, x),
+    "relu": lambda x: maximum(x, 0),
     "clamp": clamp,
     "add": operator.add,
     "sub": operator.sub,
@@ -47,6 +58,18 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "minimum": functions.smaller,
     "squared_difference": lambda a, b: (a - b) * (a - b),
     "prelu": lambda x, slope: where(x < 0.0, x * slope, x),
+    "equal": Value.equals,
+    "not_equal": Value.differs,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "not": operator.invert,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "select": where,
+    **{name: functools.partial(functions.cast, dtype=np.dtype(name)) for name in CAST_TYPES},
 }
 
 
@@ -75,6 +98,7 @@ class Spread(Enum):
     """How an operand varies over the rows and columns of a result."""
 
     FULL = auto()
+    FIRST_COLUMNS = auto()  # As FULL, but it has fewer columns, and the rest count as zero.
     BY_COLUMN = auto()
     BY_ROW = auto()
     SCALAR = auto()
@@ -85,6 +109,7 @@ class Operand:
     address: Address
     spread: Spread
     row_stride: int = 0
+    columns: int = 0
 
 
 @attrs.frozen
@@ -107,19 +132,24 @@ class Epilogue:
         return EpilogueForm(self.formula, tuple(operand.spread for operand in self.operands))
 
     def table(self, first_row: int = 0) -> tuple[Word, ...]:
-        """Return each operand's address and row stride, for a kernel whose row 0 is `first_row`."""
-        pairs = ((o.address + first_row * o.row_stride, o.row_stride) for o in self.operands)
-        return tuple(word for pair in pairs for word in pair)
+        """Return each operand's three words, for a kernel whose row 0 is `first_row`."""
+        return tuple(
+            word
+            for o in self.operands
+            for word in (o.address + first_row * o.row_stride, o.row_stride, o.columns)
+        )
+
+
+def operand_row(table: Word, index: int, row: Word) -> Word:
+    """Staged code for the address of a row of an epilogue's operand."""
+    return entry(table, 3 * index) + row * entry(table, 3 * index + 1)
 
 
 class Finisher:
     """Staged code that applies an epilogue to the vectors of a tile that share their columns."""
 
-    def __init__(
-        self, form: EpilogueForm, table: Word, column: Word, lanes: int, count: Word | None
-    ) -> None:
-        self._form, self._table = form, table
-        self._offset, self._lanes, self._count = FLOAT * column, lanes, count
+    def __init__(self, form: EpilogueForm, table: Word, column: Word, lanes: int) -> None:
+        self._form, self._table, self._column, self._lanes = form, table, column, lanes
         self._shared = {
             index: self._load(index, 0)
             for index, spread in enumerate(form.spreads)
@@ -134,7 +164,9 @@ class Finisher:
         return self._form.formula.evaluate([value, *operands])
 
     def _load(self, index: int, row: Word) -> Value:
-        address = entry(self._table, 2 * index) + row * entry(self._table, 2 * index + 1)
-        if self._form.spreads[index] in (Spread.BY_ROW, Spread.SCALAR):
+        address, spread = operand_row(self._table, index, row), self._form.spreads[index]
+        if spread in (Spread.BY_ROW, Spread.SCALAR):
             return broadcast(address, self._lanes)
-        return load(address + self._offset, self._lanes, count=self._count)
+        is_short = spread is Spread.FIRST_COLUMNS
+        count = entry(self._table, 3 * index + 2) - self._column if is_short else None
+        return load(address + FLOAT * self._column, self._lanes, count=count)

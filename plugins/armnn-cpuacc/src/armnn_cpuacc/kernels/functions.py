@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 
 def absolute(x: Value) -> Value:
-    return lanewise("fabs", x)
+    return lanewise("fabs", x) if x.dtype.kind == "f" else where(x < 0, -x, x)
 
 
 def _exp_slope(x: float) -> float:
@@ -61,6 +62,13 @@ def log(x: Value) -> Value:
     return where(
         (x > 0.0) & (x < math.inf), fma(n.astype(np.float32), math.log(2), series), special
     )
+
+
+def softplus(x: Value) -> Value:
+    small = exp(-absolute(x))
+    rounded = small + 1.0  # Dividing by what it really added cancels the rounding.
+    log1p = where(rounded.equals(1.0), small, log(rounded) * small / (rounded - 1.0))
+    return maximum(x, 0.0) + log1p
 
 
 def sigmoid(x: Value) -> Value:
@@ -113,3 +121,12 @@ def larger(a: Value, b: Value) -> Value:
 
 def smaller(a: Value, b: Value) -> Value:
     return where(b.differs(b), b, minimum(a, b))
+
+
+def cast(x: Value, dtype: np.dtype[Any]) -> Value:
+    """Convert as NumPy does."""
+    if dtype.kind == "b":
+        return x.differs(0)
+    if x.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 4:
+        x = x.astype(np.int32)
+    return x.astype(dtype)

@@ -13,6 +13,7 @@ from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import across_lanes, first_lanes, fma, lanewise, load, store, where
 from armnn_cpuacc.kernels import functions
 from armnn_cpuacc.kernels.formula import FLOAT
+from armnn_cpuacc.kernels.gemm import Rows
 from armnn_cpuacc.kernels.reduction import RowFold, fold_row
 from armnn_cpuacc.native.program import Address
 
@@ -21,6 +22,7 @@ from armnn_cpuacc.native.program import Address
 class RowVariant:
     fold: RowFold  # The first pass: what is subtracted from the row.
     log: bool = False
+    masked: bool = False
 
     @property
     def lanes(self) -> int:
@@ -31,22 +33,32 @@ class RowParameters(NamedTuple):
     source: Word
     target: Word
     length: Word
+    stride: Word
     coefficient: float  # Softmax's beta, or layer normalisation's epsilon.
     gain: Word = None
-    bias: Word = None
+    bias: Word = None  # Or softmax's mask.
+    bias_stride: Word = 0
 
 
 @kernel
 def softmax_rows(v: RowVariant, p: RowParameters, begin: int, end: int) -> None:
     whole = p.length - p.length % v.lanes
     for row in range(begin, end):
-        source, target = p.source + FLOAT * row * p.length, p.target + FLOAT * row * p.length
+        source, target = p.source + row * p.stride, p.target + row * p.stride
+        beta = p.coefficient
+        if v.masked:
+            mask = p.bias + row * p.bias_stride
+            for column in range(0, whole, v.lanes):
+                _add_mask(v, p, source, mask, target, column, None)
+            if whole < p.length:
+                _add_mask(v, p, source, mask, target, whole, p.length - whole)
+            source, beta = target, _one()
         peak = fold_row(v.fold, source, p.length)
         sums = _zeros(v)
         for column in range(0, whole, v.lanes):
-            sums = _exponentiate(v, p, source, target, peak, sums, column, None)
+            sums = _exponentiate(v, beta, source, target, peak, sums, column, None)
         if whole < p.length:
-            sums = _exponentiate(v, p, source, target, peak, sums, whole, p.length - whole)
+            sums = _exponentiate(v, beta, source, target, peak, sums, whole, p.length - whole)
         correction = _softmax_correction(v, sums)
         for column in range(0, whole, v.lanes):
             _correct(v, target, correction, column, None)
@@ -59,6 +71,25 @@ def _zeros(v: RowVariant) -> Value:
     return constant(0, np.float32, v.lanes)
 
 
+@staged
+def _one() -> float:
+    return 1.0
+
+
+@staged
+def _add_mask(
+    v: RowVariant,
+    p: RowParameters,
+    source: Word,
+    mask: Word,
+    target: Word,
+    column: Word,
+    count: Word,
+) -> None:
+    score, bias = (load(start + FLOAT * column, v.lanes, count=count) for start in (source, mask))
+    store(target + FLOAT * column, fma(score, p.coefficient, bias), count)
+
+
 def _only_first(count: Word, value: Value) -> Value:
     return value if count is None else where(first_lanes(count, value.lanes), value, 0.0)
 
@@ -66,7 +97,7 @@ def _only_first(count: Word, value: Value) -> Value:
 @staged
 def _exponentiate(
     v: RowVariant,
-    p: RowParameters,
+    beta: Word,
     source: Word,
     target: Word,
     peak: Value,
@@ -74,7 +105,7 @@ def _exponentiate(
     column: Word,
     count: Word,
 ) -> Value:
-    logit = (load(source + FLOAT * column, v.lanes, count=count) - peak) * p.coefficient
+    logit = (load(source + FLOAT * column, v.lanes, count=count) - peak) * beta
     power = functions.exp(logit)
     store(target + FLOAT * column, logit if v.log else power, count)
     return sums + _only_first(count, power)
@@ -96,7 +127,7 @@ def _correct(v: RowVariant, target: Word, correction: Value, column: Word, count
 def layer_norm_rows(v: RowVariant, p: RowParameters, begin: int, end: int) -> None:
     whole = p.length - p.length % v.lanes
     for row in range(begin, end):
-        source, target = p.source + FLOAT * row * p.length, p.target + FLOAT * row * p.length
+        source, target = p.source + row * p.stride, p.target + row * p.stride
         mean = _per_element(p, fold_row(v.fold, source, p.length))
         squares = _zeros(v)
         for column in range(0, whole, v.lanes):
@@ -147,11 +178,21 @@ def _normalize(
 
 
 def softmax(
-    source: Address, target: Address, rows: int, length: int, beta: float, log: bool = False
+    source: Rows,
+    target: Address,
+    rows: int,
+    length: int,
+    beta: float,
+    log: bool = False,
+    mask: Rows | None = None,
 ) -> Call:
-    variant = RowVariant(RowFold("min" if beta < 0 else "max", cpu().lanes), log)
-    parameters = RowParameters(source, target, length, float(beta))
-    return softmax_rows(variant, parameters, units=rows, cycles=rows * (length + 60))
+    """Return the call for the softmax of `beta * source + mask`. Both have the same stride."""
+    fold = RowFold("min" if beta < 0 and not mask else "max", cpu().lanes)
+    parameters = RowParameters(source.address, target, length, source.stride, float(beta))
+    if mask:
+        parameters = parameters._replace(bias=mask.address, bias_stride=mask.stride)
+    variant = RowVariant(fold, log, mask is not None)
+    return softmax_rows(variant, parameters, units=rows, cycles=rows * (2 * length + 60))
 
 
 def layer_norm(
@@ -163,6 +204,6 @@ def layer_norm(
     gain: Address,
     bias: Address,
 ) -> Call:
-    variant = RowVariant(RowFold("sum", cpu().lanes))
-    parameters = RowParameters(source, target, length, float(epsilon), gain, bias)
+    variant = RowVariant(RowFold.over(length, "sum"))
+    parameters = RowParameters(source, target, length, FLOAT * length, float(epsilon), gain, bias)
     return layer_norm_rows(variant, parameters, units=rows, cycles=rows * (length / 2 + 60))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -28,12 +29,15 @@ class PoolParameters(NamedTuple):
     channels: Word
     source: Word
     source_image: Word
-    rows: Word  # For each output row: the offset of its first tap inside the image, and how many.
-    columns: Word
+    row_offsets: Word  # Where each source row lies.
+    rows: Word  # For each output row: the first source row that it reads, and how many.
+    columns: Word  # The same, with the column as a byte offset.
     row_step: Word
     column_step: Word
     taps: Word
     target: Word
+    target_image: Word
+    target_row: Word
     target_pixel: Word
     height: Word
     width: Word
@@ -44,21 +48,23 @@ class PoolParameters(NamedTuple):
 def pool_rows(v: PoolVariant, p: PoolParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image."""
     for unit in range(begin, end):
-        y = unit % p.height
-        top = p.source + unit // p.height * p.source_image + entry(p.rows, 2 * y)
-        rows = entry(p.rows, 2 * y + 1)
+        image, y = unit // p.height, unit % p.height
+        top, rows = entry(p.rows, 2 * y), entry(p.rows, 2 * y + 1)
         for channel in range(0, p.channels, v.band.columns):
+            target = p.target + image * p.target_image + y * p.target_row
             for x in range(p.width):
-                corner, columns = top + entry(p.columns, 2 * x), entry(p.columns, 2 * x + 1)
+                left = p.source + image * p.source_image + entry(p.columns, 2 * x)
+                columns = entry(p.columns, 2 * x + 1)
                 totals = start_band(v.band)
                 for i in range(rows):
-                    for j in range(columns):
-                        source = corner + i * p.row_step + j * p.column_step
+                    source = left + entry(p.row_offsets, top + i * p.row_step)
+                    for _ in range(columns):
                         totals = accumulate(v.band, totals, source, channel, p.channels)
+                        source += p.column_step
                 pixel = unit * p.width + x
-                target = p.target + pixel * p.target_pixel
                 scale = _reciprocal(p.taps if v.counts_padding else rows * columns)
                 finish_band(v.band, totals, scale, target, channel, p.channels, p.operands, pixel)
+                target += p.target_pixel
 
 
 @staged
@@ -66,32 +72,45 @@ def _reciprocal(count: Value) -> Value:
     return 1.0 / count.astype(np.float32)
 
 
-def _taps_inside(window: Window, axis: int, source: View, outputs: int) -> NDArray[np.int64]:
-    step, size = window.dilations[axis], source.shape[1 + axis]
+@functools.lru_cache(64)
+def _taps_inside(
+    window: Window, axis: int, size: int, outputs: int, unit: int
+) -> NDArray[np.int64]:
+    step = window.dilations[axis]
     starts = np.arange(outputs) * window.strides[axis] - window.pads[axis][0]
     first = np.maximum(-(starts // step), 0)
     stop = np.minimum(-((starts - size) // step), window.size[axis])
-    offsets = (starts + first * step) * source.strides[1 + axis]
-    return np.column_stack([offsets, np.maximum(stop - first, 0)]).astype(np.int64)
+    return np.column_stack([(starts + first * step) * unit, np.maximum(stop - first, 0)])
 
 
 def pool(
-    kind: str, source: View, result: View, window: Window, counts_padding: bool, epilogue: Epilogue
+    kind: str,
+    source: View,
+    result: View,
+    window: Window,
+    counts_padding: bool,
+    epilogue: Epilogue,
+    ring: int = 0,
 ) -> Call:
-    """Return the call for NHWC views. `kind` is "max" or "mean"."""
+    """Return the call for NHWC views. `kind` is "max", or "sum" for an average.
+
+    With `ring`, source row y lies in row y % ring.
+    """
     batch, height, width, channels = result.shape
-    variant = PoolVariant(Band.over(channels, kind, epilogue, most_vectors=4), counts_padding)
+    source_height, source_width = source.shape[1:3]
+    variant = PoolVariant(Band.over(channels, kind, epilogue, most_vectors=6), counts_padding)
     parameters = PoolParameters(
         channels,
         source.address,
         source.strides[0],
-        _taps_inside(window, 0, source, height),
-        _taps_inside(window, 1, source, width),
-        window.dilations[0] * source.strides[1],
+        np.arange(source_height) % (ring or source_height) * source.strides[1],
+        _taps_inside(window, 0, source_height, height, 1),
+        _taps_inside(window, 1, source_width, width, source.strides[2]),
+        window.dilations[0],
         window.dilations[1] * source.strides[2],
         math.prod(window.size),
         result.address,
-        result.strides[2],
+        *result.strides[:3],
         height,
         width,
         epilogue.table(),

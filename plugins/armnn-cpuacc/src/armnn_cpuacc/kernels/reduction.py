@@ -13,7 +13,7 @@ import numpy as np
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
-from armnn_cpuacc.jit.vector import across_lanes, first_lanes, load, store, where
+from armnn_cpuacc.jit.vector import across_lanes, first_lanes, load, minimum, store, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.functions import larger, smaller
 from armnn_cpuacc.kernels.window import channel_lanes
@@ -25,10 +25,9 @@ class Fold(NamedTuple):
     combine: Callable[[Value, Value], Value]
 
 
-# Keyed as `ReduceKind` is.
+# Keyed as `ReduceKind` is. A mean is a scaled sum.
 FOLDS = {
     "sum": Fold(0.0, operator.add),
-    "mean": Fold(0.0, operator.add),
     "prod": Fold(1.0, operator.mul),
     "max": Fold(-math.inf, larger),
     "min": Fold(math.inf, smaller),
@@ -42,7 +41,6 @@ class Band:
     kind: str
     vectors: int
     lanes: int
-    ragged: bool
     epilogue: EpilogueForm
 
     @classmethod
@@ -50,18 +48,16 @@ class Band:
         lanes = channel_lanes(columns)
         needed = -(-columns // lanes)
         vectors = -(-needed // -(-needed // most_vectors))
-        masks_are_free = cpu().isa == "avx512"
-        ragged = masks_are_free or columns % (vectors * lanes) != 0
-        return cls(kind, vectors, lanes, ragged, epilogue.form)
+        return cls(kind, vectors, lanes, epilogue.form)
 
     @property
     def columns(self) -> int:
         return self.vectors * self.lanes
 
-    def parts(self, column: Word, columns: Word) -> list[tuple[Word, Word]]:
-        """Return each vector's first column, and how many lanes it may touch."""
-        starts = [column + index * self.lanes for index in range(self.vectors)]
-        return [(start, columns - start if self.ragged else None) for start in starts]
+    def starts(self, column: Word, columns: Word) -> list[Word]:
+        """Return each vector's first column. None passes the end, so the last ones may overlap."""
+        last = columns - self.lanes
+        return [minimum(column + index * self.lanes, last) for index in range(self.vectors)]
 
 
 @staged
@@ -74,8 +70,8 @@ def accumulate(
     band: Band, totals: list[Value], source: Word, column: Word, columns: Word
 ) -> list[Value]:
     return [
-        FOLDS[band.kind].combine(total, load(source + FLOAT * start, band.lanes, count=count))
-        for total, (start, count) in zip(totals, band.parts(column, columns), strict=True)
+        FOLDS[band.kind].combine(total, load(source + FLOAT * start, band.lanes))
+        for total, start in zip(totals, band.starts(column, columns), strict=True)
     ]
 
 
@@ -90,10 +86,10 @@ def finish_band(
     operands: Word,
     row: Word,
 ) -> None:
-    for total, (start, count) in zip(totals, band.parts(column, columns), strict=True):
-        finish = Finisher(band.epilogue, operands, start, band.lanes, count)
-        value = total * scale if band.kind == "mean" else total
-        store(target + FLOAT * start, finish(value, row), count)
+    for total, start in zip(totals, band.starts(column, columns), strict=True):
+        finish = Finisher(band.epilogue, operands, start, band.lanes)
+        value = total * scale if band.kind == "sum" else total
+        store(target + FLOAT * start, finish(value, row))
 
 
 class ReduceParameters(NamedTuple):
@@ -121,6 +117,11 @@ def reduce_columns(v: Band, p: ReduceParameters, begin: int, end: int) -> None:
 class RowFold:
     kind: str
     lanes: int
+
+    @classmethod
+    def over(cls, length: int, kind: str) -> RowFold:
+        """A long row is folded four registers at a time, to hide the latency."""
+        return cls(kind, cpu().lanes * (4 if length >= 256 else 1))
 
 
 @kernel
@@ -159,14 +160,12 @@ def _fold_lanes(v: RowFold, total: Value) -> Value:
 
 
 def reduce(
-    kind: str, source: Address, target: Address, outer: int, length: int, inner: int
+    kind: str, source: Address, target: Address, outer: int, length: int, inner: int, scale: float
 ) -> Call:
-    """Return the call that reduces dense [outer, length, inner] to [outer, inner]."""
-    parameters = ReduceParameters(
-        source, target, length, inner, 1 / length if kind == "mean" else 1.0
-    )
-    cycles = outer * length * inner / 6
+    """Return the call that folds dense [outer, length, inner] to [outer, inner], and scales it."""
+    parameters = ReduceParameters(source, target, length, inner, scale)
+    cycles = outer * length * inner / 8
     if inner == 1:
-        return reduce_rows(RowFold(kind, cpu().lanes), parameters, units=outer, cycles=cycles)
+        return reduce_rows(RowFold.over(length, kind), parameters, units=outer, cycles=cycles)
     band = Band.over(inner, kind, Epilogue(), most_vectors=8)
     return reduce_columns(band, parameters, units=outer * -(-inner // band.columns), cycles=cycles)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import entry, fma, load, read, store
+from armnn_cpuacc.jit.vector import entry, fma, load, minimum, read, store
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
-from armnn_cpuacc.kernels.formula import FLOAT
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import channel_lanes
 
@@ -29,40 +29,47 @@ class ResizeParameters(NamedTuple):
     rows: Word
     columns: Word
     target: Word
+    target_image: Word
+    target_row: Word
     target_pixel: Word
     height: Word
     width: Word
     pixel_bytes: Word
+    operands: Word
 
 
 @kernel
-def resize_nearest(v: RunVariant, p: ResizeParameters, begin: int, end: int) -> None:
+def repeat_pixels(v: RunVariant, p: ResizeParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image."""
     for unit in range(begin, end):
-        row = p.source + unit // p.height * p.source_image
-        row += entry(p.rows, _TAP_WORDS * (unit % p.height))
+        image, y = unit // p.height, unit % p.height
+        row = p.source + image * p.source_image + entry(p.rows, _TAP_WORDS * y)
+        target = p.target + image * p.target_image + y * p.target_row
         for x in range(p.width):
-            target = p.target + (unit * p.width + x) * p.target_pixel
             copy_run(v, row + entry(p.columns, _TAP_WORDS * x), target, p.pixel_bytes)
+            target += p.target_pixel
 
 
 @attrs.frozen
-class BilinearVariant:
+class ResampleVariant:
+    bilinear: bool
     lanes: int
-    ragged: bool
+    vectors: int  # That a pixel has, if they are few enough to unroll. Otherwise 1.
+    epilogue: EpilogueForm
 
 
 @kernel
-def resize_bilinear(v: BilinearVariant, p: ResizeParameters, begin: int, end: int) -> None:
+def resample(v: ResampleVariant, p: ResizeParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image."""
     for unit in range(begin, end):
-        image = p.source + unit // p.height * p.source_image
-        rows = _taps(p.rows, unit % p.height)
+        image, y = unit // p.height, unit % p.height
+        source, rows = p.source + image * p.source_image, _taps(p.rows, y)
+        target = p.target + image * p.target_image + y * p.target_row
         for x in range(p.width):
-            target = p.target + (unit * p.width + x) * p.target_pixel
-            columns = _taps(p.columns, x)
-            for channel in range(0, p.channels, v.lanes):
-                _interpolate(v, p, image, rows, columns, target, channel)
+            columns, pixel = _taps(p.columns, x), unit * p.width + x
+            for channel in range(0, p.channels if v.vectors == 1 else 1, v.lanes):
+                _interpolate(v, p, source, rows, columns, target, pixel, channel)
+            target += p.target_pixel
 
 
 @staged
@@ -73,49 +80,62 @@ def _taps(table: Word, index: Word) -> list[Value]:
 
 @staged
 def _interpolate(
-    v: BilinearVariant,
+    v: ResampleVariant,
     p: ResizeParameters,
     image: Word,
     rows: list[Value],
     columns: list[Value],
     target: Word,
-    channel: Word,
+    pixel: Word,
+    first: Word,
 ) -> None:
-    count = p.channels - channel if v.ragged else None
+    def between(taps: list[Value], sample: Callable[[Word], Value], start: Word) -> Value:
+        if not v.bilinear:
+            return sample(start + taps[0])
+        return fma(sample(start + taps[1]), taps[2], sample(start + taps[0]) * (1.0 - taps[2]))
 
-    def blend(first: Value, second: Value, weight: Value) -> Value:
-        return fma(second, weight, first * (1.0 - weight))
+    def along_row(row: Word) -> Value:
+        return between(columns, lambda address: load(address, v.lanes), row)
 
-    def along_row(row: Value) -> Value:
-        start = image + row + FLOAT * channel
-        left, right = (load(start + offset, v.lanes, count=count) for offset in columns[:2])
-        return blend(left, right, columns[2])
+    for vector in range(v.vectors):
+        channel = minimum(first + vector * v.lanes, p.channels - v.lanes)
+        finish = Finisher(v.epilogue, p.operands, channel, v.lanes)
+        value = between(rows, along_row, image + FLOAT * channel)
+        store(target + FLOAT * channel, finish(value, pixel))
 
-    store(target + FLOAT * channel, blend(along_row(rows[0]), along_row(rows[1]), rows[2]), count)
+
+def tap_table(taps: Taps, stride: int) -> NDArray[np.int64]:
+    """Lay out one axis of `Resize.taps` for a source with this stride along it."""
+    first, second, weight = taps
+    return np.column_stack([first * stride, second * stride, weight.view(np.int32)])
 
 
-def resize(source: View, result: View, rows: Taps, columns: Taps, bilinear: bool) -> Call:
-    def table(taps: Taps, stride: int) -> NDArray[np.int64]:
-        first, second, weight = taps
-        return np.column_stack([first * stride, second * stride, weight.view(np.int32)])
-
+def resize(
+    source: View,
+    result: View,
+    tables: Sequence[NDArray[np.int64]],
+    bilinear: bool,
+    epilogue: Epilogue,
+) -> Call:
+    """Return the call for NHWC views, given the `tap_table` of rows and of columns."""
     batch, height, width, channels = result.shape
     parameters = ResizeParameters(
         channels,
         source.address,
         source.strides[0],
-        table(rows, source.strides[1]),
-        table(columns, source.strides[2]),
+        *tables,
         result.address,
-        result.strides[2],
+        *result.strides[:3],
         height,
         width,
         channels * result.itemsize,
+        epilogue.table(),
     )
-    units, cycles = batch * height, batch * height * width * (4 + parameters.pixel_bytes / 10)
-    if not bilinear:
+    units, cycles = batch * height, batch * height * width * (4 + parameters.pixel_bytes / 16)
+    if not bilinear and not epilogue.formula.steps:
         variant = RunVariant.of(parameters.pixel_bytes)
-        return resize_nearest(variant, parameters, units=units, cycles=cycles)
+        return repeat_pixels(variant, parameters, units=units, cycles=cycles)
     lanes = channel_lanes(channels)
-    form = BilinearVariant(lanes, channels % lanes != 0)
-    return resize_bilinear(form, parameters, units=units, cycles=cycles)
+    vectors = -(-channels // lanes)
+    form = ResampleVariant(bilinear, lanes, vectors if vectors <= 4 else 1, epilogue.form)
+    return resample(form, parameters, units=units, cycles=cycles)

@@ -29,6 +29,23 @@ class View:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def is_dense(self) -> bool:
+        return self.strides == View.dense(self.address, self.shape, self.itemsize).strides
+
+    @property
+    def row_stride(self) -> int:
+        """The bytes from one row (the last axis) to the next, where they are all the same."""
+        outer = zip(self.shape[-2::-1], self.strides[-2::-1], strict=True)
+        return next((stride for size, stride in outer if size > 1), 0)
+
+    def image_rows(self, rows: range) -> View:
+        """Return some rows of an NHWC view, counted image after image: all, or some of one."""
+        if len(rows) > self.shape[1]:
+            return self
+        image, y = divmod(rows.start, self.shape[1])
+        return self[image : image + 1, y : y + len(rows)]
+
     def __getitem__(self, index: int | slice | tuple[int | slice, ...]) -> View:
         parts = index if isinstance(index, tuple) else (index,)
         parts += (slice(None),) * (len(self.shape) - len(parts))

@@ -39,9 +39,10 @@ class Window:
 
 
 def channel_lanes(channels: int) -> int:
-    """Choose a vector width. Half vectors beat whole ones that are masked and straddle lines."""
-    lanes = target().lanes
-    return 8 if lanes == 16 and channels < 64 and 0 < channels % 16 <= 8 else lanes
+    """Choose a vector width that the channels fill. A last vector may overlap the one before."""
+    lanes = min(target().lanes, 1 << (channels.bit_length() - 1))
+    # Half vectors beat whole ones that straddle cache lines.
+    return 8 if lanes == 16 and channels < 48 and channels % 16 == 8 else lanes
 
 
 def zeros(size: int) -> NDArray[np.uint8]:

@@ -23,6 +23,7 @@ from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.gemm import Rows
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import channel_lanes, zeros
+from armnn_cpuacc.native.program import aligned_zeros
 
 # The points are 0, these with both signs, and infinity. Points near 1 keep rounding errors small.
 _A, _B = math.sqrt(0.5), math.sqrt(2)
@@ -30,16 +31,19 @@ _POINTS = {2: (1.0,), 4: (_A, _B)}
 
 
 def transform_filters(weights: NDArray[Any], tile: int) -> NDArray[np.float32]:
-    """Turn weights [O, 3, 3, C] into a matrix [C, O] for each pair of points."""
+    """Turn packed weights [vector, 9 * C, lanes] into [pair of points, vector, C, lanes]."""
     points = [0.0, *(sign * point for point in _POINTS[tile] for sign in (1, -1))]
     rows = [
         np.array([1, point, point**2]) / math.prod(point - p for p in points if p != point)
         for point in points
     ]
     evaluate = np.array([*rows, [0, 0, 1]])
-    taps = weights.transpose(1, 2, 3, 0).reshape(9, -1)
-    transformed = np.kron(evaluate, evaluate).astype(np.float32) @ taps
-    return transformed.reshape(-1, weights.shape[3], weights.shape[0])  # type: ignore[no-any-return]
+    both_axes = np.kron(evaluate, evaluate).astype(np.float32)
+    vectors, depth, lanes = weights.shape
+    transformed = aligned_zeros((len(both_axes), vectors, depth // 9, lanes))
+    for vector, taps in enumerate(weights):
+        transformed[:, vector].reshape(len(both_axes), -1)[...] = both_axes @ taps.reshape(9, -1)
+    return transformed
 
 
 def _expand(d: Sequence[Value]) -> list[Value]:
@@ -79,7 +83,6 @@ def _both_axes(
 class WinogradVariant:
     tile: int
     lanes: int
-    ragged: bool
     epilogue: EpilogueForm | None
 
 
@@ -122,7 +125,8 @@ def winograd_input(v: WinogradVariant, p: WinogradParameters, begin: int, end: i
     for tile in range(begin, end):
         image, y, x = _locate(v, p, tile)
         pixels = _input_pixels(v, p, image, y, x)
-        for channel in range(0, p.channels, v.lanes):
+        for first in range(0, p.channels, v.lanes):
+            channel = min(first, p.channels - v.lanes)
             _transform_input(v, p, pixels, p.points + tile * p.tile_stride, channel)
 
 
@@ -139,11 +143,11 @@ def _input_pixels(
 def _transform_input(
     v: WinogradVariant, p: WinogradParameters, pixels: list[Word], points: Word, channel: Word
 ) -> None:
-    side, count = v.tile + 2, p.channels - channel if v.ragged else None
+    side = v.tile + 2
     offset = opaque(FLOAT * channel)
 
     def element(i: int, j: int) -> Value:
-        return load(pixels[j * side + i] + offset, v.lanes, count=count)
+        return load(pixels[j * side + i] + offset, v.lanes)
 
     address = points + offset
     for row in _both_axes(_expand, element, side):
@@ -157,7 +161,8 @@ def winograd_output(v: WinogradVariant, p: WinogradParameters, begin: int, end: 
     """Units are tiles."""
     for tile in range(begin, end):
         image, y, x = _locate(v, p, tile)
-        for channel in range(0, p.channels, v.lanes):
+        for first in range(0, p.channels, v.lanes):
+            channel = min(first, p.channels - v.lanes)
             _transform_output(v, p, p.points + tile * p.tile_stride, image, y, x, channel)
 
 
@@ -172,14 +177,13 @@ def _transform_output(
     channel: Word,
 ) -> None:
     assert v.epilogue
-    count = p.channels - channel if v.ragged else None
-    finish = Finisher(v.epilogue, p.operands, channel, v.lanes, count)
-    bias = load(p.extra + FLOAT * channel, v.lanes, count=count)
+    finish = Finisher(v.epilogue, p.operands, channel, v.lanes)
+    bias = load(p.extra + FLOAT * channel, v.lanes)
     address = points + FLOAT * channel
 
     def element(i: int, j: int) -> Value:
         nonlocal address
-        value, address = load(address, v.lanes, count=count), opaque(address + p.point_stride)
+        value, address = load(address, v.lanes), opaque(address + p.point_stride)
         return value
 
     for j, column in enumerate(_both_axes(_contract, element, v.tile + 2)):
@@ -187,7 +191,7 @@ def _transform_output(
             pixel, inside = _pixel(p, image, y + i, x + j)
             with when(inside):
                 row = (image * p.height + y + i) * p.width + x + j
-                store(pixel + FLOAT * channel, finish(value + bias, row), count)
+                store(pixel + FLOAT * channel, finish(value + bias, row))
 
 
 @attrs.frozen
@@ -234,9 +238,7 @@ class Tiling:
     ) -> Call:
         channels = image.shape[3]
         lanes = channel_lanes(channels)
-        variant = WinogradVariant(
-            self.tile, lanes, channels % lanes != 0, epilogue and epilogue.form
-        )
+        variant = WinogradVariant(self.tile, lanes, epilogue and epilogue.form)
         parameters = WinogradParameters(
             channels,
             image.address,
@@ -252,4 +254,4 @@ class Tiling:
         )
         cycles = self.count * self.points * 4 * channels / lanes
         call = transform(variant, parameters, units=self.count, cycles=cycles)
-        return call.part(tiles.start, tiles.stop)
+        return call.part(tiles)

@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.backend.config import available_cpus
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Call, Code
 from armnn_cpuacc.native import runner
 from armnn_cpuacc.native.program import CACHE_LINE, Program, aligned_zeros, codes_of
+
+_MOST_THREADS_PER_CORE = 4  # More only wait for each other.
 
 _NativeFunction = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
@@ -32,13 +35,6 @@ _free_lock, _release_lock = (
 _acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
     ("PyThread_acquire_lock", ctypes.pythonapi)
 )
-
-
-def usable_cores() -> int:
-    """Return how many cores this process's CPU affinity allows."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class _Workers:
@@ -59,13 +55,19 @@ class _Workers:
         )
         self._parameters: NDArray[np.int64] = np.array(parameters, np.int64)
         self.table = self._parameters.ctypes.data
-        work = _NativeFunction(cache.addresses([_WORK])[_WORK])
+        self._work = _NativeFunction(cache.addresses([_WORK])[_WORK])
         self._threads = [
-            threading.Thread(target=work, args=(self.table, n, 0), name="CpuAcc", daemon=True)
-            for n in range(1, threads)
+            threading.Thread(target=self._serve, args=(number,), name="CpuAcc", daemon=True)
+            for number in range(1, threads)
         ]
+
+    def start(self) -> None:
+        """Start the threads. If this is interrupted, runs make do with those that did start."""
         for thread in self._threads:
             thread.start()
+
+    def _serve(self, number: int) -> None:
+        self._work(self.table, number, 0)  # Meanwhile this frame keeps the tables alive.
 
     def stop(self) -> None:
         if self.process != os.getpid():
@@ -74,7 +76,7 @@ class _Workers:
         self._state[runner.CLOSED // 8] = 1
         for lock in self._locks.tolist():
             _release_lock(lock)
-        for thread in self._threads:
+        for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
 
     def __del__(self, free_lock: Any = _free_lock) -> None:
@@ -86,17 +88,24 @@ class ThreadPool:
     """`threads` threads, the caller's among them. Workers start when a run first needs them."""
 
     def __init__(self, threads: int) -> None:
-        self.threads = threads
+        self.threads = min(threads, _MOST_THREADS_PER_CORE * available_cpus())
         self._workers: _Workers | None = None
-        self.close: Callable[[], object] = lambda: None
+        self._stop: Callable[[], object] = lambda: None
+
+    def close(self) -> None:
+        """End the workers. A later run starts new ones."""
+        with cache.lock:
+            self._workers = None
+            self._stop()
 
     def workers(self) -> _Workers:
         workers = self._workers
         if workers is None or workers.process != os.getpid():  # A forked child has no threads.
             with cache.lock:
                 if self._workers is workers:
-                    self._workers = _Workers(self.threads)
-                    self.close = weakref.finalize(self, self._workers.stop)
+                    self._workers = workers = _Workers(self.threads)
+                    self._stop = weakref.finalize(self, workers.stop)
+                    workers.start()
             return self.workers()
         return workers
 
@@ -123,4 +132,5 @@ class NativeFunction:
             self._argument = self._record.ctypes.data
 
     def __call__(self) -> None:
-        self._runner(self._pool.workers().table if self._pool else 0, self._argument, 0)
+        workers = self._pool.workers() if self._pool else None
+        self._runner(workers.table if workers else 0, self._argument, 0)

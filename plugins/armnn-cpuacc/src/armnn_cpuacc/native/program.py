@@ -92,7 +92,8 @@ class Program:
         strides = np.outer(np.arange(threads), list(self._thread_strides.values()))
         self.tables[:, list(self._thread_strides)] += strides
         self._positions = {base: np.array(words) for base, words in self._uses.items()}
-        self._bound = dict.fromkeys(self._positions, 0)
+        self._offsets = {base: self.tables[:, words] for base, words in self._positions.items()}
+        self._bound: dict[Any, int | None] = dict.fromkeys(self._positions)
         for base in self._positions:
             self.bind(base, resolve(base))
         del self._words, self._placed, self._uses, self._thread_strides
@@ -104,8 +105,9 @@ class Program:
 
     def bind(self, base: Hashable, address: int) -> None:
         """Point every use of `base` at `address`."""
-        if moved := address - self._bound[base]:
-            self.tables[:, self._positions[base]] += moved
+        if address != self._bound[base]:
+            self._bound[base] = None  # An interrupt must not leave a stale address looking right.
+            self.tables[:, self._positions[base]] = self._offsets[base] + address
             self._bound[base] = address
 
     def _chunks(self, call: Call) -> int:

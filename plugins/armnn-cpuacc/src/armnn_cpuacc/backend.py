@@ -1,0 +1,83 @@
+"""CpuAcc as the runtime sees it. Methods import the kernels, so that discovery stays light."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
+
+from armnn.backend import Function, GraphContext, HostBackend, PlanContext, Status, View
+from armnn.graph import Graph, Node, Tensor
+from armnn.memory import ICustomAllocator
+
+if TYPE_CHECKING:
+    from armnn_cpuacc.linking import Configured
+
+
+class CpuAcc(HostBackend):
+    """SIMD kernels, compiled for this CPU when first needed, on a pool of threads."""
+
+    name = "CpuAcc"
+    priority = 10
+
+    def is_backend_supported(self) -> bool:
+        from armnn_cpuacc.jit.target import UnsupportedCpuError, target
+
+        try:
+            target()
+        except UnsupportedCpuError as error:
+            self.unavailable_reason = str(error)
+            return False
+        return True
+
+    def initialize_backend(self) -> None:
+        from armnn_cpuacc import integer  # noqa: F401 - It registers its lowerings.
+        from armnn_cpuacc.native.pool import ThreadPool
+
+        super().initialize_backend()
+        self._pool = ThreadPool(self.config.threads)
+        self._contexts: set[GraphContext] = set()
+
+    def use_custom_allocator(self, allocator: ICustomAllocator) -> Status:
+        return Status("it takes no custom allocator")
+
+    def setup_backend_context(self, context: GraphContext) -> None:
+        super().setup_backend_context(context)
+        self._contexts.add(context)
+
+    def release_backend_context(self, context: GraphContext) -> None:
+        super().release_backend_context(context)
+        self._contexts.discard(context)
+        if not self._contexts:
+            self._pool.close()
+
+    def validate_node(self, node: Node) -> Status:
+        from armnn_cpuacc.lowering import validate
+
+        return validate(node)
+
+    def rewrite(self, partition: Graph) -> Graph:
+        from armnn_cpuacc.fusion import fuse
+
+        return fuse(partition, self.config, self._pool.threads)
+
+    def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
+        from armnn_cpuacc.lowering import accepts_view
+
+        return accepts_view(node, tensor, view)
+
+    def in_place_inputs(self, node: Node) -> Sequence[Tensor]:
+        from armnn_cpuacc.lowering import lowering_of
+
+        return lowering_of(node).in_place(node)
+
+    def configure_node(self, node: Node, context: PlanContext) -> Function:
+        from armnn_cpuacc.linking import Configured
+        from armnn_cpuacc.lowering import Layer, lowering_of
+
+        layer = Layer(node, context, self._pool.threads)
+        return Configured(lowering_of(node).lower(layer), layer.faults, self._pool)
+
+    def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
+        from armnn_cpuacc.linking import Linked
+
+        return Linked(cast("Sequence[Configured]", functions), self._pool)

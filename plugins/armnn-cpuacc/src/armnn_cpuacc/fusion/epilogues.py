@@ -1,0 +1,82 @@
+"""Groups element-wise nodes into chains, and hands each chain to the kernel that feeds it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Graph, Node, Tensor
+from armnn_cpuacc.lowering import lowering_of
+from armnn_cpuacc.lowering.formulas import ELEMENTWISE, has_no_formula, spread_of
+from armnn_cpuacc.operators import Chain, Finished
+
+_MOST_NODES = 12  # Each is unrolled for every vector of a tile.
+_FEWEST_COLUMNS = 4  # With fewer, a pass of its own has fuller vectors.
+
+
+def group_elementwise(graph: Graph) -> Graph:
+    consumers, producers = graph.consumers(), graph.producers()
+    order = {node: position for position, node in enumerate(graph.nodes)}
+    outputs = set(graph.outputs)
+    chains: dict[Node, list[Node]] = {}  # Each node's group, last node first.
+
+    def sole_chain(tensor: Tensor) -> list[Node] | None:
+        """Return the chain that has all the uses of a tensor, and gives a result of its shape."""
+        found = [chains.get(consumer) for consumer in consumers[tensor]]
+        if tensor in outputs or not found or not found[0]:
+            return None
+        whole = all(chain is found[0] for chain in found)
+        return found[0] if whole and found[0][0].output.shape == tensor.shape else None
+
+    for node in reversed(graph.nodes):
+        if isinstance(node.op, ELEMENTWISE) and not has_no_formula(node):
+            chain = sole_chain(node.output)
+            chains[node] = chain if chain and len(chain) < _MOST_NODES else []
+            chains[node].append(node)
+
+    replacements: dict[Node, Node | None] = {}
+    for last, chain in chains.items():
+        if last is chain[0]:
+            read = dict.fromkeys(tensor for node in chain for tensor in node.inputs)
+            private = [producers[t] for t in read if t in producers and sole_chain(t) is chain]
+            feeders = sorted(
+                (node for node in private if node not in chains), key=order.__getitem__
+            )
+            fused = _fuse(chain[::-1], feeders)
+            replacements.update(dict.fromkeys(fused))
+            replacements[last] = _group(fused, chain)
+    nodes = (replacements.get(node, node) for node in graph.nodes)
+    return attrs.evolve(graph, nodes=tuple(filter(None, nodes)))
+
+
+def _group(nodes: Sequence[Node], chain: Sequence[Node]) -> Node:
+    if len(nodes) > len(chain):
+        return Finished.node(nodes)
+    return Chain.node(nodes) if len(nodes) > 1 else nodes[0]
+
+
+def _fuse(chain: Sequence[Node], feeders: Sequence[Node]) -> Sequence[Node]:
+    """Return the chain, after the feeder that can finish with it and the pads that need no pass."""
+    shape = chain[-1].output.shape
+    tensors = [tensor for node in chain for tensor in (*node.inputs, node.output)]
+    if not shape or shape[-1] < _FEWEST_COLUMNS:
+        return chain
+    if any(t.dtype != np.float32 or not spread_of(t.shape, shape) for t in tensors):
+        return chain
+    heads = [node for node in feeders if lowering_of(node).finishes]
+    if not heads:
+        return chain
+    # A product hides the time that operands take to arrive. Among equals, the last is in cache.
+    head = max(reversed(heads), key=lambda node: len(node.inputs) > 1)
+    return [head, *filter(_adds_zero_columns, feeders), *chain]
+
+
+def _adds_zero_columns(node: Node) -> bool:
+    op = node.op
+    if not isinstance(op, ops.Pad) or op.mode is not ops.PadMode.CONSTANT or op.value:
+        return False
+    *outer, (before, after) = op.widths
+    return not any(map(any, outer)) and before == 0 < after and node.inputs[0].shape[-1] > 1

@@ -1,0 +1,1 @@
+"""Quantised operators: their kernels, lowerings and fusion rules."""

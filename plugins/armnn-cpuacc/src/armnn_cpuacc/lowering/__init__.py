@@ -1,0 +1,18 @@
+"""From a node to kernel calls. Each module registers the operators that it lowers."""
+
+from armnn_cpuacc.lowering import (  # noqa: F401
+    attention,
+    convolution,
+    elementwise,
+    layout,
+    linear,
+    recurrent,
+    reduction,
+    sampling,
+    strips,
+    transposed,
+)
+from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.lowering.registry import accepts_view, lowering_of, validate
+
+__all__ = ["Layer", "accepts_view", "lowering_of", "validate"]

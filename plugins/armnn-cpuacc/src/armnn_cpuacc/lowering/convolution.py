@@ -1,0 +1,168 @@
+"""Float convolutions: depthwise, by Winograd's method, or as a matrix product."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Node
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.kernels import depthwise, gemm
+from armnn_cpuacc.kernels.copy import pad
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
+from armnn_cpuacc.kernels.gemm import Panels, Rows, Windows
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.window import Window
+from armnn_cpuacc.lowering import winograd
+from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.lowering.linear import weight_panels
+from armnn_cpuacc.lowering.registry import (
+    Reading,
+    Stage,
+    Strip,
+    lowers,
+    lowers_in_strips,
+    needs_float32,
+)
+from armnn_cpuacc.operators import Finished
+
+
+def window_of(node: Node) -> Window:
+    """Return the window of a convolution or a pool."""
+    if isinstance(node.op, Finished):
+        node = node.op.nodes[0]
+    op: Any = node.op
+    size = op.window if isinstance(op, ops.Pool2d) else node.inputs[1].shape[1:3]
+    return Window(tuple(size), tuple(op.strides), tuple(op.dilations), tuple(map(tuple, op.pads)))  # type: ignore[arg-type]
+
+
+def _has_constant_weights(node: Node) -> bool:
+    return all(tensor.is_constant for tensor in node.inputs[1:])
+
+
+def is_depthwise(node: Node) -> bool:
+    outputs, *size, inputs = node.inputs[1].shape
+    one_each = inputs == 1 and outputs == node.inputs[0].shape[3] and outputs > 1
+    return one_each and math.prod(size) <= depthwise.MOST_TAPS and _has_constant_weights(node)
+
+
+def wants_frame(node: Node) -> bool:
+    """Whether a convolution's padding is better done as a node of its own."""
+    if needs_float32(node) or is_depthwise(node):
+        return False
+    return window_of(node).is_padded and not winograd.tile_for(node)
+
+
+@lowers_in_strips(
+    ops.Conv2d,
+    declines=lambda node: needs_float32(node) or "not depthwise" * (not is_depthwise(node)),
+    finishes=True,
+    strided=True,
+    reads=lambda node: Reading(window_of(node), takes_ring=True),
+)
+def _depthwise(layer: Layer) -> Stage:
+    weights = layer.packed("depthwise", depthwise.pack, *layer.inputs[1:])
+    window, epilogue = window_of(layer.node), layer.epilogue()
+
+    def stage(strip: Strip) -> Sequence[Call]:
+        call = depthwise.convolve(strip.source, weights, strip.result, window, epilogue, strip.ring)
+        return [call.part(strip.rows)]
+
+    return stage
+
+
+lowers(
+    ops.Conv2d,
+    declines=lambda node: needs_float32(node) or "no gain" * (not winograd.tile_for(node)),
+    finishes=True,
+    strided=True,
+)(winograd.lower)
+
+
+def _declines_strips(node: Node) -> str:
+    is_ready = _has_constant_weights(node) and not window_of(node).is_padded
+    return needs_float32(node) or "needs preparing" * (not is_ready)
+
+
+@lowers_in_strips(
+    ops.Conv2d,
+    declines=_declines_strips,
+    finishes=True,
+    strided=True,
+    reads=lambda node: Reading(window_of(node)),
+)
+def _unpadded(layer: Layer) -> Stage:
+    panels, _ = weight_panels(layer, *layer.inputs[1:], layer.op.groups)
+    return Product(panels, window_of(layer.node), layer.epilogue())
+
+
+@lowers(ops.Conv2d, declines=needs_float32, finishes=True, strided=True)
+def _any(layer: Layer) -> Sequence[Call]:
+    window, result = window_of(layer.node), layer.result
+    panels, packing = weight_panels(layer, *layer.inputs[1:], layer.op.groups)
+    source, padding = padded(layer, layer.view(layer.inputs[0]), window.pads)
+    product = Product(panels, attrs.evolve(window, pads=((0, 0), (0, 0))), layer.epilogue())
+    return [*packing, *padding, *product(Strip(source, result, range(math.prod(result.shape[:2]))))]
+
+
+def padded(layer: Layer, source: View, pads: Sequence[tuple[int, int]]) -> tuple[View, list[Call]]:
+    """Return an image with zeros around it, and the calls that make it."""
+    if not any(map(any, pads)):
+        return source, []
+    batch, height, width, channels = source.shape
+    framed = layer.scratch((batch, height + sum(pads[0]), width + sum(pads[1]), channels))
+    return framed, pad(source, framed, (0, pads[0][0], pads[1][0], 0), np.zeros((), np.float32))
+
+
+@attrs.frozen(eq=False)
+class Product:
+    """The stage of a convolution without padding: each window is a row of a matrix."""
+
+    panels: Panels
+    window: Window
+    epilogue: Epilogue
+
+    def __call__(self, strip: Strip) -> Sequence[Call]:
+        panels, source, result = self.panels, strip.source, strip.result
+        height, width = result.shape[1:3]
+        image, y = divmod(strip.rows.start, height)
+        start = source.address + image * source.strides[0]
+        start += y * self.window.strides[0] * source.strides[1]
+        group_bytes = FLOAT * source.shape[3] // panels.groups
+        left: Rows | Windows = Rows(start, source.strides[2], group_bytes)
+        if not self.window.is_pointwise or source.strides[1] != width * source.strides[2]:
+            starts = _window_starts(len(strip.rows), result.shape, source.strides, self.window)
+            step = self.window.strides[1] * source.strides[2]
+            left = Windows(start, starts, self._taps(source), step, group_bytes)
+        address = result.address + image * result.strides[0] + y * result.strides[1]
+        target = Rows(address, result.strides[2], FLOAT * panels.columns)
+        pixels = range(strip.rows.start * width, strip.rows.stop * width)
+        # The tile suits one image, or the two rows that are the least strip, whatever the batch.
+        is_whole = len(strip.rows) >= height
+        tile = gemm.tile_shape(width * (height if is_whole else 2), panels.columns)
+        return [gemm.multiply(left, panels, target, pixels, self.epilogue, tile)]
+
+    def _taps(self, source: View) -> list[int]:
+        """Return the offset of each run of a window. Touching pixels are one run."""
+        (rows, columns), dilations = self.window.size, self.window.dilations
+        row_step, column_step = dilations[0] * source.strides[1], dilations[1] * source.strides[2]
+        if column_step * self.panels.groups == FLOAT * source.shape[3]:
+            columns = 1
+        taps = itertools.product(range(rows), range(columns))
+        return [row * row_step + column * column_step for row, column in taps]
+
+
+@functools.lru_cache(16)
+def _window_starts(
+    rows: int, shape: tuple[int, ...], strides: tuple[int, ...], window: Window
+) -> Array:
+    image, y = np.divmod(np.arange(rows), shape[1])
+    down = image * strides[0] + y * window.strides[0] * strides[1]
+    return np.add.outer(down, np.arange(shape[2]) * window.strides[1] * strides[2])

@@ -1,0 +1,95 @@
+"""What a lowering is given: a node, and views of its tensors, weights and scratch memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from armnn.backend import PlanContext
+from armnn.errors import InvalidArgumentError
+from armnn.graph import Array, Node, Tensor
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, Operand, Spread
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.lowering.formulas import Input, spread_of, translate
+from armnn_cpuacc.native.program import CACHE_LINE, Address, PerThread
+from armnn_cpuacc.operators import Finished, members
+
+
+@attrs.frozen(eq=False)
+class Fault:
+    """Two words in which a kernel reports bad data: a flag, and the value."""
+
+    describe: Callable[[int], str]
+    words: Array = attrs.field(factory=lambda: np.zeros(2, np.int64))
+
+    def clear(self) -> None:
+        self.words[0] = 0
+
+    def check(self) -> None:
+        if self.words[0]:
+            raise InvalidArgumentError(self.describe(int(self.words[1])))
+
+
+class Layer:
+    """For a `Finished` node, `node`, `op` and `inputs` are those of its first member."""
+
+    def __init__(self, node: Node, context: PlanContext, threads: int) -> None:
+        self.context, self.threads, self.outputs = context, threads, node.outputs
+        self.node, *self._tail = members(node) if isinstance(node.op, Finished) else [node]
+        self.op: Any = self.node.op
+        self.inputs = self.node.inputs
+        self.faults: list[Fault] = []
+
+    @property
+    def result(self) -> View:
+        return self.view(self.outputs[0])
+
+    def view(self, tensor: Input) -> View:
+        """Return where a tensor lies. A constant is kept in memory as it is."""
+        if isinstance(tensor, np.ndarray):
+            return View.dense(Address(tensor), tensor.shape, tensor.itemsize)
+        handle, itemsize = self.context.handle(tensor), tensor.dtype.itemsize
+        if tensor.is_constant or handle.view.is_dense:
+            return View.dense(Address(handle), tensor.shape, itemsize)
+        strides = tuple(stride * itemsize for stride in handle.view.strides)
+        return View(Address(handle), tensor.shape, strides, itemsize)
+
+    def address(self, tensor: Tensor) -> Address:
+        return Address(self.context.handle(tensor))
+
+    def packed(self, layout: Hashable, pack: Callable[..., Array], *sources: Tensor) -> Address:
+        """Return where `pack(*values of sources)` lies. `layout` names all else that decides it."""
+        return Address(self.context.packed((layout, target().isa), pack, *sources))
+
+    def scratch(self, shape: Sequence[int], itemsize: int = FLOAT) -> View:
+        """Return memory for the length of this node's run. It starts as garbage."""
+        handle = self.context.scratch((itemsize * math.prod(shape),))
+        return View.dense(Address(handle), shape, itemsize)
+
+    def scratch_per_thread(self, shape: Sequence[int], itemsize: int = FLOAT) -> View:
+        """As `scratch`, for the jobs of `in_parallel`: each thread sees memory of its own."""
+        size = -(-itemsize * math.prod(shape) // CACHE_LINE) * CACHE_LINE
+        start = self.scratch((self.threads, size), 1).address
+        return View.dense(Address(PerThread(start, size)), shape, itemsize)
+
+    def fault(self, describe: Callable[[int], str]) -> Array:
+        """Return the words of a new `Fault`, which is checked after each run."""
+        self.faults.append(Fault(lambda value: f"{self.node}: {describe(value)}"))
+        return self.faults[-1].words
+
+    def epilogue(self) -> Epilogue:
+        """Return what is left to do to a float32 result: its clamp, and the fused nodes."""
+        formula, inputs = translate(self._tail, head=self.node)
+        operands = []
+        for source in inputs[1:]:
+            view, spread = self.view(source), spread_of(source.shape, self.outputs[0].shape)
+            # Only a pad of the last axis can have been fused with fewer columns.
+            spread = spread or Spread.FIRST_COLUMNS
+            stride = 0 if spread in (Spread.SCALAR, Spread.BY_COLUMN) else view.row_stride
+            operands.append(Operand(view.address, spread, stride, (1, *view.shape)[-1]))
+        return Epilogue(formula, tuple(operands))

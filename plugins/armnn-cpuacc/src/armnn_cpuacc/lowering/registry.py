@@ -1,0 +1,127 @@
+"""Which function lowers which nodes, and what fusion and the memory plan may assume of it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import attrs
+import numpy as np
+
+from armnn import backend
+from armnn.backend import Status
+from armnn.graph import Node, Operator, Tensor
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.window import Window
+from armnn_cpuacc.operators import Finished, Strips, members
+
+if TYPE_CHECKING:
+    from armnn_cpuacc.lowering.layer import Layer
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@attrs.frozen
+class Strip:
+    """Some rows of an NHWC result. They are all of its rows, or lie in one image."""
+
+    source: View  # The node's first input. Only the rows that are needed may be read.
+    result: View
+    rows: range  # Counted image after image.
+    ring: int = 0  # If given, source row y lies in row y % ring.
+
+
+Stage: TypeAlias = Callable[[Strip], Sequence[Call]]
+
+
+@attrs.frozen
+class Reading:
+    """How a stage reads its source. Without a window, it can only be the first of a line."""
+
+    window: Window | None = None
+    takes_ring: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Lowering:
+    lower: Callable[[Layer], Sequence[Call]]
+    # Why it cannot take a node, or "" if it can.
+    declines: Callable[[Node], str] = lambda node: ""
+    # Whether it applies `Layer.epilogue`, so that element-wise nodes may be fused into it.
+    finishes: bool = False
+    # Whether its tensors may have gaps between their rows (the last axis), all of one size.
+    strided: bool = False
+    # The inputs that the output may overwrite.
+    in_place: Callable[[Node], Sequence[Tensor]] = lambda node: ()
+    # For one that can make some rows of an image at a time.
+    stage: Callable[[Layer], Stage] | None = None
+    reads: Callable[[Node], Reading] = lambda node: Reading()
+
+
+_lowerings: defaultdict[type[Operator], list[Lowering]] = defaultdict(list)
+
+
+def lowers(*operators: type[Operator], **traits: Any) -> Callable[[Function], Function]:
+    """Register a function from a `Layer` to its calls. `traits` are attributes of `Lowering`.
+
+    Of an operator's lowerings, the first registered that does not decline a node gets it.
+    """
+
+    def register(function: Function) -> Function:
+        for operator in operators:
+            _lowerings[operator].append(Lowering(lower=function, **traits))
+        return function
+
+    return register
+
+
+def lowers_in_strips(*operators: type[Operator], **traits: Any) -> Callable[[Function], Function]:
+    """As `lowers`, for a function from a `Layer` with an NHWC result to its `Stage`."""
+
+    def register(function: Function) -> Function:
+        def whole(layer: Layer) -> Sequence[Call]:
+            source, result = layer.view(layer.inputs[0]), layer.result
+            return function(layer)(Strip(source, result, range(result.shape[0] * result.shape[1])))
+
+        lowers(*operators, stage=function, **traits)(whole)
+        return function
+
+    return register
+
+
+def needs_float32(node: Node) -> str:
+    """The `declines` of most float lowerings."""
+    other = next((t.dtype for t in (*node.inputs, *node.outputs) if t.dtype != np.float32), None)
+    return f"it has no {node.op.label} kernel for {other}" if other else ""
+
+
+def validate(node: Node) -> Status:
+    reasons = [lowering.declines(node) for lowering in _lowerings.get(type(node.op), ())]
+    if not reasons:
+        return Status(f"it has no {node.op.label} kernel")
+    if not all(reasons):
+        empty = any(tensor.size == 0 for tensor in (*node.inputs, *node.outputs))
+        return Status("it takes no empty tensors" if empty else "")
+    # Integer lowerings are registered last. Each kind knows best what is wrong with its own.
+    return Status(reasons[-1 if any(tensor.quantization for tensor in node.inputs) else 0])
+
+
+def lowering_of(node: Node) -> Lowering:
+    """Return the lowering of a node that was accepted, or that fusion made."""
+    if isinstance(node.op, Finished):
+        node = node.op.nodes[0]
+    return next(each for each in _lowerings[type(node.op)] if not each.declines(node))
+
+
+def accepts_view(node: Node, tensor: Tensor, view: backend.View) -> bool:
+    if view.is_dense:
+        return True
+    *outer, (_, step) = zip(view.shape, view.strides, strict=True)
+    sizes, strides = zip(*(axis for axis in outer if axis[0] > 1), (1, 0), strict=True)
+    spans = zip(strides, sizes[1:-1], strides[1:-1], strict=False)
+    if step != 1 or any(stride != size * inner for stride, size, inner in spans):
+        return False
+    users = members(node) if isinstance(node.op, Strips) else [node]
+    return all(lowering_of(u).strided for u in users if tensor in (*u.inputs, *u.outputs))

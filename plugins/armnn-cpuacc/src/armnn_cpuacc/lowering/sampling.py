@@ -1,0 +1,50 @@
+"""Pooling and resizing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from armnn import ops
+from armnn.graph import Node
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.kernels.pooling import pool
+from armnn_cpuacc.kernels.resize import resize, tap_table
+from armnn_cpuacc.lowering.convolution import window_of
+from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers_in_strips, needs_float32
+
+
+@lowers_in_strips(
+    ops.Pool2d,
+    declines=needs_float32,
+    finishes=True,
+    strided=True,
+    reads=lambda node: Reading(window_of(node), takes_ring=True),
+)
+def _pool(layer: Layer) -> Stage:
+    op, window, epilogue = layer.op, window_of(layer.node), layer.epilogue()
+    kind = "max" if op.kind is ops.PoolKind.MAX else "sum"
+
+    def stage(strip: Strip) -> Sequence[Call]:
+        views = strip.source, strip.result
+        call = pool(kind, *views, window, op.counts_padding, epilogue, strip.ring)
+        return [call.part(strip.rows)]
+
+    return stage
+
+
+def _declines_resize(node: Node) -> str:
+    assert isinstance(node.op, ops.Resize)
+    only_moves = node.inputs[0].quantization == node.output.quantization
+    return "" if node.op.method is ops.ResizeMethod.NEAREST and only_moves else needs_float32(node)
+
+
+@lowers_in_strips(ops.Resize, declines=_declines_resize, finishes=True, strided=True)
+def _resize(layer: Layer) -> Stage:
+    op, source, epilogue = layer.op, layer.view(layer.inputs[0]), layer.epilogue()
+    tables = [
+        tap_table(op.taps(source.shape[axis], op.size[axis - 1]), source.strides[axis])
+        for axis in (1, 2)
+    ]
+    bilinear = op.method is ops.ResizeMethod.BILINEAR
+    return lambda strip: [resize(source, strip.result, tables, bilinear, epilogue).part(strip.rows)]
