@@ -10,7 +10,7 @@ from armnn.graph import Graph, Node
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.lowering import lowering_of
 from armnn_cpuacc.lowering.strips import bytes_between
-from armnn_cpuacc.operators import Frame, Strips
+from armnn_cpuacc.operators import Frame, Strips, members
 
 K = dict(large=0.5, room=0.75, most=4)
 
@@ -24,7 +24,8 @@ def group_strips(graph: Graph, threads: int) -> Graph:
             continue
         lines[node], source = [node], node.inputs[0]
         feeder = producers.get(source)
-        is_private = len(consumers[source]) == 1 and source not in outputs
+        readers = (member for user in consumers[source] for member in members(user))
+        is_private = source not in outputs and sum(r.inputs.count(source) for r in readers) == 1
         if feeder in lines and is_private and _gains(lines[feeder], node, threads):
             lines[node] = [*lines[feeder], node]
             absorbed.add(feeder)
