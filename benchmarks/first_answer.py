@@ -1,0 +1,16 @@
+"""A fresh process's way to its first answer: `first_answer.py ENGINE MODEL`. Prints its memory."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import engines
+
+if __name__ == "__main__":
+    model = Path(sys.argv[2])
+    engine = getattr(engines, sys.argv[1])(model, engines.sample_inputs(model), threads=1)
+    engine()
+    status = Path("/proc/self/status").read_text()
+    kilobytes = re.findall(r"(VmRSS|VmHWM):\s*(\d+)", status)
+    print(json.dumps({name: int(size) / 1024 for name, size in kilobytes}), flush=True)

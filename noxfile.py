@@ -1,0 +1,58 @@
+"""Lint, types, wheels and benchmarks. The tests are tox's."""
+
+from pathlib import Path
+
+import nox
+
+nox.options.default_venv_backend = "uv"
+nox.options.reuse_existing_virtualenvs = True
+nox.options.sessions = ["lint", "types"]
+
+MEMBERS = ["core", *sorted(map(str, Path("plugins").iterdir()))]
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    """The workspace, editable, with these dependency groups."""
+    members = (flag for member in MEMBERS for flag in ("-e", member))
+    session.install(*members, *(f"--group={group}" for group in groups))
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Ruff on all code, and the rules on what may import what."""
+    install(session, "lint")
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("lint-imports")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Mypy on the source."""
+    install(session, "lint", "test")
+    session.run("mypy", *(f"{member}/src" for member in MEMBERS))
+    session.run("mypy", "benchmarks")
+    session.run("mypy", *Path("examples").glob("*.py"), *Path("examples").glob("*/src"))
+
+
+@nox.session(python=False)
+def build(session: nox.Session) -> None:
+    """A wheel of each distribution, in dist/."""
+    for member in MEMBERS:
+        session.run("uv", "build", "--wheel", member, "--out-dir", "dist")
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """CpuAcc beside its peers: `nox -s benchmark -- FOLDER [--write]`."""
+    install(session, "peers")
+    session.install("--no-deps", "openvino")  # Its only other need is its telemetry.
+    session.run("python", "benchmarks/cpu.py", *session.posargs)
+
+
+@nox.session
+def soak(session: nox.Session) -> None:
+    """Many loads and runs on each accelerated backend, watching memory."""
+    install(session)
+    session.install("pyopencl[pocl]")
+    session.run("python", "benchmarks/soak.py", *session.posargs)
