@@ -34,10 +34,11 @@ class Epilogue:
         """Numbers become arguments, so that layers which differ only in those share a program."""
         writer = _Writer(output)
         value = writer.spell(expression)
+        passed = "".join(writer.passed)
         lines = [
             "typedef FLOATS(WIDTH) Vector;",
             f"#define EPILOGUE_PARAMETERS {''.join(writer.parameters)}",
-            f"#define EPILOGUE(x, index, channel) epilogue(x, index, channel{''.join(writer.passed)})",
+            f"#define EPILOGUE(x, index, channel) epilogue(x, index, channel{passed})",
             "INLINE Vector epilogue(Vector result, int index, int channel EPILOGUE_PARAMETERS) {",
             *writer.statements,
             f"    return {value};",

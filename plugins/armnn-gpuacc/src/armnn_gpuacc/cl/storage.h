@@ -94,6 +94,7 @@ INLINE float8 load_float8(const global float *p, bool valid) {
 }
 
 INLINE void store_float1(global float *p, float x) { *p = x; }
+INLINE void store_float2(global float *p, float2 x) { *(global float2 *)p = x; }
 INLINE void store_float4(global float *p, float4 x) { *(global float4 *)p = x; }
 INLINE void store_float8(global float *p, float8 x) {
     store_float4(p, x.lo);
@@ -117,5 +118,6 @@ INLINE float8 load_half8(const global half *p, bool valid) {
 }
 
 INLINE void store_half1(global half *p, float x) { vstore_half(x, 0, p); }
+INLINE void store_half2(global half *p, float2 x) { *(global uint *)p = pack_halves(x); }
 INLINE void store_half4(global half *p, float4 x) { *(global uint2 *)p = pack_halves4(x); }
 INLINE void store_half8(global half *p, float8 x) { *(global uint4 *)p = pack_halves8(x); }

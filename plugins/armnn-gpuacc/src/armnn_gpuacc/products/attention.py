@@ -1,7 +1,8 @@
-"""Launches of cl/attention.cl."""
+"""Launches of the kernels in cl/attention."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import attrs
@@ -9,6 +10,7 @@ import attrs
 from armnn import ops
 from armnn.graph import Tensor, dense_strides
 from armnn_gpuacc.launch import (
+    Argument,
     Divisor,
     Launch,
     Sizes,
@@ -19,8 +21,10 @@ from armnn_gpuacc.launch import (
     read_source,
     storage_type,
 )
+from armnn_gpuacc.products.tile import Arithmetic
 
-_QUERIES, _ITEM_KEYS = 32, 8  # As in the kernel.
+_QUERIES, _ITEM_KEYS = 32, 8  # In portable.cl.
+_TENSOR_QUERIES, _TENSOR_ITEMS = 64, 128  # In tensor.cl.
 _LARGEST_HEAD = 128  # A work-item keeps a query and its result in registers.
 
 
@@ -57,14 +61,33 @@ class Attention:
         return [slices for slices in (8, 4, 2, 1) if small and fits(slices)]
 
     def variants(self, target: Target) -> Variants:
-        # Slices cost merging: take the fewest that give each compute unit 16 warps.
-        wanted = 16 * target.compute_units / self._work_groups
+        # Slices cost merging: take the fewest that give each compute unit 8 warps.
+        wanted = 8 * target.compute_units / self._work_groups(_QUERIES)
         counts = sorted(self.slice_counts(target), key=lambda count: abs(count - max(wanted, 2)))
         shape = (*self.output.shape[:2], self.key.shape[1], self.op.heads, self.key_size)
         problem = f"attention {storage_type(self.query)} {'x'.join(map(str, shape))}"
-        return Variants(problem, {str(n): partial(self.launches, n, target) for n in counts})
+        ways: dict[str, Callable[[], tuple[Launch]]] = {}
+        if Arithmetic.best(target) is Arithmetic.HALF and self._is_multiple_of(16):
+            ways["tensor"] = partial(self._on_tensor_cores, target)
+        ways.update({f"{n} slices": partial(self._in_slices, n, target) for n in counts})
+        return Variants(problem, ways)
 
-    def launches(self, slices: int, target: Target) -> tuple[Launch]:
+    def _is_multiple_of(self, size: int) -> bool:
+        return self.key_size % size == self.value_size % size == 0
+
+    def _on_tensor_cores(self, target: Target) -> tuple[Launch]:
+        defines = {"QUERIES": _TENSOR_QUERIES, "CHUNK": Arithmetic.HALF.chunk}
+        return (self._launch(("ptx.h", "attention/tensor.cl"), defines, _TENSOR_ITEMS, target),)
+
+    def _in_slices(self, slices: int, target: Target) -> tuple[Launch]:
+        width = 4 if self._is_multiple_of(4) else 1
+        defines = {"QUERIES": _QUERIES, "SLICES": slices, "WIDTH": width}
+        return (self._launch(("attention/portable.cl",), defines, slices * _QUERIES, target),)
+
+    def _launch(
+        self, files: tuple[str, ...], geometry: dict[str, int], items: int, target: Target
+    ) -> Launch:
+        queries = geometry["QUERIES"]
         key_start = self.key_size * self.op.heads if self.joint else 0
         mask_shape = self.mask.shape if self.mask else (1, 1, 1, 1)
         mask_axes = zip(
@@ -75,11 +98,12 @@ class Attention:
                 "queries": self.query.shape[1],
                 "keys": self.key.shape[1],
                 "heads": Divisor(self.op.heads),
-                "query_blocks": Divisor(ceil_div(self.query.shape[1], _QUERIES)),
+                "query_blocks": Divisor(ceil_div(self.query.shape[1], queries)),
                 "scale": float(self.op.scale),
                 "query_stride": self.query.shape[2],
                 "key_stride": self.key.shape[2],
                 "value_stride": self.value.shape[2],
+                "out_stride": self.output.shape[2],
                 "key_start": key_start,
                 "value_start": 2 * key_start,
                 **{f"mask_{axis}_stride": stride * (size > 1) for axis, size, stride in mask_axes},
@@ -95,17 +119,17 @@ class Attention:
         }
         defines = {
             **{name: storage_type(tensor) for name, tensor in tensors.items()},
-            "SLICES": slices,
+            **geometry,
             "KEY_SIZE": self.key_size,
             "VALUE_SIZE": self.value_size,
-            "WIDTH": 4 if self.key_size % 4 == self.value_size % 4 == 0 else 1,
         }
-        source = program(target, defines, sizes.declaration, read_source("attention.cl"))
-        items = slices * _QUERIES
-        arguments = (*tensors.values(), sizes)
-        return (Launch(source, "attention", arguments, (self._work_groups * items,), (items,)),)
+        parts = map(read_source, ("attention/head.h", *files))
+        source = program(target, defines, sizes.declaration, *parts)
+        arguments: tuple[Argument, ...] = (*tensors.values(), sizes)
+        return Launch(
+            source, "attention", arguments, (self._work_groups(queries) * items,), (items,)
+        )
 
-    @property
-    def _work_groups(self) -> int:
+    def _work_groups(self, queries_each: int) -> int:
         batch, queries, _ = self.output.shape
-        return batch * self.op.heads * ceil_div(queries, _QUERIES)
+        return batch * self.op.heads * ceil_div(queries, queries_each)

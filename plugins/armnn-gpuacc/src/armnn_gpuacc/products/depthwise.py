@@ -26,9 +26,10 @@ from armnn_gpuacc.launch import (
 from armnn_gpuacc.products.window import Window
 
 _BLOCKS = ((4, 2), (4, 1), (2, 2), (2, 1), (1, 1))
+# Larger blocks are faster while their pixels fit in registers and their work-items fill the device.
+_LIGHT_SPAN_BYTES, _ITEMS_PER_UNIT = 96, 256
 _GROUP_SIZES = (128, 64, 256)
 _LARGEST_SPAN = 128  # In pixels. Past this the kernel's loops are not unrolled.
-_ITEMS_PER_UNIT = 512  # With fewer, smaller blocks are faster for all their extra loads.
 
 
 @attrs.frozen
@@ -40,13 +41,13 @@ class DepthwiseConvolution:
     epilogue: Expression
 
     def variants(self, target: Target) -> Variants:
-        def rank(block: tuple[int, int]) -> tuple[bool, int]:
-            items = self._items(block)
-            fills = items >= _ITEMS_PER_UNIT * target.compute_units
-            return not fills, 0 if fills else -items
+        def drawbacks(block: tuple[int, int]) -> tuple[bool, bool]:
+            heavy = self._span(block) * self.image.dtype.itemsize > _LIGHT_SPAN_BYTES
+            starves = self._items(block) < _ITEMS_PER_UNIT * target.compute_units
+            return block[1] > 1 and (heavy or starves), heavy
 
-        # On a CPU, one block for every layer saves more in building than others would in running.
-        blocks = sorted(filter(self._suits, _BLOCKS), key=rank if target.is_gpu else sum)
+        # On a CPU, the smallest block saves more in building than others would in running.
+        blocks = sorted(filter(self._suits, _BLOCKS), key=drawbacks if target.is_gpu else sum)
         group_sizes = dict.fromkeys(min(size, target.max_work_group_size) for size in _GROUP_SIZES)
         ways = {
             f"{block[0]}x{block[1]}-{size}": partial(self.launches, block, size, target)

@@ -12,14 +12,16 @@ from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
 from armnn_gpuacc.epilogue import access
 from armnn_gpuacc.formulas import RESULT, Expression, formula_of, substituted, tensors_in, terms
-from armnn_gpuacc.launch import Target, packed
+from armnn_gpuacc.launch import Target, ceil_div, packed
 from armnn_gpuacc.products.block import Block, Fused, is_float
 from armnn_gpuacc.products.lowering import MOST_ELEMENTS, is_depthwise
+from armnn_gpuacc.products.tile import Arithmetic
 
 _MOST_TERMS = 48  # Bounds a kernel's size and its number of arguments.
 # A depthwise convolution runs faster in its own kernel, so it is merged only where a launch costs
-# more than that gains. On an H100 that holds up to about this many products per compute unit.
-_MERGED_DEPTHWISE_PRODUCTS = 40_000
+# more than that gains. Merged, it is repeated for each tile of columns, and its channels are taken
+# in turn. The limits are where an H100 breaks even.
+_MERGED_COLUMNS, _MERGED_PRODUCTS_PER_UNIT, _MERGED_CHUNKS = 32, 90_000, 160
 
 
 def fuse(graph: Graph, target: Target) -> Graph:
@@ -130,8 +132,10 @@ def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor |
     channels = middle.shape[3]
     plain = first.epilogue == RESULT and first_bias.is_constant and image.shape[3] == channels
     tap_count = taps.size // channels
-    small = middle.size * tap_count <= _MERGED_DEPTHWISE_PRODUCTS * target.compute_units
-    if not (plain and small and tap_count <= 25 and channels % (8 if target.fp16 else 4) == 0):
+    products = middle.size * tap_count * ceil_div(weights.shape[0], _MERGED_COLUMNS)
+    small = products <= _MERGED_PRODUCTS_PER_UNIT * target.compute_units and tap_count <= 25
+    chunks, rest = divmod(channels, Arithmetic.best(target).chunk)
+    if not (plain and small and chunks <= _MERGED_CHUNKS and rest == 0):
         return None
     rewriter.absorb(producer)
     block = Block(op, (image, weights, bias, taps, first_bias), depthwise=first.core)

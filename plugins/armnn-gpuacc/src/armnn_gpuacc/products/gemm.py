@@ -24,11 +24,13 @@ from armnn_gpuacc.launch import (
     round_up,
     storage_type,
 )
-from armnn_gpuacc.products.ranking import Workload, ranked_tiles
+from armnn_gpuacc.products.ranking import Staging, Workload, estimates
 from armnn_gpuacc.products.tile import Arithmetic, Tile
 from armnn_gpuacc.products.window import Window
 
 _LARGEST_CHUNK = 8
+# Work-groups that all read so few weights queue for them, unless each unit caches its own.
+_CROWDED_BYTES = 2**14
 
 
 @attrs.frozen
@@ -111,7 +113,7 @@ def _pad_rows(weights: Array) -> Array:
 
 @attrs.frozen
 class Product:
-    """A batch of products, which either lie side by side in the output's channels or are stacked."""
+    """A batch of products, which lie side by side in the output's channels or are stacked."""
 
     rows: Rows
     columns: Columns
@@ -122,23 +124,19 @@ class Product:
     scatter: Mapping[str, int | Divisor] | None = None
     """The sizes that `place_of` needs for a transposed convolution."""
 
+    def estimates(self, target: Target) -> dict[Tile, float]:
+        """The tiles that suit the device, with their expected times, fastest first."""
+        return estimates(self._workload(target), target)
+
     def variants(self, target: Target) -> Variants:
-        arithmetic = Arithmetic.best(target)
-        work = Workload(
-            matrices=self.groups * self.stacked,
-            rows=self.rows.window.pixels,
-            columns=self.columns.count,
-            depth=self.rows.depth,
-            staging=self._staging(arithmetic.chunk),
-        )
+        work = self._workload(target)
         problem = (
-            f"gemm {arithmetic.value} {work.staging} {storage_type(self.rows.tensor)} "
-            f"{self.rows.window} to {work.matrices}x{work.rows}x{work.columns}"
+            f"gemm {Arithmetic.best(target).value} {work.staging.name.lower()} "
+            f"{storage_type(self.rows.tensor)} {self.rows.window} "
+            f"to {work.matrices}x{work.rows}x{work.columns}"
         )
-        tiles = ranked_tiles(work, arithmetic, target)
-        return Variants(
-            problem, {str(tile): partial(self.launches, tile, target) for tile in tiles}
-        )
+        ways = {str(tile): partial(self.launches, tile, target) for tile in self.estimates(target)}
+        return Variants(problem, ways)
 
     def launches(self, tile: Tile, target: Target) -> tuple[Launch, ...]:
         arithmetic = Arithmetic.best(target)
@@ -148,7 +146,6 @@ class Product:
         epilogue = Epilogue.of(self.epilogue, self.output)
         kind = self.rows.kind(arithmetic.chunk)
         files = [
-            *(["ptx.h"] if target.ptx else []),
             "tile.h",
             *([] if kind == "dense" else ["window.h"]),
             f"rows_{kind}.h",
@@ -160,6 +157,7 @@ class Product:
             self._defines(tile, arithmetic, target),
             sizes.declaration,
             epilogue.source,
+            read_source("ptx.h") if target.ptx else "",
             *(read_source(f"gemm/{name}") for name in files),
         )
         filters = [self.rows.depthwise.filter] if self.rows.depthwise else []
@@ -168,19 +166,30 @@ class Product:
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
         return (Launch(source, "gemm", arguments, (work_groups * tile.items,), (tile.items,)),)
 
-    def _staging(self, chunk: int) -> str:
-        if self.rows.depthwise:
-            return "depthwise"
-        return (
-            "chunks" if self.rows.in_chunks(chunk) and self.columns.in_chunks(chunk) else "elements"
+    def _workload(self, target: Target) -> Workload:
+        return Workload(
+            matrices=self.groups * self.stacked,
+            rows=self.rows.window.pixels,
+            columns=self.columns.count,
+            depth=self.rows.depth,
+            staging=self._staging(Arithmetic.best(target).chunk),
         )
+
+    def _staging(self, chunk: int) -> Staging:
+        if self.rows.depthwise:
+            return Staging.DEPTHWISE
+        copied = self.rows.in_chunks(chunk) and self.columns.in_chunks(chunk)
+        return Staging.CHUNKS if copied else Staging.ELEMENTS
 
     def _defines(self, tile: Tile, arithmetic: Arithmetic, target: Target) -> dict[str, object]:
         def copy(operand: Rows | Columns) -> str | bool:
             if not operand.in_chunks(arithmetic.chunk):
                 return False
             as_stored = operand.tensor.dtype.itemsize * arithmetic.chunk == 16
-            return "COPY_ASYNC" if target.ptx and as_stored else "COPY_CONVERTING"
+            if not (target.ptx and as_stored):
+                return "COPY_CONVERTING"
+            crowded = operand is self.columns and operand.tensor.nbytes <= _CROWDED_BYTES
+            return "COPY_CACHED" if crowded else "COPY_ASYNC"
 
         # The widest store, up to 16 bytes, that stays within a group and within a work-item.
         channels = self.output.shape[-1] // self.groups

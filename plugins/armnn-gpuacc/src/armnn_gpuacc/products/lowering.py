@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Protocol
 
 import attrs
 import numpy as np
@@ -17,10 +18,15 @@ from armnn_gpuacc.products.chain import Chain
 from armnn_gpuacc.products.depthwise import DepthwiseConvolution
 from armnn_gpuacc.products.gemm import Batch, Columns, Depthwise, Product, Rows
 from armnn_gpuacc.products.window import Window
+from armnn_gpuacc.products.winograd import Winograd
 
 # Kernels index with ints, and tiles reach a little past the end of a tensor.
 MOST_ELEMENTS = 2**30
-_FEWEST_ITEMS = 64
+_FEWEST_ITEMS = 32
+
+
+class _Kernel(Protocol):
+    def variants(self, target: Target) -> Variants: ...
 
 
 class _DeclinedError(Exception):
@@ -51,7 +57,7 @@ def _check_sizes(*sizes: int) -> None:
     _decline_if(max(sizes) > MOST_ELEMENTS, f"it spans more than {MOST_ELEMENTS} elements")
 
 
-def _kernel_for(node: Node, target: Target) -> Product | DepthwiseConvolution | Attention | Chain:
+def _kernel_for(node: Node, target: Target) -> _Kernel:
     block = Block.of(node)
     if block is None:
         raise _DeclinedError("its tensors must all be float32 or float16")
@@ -106,9 +112,7 @@ def is_depthwise(op: ops.Conv2d, weights: Tensor) -> bool:
     return op.groups > 1 and weights.shape[3] == 1 and weights.is_constant
 
 
-def _convolution(
-    op: ops.Conv2d, block: Block, output: Tensor, target: Target
-) -> Product | DepthwiseConvolution:
+def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -> _Kernel:
     image, weights, _, *depthwise_operands = block.operands
     epilogue = _after_bias(block, op.clamp)
     if block.depthwise:
@@ -122,9 +126,10 @@ def _convolution(
     _check_window(rows.window)
     if is_depthwise(op, weights):
         return DepthwiseConvolution(image, weights, rows.window, output, epilogue)
-    return Product(
-        rows, Columns.of_weights(weights, op.groups, target), output, epilogue, op.groups
-    )
+    columns = Columns.of_weights(weights, op.groups, target)
+    direct = Product(rows, columns, output, epilogue, op.groups)
+    winograd = Winograd(direct, weights)
+    return winograd if winograd.applies(target) else direct
 
 
 def _depthwise_rows(op: ops.Conv2d, image: Tensor, *operands: Tensor, output: Tensor) -> Rows:

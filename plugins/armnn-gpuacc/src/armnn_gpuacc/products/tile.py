@@ -49,6 +49,11 @@ class Tile:
         return 4 * self.item_n * self.warps_n
 
     @property
+    def sums(self) -> int:
+        """Those that each work-item holds."""
+        return self.item_m * self.item_n
+
+    @property
     def warps(self) -> int:
         return self.warps_m * self.warps_n * self.slices
 

@@ -33,7 +33,12 @@ class Window:
         return cls((1, 1, rows, depth), (1, rows))
 
     def __str__(self) -> str:
-        parts = {"": self.image_shape, "filter ": self.filter_size, "stride ": self.strides}
+        parts = {
+            "": self.image_shape,
+            "filter ": self.filter_size,
+            "stride ": self.strides,
+            "dilation ": self.dilations,
+        }
         return " ".join(name + "x".join(map(str, sizes)) for name, sizes in parts.items())
 
     @property

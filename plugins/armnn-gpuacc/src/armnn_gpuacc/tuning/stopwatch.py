@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyopencl as cl
 
+from armnn.errors import BackendError
 from armnn.graph import Tensor
 from armnn_gpuacc.launch import Launch, round_up
 
@@ -58,7 +59,7 @@ class Stopwatch:
             bind(Launch(_DELAY, "delay", (Tensor((1,), np.float32),), (1,)))()
             runs = [[step() for step in steps] for _ in range(_REPEATS)]
             queue.finish()
-        except cl.Error:
+        except (cl.Error, BackendError):
             return math.inf
         return 1e-9 * statistics.median(run[-1].profile.end - run[0].profile.start for run in runs)
 
@@ -66,5 +67,5 @@ class Stopwatch:
 def _filled(queue: cl.CommandQueue, size: int) -> cl.Buffer:
     """A buffer of numbers that are ordinary whether read as floats or as halves."""
     buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, round_up(size, 4))
-    cl.enqueue_fill_buffer(queue, buffer, np.uint32(0x3D3A_2E5B), 0, buffer.size)
+    cl.enqueue_fill_buffer(queue, buffer, np.array([0x3D3A_2E5B], np.uint32), 0, buffer.size)
     return buffer

@@ -13,18 +13,21 @@ INLINE int staged_column(uint row) {
 
 INLINE int column_of_sum(uint j) { return j / RUN * (4 * RUN) + j % RUN; }
 
-INLINE void stage_columns(local float4 *tile, const global B *b, int tile_column, int k,
+INLINE void stage_columns(local float4 *tile, const global B *b, const int *columns, int k,
                           const Sizes s) {
+    const int end = k < s.depth ? s.columns * s.b_column_stride : 0;
+#ifdef COPY_B
+    ADVANCE(b, k);
+#endif
     UNROLL for (int pass = 0; pass < PASSES_N; pass++) {
         if (!is_staged(pass, TILE_N)) continue;
-        const int column = tile_column + staged_column(staged_row(pass));
-        const int start = column * s.b_column_stride;
 #ifdef COPY_B
-        COPY_B(tile + staged_at(pass), B, b + (start + k), (column < s.columns) & (k < s.depth));
+        COPY_B(tile + staged_at(pass), B, b + columns[pass], columns[pass] < end);
 #else
         float x[CHUNK];
         UNROLL for (int i = 0; i < CHUNK; i++)
-            x[i] = LOAD_OR_ZERO(1, B, b, start + (k + i) * s.b_depth_stride, (column < s.columns) & (k + i < s.depth));
+            x[i] = LOAD_OR_ZERO(1, B, b, columns[pass] + (k + i) * s.b_depth_stride,
+                                (columns[pass] < end) & (k + i < s.depth));
         put_chunk(tile + staged_at(pass), GATHER(CHUNK, x));
 #endif
     }
@@ -71,9 +74,13 @@ void gemm(INPUT(A, a), INPUT(B, b), OUTPUT(OUT, out), const Sizes s ROW_PARAMETE
     ADVANCE(a, modulo(divide(matrix, s.a_repeats), s.a_matrices) * s.a_matrix_stride);
     ADVANCE(b, modulo(divide(matrix, s.b_repeats), s.b_matrices) * s.b_matrix_stride);
 
+    // Rows and columns past the edges all stand for the first one that does not exist.
     Row rows[PASSES_M];
+    int columns[PASSES_N];
     UNROLL for (int pass = 0; pass < PASSES_M; pass++)
-        rows[pass] = locate_row(tile_row + staged_row(pass), s);
+        rows[pass] = locate_row(min(tile_row + staged_row(pass), s.rows), s);
+    UNROLL for (int pass = 0; pass < PASSES_N; pass++)
+        columns[pass] = min(tile_column + staged_column(staged_row(pass)), s.columns) * s.b_column_stride;
 
     const uint item = get_local_id(0), lane = item % 32, slice = item / SLICE_ITEMS;
     const int warp_row = item / 32 / WARPS_N % WARPS_M * WARP_M;
@@ -87,14 +94,14 @@ void gemm(INPUT(A, a), INPUT(B, b), OUTPUT(OUT, out), const Sizes s ROW_PARAMETE
     int filled = 0;
     _Pragma("unroll 1") for (int k = 0; k < s.depth + (STAGES - 1) * STAGE_DEPTH; k += STAGE_DEPTH) {
         const bool primed = k >= (STAGES - 1) * STAGE_DEPTH;
-        if (primed) await_copies();
+        if (primed) AWAIT_COPIES(STAGES - 2);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (k < s.depth) {
             const int own_k = k + staged_chunk() * CHUNK;
-            stage_columns(memory + filled + TILE_M * CHUNKS, b, tile_column, own_k, s);
+            stage_columns(memory + filled + TILE_M * CHUNKS, b, columns, own_k, s);
             stage_rows(memory + filled, a, rows, own_k, s ROW_ARGUMENTS);
         }
-        end_copy_batch();
+        END_COPY_BATCH();
         filled = filled == PIPELINE_SIZE - STAGE_SIZE ? 0 : filled + STAGE_SIZE;
         if (primed)
             multiply(sums, memory + filled + warp_row * CHUNKS,

@@ -3,9 +3,9 @@
 INLINE int lane_row(int lane) { return lane >> 2; }
 INLINE int lane_column(int lane) { return lane & 3; }
 
-// TF32 ignores a float's low 13 bits. Adding half their range first rounds, where truncating would
-// shrink every layer's result. The largest NaNs would carry into the sign, so they saturate.
-INLINE uint4 rounded(uint4 x) { return CHUNK == 8 ? x : as_uint4(add_sat(as_int4(x), 0x1000)); }
+// TF32 ignores a float's low 13 bits, which would shrink every layer's result. This factor adds half
+// their range on average, keeps NaN, and costs half the instructions of exact rounding.
+INLINE uint4 rounded(uint4 x) { return CHUNK == 8 ? x : as_uint4(as_float4(x) * (1 + 0x1.7p-12f)); }
 
 INLINE void multiply(float sums[ITEM_M][ITEM_N], const local float4 *a, const local float4 *b,
                      int first_chunk, int lane) {

@@ -54,8 +54,9 @@ INLINE void put_chunk(local float4 *to, Chunk x) {
 // COPY_B each name one.
 #define COPY_CONVERTING(to, type, from, valid) put_chunk(to, LOAD_OR_ZERO(CHUNK, type, from, 0, valid))
 #ifdef PTX
-#define COPY_ASYNC(to, type, from, valid) copy_async(to, from, valid)
+#define COPY_ASYNC(to, type, from, valid) START_COPY("cg", to, from, valid)
+#define COPY_CACHED(to, type, from, valid) START_COPY("ca", to, from, valid)
 #else
-#define end_copy_batch()
-#define await_copies()
+#define END_COPY_BATCH()
+#define AWAIT_COPIES(latest)
 #endif

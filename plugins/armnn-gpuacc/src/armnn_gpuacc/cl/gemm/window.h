@@ -6,12 +6,12 @@ typedef struct {
 } Row;
 
 INLINE Row locate_row(int row, const Sizes s) {
-    if (row >= s.rows) return (Row){s.height, 0, 0};  // Every tap is outside.
     const int line = divide(row, s.out_width);
     const int y = modulo(line, s.out_height) * s.stride_y - s.pad_top;
     const int x = modulo(row, s.out_width) * s.stride_x - s.pad_left;
     const int image = divide(line, s.out_height);
-    return (Row){y, x, image * s.a_image_stride + y * s.a_y_stride + x * s.a_x_stride};
+    const int index = image * s.a_image_stride + y * s.a_y_stride + x * s.a_x_stride;
+    return (Row){row < s.rows ? y : s.height, x, index};  // Past the last row, every tap is outside.
 }
 
 // A place in the window, relative to its first tap.

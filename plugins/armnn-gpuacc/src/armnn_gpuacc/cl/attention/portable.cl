@@ -1,9 +1,5 @@
-// softmax(scale * query key^T + mask) value for one head, without ever storing the scores.
-//
-// A work-group takes 32 queries. Each has SLICES work-items, which share out the keys and keep a
-// running softmax: the highest score so far, and sums weighted relative to it.
+// Attention on any device. Each query has SLICES work-items, which share out the keys.
 
-#define QUERIES 32
 #define ITEM_KEYS 8
 #define BLOCK_KEYS (ITEM_KEYS * SLICES)
 #define KEY_VECTORS (KEY_SIZE / WIDTH)
@@ -19,29 +15,15 @@ typedef FLOATS(WIDTH) Vector;
     }
 
 kernel __attribute__((reqd_work_group_size(QUERIES * SLICES, 1, 1)))
-void attention(INPUT(QUERY, query), INPUT(KEY, key), INPUT(VALUE, value),
-#ifdef MASK
-               INPUT(MASK, mask),
-#endif
-               OUTPUT(OUT, out), const Sizes s) {
+void attention(ATTENTION_PARAMETERS) {
     local Vector keys[BLOCK_KEYS * KEY_VECTORS], values[BLOCK_KEYS * VALUE_VECTORS];
     local Vector merged[VALUE_VECTORS][QUERIES];
     local float peaks[SLICES][QUERIES], totals[SLICES][QUERIES];
-    SEEK(query); SEEK(key); SEEK(value); SEEK(out);
-
+    SEEK_HEAD;
     const int lane = get_local_id(0) % QUERIES, slice = get_local_id(0) / QUERIES;
-    const int matrix = divide(get_group_id(0), s.query_blocks);
-    const int batch = divide(matrix, s.heads), head = modulo(matrix, s.heads);
-    const int position = modulo(get_group_id(0), s.query_blocks) * QUERIES + lane;
-    const int row = min(position, s.queries - 1);
-    query += (batch * s.queries + row) * s.query_stride + head * KEY_SIZE;
-    key += batch * s.keys * s.key_stride + s.key_start + head * KEY_SIZE;
-    value += batch * s.keys * s.value_stride + s.value_start + head * VALUE_SIZE;
-    out += ((batch * s.queries + row) * s.heads.value + head) * VALUE_SIZE;
-#ifdef MASK
-    SEEK(mask);
-    mask += batch * s.mask_batch_stride + head * s.mask_head_stride + row * s.mask_query_stride;
-#endif
+    const int position = first_query(s) + lane, row = min(position, s.queries - 1);
+    query += row * s.query_stride;
+    out += row * s.out_stride;
 
     Vector own[KEY_VECTORS], sums[VALUE_VECTORS];
     UNROLL for (int v = 0; v < KEY_VECTORS; v++) own[v] = LOAD(WIDTH, QUERY, query, v * WIDTH);
@@ -60,10 +42,7 @@ void attention(INPUT(QUERY, query), INPUT(KEY, key), INPUT(VALUE, value),
             const int k = slice * ITEM_KEYS + i;
             Vector products = 0;
             UNROLL for (int v = 0; v < KEY_VECTORS; v++) products += own[v] * keys[k * KEY_VECTORS + v];
-            float score = dot(products, (Vector)s.scale);
-#ifdef MASK
-            score += LOAD_OR_ZERO(1, MASK, mask, (block + k) * s.mask_key_stride, block + k < s.keys);
-#endif
+            const float score = dot(products, (Vector)s.scale) + MASK_AT(row, block + k);
             scores[i] = block + k < s.keys ? score : -INFINITY;
             peak = fmax(peak, scores[i]);
         }

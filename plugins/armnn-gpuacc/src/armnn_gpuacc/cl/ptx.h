@@ -1,0 +1,47 @@
+// The NVIDIA instructions (compute capability 8.0 and later) that OpenCL C has no words for.
+// A chunk is 16 bytes of local memory: CHUNK is 8 halves, or 4 floats.
+
+#define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
+
+// Start copying a chunk, or zeros if not `valid`, without passing through registers. `cache` is
+// "ca" to keep it in the compute unit's cache, else "cg".
+#define START_COPY(cache, to, from, valid)                              \
+    asm volatile("{.reg .pred skip; setp.eq.u32 skip, %2, 0;"           \
+                 " cp.async." cache ".shared.global [%0], [%1], 16, skip;}" \
+                 :: "r"(LOCAL_ADDRESS(to)), "l"(from), "r"((int)(valid)) : "memory")
+
+// Copies are waited for in batches: all but the `latest`.
+#define END_COPY_BATCH() asm volatile("cp.async.commit_group;" ::: "memory")
+#define AWAIT_COPIES(latest) asm volatile("cp.async.wait_group %0;" :: "n"(latest) : "memory")
+
+// Each lane names a chunk, and the chunks of lanes 8 i to 8 i + 7 are the rows of matrix i.
+// Word i of lane l is word l % 4 of row l / 4 of that matrix, or of its transpose.
+#define FRAGMENT_LOADER(name, form)                                                           \
+    INLINE uint4 name(const local float4 *chunk) {                                            \
+        uint x, y, z, w;                                                                      \
+        asm volatile("ldmatrix.sync.aligned." form ".shared.b16 {%0, %1, %2, %3}, [%4];"      \
+                     : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(LOCAL_ADDRESS(chunk)) : "memory"); \
+        return (uint4)(x, y, z, w);                                                           \
+    }
+FRAGMENT_LOADER(load_fragments, "m8n8.x4")
+FRAGMENT_LOADER(load_transposed_fragments, "m8n8.x4.trans")
+
+#if CHUNK == 8
+#define MMA "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
+#else
+#define MMA "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
+#endif
+
+// The warp adds (16 rows of a) x (8 rows of b), two chunks deep, to its sums. Lane l holds columns
+// 2 (l % 4) and the next, of row l / 4 in `upper` and of row l / 4 + 8 in `lower`.
+INLINE void multiply_fragments(float *upper, float *lower, uint4 a, uint2 b) {
+    asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+}
+
+// The `x` of lane l ^ `distance`.
+INLINE float exchange(float x, int distance) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(distance));
+    return x;
+}

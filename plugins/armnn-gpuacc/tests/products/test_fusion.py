@@ -1,0 +1,70 @@
+from armnn import ops
+from armnn.ops import BinaryKind, UnaryKind
+
+ADD, MUL = ops.Binary(BinaryKind.ADD), ops.Binary(BinaryKind.MUL)
+
+
+def launches(bench, *outputs, **changes):
+    return [node.op.label for node in bench.fused(*outputs, **changes).nodes]
+
+
+def test_an_activation_and_a_residual_join_the_convolution(bench):
+    x = bench.input(1, 5, 5, 8)
+    y = bench.layer(ops.Conv2d(), x, 8, 1, 1)
+    y = bench.apply(MUL, y, bench.apply(ops.Unary(UnaryKind.SIGMOID), y))
+    y = bench.apply(ADD, bench.apply(MUL, y, bench.weights(8)), x)
+    (node,) = bench.fused(y).nodes
+    assert set(node.sources) == {each.name for each in bench.network.nodes}
+    bench.check(y)
+
+
+def test_a_result_with_another_reader_is_still_stored(bench):
+    y = bench.layer(ops.Conv2d(), bench.input(1, 5, 5, 8), 8, 1, 1)
+    assert launches(bench, y, bench.apply(ops.Clamp(), y)) == ["Conv2d", "Elementwise"]
+
+
+def test_a_broadcast_that_an_epilogue_cannot_index_is_left_alone(bench):
+    y = bench.layer(ops.Conv2d(), bench.input(2, 5, 5, 8), 8, 1, 1)
+    assert launches(bench, bench.apply(MUL, y, bench.input(2, 1, 1, 8))) == ["Conv2d", "Mul"]
+
+
+def test_a_long_chain_is_cut_into_a_few_kernels(bench):
+    y = x = bench.input(3, 7)
+    for _ in range(20):
+        y = bench.apply(ADD, bench.apply(ops.Unary(UnaryKind.TANH), y), x)
+    assert 1 < len(launches(bench, y)) < 5
+    bench.check(y)
+
+
+def test_repeated_squaring_does_not_explode(bench):
+    y = bench.input(4)
+    for _ in range(200):
+        y = bench.apply(MUL, y, y)
+    assert len(launches(bench, y)) <= 200
+
+
+def test_a_first_layer_reads_channels_first_images_itself(bench, precision):
+    x = bench.apply(ops.Transpose((0, 2, 3, 1)), bench.input(2, 3, 11, 9))
+    y = bench.layer(ops.Conv2d((2, 2), "same", clamp=(0.0, 6.0)), x, 5, 7, 7)
+    assert launches(bench, y) == ["Conv2d"]
+    bench.check(y, precision)
+
+
+def test_a_depthwise_layer_joins_the_next_only_while_it_is_small(bench, precision):
+    def separable(*shape):
+        depthwise = ops.Conv2d((2, 1), "same", groups=shape[3], clamp=(0.0, 6.0))
+        middle = bench.layer(depthwise, bench.input(*shape), shape[3], 3, 3)
+        return bench.layer(ops.Conv2d(), middle, 24, 1, 1)
+
+    small = separable(2, 9, 7, 136)
+    assert launches(bench, small, is_gpu=True) == ["Conv2d"]
+    bench.check(small, precision, is_gpu=True)
+    assert launches(bench, separable(8, 56, 56, 136), is_gpu=True) == ["Conv2d", "Conv2d"]
+
+
+def test_self_attention_has_one_projection(bench):
+    x = bench.input(2, 9, 8)
+    projections = [bench.layer(ops.FullyConnected(), x, width) for width in (16, 16, 32)]
+    y = bench.apply(ops.Attention(2, 0.3), *projections)
+    assert launches(bench, y) == ["FullyConnected", "Attention"]
+    bench.check(y)
