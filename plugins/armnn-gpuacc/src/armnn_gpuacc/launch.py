@@ -46,13 +46,16 @@ class Divisor:
 class Sizes:
     """Named run-time values, passed as one struct: `const Sizes s` in the kernel."""
 
-    fields: Mapping[str, int | float | Divisor]
+    fields: Mapping[str, int | float | Divisor | tuple[int, ...] | tuple[Divisor, ...]]
 
     @property
     def declaration(self) -> str:
         types = {float: "float", Divisor: "Divisor"}
         members = (
-            f"{types.get(type(value), 'int')} {name};" for name, value in self.fields.items()
+            f"{types.get(type(value[0]), 'int')} {name}[{len(value)}];"
+            if isinstance(value, tuple)
+            else f"{types.get(type(value), 'int')} {name};"
+            for name, value in self.fields.items()
         )
         return f"typedef struct {{ {' '.join(members)} }} Sizes;"
 
@@ -61,8 +64,16 @@ class Sizes:
             bytes(value)
             if isinstance(value, Divisor)
             else struct.pack("=f" if type(value) is float else "=i", value)
-            for value in self.fields.values()
+            for field in self.fields.values()
+            for value in (field if isinstance(field, tuple) else (field,))
         )
+
+
+class FaultReport(Tensor):
+    """Where a kernel tells of bad data, with `report`. Its name is the message; `{}` the value."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__((2,), np.dtype(np.int64), name=message)
 
 
 Argument: TypeAlias = Tensor | Sizes | np.generic

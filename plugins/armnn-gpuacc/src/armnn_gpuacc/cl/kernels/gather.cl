@@ -1,0 +1,18 @@
+// out[outer][pick][:] = x[outer][the DEPTH coordinates in indices[batch][pick]][:]
+
+kernel void gather(TENSORS, const Sizes s) {
+    SEEK_TENSORS;
+    const int item = get_global_id(0);
+    if (item >= s.items) return;
+    const int row = divide(item, s.row_items), pick = modulo(row, s.index_rows);
+    int source = divide(row, s.picks);
+    UNROLL for (int axis = 0; axis < DEPTH; axis++) {
+        const long given = (INDEX)GET(indices, pick * DEPTH + axis);
+        const long index = given < 0 && s.wraps ? given + s.limits[axis] : given;
+        const bool inside = index >= 0 && index < s.limits[axis];
+        if (!inside) report((global long *)fault, given);
+        source = source * s.limits[axis] + (inside ? index : 0);
+    }
+    source = source * s.row_items.value + modulo(item, s.row_items);
+    PUT_VECTOR(out, item * WIDTH, GET_VECTOR(x, source * WIDTH));
+}

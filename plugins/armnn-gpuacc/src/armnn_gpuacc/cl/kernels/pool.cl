@@ -1,0 +1,24 @@
+// Maximum or AVERAGE pooling, in the type Total: float, or int for stored integers.
+
+typedef VECTOR(Total) Totals;
+
+kernel void pool(TENSORS, const Sizes s) {
+    SEEK_TENSORS;
+    const int item = get_global_id(0);
+    if (item >= s.items) return;
+    const Place place = place_of(item, s);
+    Totals total = NEUTRAL;
+    int count = 0;
+    FOR_TAPS(place, tap, pixel, {
+        const Totals value = CONVERT(Total, GET_VECTOR(x, pixel * s.channels + place.channel));
+        total = AVERAGE ? total + value : value > total || value != value ? value : total;
+        count++;
+    })
+    count = AVERAGE ? max(s.counts_padding ? s.window[0] * s.window[1] * s.window[2] : count, 1) : 1;
+#ifdef FLOATING
+    total = CLAMP(WIDTH, total / (float)count, (Totals)s.low, (Totals)s.high);
+#else  // Halves go away from zero.
+    total = clamp((total + (total < 0 ? (Totals)(-(count / 2)) : (Totals)(count / 2))) / count, s.low, s.high);
+#endif
+    PUT_VECTOR(out, item * WIDTH, total);
+}

@@ -1,0 +1,69 @@
+"""From nodes to launches, for one device and one set of options."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from armnn.backend import GraphConfig, cache_folder
+from armnn.errors import InvalidArgumentError
+from armnn.graph import Graph, Node
+from armnn_gpuacc import kernels, products
+from armnn_gpuacc.device import Device
+from armnn_gpuacc.launch import Launch, Target
+from armnn_gpuacc.passes.half_storage import store_as_half
+from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
+
+
+class Compiler:
+    def __init__(self, device: Device, config: GraphConfig, level: object, file: object) -> None:
+        info = device.info
+        self.target = Target(
+            compute_units=info.max_compute_units,
+            max_work_group_size=min(info.max_work_group_size, info.max_work_item_sizes[0]),
+            local_memory_bytes=info.local_mem_size,
+            is_gpu=device.is_gpu,
+            ptx=device.takes_ptx,
+            fp16=config.fp16,
+            fast_math=config.fast_math,
+        )
+        self._tuner = Tuner(
+            f"{info.name} x{info.max_compute_units}",
+            _tuning_file(file),
+            TuningLevel.parse(level),
+            Stopwatch(device.context, info, device.programs.build),
+        )
+
+    def declines(self, node: Node) -> str:
+        """Why no kernel can run the node. Empty if one can."""
+        if _is_product(node):
+            return products.declines(node, self.target) or ""
+        try:
+            kernels.launches(node, self.target)
+        except (kernels.DeclinedError, InvalidArgumentError) as reason:
+            return str(reason)
+        return ""
+
+    def rewrite(self, partition: Graph) -> Graph:
+        graph = products.fuse(partition, self.target)
+        if self.target.fp16:
+            graph = store_as_half(graph)
+        self._tuner.tune(products.variants(x, self.target) for x in graph.nodes if _is_product(x))
+        return graph
+
+    def launches(self, node: Node) -> tuple[Launch, ...]:
+        if _is_product(node):
+            return self._tuner.launches(products.variants(node, self.target))
+        return kernels.launches(node, self.target)
+
+
+def _is_product(node: Node) -> bool:
+    return products.Block.of(node) is not None
+
+
+def _tuning_file(path: object) -> TuningFile:
+    if path is None:
+        return TuningFile(cache_folder() / "gpuacc" / "tuning.json", is_cache=True)
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidArgumentError(f"GpuAcc's tuning_file is a path, not {path!r}")
+    return TuningFile(Path(path).expanduser())

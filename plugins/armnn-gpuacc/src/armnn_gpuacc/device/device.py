@@ -1,0 +1,89 @@
+"""A device with its context, which all the sessions on it share."""
+
+from __future__ import annotations
+
+import os
+import threading
+from contextlib import suppress
+
+import attrs
+import pyopencl as cl
+
+from armnn.errors import BackendUnavailableError, InvalidArgumentError
+from armnn.memory import HOST_ALIGNMENT
+from armnn_gpuacc.device.choice import choose
+from armnn_gpuacc.device.errors import driver_errors
+from armnn_gpuacc.device.programs import Programs
+
+# A context takes a good part of a second to make on a card, so each lasts as long as the process.
+_OPENED: dict[cl.Device, Device] = {}
+_OPENING = threading.Lock()
+
+
+@attrs.frozen(eq=False)
+class Device:
+    info: cl.Device
+    context: cl.Context
+    queue: cl.CommandQueue
+    """For work outside any run. It is the user's own, if they gave one."""
+    programs: Programs
+    alignment: int
+    """In bytes: where a sub-buffer may start."""
+    svm_capabilities: int
+    shares_host_memory: bool
+    process: int = attrs.field(factory=os.getpid)
+
+    @classmethod
+    def open(cls, wanted: int | str | None = None, queue: cl.CommandQueue | None = None) -> Device:
+        """The device of the user's queue, in its context; or else the one that `choose` gives."""
+        for device in list(_OPENED.values()):
+            device.require_own_process()
+        if queue is not None:
+            if not isinstance(queue, cl.CommandQueue):
+                raise InvalidArgumentError(
+                    f"GpuAcc's queue is a pyopencl.CommandQueue, not {type(queue).__name__}"
+                )
+            if wanted is not None:
+                raise InvalidArgumentError("give GpuAcc a device or a queue, not both")
+            return cls._of(queue)
+        info = choose(wanted)
+        with _OPENING:
+            if info not in _OPENED:
+                try:
+                    _OPENED[info] = cls._of(cl.CommandQueue(cl.Context([info])))
+                except cl.Error as error:
+                    raise BackendUnavailableError(
+                        f"{info.name} cannot be opened ({error}); it may be full or reserved"
+                    ) from error
+            return _OPENED[info]
+
+    @classmethod
+    def _of(cls, queue: cl.CommandQueue) -> Device:
+        info, context, svm = queue.device, queue.context, 0
+        with suppress(cl.Error):  # OpenCL 1.2 does not know the question.
+            svm = info.svm_capabilities
+        alignment = max(info.mem_base_addr_align // 8, HOST_ALIGNMENT)
+        programs = Programs(context, info)
+        return cls(info, context, queue, programs, alignment, svm, bool(info.host_unified_memory))
+
+    @property
+    def is_gpu(self) -> bool:
+        return bool(self.info.type & cl.device_type.GPU)
+
+    @property
+    def takes_ptx(self) -> bool:
+        is_nvidia = "cl_nv_device_attribute_query" in self.info.extensions
+        return is_nvidia and self.info.compute_capability_major_nv >= 8
+
+    def new_queue(self, *, profiled: bool = False) -> cl.CommandQueue:
+        properties = cl.command_queue_properties.PROFILING_ENABLE if profiled else 0
+        with driver_errors("make a command queue"):
+            return cl.CommandQueue(self.context, self.info, properties)
+
+    def require_own_process(self) -> None:
+        """A driver's threads do not survive a fork, so a child would wait for them for ever."""
+        if self.process != os.getpid():
+            raise BackendUnavailableError(
+                "OpenCL does not work in a process forked after its first use; "
+                "start workers with multiprocessing's 'spawn' method"
+            )

@@ -1,0 +1,56 @@
+"""Building programs, each once: they are kept in memory, and their binaries on disk."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pyopencl as cl
+
+from armnn.backend import DiskCache
+from armnn.errors import BackendError
+
+_OPTIONS = ["-w"]  # PyOpenCL would pass the compiler's remarks on to the user as warnings.
+_LOG_CHARACTERS = 2000
+
+
+class Programs:
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
+        self._context, self._device = context, device
+        self._built: dict[str, cl.Program] = {}
+        compiler = (device.platform.version, device.name, device.version, device.driver_version)
+        self._compiler = repr((*compiler, _OPTIONS))
+
+    def build(self, source: str) -> cl.Program:
+        """Threads may call this at once. At worst, two of them build the same program."""
+        if source not in self._built:
+            self._built.setdefault(source, self._load(source) or self._compile(source))
+        return self._built[source]
+
+    def build_all(self, sources: Iterable[str], threads: int) -> None:
+        if missing := set(sources).difference(self._built):
+            pool = ThreadPoolExecutor(threads, "GpuAcc-build")
+            try:
+                list(pool.map(self.build, missing))
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _load(self, source: str) -> cl.Program | None:
+        if binary := DiskCache("gpuacc").get(self._compiler + source):
+            with suppress(cl.Error):  # A driver may refuse a binary of its own after an update.
+                return cl.Program(self._context, [self._device], [binary]).build(_OPTIONS)
+        return None
+
+    def _compile(self, source: str) -> cl.Program:
+        program = cl.Program(self._context, source)
+        try:
+            # False turns PyOpenCL's own cache off.
+            program.build(_OPTIONS, [self._device], cache_dir=False)  # type: ignore[arg-type]
+        except cl.Error as error:
+            raise BackendError(
+                f"a kernel does not build on {self._device.name}; update the driver, or "
+                f"use another backend. The compiler says:\n{str(error)[:_LOG_CHARACTERS]}"
+            ) from error
+        devices = program.get_info(cl.program_info.DEVICES)
+        binaries = program.get_info(cl.program_info.BINARIES)
+        DiskCache("gpuacc").put(self._compiler + source, binaries[devices.index(self._device)])  # type: ignore
+        return program

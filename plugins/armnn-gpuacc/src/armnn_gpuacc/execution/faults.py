@@ -1,0 +1,43 @@
+"""Bad data that kernels meet, such as an index out of range, raised when the run is waited for."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyopencl as cl
+
+from armnn.errors import InvalidArgumentError
+from armnn_gpuacc.device import Stream, driver_errors
+from armnn_gpuacc.launch import FaultReport
+from armnn_gpuacc.memory import pinned
+
+
+class Faults:
+    """A flag and a value for each report, in one buffer. `reports` gives their layers' labels."""
+
+    def __init__(self, reports: Mapping[FaultReport, str], stream: Stream) -> None:
+        self._reports, self._stream = reports, stream
+        self._rows = {report: row for row, report in enumerate(reports)}
+        self._seen = pinned.empty(stream.device, (len(reports), 2), np.int64)
+        self._seen[...] = 0
+        with driver_errors("allocate its fault flags"):
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            self._buffer = cl.Buffer(stream.device.context, flags, hostbuf=self._seen)
+
+    def locate(self, report: FaultReport) -> tuple[cl.Buffer, int]:
+        return self._buffer, 2 * self._rows[report]
+
+    def collect(self) -> None:
+        """Queue reading the flags, and clearing them for the next run."""
+        queue = self._stream.queue
+        with driver_errors("read its fault flags"):
+            read = cl.enqueue_copy(queue, self._seen, self._buffer, is_blocking=False)
+            self._stream.copies.append(read)
+            cl.enqueue_fill_buffer(queue, self._buffer, np.int32(0), 0, self._seen.nbytes)
+        self._stream.afterwards.append(self._raise_first)
+
+    def _raise_first(self) -> None:
+        for (report, label), (flag, value) in zip(
+            self._reports.items(), self._seen.tolist(), strict=True
+        ):
+            if flag:
+                raise InvalidArgumentError(f"{label}: {report.name.format(value)}")

@@ -1,0 +1,37 @@
+"""The sizes that cl/kernels/window.h reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from armnn import ops
+from armnn.graph import Node, Shape
+from armnn_gpuacc.kernels.registry import decline_if
+from armnn_gpuacc.launch import Divisor
+
+_FARTHEST = 2**30
+
+
+def window_sizes(
+    op: ops.Conv2d | ops.Conv3d | ops.Pool2d | ops.Pool3d, node: Node, window: Shape, width: int
+) -> dict[str, Any]:
+    """For work-items that each make `width` channels of one output pixel."""
+    x, output = node.inputs[0], node.output
+    decline_if(x.size == 0, "the input is empty")
+    reach = max(*op.strides, *op.dilations, *(pad for pads in op.pads for pad in pads))
+    decline_if(reach * max(*window, 2) > _FARTHEST, "its window reaches too far")
+
+    def in_3d(values: Shape, flat: int = 1) -> Shape:
+        return (flat,) * (3 - len(values)) + tuple(values)
+
+    return {
+        "items": output.size // width,
+        "pixel_items": Divisor(output.shape[-1] // width),
+        "channels": x.shape[-1],
+        "in_size": in_3d(x.shape[1:-1]),
+        "out_size": tuple(map(Divisor, in_3d(output.shape[1:-1]))),
+        "window": in_3d(window),
+        "strides": in_3d(op.strides),
+        "dilations": in_3d(op.dilations),
+        "pads": in_3d(tuple(before for before, _ in op.pads), 0),
+    }

@@ -1,0 +1,176 @@
+"""A tensor's OpenCL memory: allocating it, importing it and mapping it for the host."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import NamedTuple, cast
+
+import numpy as np
+import pyopencl as cl
+
+from armnn.backend import Status, TensorHandle
+from armnn.graph import Array, Shape, Tensor, refuse_if
+from armnn.memory import IAllocator, MemoryGroup
+from armnn_gpuacc.device import Device, driver_errors
+from armnn_gpuacc.memory.allocators import ClRegion, LadderAllocator
+from armnn_gpuacc.memory.imports import misfit
+
+
+class QuantizationArrays(NamedTuple):
+    """On the device, for a tensor with a scale for each channel: float32 and int32."""
+
+    scales: cl.Buffer | None = None
+    offsets: cl.Buffer | None = None  # None if every zero point is 0.
+
+
+class _Mapping(NamedTuple):
+    array: Array
+    memory: cl.MemoryMap
+    region: ClRegion
+
+
+class ClTensorAllocator(TensorHandle):
+    """By default on the default device, and with memory from the ladder."""
+
+    def __init__(
+        self, tensor: Tensor, device: Device | None = None, allocator: IAllocator | None = None
+    ) -> None:
+        self.device = device or Device.open()
+        super().__init__(tensor, allocator or LadderAllocator(self.device))
+        self.is_resizable = True
+        self._mapping: _Mapping | None = None
+        self._quantization = QuantizationArrays()
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        return self.device.queue
+
+    def data(self) -> Array | None:
+        """The tensor as the host sees it, while it is mapped."""
+        return self._mapping.array if self._mapping else None
+
+    def cl_data(self) -> cl.Buffer | None:
+        """A buffer that starts with the tensor, if it has memory."""
+        if self.region is None:
+            return None
+        buffer: cl.Buffer = self.region.storage
+        alignment = self.device.alignment
+        refuse_if(
+            self.offset % alignment,
+            f"a sub-tensor {self.offset} bytes into its buffer cannot have one of its own: "
+            f"the device needs an alignment of {alignment}",
+        )
+        return buffer.get_sub_region(self.offset, self._extent) if self.offset else buffer
+
+    def quantization(self) -> QuantizationArrays:
+        return self._quantization
+
+    def set_associated_memory_group(self, group: MemoryGroup) -> None:
+        refuse_if(group is None, "expected a memory group, got None")
+        refuse_if(self.group not in (None, group), f"{self.tensor} is in another memory group")
+        refuse_if(self.region, f"{self.tensor} already has memory")
+        self.group = group
+
+    def join(self, group: MemoryGroup) -> None:
+        self.set_associated_memory_group(group)
+        super().join(group)
+
+    def extend(self, shape: Shape, coords: Shape) -> None:
+        refuse_if(not self.is_resizable, f"{self.tensor} cannot grow once it is allocated")
+        super().extend(shape, coords)
+
+    def allocate(self) -> None:
+        arrays = self._upload_quantization()
+        super().allocate()
+        self._quantization, self.is_resizable = arrays, False
+
+    def free(self) -> None:
+        super().free()
+        self._quantization, self.is_resizable = QuantizationArrays(), True
+
+    def detach(self) -> None:
+        if self._mapping:
+            self.unlock()
+        super().detach()
+
+    def import_memory(self, buffer: cl.Buffer | None) -> Status:
+        """Use `buffer` from now on, in place of any earlier memory. A refusal changes nothing."""
+        if fault := misfit(buffer, self.nbytes, self.device):
+            return Status(fault)
+        if self.group or self.root is not self:
+            return Status(f"{self.tensor} gets its memory from a group or from its parent")
+        arrays = self._upload_quantization()
+        self.free()
+        self._own = ClRegion(buffer, cast("cl.Buffer", buffer).size)
+        self.attach(self._own, 0)
+        self._quantization, self.is_resizable = arrays, False
+        return Status()
+
+    def map(self, queue: cl.CommandQueue, blocking: bool = True) -> Array:
+        """Unless `blocking`, the array is valid only once the queue has got that far."""
+        refuse_if(self._mapping, f"{self.tensor} is already mapped")
+        region, dtype = self._memory(), self.tensor.dtype
+        refuse_if(region.is_mapped, f"{self.tensor}'s memory is already mapped")
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        with driver_errors(f"map {self.tensor}"):
+            place = (self.offset, (self._extent,), np.uint8)
+            raw, _ = cl.enqueue_map_buffer(
+                queue, region.storage, access, *place, is_blocking=blocking
+            )
+        strides = [stride * dtype.itemsize for stride in self.view.strides]
+        array: Array = np.ndarray(self.tensor.shape, dtype, raw, 0, strides)
+        self._mapping = _Mapping(array, cast("cl.MemoryMap", raw.base), region)
+        region.is_mapped = True
+        return array
+
+    def unmap(self, queue: cl.CommandQueue, mapping: Array | None) -> None:
+        """End the mapping, and wait until the device has the host's changes."""
+        self._memory()
+        refuse_if(not self._mapping, f"{self.tensor} is not mapped")
+        refuse_if(mapping is not self.data(), f"this array is not the mapping of {self.tensor}")
+        (_, memory, region), self._mapping = cast("_Mapping", self._mapping), None
+        region.is_mapped = False
+        with driver_errors(f"unmap {self.tensor}"):
+            memory.release(queue).wait()
+
+    def lock(self) -> Array:
+        return self.map(self.queue, blocking=True)
+
+    def unlock(self) -> None:
+        self.unmap(self.queue, self.data())
+
+    def write(self, array: Array) -> None:
+        with ExitStack() as cleanup:
+            mapping = self.lock()
+            cleanup.callback(self.unlock)
+            mapping[...] = array
+
+    def read(self, out: Array) -> None:
+        with ExitStack() as cleanup:
+            mapping = self.lock()
+            cleanup.callback(self.unlock)
+            out[...] = mapping
+
+    @property
+    def _extent(self) -> int:
+        """The bytes from the first element to the end of the last, and never none."""
+        steps = zip(self.tensor.shape, self.view.strides, strict=True)
+        last = sum((size - 1) * stride for size, stride in steps)
+        return (last + 1) * self.tensor.dtype.itemsize if self.nbytes else 1
+
+    def _memory(self) -> ClRegion:
+        refuse_if(self.region is None, f"{self.tensor} has no memory; allocate it first")
+        return cast("ClRegion", self.region)
+
+    def _upload_quantization(self) -> QuantizationArrays:
+        quantization = self.tensor.quantization
+        if not (quantization and quantization.per_channel):
+            return QuantizationArrays()
+        scales = np.array(quantization.scales, np.float32)
+        offsets = np.broadcast_to(quantization.zero_points, scales.shape).astype(np.int32)
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        with driver_errors(f"upload the scales of {self.tensor}"):
+            return QuantizationArrays(
+                cl.Buffer(self.device.context, flags, hostbuf=scales),
+                cl.Buffer(self.device.context, flags, hostbuf=offsets) if offsets.any() else None,
+            )

@@ -1,0 +1,1 @@
+"""Rewrites of a partition, besides the fusion in `products`."""
