@@ -38,7 +38,7 @@ class OptimizedNetwork:
         self._registry = registry
         self._outline = Outline(network)
         self._initial_state = [variable.initial for variable in network.variables]
-        inputs = _reshaped(network.inputs, settings.input_shapes)
+        inputs = reshaped(network.inputs, settings.input_shapes)
         self._is_static = all(tensor.is_static for tensor in inputs.values())
         self._specializer = Specializer(
             Backends(preferences, registry, allocators, settings),
@@ -47,7 +47,8 @@ class OptimizedNetwork:
             network.source if self._is_static and not settings.input_shapes else "",
         )
         self._known: dict[Hashable, Segment] = {}
-        self._stand_ins: list[Tensor] = []
+        # Arguments like those that a run will probably bring, for loading to prepare for.
+        self._likely: list[Tensor] | None = None
         first = self._first_segment([*inputs.values(), *network.arguments[len(inputs) :]])
         if refused := list(self._outline.unimplemented(self._specializer.limits)):
             raise unsupported(refused)
@@ -70,23 +71,25 @@ class OptimizedNetwork:
         if not all(tensor.has_rank for tensor in arguments):
             return None
         for size in _TRIAL_SIZES:
-            self._stand_ins = [
+            stand_ins = [
                 Tensor([size if each is UNKNOWN else each for each in tensor.shape], tensor.dtype)
                 for tensor in arguments
             ]
-            values = dict(zip(self._outline.arguments, self._stand_ins, strict=True))
+            values = dict(zip(self._outline.arguments, stand_ins, strict=True))
             try:
                 segment = self._specializer.segment(self._outline, 0, values)
             except (InvalidArgumentError, LimitError):
                 if self._is_static:
                     raise
             else:
-                self._known[signature(0, self._stand_ins)] = segment
+                self._known[signature(0, stand_ins)] = segment
+                if self._is_static or (size == 1 and all(map(_lacks_only_batch, arguments))):
+                    self._likely = stand_ins
                 return segment
         return None
 
 
-def _reshaped(inputs: Mapping[str, Tensor], shapes: Mapping[str, Shape]) -> dict[str, Tensor]:
+def reshaped(inputs: Mapping[str, Tensor], shapes: Mapping[str, Shape]) -> dict[str, Tensor]:
     result = dict(inputs)
     for name, shape in shapes.items():
         known = ", ".join(map(repr, inputs))
