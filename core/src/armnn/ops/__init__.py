@@ -17,3 +17,4 @@ from armnn.ops.recurrent import *
 from armnn.ops.reduction import *
 from armnn.ops.resize import *
 from armnn.ops.selection import *
+from armnn.ops.signal import *

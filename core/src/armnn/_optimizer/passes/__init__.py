@@ -10,6 +10,7 @@ from armnn._optimizer.passes.attention import recognize_attention
 from armnn._optimizer.passes.halves import HalfWidener
 from armnn._optimizer.passes.layer_norm import recognize_layer_norm
 from armnn._optimizer.passes.qdq import fuse_qdq_group
+from armnn._optimizer.passes.softmax import recognize_softmax
 from armnn.graph import Evaluator, Graph, Rule, rewrite
 
 __all__ = ["simplify"]
@@ -26,8 +27,8 @@ def simplify(graph: Graph, evaluator: Evaluator | None) -> Graph:
         sweep(redundancy.drop_identity, redundancy.join_moves, *rules, redundancy.Merger())
 
     sweep(HalfWidener(), arithmetic.drop_broadcast)
-    tidy(arithmetic.simplify_arithmetic)
-    sweep(recognize_activation, recognize_layer_norm)
+    tidy(arithmetic.simplify_arithmetic, redundancy.keep_reduced_axes)
+    sweep(recognize_activation, recognize_layer_norm, recognize_softmax)
     sweep(layout.TransposeSinker())
     # Some normalisations are over the last axis only now.
     tidy(layout.transpose_as_reshape, recognize_layer_norm)

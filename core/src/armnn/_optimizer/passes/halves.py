@@ -16,6 +16,8 @@ class HalfWidener:
     def __call__(self, node: Node, rewriter: Rewriter) -> list[Tensor] | None:
         if not is_standard(node) or not any(map(_is_half, node.inputs)):
             return None
+        if isinstance(node.op, ops.Bitcast):
+            return None
         inputs = [self._widened(x, rewriter) if _is_half(x) else x for x in node.inputs]
         results = list(rewriter.apply_many(node.op, *inputs))
         for index, (result, original) in enumerate(zip(results, node.outputs, strict=True)):

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+import attrs
+
 from armnn import ops
 from armnn._optimizer.passes.matching import is_standard, move_behind
 from armnn._optimizer.passes.moves import reshaped, transposed
@@ -42,6 +44,19 @@ def join_moves(node: Node, rewriter: Rewriter) -> Tensor | None:
     if isinstance(node.op, ops.Reshape):
         return reshaped(rewriter, x, node.output.shape)
     return transposed(rewriter, x, node.op.axes)
+
+
+def keep_reduced_axes(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """A reshape that puts back the axes which a reduction dropped."""
+    is_reshape = isinstance(node.op, ops.Reshape) and not node.output.quantization
+    inner = rewriter.sole_producer(node.inputs[0]) if is_reshape else None
+    if not (inner and isinstance(inner.op, ops.Reduce)) or inner.output.quantization:
+        return None
+    op = attrs.evolve(inner.op, keep_dims=True)
+    if op.infer(*inner.inputs).shape != node.output.shape:
+        return None
+    rewriter.absorb(inner)
+    return rewriter.apply(op, *inner.inputs)
 
 
 class Merger:

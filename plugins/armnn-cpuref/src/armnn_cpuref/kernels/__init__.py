@@ -12,4 +12,5 @@ from armnn_cpuref.kernels import (  # noqa: F401
     reduction,
     resize,
     selection,
+    signal,
 )

@@ -69,8 +69,13 @@ def softmax_function(op: ops.Softmax, x: Array) -> Array:
     logits = op.beta * x
     logits = logits - logits.max(op.axis, keepdims=True, initial=-math.inf)
     powers = np.exp(logits)
-    total = powers.sum(op.axis, keepdims=True)
-    return np.asarray(logits - np.log(total) if op.log else powers / total)
+    if not op.log:
+        return np.asarray(powers / powers.sum(op.axis, keepdims=True))
+    # Summed without the peak's own 1, which would swallow the small terms.
+    peaks = logits == 0
+    excess = np.where(peaks, 0, powers).sum(op.axis, keepdims=True)
+    excess += peaks.sum(op.axis, keepdims=True) - 1
+    return np.asarray(logits - np.log1p(excess))
 
 
 @kernel(ops.Softmax)

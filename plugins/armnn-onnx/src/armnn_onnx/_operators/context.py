@@ -181,8 +181,14 @@ class Context(Layers):
         value: float = 0,
     ) -> Tensor:
         """Pad each axis by (before, after), where a negative width removes elements."""
+        kept, added = [], []
+        for size, (before, after) in zip(x.shape, widths, strict=True):
+            refuse_if(size + before + after < 0, f"cannot remove more than all {size} elements")
+            kept.append(slice(max(-before, 0), max(size + min(after, 0), 0)))
+            # What one end removes beyond the input comes out of the other end's padding.
+            added.append(
+                (max(before + min(size + after, 0), 0), max(after + min(size + before, 0), 0))
+            )
         if any(min(pair) < 0 for pair in widths):
-            kept = (slice(max(-before, 0), min(after, 0) or None) for before, after in widths)
             x = self.apply(ops.Slice.of(*kept), x)
-        added = tuple((max(before, 0), max(after, 0)) for before, after in widths)
-        return self.apply(ops.Pad(added, mode, value), x) if any(map(any, added)) else x
+        return self.apply(ops.Pad(tuple(added), mode, value), x) if any(map(any, added)) else x

@@ -133,6 +133,17 @@ def cast_like(
     return net.cast(x, like.dtype)
 
 
+@translates("BitCast")
+def bit_cast(net: Context, x: Tensor, *, to: int) -> Tensor:
+    dtype = numpy_dtype(to)
+    refuse_if(dtype.itemsize != x.dtype.itemsize, f"{x.dtype} and {dtype} differ in width")
+    return (
+        net.cast(x, dtype)
+        if "b" in (x.dtype.kind, dtype.kind)
+        else net.apply(ops.Bitcast(dtype), x)
+    )
+
+
 @translates("Clip")
 def clip(
     net: Context, x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None

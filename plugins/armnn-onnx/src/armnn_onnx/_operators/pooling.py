@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from armnn import ops
+from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
 from armnn.ops import PoolKind, ReduceKind
 from armnn_onnx._operators.context import Context, integers
@@ -69,6 +70,11 @@ def average_pool(
     rounded = window.rounded_up() if ceil_mode else window
     if not count_include_pad or rounded == window:
         return _pool(net, PoolKind.AVERAGE, x, rounded, bool(count_include_pad))
+    if not pads and max(window.dilations) > 1:
+        raise UnsupportedError(
+            "runtimes disagree on what a dilated window counts where ceil_mode lets it overhang; "
+            "give explicit pads, or set count_include_pad to 0"
+        )
     # The padding counts, but not what the last window hangs over it.
     x = net.pad(x, [(0, 0), (0, 0), *window.pads])
     overhang = (

@@ -1,5 +1,6 @@
 """Graphs and function bodies, read node by node into a network."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,11 +11,13 @@ import onnx
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Constant, Node, Tensor
 from armnn.network import Custom, Macro, Network
+from armnn.network.control_flow import Value
 from armnn.reader import ReadOptions
 from armnn_onnx._dtypes import NARROW_TYPES, PLAIN_TYPES, type_problem
-from armnn_onnx._operators import PREPARATIONS, TRANSLATORS, Context, Translated
+from armnn_onnx._operators import PREPARATIONS, TRANSLATORS, Translated
 from armnn_onnx._reader import schemas
 from armnn_onnx._reader.control_flow import CONTROL_FLOW
+from armnn_onnx._reader.functions import SchemaFunction
 from armnn_onnx._reader.idioms import restate_idioms
 from armnn_onnx._reader.tensors import TensorStore, declared_tensor, undeclared_tensor
 
@@ -179,12 +182,23 @@ class Scope:
         if schema is None or not schemas.has_body(schema):
             return self.library.options.custom(label, attributes)
 
-        def expand_body(net: Context, *tensors: Tensor | None) -> Sequence[Tensor]:
-            body = schemas.function_body(schema, opset, node, tensors)
-            scope = attrs.evolve(self, library=attrs.evolve(self.library, nodes_read=0))
-            return scope._call(body, node, tensors, node.name or label, net.network)
+        @functools.cache
+        def read_body(body: bytes) -> Network:
+            network = Network(limits=self.network.limits)
+            arguments = [network.input(str(i), None) if x else None for i, x in enumerate(given)]
+            function = schemas.with_defaults(onnx.FunctionProto.FromString(body), schema)
+            library = attrs.evolve(self.library, nodes_read=0)  # Each plan may read another body.
+            scope = attrs.evolve(self, library=library)
+            results = scope._call(function, node, arguments, node.name or label, network)
+            network.outputs = {str(index): result for index, result in enumerate(results)}
+            return network
 
-        return Translated(label, expand_body, given, {}, opset, len(node.output))
+        def body_for(values: Sequence[Tensor | Value]) -> Network:
+            remaining = iter(values)
+            arguments = [next(remaining) if x else None for x in given]
+            return read_body(schemas.function_body(schema, opset, node, arguments))
+
+        return SchemaFunction(label, body_for)
 
     def _call(
         self,

@@ -9,6 +9,7 @@ from onnx import defs, helper
 
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Tensor
+from armnn.network.control_flow import Value
 from armnn_onnx._operators import TRANSLATORS
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
@@ -73,33 +74,33 @@ def check_node(node: onnx.NodeProto, schema: Schema, name: str) -> None:
 
 
 def function_body(
-    schema: Schema, opset: int, node: onnx.NodeProto, inputs: Sequence[Tensor | None]
-) -> onnx.FunctionProto:
-    """The schema's definition of `node` in terms of other operators, for these inputs."""
+    schema: Schema, opset: int, node: onnx.NodeProto, inputs: Sequence[Tensor | Value | None]
+) -> bytes:
+    """The serialised function that defines `node` by other operators, for these inputs."""
 
     def closest(versions: Sequence[int]) -> int:
         return max((version for version in versions if version <= opset), default=min(versions))
 
-    if versions := schema.context_dependent_function_opset_versions:
-        types = [_type_of(tensor).SerializeToString() for tensor in inputs]
-        body = schema.get_context_dependent_function_with_opset_version(
+    if not (versions := schema.context_dependent_function_opset_versions):
+        version = closest(schema.function_opset_versions)
+        return bytes(schema.get_function_with_opset_version(version))
+    types = [_type_of(x).SerializeToString() for x in inputs]
+    return bytes(
+        schema.get_context_dependent_function_with_opset_version(
             closest(versions), node.SerializeToString(), types
         )
-    else:
-        body = schema.get_function_with_opset_version(closest(schema.function_opset_versions))
-    function: onnx.FunctionProto = onnx.FunctionProto.FromString(body)
+    )
+
+
+def with_defaults(function: onnx.FunctionProto, schema: Schema) -> onnx.FunctionProto:
     if not function.node:
-        raise UnsupportedError(
-            "the specification has no definition for these inputs and attributes"
-        )
+        raise UnsupportedError("the specification does not define it for these inputs")
     defaults = (attribute.default_value for attribute in schema.attributes.values())
     function.attribute_proto.extend(default for default in defaults if default.name)
     return function
 
 
-def _type_of(tensor: Tensor | None) -> onnx.TypeProto:
-    if tensor is None:
+def _type_of(x: Tensor | Value | None) -> onnx.TypeProto:
+    if x is None:
         return onnx.TypeProto()
-    return helper.make_tensor_type_proto(
-        helper.np_dtype_to_tensor_dtype(tensor.dtype), tensor.shape
-    )
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)

@@ -1,0 +1,22 @@
+"""Generated ONNX models. Each family is a function that fills a seeded graph."""
+
+import inspect
+import zlib
+
+from support.onnx_builder import OnnxGraph
+from support.onnx_cases import graphs, images, quantized, tensors
+
+FAMILIES = {
+    name: function
+    for module in (graphs, images, quantized, tensors)
+    for name, function in inspect.getmembers(module, inspect.isfunction)
+    if function.__module__ == module.__name__ and not name.startswith("_")
+}
+
+
+def generate(family, seed):
+    """The model, its inputs, and by how many steps an integer output may differ."""
+    graph = OnnxGraph([zlib.crc32(family.encode()), seed])
+    outputs = FAMILIES[family](graph)
+    model = graph.model(*([outputs] if isinstance(outputs, str) else outputs))
+    return model, graph.feeds, int(FAMILIES[family].__module__ == quantized.__name__)
