@@ -1,0 +1,112 @@
+"""Photos, as the tensors that an input takes."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from armnn import InvalidArgumentError, TensorInfo
+from armnn.graph import Array, refuse_if
+from armnn_cli.quantization import from_real
+from armnn_cli.terminal import format_shape
+
+# Pillow knows more formats, but some of those start other programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # By number of channels.
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A model sees `(pixel - mean) / std`, with pixels from 0 to 255."""
+
+    mean: Sequence[float]
+    std: Sequence[float]
+
+
+class _Layout(NamedTuple):
+    axes: str  # A letter for each axis: batch (n), height, width and channels.
+    sizes: dict[str, int | None]
+
+
+def read_image(path: Path, info: TensorInfo, scaling: Scaling | None) -> Array:
+    """The image upright, stretched to the input's size, in its layout and number format."""
+    image = _decode(path)
+    axes, sizes = _layout(path, info)
+    size = sizes["w"] or image.width, sizes["h"] or image.height
+    image = image.convert(_MODES[sizes.get("c") or 1]).resize(size, Image.Resampling.BILINEAR)
+    values = _scale(np.atleast_3d(np.asarray(image)), info, scaling)
+    if "c" not in axes:
+        values = values[..., 0]
+    elif axes.endswith("chw"):
+        values = values.transpose(2, 0, 1)
+    return np.ascontiguousarray(values[None] if "n" in axes else values)
+
+
+def _decode(path: Path) -> Image.Image:
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return _with_eight_bits(image)
+    except UnidentifiedImageError as error:
+        raise InvalidArgumentError(
+            f"{path} is damaged, or in no format that armnn reads; "
+            "give a JPEG, PNG, BMP, TIFF or WebP image, .npy, .npz, or numbers in .txt or .csv"
+        ) from error
+    except Exception as error:  # Each decoder fails in ways of its own.
+        raise InvalidArgumentError(f"cannot read the image {path}: {error}") from error
+
+
+def _with_eight_bits(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM"):
+        # Pillow's own conversion would clip to 255.
+        return Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+    refuse_if(image.mode in ("I", "F"), "32-bit pixels have no set range; save it with 8 or 16")
+    if image.mode == "CMYK" and (inks := image.info.get("icc_profile")):
+        from PIL import ImageCms
+
+        screen = ImageCms.createProfile("sRGB")
+        return ImageCms.buildTransform(io.BytesIO(inks), screen, "CMYK", "RGB").apply(image)
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def _layout(path: Path, info: TensorInfo) -> _Layout:
+    shape = info.shape or ()
+    for axes in ("nhwc", "nchw", "hwc", "nhw", "chw", "hw"):
+        sizes = dict(zip(axes, shape, strict=False))
+        has_room = "c" in axes or all((sizes.get(side) or 0) > 4 for side in "hw")
+        fits = sizes.get("c", 1) in _MODES and sizes.get("n") in (1, None) and has_room
+        if len(axes) == len(shape) and fits:
+            return _Layout(axes, sizes)
+    raise InvalidArgumentError(
+        f"{path} is an image, but an input of shape {format_shape(info.shape)} does not hold one "
+        "image of 1, 3 or 4 channels; give it an array, or give its sizes with --shape"
+    )
+
+
+def _scale(pixels: Array, info: TensorInfo, scaling: Scaling | None) -> Array:
+    if scaling is None:
+        if info.dtype == np.uint8:
+            return pixels
+        if info.dtype == np.int8:
+            return (pixels.astype(np.int16) - 128).astype(np.int8)
+        if info.dtype.kind == "f":
+            warnings.warn(
+                "pixels go in as 0 to 255; if the model expects another range, give --mean and "
+                "--std (127.5 for both gives -1 to 1)",
+                stacklevel=1,
+            )
+        return from_real(pixels, info)
+    takes_pixels = info.dtype.kind != "f" and not info.quantization
+    refuse_if(takes_pixels, f"the input takes plain {info.dtype} pixels; drop --mean and --std")
+    channels = pixels.shape[-1]
+    for flag, values in (("--mean", scaling.mean), ("--std", scaling.std)):
+        wrong = len(values) not in (1, channels)
+        refuse_if(wrong, f"{flag} has {len(values)} values, and the input {channels} channel(s)")
+    mean, std = np.array(scaling.mean, np.float32), np.array(scaling.std, np.float32)
+    return from_real((pixels - mean) / std, info)

@@ -1,0 +1,127 @@
+"""The options that say which model to load, and how."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import armnn
+from armnn.graph import Shape, refuse_if
+from armnn_cli.files import hub
+
+
+@dataclass(frozen=True)
+class Model:
+    source: Annotated[
+        str,
+        Argument(metavar="MODEL", help="A TFLite or ONNX file, or hf://OWNER/REPO[@REV]/PATH."),
+    ]
+    backends: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Backends in order of preference. Default: the fastest first."),
+    ] = None
+    threads: Annotated[
+        int | None, Option(metavar="N", help="CPU threads. Default: one for each CPU.")
+    ] = None
+    fp16: Annotated[bool, Option("--fp16", help="Let backends keep tensors in half precision.")] = (
+        False
+    )
+    fast_math: Annotated[
+        bool, Option("--fast-math", help="Let backends trade exact rounding for speed.")
+    ] = False
+    shape: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]1,3,224,224",
+            help="Fix an input's shape. Without a name: every input that it can complete.",
+        ),
+    ] = None
+    signature: Annotated[
+        str | None, Option(metavar="NAME", help="The TFLite signature to run.")
+    ] = None
+    backend_option: Annotated[
+        list[str] | None, Option(metavar="BACKEND.KEY=VALUE", help="Set a backend's own option.")
+    ] = None
+    limit: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=N", help="Raise tensor_bytes, nodes, nesting or loop_trips."),
+    ] = None
+
+    @cached_property
+    def path(self) -> Path:
+        """The file on this machine."""
+        is_remote = self.source.startswith(hub.SCHEME)
+        return hub.download(self.source) if is_remote else Path(self.source)
+
+    def load(self) -> armnn.Session:
+        runtime = armnn.Runtime()
+        limits = dict(_setting("--limit", text) for text in self.limit or ())
+        network = armnn.read_model(
+            self.path, signature=self.signature, limits=limits, runtime=runtime
+        )
+        inputs = {name: tensor.info for name, tensor in network.inputs.items()}
+        optimized = armnn.optimize(
+            network,
+            None if self.backends is None else self.backends.split(","),
+            runtime,
+            threads=self.threads,
+            fp16=self.fp16,
+            fast_math=self.fast_math,
+            input_shapes=self._input_shapes(inputs),
+            backend_options=self._backend_options(),
+        )
+        return runtime.load_network(optimized)
+
+    def _input_shapes(self, inputs: Mapping[str, armnn.TensorInfo]) -> dict[str, Shape]:
+        shapes: dict[str, Shape] = {}
+        for text in self.shape or ():
+            name, _, sizes = text.rpartition("=")
+            words = re.split(r"\s*[,x]\s*|\s+", sizes.strip("[](), "))
+            if not all(map(str.isdecimal, words)):
+                raise armnn.InvalidArgumentError(
+                    f"--shape takes sizes such as 1,128 or NAME=1,128; got {text!r}"
+                )
+            shape = tuple(map(int, words))
+            if name:
+                shapes[name] = shape
+                continue
+            takers = [n for n, info in inputs.items() if len(inputs) == 1 or _opens(info, shape)]
+            refuse_if(not takers, f"--shape {text} completes no input; name one, as NAME={text}")
+            shapes = dict.fromkeys(takers, shape) | shapes
+        return shapes
+
+    def _backend_options(self) -> dict[str, dict[str, Any]]:
+        options: dict[str, dict[str, Any]] = {}
+        for text in self.backend_option or ():
+            name, value = _setting("--backend-option", text)
+            backend, _, key = name.partition(".")
+            refuse_if(not key, f"--backend-option takes BACKEND.KEY=VALUE, got {text!r}")
+            options.setdefault(backend, {})[key] = value
+        return options
+
+
+def fits(shape: Shape, info: armnn.TensorInfo) -> bool:
+    """Whether an input takes arrays of this shape."""
+    return info.shape is None or (
+        len(shape) == len(info.shape)
+        and all(wanted in (None, size) for size, wanted in zip(shape, info.shape, strict=True))
+    )
+
+
+def _opens(info: armnn.TensorInfo, shape: Shape) -> bool:
+    """Whether the input has unknown sizes, which `shape` can fill in."""
+    return info.shape != shape and fits(shape, info)
+
+
+def _setting(flag: str, text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    refuse_if(not equals, f"{flag} takes a name, then = and a value; got {text!r}")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
