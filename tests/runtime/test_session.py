@@ -129,7 +129,8 @@ def test_outputs_that_repeat_an_input_a_constant_or_each_other_are_separate_copi
     network = armnn.Network()
     x = network.input("x", (2,))
     doubled = network.add(x, x)
-    for name, tensor in dict(a=doubled, b=doubled, x=x, c=network.constant([5, 6], "f4")).items():
+    outputs = {"a": doubled, "b": doubled, "x": x, "c": network.constant([5, 6], np.float32)}
+    for name, tensor in outputs.items():
         network.output(name, tensor)
     session, given = armnn.load(network, ["CpuRef"]), np.float32([1, 2])
     expected = {"a": [2, 4], "b": [2, 4], "x": [1, 2], "c": [5, 6]}

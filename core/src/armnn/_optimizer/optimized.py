@@ -11,6 +11,7 @@ from armnn._optimizer.placement import Placement, unsupported
 from armnn._optimizer.segment import Segment, Specializer, signature
 from armnn.errors import InvalidArgumentError, LimitError
 from armnn.graph import UNKNOWN, Shape, Tensor, TensorInfo, refuse_if
+from armnn.graph.shapes import is_known
 from armnn.memory import ICustomAllocator
 from armnn.network import Network
 from armnn.plugin import Registry
@@ -83,7 +84,7 @@ class OptimizedNetwork:
                     raise
             else:
                 self._known[signature(0, stand_ins)] = segment
-                if self._is_static or (size == 1 and all(map(_lacks_only_batch, arguments))):
+                if size == 1 and all(is_known(each.shape[1:]) for each in arguments):
                     self._likely = stand_ins
                 return segment
         return None

@@ -45,8 +45,8 @@ class Session:
         self._state_lock = threading.RLock()
         self.reset_state()
         self._last = Run()
-        if optimized._is_static:
-            self._last.plans[self._program.plan(0, outline.arguments, optimized._stand_ins)] = None
+        if optimized._likely is not None:
+            self._last.plans[self._program.plan(0, outline.arguments, optimized._likely)] = None
 
     def run(
         self, inputs: Any, out: Any = None, *, on_layer: LayerCallback | None = None
