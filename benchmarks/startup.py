@@ -44,7 +44,8 @@ def measure(folder: Path) -> str:
 def _first_answer(engine: str, model: Path, cache: str) -> dict[str, float]:
     command = [sys.executable, str(_PROBE), engine, str(model)]
     start = time.perf_counter()
-    environment = {**os.environ, "ARMNN_CACHE_DIR": cache}
+    # Both sides keep their bytecode, as they do after an install with pip.
+    environment = {**os.environ, "ARMNN_CACHE_DIR": cache, "PYTHONDONTWRITEBYTECODE": ""}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
         assert process.stdout
         answer = process.stdout.readline()

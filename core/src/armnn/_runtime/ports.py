@@ -21,6 +21,8 @@ class Ports:
         backends: Backends,
     ) -> None:
         self._inputs, self._outputs, self._backends = inputs, outputs, backends
+        # The last shape that each input had and that was found fit, to spare checking it again.
+        self._fit_shapes = {name: info.shape for name, info in inputs.items()}
 
     def arguments(self, inputs: Any) -> list[Any]:
         """An array or device buffer for each input, in the model's order."""
@@ -31,7 +33,7 @@ class Ports:
         arrays = []
         for name, info in self._inputs.items():
             array = inputs[name]
-            exact = type(array) is np.ndarray and array.shape == info.shape
+            exact = type(array) is np.ndarray and array.shape == self._fit_shapes[name]
             arrays.append(
                 array if exact and array.dtype == info.dtype else self._input(name, array)
             )
@@ -70,6 +72,7 @@ class Ports:
             raise InvalidArgumentError(
                 f"input {name!r} must have shape {info.shape}, got {array.shape}"
             )
+        self._fit_shapes[name] = array.shape
         if array.dtype.isnative or self._backends.config.import_enabled:
             return array
         return array.astype(info.dtype)
