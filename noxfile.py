@@ -1,5 +1,6 @@
 """Lint, types, wheels and benchmarks. The tests are tox's."""
 
+import os
 from pathlib import Path
 
 import nox
@@ -9,12 +10,22 @@ nox.options.reuse_existing_virtualenvs = True
 nox.options.sessions = ["lint", "types"]
 
 MEMBERS = ["core", *sorted(map(str, Path("plugins").iterdir()))]
+PREPARE = Path("../shared/models/prepare.py")
 
 
 def install(session: nox.Session, *groups: str) -> None:
     """The workspace, editable, with these dependency groups."""
     members = (flag for member in MEMBERS for flag in ("-e", member))
     session.install(*members, *(f"--group={group}" for group in groups))
+
+
+def corpus(session: nox.Session) -> str:
+    if folder := os.environ.get("ARMNN_CORPUS"):
+        return folder
+    if not PREPARE.exists():
+        session.error("there is no model corpus; give a folder and its models' names after --")
+    session.run("uv", "run", "--script", PREPARE, ".corpus", external=True)
+    return ".corpus"
 
 
 @nox.session
@@ -44,10 +55,11 @@ def build(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """CpuAcc beside its peers: `nox -s benchmark -- FOLDER [--write]`."""
+    """CpuAcc beside its peers. With no arguments it runs the corpus, and updates the docs."""
+    arguments = session.posargs or [corpus(session), "--write"]
     install(session, "peers")
     session.install("--no-deps", "openvino")  # Its only other need is its telemetry.
-    session.run("python", "benchmarks/cpu.py", *session.posargs)
+    session.run("python", "benchmarks/cpu.py", *arguments)
 
 
 @nox.session
