@@ -49,8 +49,8 @@ _TENSOR_TILES = (
     Tile(2, 4, 1, 1, slices=8, chunks=32, stages=3),
 )
 # For a CPU, whose builds are slow, and for a device too small for any other.
-_PLAIN_TILE = Tile(4, 8, 1, 1, slices=1, chunks=4, stages=2)
-_MOST_PORTABLE_ITEMS = 256  # Many drivers allow more only to kernels with few registers.
+_PLAIN_TILE = Tile(2, 4, 1, 1, slices=1, chunks=2, stages=2)
+_MOST_PORTABLE_ITEMS, _MOST_PORTABLE_SUMS = 256, 32  # Mobile GPUs have few registers.
 
 # For one chunk of depth: a sum's multiply-adds, and a warp's read of local memory.
 _MULTIPLY_AND_READ = {
@@ -99,7 +99,7 @@ def _candidates(work: Workload, target: Target) -> list[Tile]:
     sized = (tile if asynchronous else attrs.evolve(tile, stages=2) for tile in tiles)
 
     def fits(tile: Tile) -> bool:
-        modest = tile.items <= _MOST_PORTABLE_ITEMS and tile.sums <= _PLAIN_TILE.sums
+        modest = tile.items <= _MOST_PORTABLE_ITEMS and tile.sums <= _MOST_PORTABLE_SUMS
         return (
             tile.items <= target.max_work_group_size
             and tile.local_bytes <= target.local_memory_bytes
