@@ -135,6 +135,8 @@ def trace(function: Callable[..., Any], context: Any, arguments: Any, packed: ir
 
 def traced_type(function: Callable[..., Any], context: Any, arguments: Any) -> Any:
     """Return the Numba type of a staged function's result, by a dry run on undefined values."""
+    if function.__annotations__.get("return") == "None":
+        return types.none
     dry_run = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "dry_run")
     with emitting_to(ir.IRBuilder(dry_run.append_basic_block())):
         undefined = ir.Constant(context.get_value_type(arguments), ir.Undefined)

@@ -94,7 +94,14 @@ def load(
     if _has_masks(dtype):
         return masked(address, count)
     name = f"load.{lanes}.{np.dtype(dtype)}"
-    return Value(_out_of_line(name, kind, masked, address, count), dtype)
+    with builder().goto_entry_block():
+        slot = builder().alloca(kind)
+    with builder().if_else((as_value(count) >= lanes).ir, likely=True) as (whole, part):
+        with whole:
+            builder().store(load(address, lanes, dtype).ir, slot)
+        with part:
+            builder().store(_out_of_line(name, kind, masked, address, count), slot)
+    return Value(builder().load(slot), dtype)
 
 
 @staged
@@ -131,8 +138,9 @@ def _out_of_line(name: str, result: ir.Type, body: Callable[..., Any], *operands
     values = [as_value(operand) for operand in operands]
     if name not in module.globals:
         function = ir.Function(module, ir.FunctionType(result, [v.ir.type for v in values]), name)
+        function.linkage = "internal"
         function.attributes.add("noinline")
-        function.calling_convention = "preserve_allcc"
+        function.attributes.add("cold")
         with emitting_to(ir.IRBuilder(function.append_basic_block())):
             answer = body(*(Value(a, v.dtype) for a, v in zip(function.args, values, strict=True)))
             builder().ret_void() if answer is None else builder().ret(answer.ir)

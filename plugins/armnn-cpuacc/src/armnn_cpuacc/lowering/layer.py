@@ -57,7 +57,10 @@ class Layer:
         if tensor.is_constant or handle.view.is_dense:
             return View.dense(Address(handle), tensor.shape, itemsize)
         strides = tuple(stride * itemsize for stride in handle.view.strides)
-        return View(Address(handle), tensor.shape, strides, itemsize)
+        # An axis of size 1 may have any stride, so all are restated from that of the rows.
+        row_stride = View(Address(handle), tensor.shape, strides).row_stride
+        rows = View.dense(Address(handle), tensor.shape[:-1], row_stride)
+        return View(rows.address, tensor.shape, (*rows.strides, itemsize), itemsize)
 
     def address(self, tensor: Tensor) -> Address:
         return Address(self.context.handle(tensor))

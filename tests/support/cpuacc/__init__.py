@@ -1,0 +1,1 @@
+"""Ways to run CpuAcc's kernels under watch: between guard pages, and for other CPUs."""
