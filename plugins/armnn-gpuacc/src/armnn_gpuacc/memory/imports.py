@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from pyopencl.tools import PooledBuffer
 
 from armnn.backend import DeviceBuffer, HostTensor
 from armnn.errors import MemoryImportError
@@ -17,7 +18,7 @@ _VECTOR_BYTES = 16  # The widest load or store of any kernel.
 
 
 def describe(buffer: Any, shape: Shape, dtype: Any) -> DeviceBuffer | None:
-    if isinstance(buffer, cl.Buffer | cl.PooledBuffer):
+    if isinstance(buffer, cl.Buffer | PooledBuffer):
         return DeviceBuffer(buffer, shape, np.dtype(dtype))
     return DeviceBuffer(buffer, buffer.shape, buffer.dtype) if _is_device_array(buffer) else None
 
@@ -51,7 +52,7 @@ def over_device_memory(given: Any, tensor: Tensor, device: Device) -> tuple[ClRe
 
 def misfit(buffer: object, size: int, device: Device) -> str:
     """Why `buffer` cannot hold `size` bytes for kernels on this device. Empty if it can."""
-    if not isinstance(buffer, cl.Buffer | cl.PooledBuffer):
+    if not isinstance(buffer, cl.Buffer | PooledBuffer):
         return f"it must be an OpenCL buffer, not {type(buffer).__name__}"
     if buffer.size < size:
         return f"the buffer has {buffer.size:,} bytes, and {size:,} are needed"
