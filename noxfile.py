@@ -63,6 +63,14 @@ def benchmark(session: nox.Session) -> None:
 
 
 @nox.session
+def gpu_benchmark(session: nox.Session) -> None:
+    """GpuAcc beside PyTorch on an NVIDIA card: `nox -s gpu_benchmark [-- --write]`."""
+    install(session, "peers")
+    session.install("torch", "torchvision")
+    session.run("python", "benchmarks/gpu.py", *session.posargs)
+
+
+@nox.session
 def soak(session: nox.Session) -> None:
     """Many loads and runs on each accelerated backend, watching memory."""
     install(session)
