@@ -18,6 +18,10 @@ from armnn_cli.files.images import Scaling, read_image
 from armnn_cli.terminal import format_shape
 
 Infos: TypeAlias = Mapping[str, TensorInfo]
+LabelsOption: TypeAlias = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Class names, one on each line, for the top five scores."),
+]
 
 _NUMPY_STARTS = (b"\x93NUMPY", b"PK")
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")

@@ -9,10 +9,18 @@ import typer
 
 import armnn
 from armnn_cli import terminal
-from armnn_cli.commands import backends, bench, run
+from armnn_cli.commands import backends, batch, bench, compare, inspect, profile, run
 from armnn_cli.parsing import Command, with_option_groups
 
-_COMMANDS = (run.run, bench.bench, backends.backends)
+_COMMANDS = (
+    run.run,
+    batch.batch,
+    inspect.inspect,
+    bench.bench,
+    profile.profile,
+    compare.compare,
+    backends.backends,
+)
 _MISTAKE = 2
 
 

@@ -4,7 +4,8 @@ import json
 import math
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeAlias
 
 import typer
@@ -46,6 +47,19 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], cut: boo
 
 def show_json(report: object) -> None:
     print(json.dumps(_finite(report), allow_nan=False))
+
+
+@contextmanager
+def progress_bar(total: int, done: int) -> Iterator[Callable[[int], None]]:
+    """Gives the function that advances it. Only a terminal shows it."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=total, completed=done)
+        yield lambda count: bar.advance(task, count)
 
 
 def format_bytes(count: int) -> str:

@@ -1,7 +1,7 @@
 """armnn run"""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
@@ -10,15 +10,10 @@ from armnn.graph import Array
 from armnn_cli.files.arrays import as_npz
 from armnn_cli.files.destination import check_destinations
 from armnn_cli.files.labels import Labels
-from armnn_cli.inputs import Inputs, read_inputs
+from armnn_cli.inputs import Inputs, LabelsOption, read_inputs
 from armnn_cli.model import Model
 from armnn_cli.summary import describe_placement, nodes_by_backend
 from armnn_cli.terminal import JsonFlag, format_shape, show, show_json, show_table
-
-LabelsOption: TypeAlias = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Class names, one on each line, for the top five scores."),
-]
 
 _MOST_VALUES_SHOWN = 16
 

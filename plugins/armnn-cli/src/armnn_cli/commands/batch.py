@@ -1,0 +1,127 @@
+"""armnn batch"""
+
+import dataclasses
+import hashlib
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from armnn.backend.config import available_cpus
+from armnn.graph import refuse_if
+from armnn_cli.dataset.items import Backlog
+from armnn_cli.files.labels import Labels
+from armnn_cli.inputs import LabelsOption, Pixels
+from armnn_cli.model import Model
+from armnn_cli.terminal import JsonFlag, progress_bar, show, show_json, tell
+
+if TYPE_CHECKING:
+    from armnn_cli.dataset.store import Store
+
+_MOST_DECODERS = 8
+
+
+def batch(
+    model: Model,
+    folder: Annotated[
+        Path,
+        Argument(
+            metavar="INPUTS", help="A folder of images or arrays, with one item in each file."
+        ),
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for the Parquet files.")
+    ],
+    pixels: Pixels,
+    labels: LabelsOption = None,
+    batch_size: Annotated[
+        int, Option(min=1, metavar="N", help="Items in one run, if the model takes batches.")
+    ] = 8,
+    ray: Annotated[
+        str | None,
+        Option(
+            metavar="local|HOST:PORT", help="Run on Ray Data: start it here, or join a cluster."
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Ray workers. Default: as many as fit, at --threads each."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a model on every file in a folder, and write the results as Parquet.
+
+    A bad file is reported and the rest go on. Repeat the command to resume a job that was stopped.
+
+    \b
+    armnn batch mobilenet.tflite photos --output results --mean 127.5 --std 127.5
+    armnn batch resnet.onnx /data/photos --output results --ray head-node:6379
+    """
+    from armnn_cli.dataset.cluster import process_on_ray  # These import Arrow, which is slow.
+    from armnn_cli.dataset.store import FAILURES, Store
+    from armnn_cli.dataset.worker import Job, Worker
+
+    refuse_if(not folder.is_dir(), f"{folder} is not a folder; for one file, use `armnn run`")
+    refuse_if(workers and not ray, "--workers counts Ray's workers; add --ray, or use --threads")
+    if ray:
+        model = dataclasses.replace(model, threads=model.threads or 1)
+    cpus = model.threads or available_cpus()
+    classes = Labels(labels) if labels else None
+    job = Job(folder.resolve(), pixels.scaling, classes, batch_size, min(cpus, _MOST_DECODERS))
+    start = time.perf_counter()
+    with (
+        model.load() as session,
+        Store(output, _settings(model, job.folder, pixels, labels)) as store,
+        closing(Backlog(job.folder, output, store.done())) as backlog,
+    ):
+        refuse_if(not backlog.total, f"{folder} holds no files")
+        if ray and backlog.done < backlog.total:
+            tables = process_on_ray(ray, session, job, backlog, workers, cpus)
+        else:
+            tables = Worker(session, job).process(backlog)
+        with closing(tables):
+            failed = _keep(tables, store, backlog)
+    refuse_if(failed == backlog.total, f"every item failed; {output / FAILURES} says why")
+    written, seconds = backlog.total - backlog.done - failed, time.perf_counter() - start
+    if as_json:
+        counts = {"written": written, "already_done": backlog.done, "failed": failed}
+        show_json({"output": str(output), "items": backlog.total, **counts, "seconds": seconds})
+        return
+    show(f"Wrote {written} of {backlog.total} items to {output} in {seconds:.1f} s.")
+    if backlog.done:
+        show(f"Already done: {backlog.done}.")
+    if failed:
+        show(f"Failed: {failed}. See {output / FAILURES}; the next run tries them again.")
+
+
+def _keep(tables: Iterable[Any], store: "Store", backlog: Backlog) -> int:
+    """Store the results as they come, and count the failures."""
+    failed = 0
+    with progress_bar(backlog.total, backlog.done) as advance:
+        for table in tables:
+            for failure in store.add(table):
+                failed += 1
+                tell(f"skipped {failure['path']!r}: {failure['error']}")
+            advance(len(table))
+    return failed
+
+
+def _settings(model: Model, folder: Path, pixels: Pixels, labels: Path | None) -> dict[str, object]:
+    return {
+        "model": _digest(model.path),
+        "input folder": str(folder),
+        "--mean or --std": pixels.scaling and dataclasses.asdict(pixels.scaling),
+        "--labels": labels and _digest(labels),
+        "--shape": model.shape or None,
+        "--signature": model.signature,
+        "--fp16": model.fp16,
+        "--fast-math": model.fast_math,
+    }
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

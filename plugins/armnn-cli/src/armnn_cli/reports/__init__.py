@@ -1,0 +1,1 @@
+"""Files for other programs to show: dot, a Perfetto trace and an HTML page."""
