@@ -145,11 +145,11 @@ class GpuAcc(IDeviceBackend):
 
         manager = self.create_memory_manager(self._affinity())
         context.insert_memory_management_ctx(MemoryManagerContext.of(self.name, manager))
-        context.state.setdefault(self.name, Stream(self.device, manager.queue))
+        context.state.setdefault(self.name, Stream(self.device, manager.queue, self.config.threads))
 
     def release_backend_context(self, context: GraphContext) -> None:
         if stream := context.state.pop(self.name, None):
-            stream.abandon()
+            stream.close()
 
     def configure_node(self, node: Node, context: PlanContext) -> Function:
         from armnn_gpuacc.execution import Layer

@@ -11,13 +11,14 @@ from armnn.graph import Graph, Node
 from armnn_gpuacc import kernels, products
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.launch import Launch, Target
+from armnn_gpuacc.passes.batch_split import split_first_layers
 from armnn_gpuacc.passes.half_storage import store_as_half
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 
 
 class Compiler:
     def __init__(self, device: Device, config: GraphConfig, level: object, file: object) -> None:
-        info = device.info
+        self._device, info = device, device.info
         self.target = Target(
             compute_units=info.max_compute_units,
             max_work_group_size=min(info.max_work_group_size, info.max_work_item_sizes[0]),
@@ -48,6 +49,8 @@ class Compiler:
         graph = products.fuse(partition, self.target)
         if self.target.fp16:
             graph = store_as_half(graph)
+        if self._device.overlaps_copies:
+            graph = split_first_layers(graph, self.target, self._device.alignment)
         self._tuner.tune(products.variants(x, self.target) for x in graph.nodes if _is_product(x))
         return graph
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from contextlib import suppress
+from typing import Any
 
 import attrs
 import pyopencl as cl
@@ -31,6 +32,9 @@ class Device:
     """In bytes: where a sub-buffer may start."""
     svm_capabilities: int
     shares_host_memory: bool
+    overlaps_copies: bool
+    """Kernels can read one part of a buffer while another queue writes the next. OpenCL does not
+    promise that, so it is true only of the drivers where we have seen it work."""
     process: int = attrs.field(factory=os.getpid)
 
     @classmethod
@@ -63,8 +67,8 @@ class Device:
         with suppress(cl.Error):  # OpenCL 1.2 does not know the question.
             svm = info.svm_capabilities
         alignment = max(info.mem_base_addr_align // 8, HOST_ALIGNMENT)
-        programs = Programs(context, info)
-        return cls(info, context, queue, programs, alignment, svm, bool(info.host_unified_memory))
+        programs, shared = Programs(context, info), bool(info.host_unified_memory)
+        return cls(info, context, queue, programs, alignment, svm, shared, _is_nvidia(info))
 
     @property
     def is_gpu(self) -> bool:
@@ -72,11 +76,10 @@ class Device:
 
     @property
     def takes_ptx(self) -> bool:
-        is_nvidia = "cl_nv_device_attribute_query" in self.info.extensions
-        return is_nvidia and self.info.compute_capability_major_nv >= 8
+        return _is_nvidia(self.info) and self.info.compute_capability_major_nv >= 8
 
     def new_queue(self, *, profiled: bool = False) -> cl.CommandQueue:
-        properties = cl.command_queue_properties.PROFILING_ENABLE if profiled else 0
+        properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiled else 0
         with driver_errors("make a command queue"):
             return cl.CommandQueue(self.context, self.info, properties)
 
@@ -87,3 +90,7 @@ class Device:
                 "OpenCL does not work in a process forked after its first use; "
                 "start workers with multiprocessing's 'spawn' method"
             )
+
+
+def _is_nvidia(info: cl.Device) -> bool:
+    return "cl_nv_device_attribute_query" in info.extensions

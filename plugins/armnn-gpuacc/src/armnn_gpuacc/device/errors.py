@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, cast
 
 import pyopencl as cl
 
@@ -15,7 +16,7 @@ _OUT_OF_MEMORY = (
 
 
 def backend_error(code: int, task: str) -> BackendError:
-    status = f"CL_{cl.status_code.to_string(code, 'ERROR %d')}"
+    status = f"CL_{cast('Any', cl.status_code).to_string(code, 'ERROR %d')}"
     if code in _OUT_OF_MEMORY:
         return BackendError(
             f"the device is out of memory, and cannot {task} ({status}); use a smaller batch, "

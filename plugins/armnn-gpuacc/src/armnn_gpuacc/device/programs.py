@@ -9,7 +9,6 @@ import pyopencl as cl
 from armnn.backend import DiskCache
 from armnn.errors import BackendError
 
-_OPTIONS = ["-w"]  # PyOpenCL would pass the compiler's remarks on to the user as warnings.
 _LOG_CHARACTERS = 2000
 
 
@@ -17,8 +16,12 @@ class Programs:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context, self._device = context, device
         self._built: dict[str, cl.Program] = {}
+        self._options = ["-w"]  # PyOpenCL would pass the compiler's remarks on as warnings.
+        if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            # Or else 6 / 3 may fall just short of 2, which a floor or a cast turns into 1.
+            self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         compiler = (device.platform.version, device.name, device.version, device.driver_version)
-        self._compiler = repr((*compiler, _OPTIONS))
+        self._compiler = repr((*compiler, self._options))
 
     def build(self, source: str) -> cl.Program:
         """Threads may call this at once. At worst, two of them build the same program."""
@@ -37,14 +40,16 @@ class Programs:
     def _load(self, source: str) -> cl.Program | None:
         if binary := DiskCache("gpuacc").get(self._compiler + source):
             with suppress(cl.Error):  # A driver may refuse a binary of its own after an update.
-                return cl.Program(self._context, [self._device], [binary]).build(_OPTIONS)
+                program = cl.Program(self._context, [self._device], [binary])
+                program.build(self._options)
+                return program
         return None
 
     def _compile(self, source: str) -> cl.Program:
         program = cl.Program(self._context, source)
         try:
             # False turns PyOpenCL's own cache off.
-            program.build(_OPTIONS, [self._device], cache_dir=False)  # type: ignore[arg-type]
+            program.build(self._options, [self._device], cache_dir=False)  # type: ignore[arg-type]
         except cl.Error as error:
             raise BackendError(
                 f"a kernel does not build on {self._device.name}; update the driver, or "

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from typing import cast
 
 import pyopencl as cl
 
-from armnn.backend import GraphContext
+from armnn.backend import GraphContext, TensorHandle
+from armnn.errors import ArmnnError
+from armnn.graph import Array
 from armnn_gpuacc.device.device import Device
-from armnn_gpuacc.device.errors import backend_error
+from armnn_gpuacc.device.errors import backend_error, driver_errors
+from armnn_gpuacc.device.upload import Upload
+
+_MOST_STAGING_THREADS = 8
 
 
 class Stream:
-    def __init__(self, device: Device, queue: cl.CommandQueue) -> None:
-        self.device, self.queue = device, queue
+    def __init__(self, device: Device, queue: cl.CommandQueue, threads: int) -> None:
+        self.device, self.queue, self.threads = device, queue, threads
         # Dropping the event of a copy to or from the host would wait for it there and then.
         self.copies: list[cl.Event] = []
+        self.uploads: dict[TensorHandle, Upload] = {}
         self.afterwards: list[Callable[[], object]] = []  # For the host, once the device is done.
+        self._workers = ThreadPoolExecutor(min(threads, _MOST_STAGING_THREADS), "GpuAcc-staging")
 
     @staticmethod
     def of(context: GraphContext) -> Stream:
@@ -30,20 +39,41 @@ class Stream:
         """Apart from `queue`, because profiling slows every launch."""
         return self.device.new_queue(profiled=True)
 
+    @cached_property
+    def _upload_queue(self) -> cl.CommandQueue:
+        return self.device.new_queue() if self.device.overlaps_copies else self.queue
+
+    def upload(self, root: TensorHandle, buffer: cl.Buffer, array: Array, staging: Array) -> None:
+        """Start sending a large input. What uses it must call `await_upload` first."""
+        self.await_upload(root)
+        with driver_errors(f"copy {root.tensor}"):
+            self.uploads[root] = Upload(array, staging, buffer, self._upload_queue, self._workers)
+
+    def await_upload(self, root: TensorHandle, end: float = math.inf) -> None:
+        """Hold back what is queued from now on until the bytes before `end` have arrived."""
+        if upload := self.uploads.get(root):
+            with driver_errors(f"copy {root.tensor}"):
+                if events := upload.events_before(end):
+                    self.copies += events
+                    cl.enqueue_barrier(self.queue, wait_for=events)
+
     def synchronize(self) -> None:
         self.device.require_own_process()
         tasks, self.afterwards = self.afterwards, []
         try:
+            for root in self.uploads:
+                self.await_upload(root)
             self.queue.finish()
         except cl.Error as error:
             raise backend_error(error.code, "finish its work") from error
-        finally:
-            self.copies.clear()
+        self.uploads.clear()
+        self.copies.clear()
         for task in tasks:
             task()
 
-    def abandon(self) -> None:
+    def close(self) -> None:
         """Wait until the device has let go of all memory, and drop the results."""
         self.afterwards.clear()
-        with suppress(Exception):
+        with suppress(ArmnnError):
             self.synchronize()
+        self._workers.shutdown(wait=False)

@@ -32,7 +32,7 @@ class Faults:
         with driver_errors("read its fault flags"):
             read = cl.enqueue_copy(queue, self._seen, self._buffer, is_blocking=False)
             self._stream.copies.append(read)
-            cl.enqueue_fill_buffer(queue, self._buffer, np.int32(0), 0, self._seen.nbytes)
+            cl.enqueue_fill_buffer(queue, self._buffer, np.zeros(1, np.int32), 0, self._seen.nbytes)
         self._stream.afterwards.append(self._raise_first)
 
     def _raise_first(self) -> None:

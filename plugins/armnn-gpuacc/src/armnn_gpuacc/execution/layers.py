@@ -28,7 +28,6 @@ class Layer:
     handles: Mapping[Tensor, TensorHandle]
     reports: Sequence[FaultReport]
     stream: Stream
-    threads: int
 
     @classmethod
     def of(cls, node: Node, launches: Sequence[Launch], context: PlanContext) -> Layer:
@@ -41,8 +40,7 @@ class Layer:
                 handles[tensor] = context.handle(tensor)
             else:
                 handles[tensor] = context.scratch(tensor.shape, tensor.dtype)
-        threads = context.config().threads
-        return cls(str(node), launches, handles, reports, Stream.of(context), threads)
+        return cls(str(node), launches, handles, reports, Stream.of(context))
 
     def __call__(self) -> None:
         LinkedLayers([self], self.stream)()
@@ -70,7 +68,7 @@ class LinkedLayers:
     def __init__(self, layers: Sequence[Layer], stream: Stream) -> None:
         self._stream = stream
         sources = (launch.source for layer in layers for launch in layer.launches)
-        stream.device.programs.build_all(sources, max((x.threads for x in layers), default=1))
+        stream.device.programs.build_all(sources, stream.threads)
         reports = {report: layer.label for layer in layers for report in layer.reports}
         self._faults = Faults(reports, stream) if reports else None
         self._steps: list[Step] = []
@@ -87,6 +85,8 @@ class LinkedLayers:
     def __call__(self) -> None:
         self._follow_moves()
         for step in self._steps:
+            for root, end in step.ports:
+                self._stream.await_upload(root, end)
             if status := enqueue(*step.arguments):
                 raise backend_error(status, f"run {step.label}")
         if self._faults:
@@ -116,7 +116,9 @@ class LinkedLayers:
                 uses[value].arguments.append((kernel, position))
             else:
                 kernel.set_arg(position, value)
-        self._steps.append(Step(layer.label, launch, kernel, self._stream.queue))
+        handles = (layer.handles.get(x) for x in launch.arguments if isinstance(x, Tensor))
+        ports = [(x.root, x.view.offset + x.nbytes) for x in handles if x and x.root.rebindable]
+        self._steps.append(Step(layer.label, launch, kernel, self._stream.queue, ports))
 
     def _follow_moves(self) -> None:
         self._stream.device.require_own_process()

@@ -2,10 +2,12 @@
 
 import ctypes
 import sys
+from collections.abc import Sequence
 
 import pyopencl as cl
 from pyopencl import _cl
 
+from armnn.backend import TensorHandle
 from armnn_gpuacc.launch import Launch
 
 # PyOpenCL makes an event for every launch, which on an H100 takes 8.5 us instead of 6.6, and a
@@ -14,10 +16,17 @@ enqueue = ctypes.CDLL("OpenCL" if sys.platform == "win32" else _cl.__file__).clE
 
 
 class Step:
+    """`ports` are the inputs and outputs that it touches, each with the byte where it stops."""
+
     def __init__(
-        self, label: str, launch: Launch, kernel: cl.Kernel, queue: cl.CommandQueue
+        self,
+        label: str,
+        launch: Launch,
+        kernel: cl.Kernel,
+        queue: cl.CommandQueue,
+        ports: Sequence[tuple[TensorHandle, int]],
     ) -> None:
-        self.label, self.launch, self.kernel = label, launch, kernel
+        self.label, self.launch, self.kernel, self.ports = label, launch, kernel, ports
         handles = (ctypes.c_void_p(queue.int_ptr), ctypes.c_void_p(kernel.int_ptr))
         sizes = (
             size and (ctypes.c_size_t * len(size))(*size)

@@ -5,6 +5,7 @@ from armnn_gpuacc.kernels import (  # noqa: F401
     indexing,
     layout,
     pooling,
+    quantized,
     recurrent,
     reduction,
     resize,

@@ -11,8 +11,8 @@ from armnn.graph import Node, Tensor
 from armnn.ops import BinaryKind, CompareKind, UnaryKind
 from armnn_gpuacc.formulas import Expression, Formula, clamped, formula_of
 from armnn_gpuacc.kernels.registry import DeclinedError, decline_if, lowers
-from armnn_gpuacc.kernels.source import constant, value_type
-from armnn_gpuacc.kernels.strided import compute
+from armnn_gpuacc.kernels.source import Kernel, constant, value_type
+from armnn_gpuacc.kernels.strided import mapping
 from armnn_gpuacc.launch import FaultReport, Launch, Target
 
 _Arithmetic = ops.Unary | ops.Binary | ops.Clamp
@@ -67,10 +67,10 @@ def operands_of(node: Node) -> dict[str, Tensor]:
 @lowers(ops.Unary, ops.Binary, ops.Clamp)
 def arithmetic(op: _Arithmetic, node: Node, target: Target) -> Iterator[Launch]:
     lower = _on_floats if node.output.dtype.kind == "f" else _on_integers
-    yield lower(op, node, target)
+    yield lower(op, node).over(node.output.size, target)
 
 
-def _on_floats(op: _Arithmetic, node: Node, target: Target) -> Launch:
+def _on_floats(op: _Arithmetic, node: Node) -> Kernel:
     numbers: dict[str, float] = {}  # Passed at run time, so that they do not multiply programs.
 
     def spell(expression: Expression) -> str:
@@ -86,10 +86,10 @@ def _on_floats(op: _Arithmetic, node: Node, target: Target) -> Launch:
     if formula is None:
         formula = clamped(Formula(_look_up(op, _ON_FLOATS, node)), *_bounds(op))
     text = spell(formula)
-    return compute(text, operands, node.output, target, sizes=numbers, defines={"Vector": "float"})
+    return mapping(text, operands, node.output, sizes=numbers, defines={"Vector": "float"})
 
 
-def _on_integers(op: _Arithmetic, node: Node, target: Target) -> Launch:
+def _on_integers(op: _Arithmetic, node: Node) -> Kernel:
     operands, output = operands_of(node), node.output
     is_boolean = output.dtype.kind == "b"
     text = f"(Integer)({_look_up(op, _ON_BOOLEANS if is_boolean else _ON_INTEGERS, node)})"
@@ -99,11 +99,10 @@ def _on_integers(op: _Arithmetic, node: Node, target: Target) -> Launch:
         for name, bound in zip(("low", "high"), _bounds(op), strict=True):
             operands[name] = constant(int(min(max(bound, limits.min), limits.max)), output.dtype)
         text = f"min(max({text}, low), high)"
-    return compute(
+    return mapping(
         text,
         operands,
         output,
-        target,
         fault=FaultReport("an integer is divided by zero") if "fault" in text else None,
         defines={"Unsigned": "ulong" if output.dtype.itemsize == 8 else "uint"},
         headers=["integers.h"],
@@ -124,14 +123,15 @@ def _bounds(op: _Arithmetic) -> ops.Bounds:
 
 @lowers(ops.Compare)
 def compare(op: ops.Compare, node: Node, target: Target) -> Iterator[Launch]:
-    yield compute(f"a {COMPARISONS[op.kind]} b", operands_of(node), node.output, target)
+    text = f"a {COMPARISONS[op.kind]} b"
+    yield mapping(text, operands_of(node), node.output).over(node.output.size, target)
 
 
 @lowers(ops.Select, quantized=True)
 def select(op: ops.Select, node: Node, target: Target) -> Iterator[Launch]:
     rescales = any(x.quantization != node.output.quantization for x in node.inputs[1:])
     decline_if(rescales, "its inputs and its output are on different scales")
-    yield compute("a ? b : c", operands_of(node), node.output, target)
+    yield mapping("a ? b : c", operands_of(node), node.output).over(node.output.size, target)
 
 
 @lowers(ops.Cast, quantized=True)
@@ -143,4 +143,4 @@ def cast(op: ops.Cast, node: Node, target: Target) -> Iterator[Launch]:
         text = f"({value_type(output)})(long)a"  # Out of range, it wraps as it does on a CPU.
     else:
         text = f"({value_type(output)})a"
-    yield compute(text, {"a": x}, output, target)
+    yield mapping(text, {"a": x}, output).over(output.size, target)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,7 +67,7 @@ def pad(op: ops.Pad, node: Node, target: Target) -> Iterator[Launch]:
     sources = [
         np.pad(np.arange(size), widths, constant_values=-1)
         if op.mode is ops.PadMode.CONSTANT
-        else np.pad(np.arange(size), widths, op.mode.value)
+        else np.pad(np.arange(size), widths, cast("Any", op.mode.value))
         for size, widths in zip(x.shape, op.widths, strict=True)
     ]
     yield remap(x, sources, output, target, fill)

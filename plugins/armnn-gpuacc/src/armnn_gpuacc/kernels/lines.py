@@ -48,12 +48,11 @@ def over_axes(kernel: Kernel, axes: Shape, target: Target) -> Iterator[Launch]:
         yield copy(shape, x, Walk(strides), gathered, Walk(dense_strides(shape)), target)
         kernel = attrs.evolve(kernel, reads={**kernel.reads, "x": gathered})
         lines = Lines(x.size // length, length, 1)
-    yield _over(kernel, lines, target)
+    yield over_lines(kernel, lines, _splits(lines, target), target)
 
 
-def _over(kernel: Kernel, lines: Lines, target: Target) -> Launch:
+def over_lines(kernel: Kernel, lines: Lines, splits: int, target: Target) -> Launch:
     items, count = group_size(target), lines.outer * lines.inner
-    splits = _splits(lines, items, target)
     lanes, is_last_axis = items // splits, lines.inner == 1
     sizes = {
         "lines": count,
@@ -70,9 +69,14 @@ def _over(kernel: Kernel, lines: Lines, target: Target) -> Launch:
     return kernel.over(ceil_div(count, lanes) * items, target)
 
 
-def _splits(lines: Lines, items: int, target: Target) -> int:
-    """A power of two: enough to fill the device, and to read a last axis in whole transactions."""
+def splits_near(wanted: int, lines: Lines, target: Target) -> int:
+    """How many work-items can share a line: a power of two, and no more than `wanted`."""
+    room = group_size(target) // min(lines.inner, _LEAST_LANES)
+    return 1 << max(min(wanted, room), 1).bit_length() - 1
+
+
+def _splits(lines: Lines, target: Target) -> int:
+    """Enough to fill the device, and to read a last axis in whole transactions."""
     to_fill = target.compute_units * _ITEMS_PER_UNIT // (lines.outer * lines.inner)
     wanted = max(to_fill, 32 if lines.inner == 1 else 1, ceil_div(lines.length, _MOST_SHARE))
-    room = items // min(lines.inner, _LEAST_LANES)
-    return 1 << max(min(wanted, room, lines.length // _LEAST_SHARE), 1).bit_length() - 1
+    return splits_near(min(wanted, lines.length // _LEAST_SHARE), lines, target)

@@ -8,7 +8,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Node, Tensor
-from armnn_gpuacc import products
+from armnn_gpuacc.kernels.float_products import float_product
 from armnn_gpuacc.kernels.layout import transpose
 from armnn_gpuacc.kernels.registry import decline_if, lowers
 from armnn_gpuacc.kernels.source import Kernel, group_size
@@ -21,10 +21,7 @@ def lstm(op: ops.Lstm, node: Node, target: Target) -> Iterator[Launch]:
     decline_if(node.outputs[0].dtype != np.float32, "its state must be float32")
     (steps, batch, _), units = x.shape, hidden.shape[1]
     gates = Tensor((steps, batch, 4 * units), np.float32)
-    projection = Node(ops.FullyConnected(), (x, weights, bias), (gates,))
-    reason = products.declines(projection, target)
-    decline_if(reason, str(reason))
-    yield from next(iter(products.variants(projection, target).ways.values()))()
+    yield from float_product(Node(ops.FullyConnected(), (x, weights, bias), (gates,)), target)
 
     shape = (units, 4 * units)
     if recurrent.is_constant:

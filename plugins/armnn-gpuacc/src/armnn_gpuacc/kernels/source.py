@@ -72,9 +72,9 @@ class Kernel:
         defines["SEEK_TENSORS"] = "; ".join(f"SEEK({name})" for name in tensors)
         files = ("elements.h", *self.headers, f"{self.name}.cl")
         parts = (sizes.declaration, *(read_source(f"kernels/{file}") for file in files))
-        source, arguments = program(target, defines, *parts), (*tensors.values(), sizes)
-        kernel = self.name.rpartition("/")[2]
-        return Launch(source, kernel, arguments, (round_up(items, group),), (group,))
+        source, kernel = program(target, defines, *parts), self.name.rpartition("/")[2]
+        global_size = (round_up(items, group),)
+        return Launch(source, kernel, (*tensors.values(), sizes), global_size, (group,))
 
 
 def _accessors(name: str, stored: str, width: int) -> dict[str, str]:

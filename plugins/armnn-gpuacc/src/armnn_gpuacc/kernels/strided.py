@@ -26,19 +26,18 @@ class Walk(NamedTuple):
         return cls(tuple(0 if size == 1 else stride for size, stride in steps))
 
 
-def compute(
+def mapping(
     expression: str,
     operands: Mapping[str, Tensor],
     output: Tensor,
-    target: Target,
     *,
     tables: Mapping[str, Tensor] | None = None,
     fault: FaultReport | None = None,
     sizes: Mapping[str, Any] | None = None,
     defines: Mapping[str, object] | None = None,
     headers: Sequence[str] = (),
-) -> Launch:
-    """`expression` sees one element of each operand, and each table as a pointer, by name."""
+) -> Kernel:
+    """For a work-item to each output. `expression` names operands' elements, and whole tables."""
     tensors = (output, *operands.values())
     shape, walks = _merged(output.shape, [Walk.broadcasting(x.shape, output.rank) for x in tensors])
     loads = (
@@ -54,7 +53,7 @@ def compute(
         {**geometry, **(sizes or {})},
         {**counts, "BODY": body, **(defines or {})},
         headers,
-    ).over(output.size, target)
+    )
 
 
 def copy(

@@ -9,16 +9,17 @@ from armnn.graph import Node, Shape
 from armnn_gpuacc.kernels.registry import decline_if
 from armnn_gpuacc.launch import Divisor
 
+Windowed = ops.Conv2d | ops.Conv3d | ops.TransposeConv2d | ops.Pool2d | ops.Pool3d
+
 _FARTHEST = 2**30
 
 
-def window_sizes(
-    op: ops.Conv2d | ops.Conv3d | ops.Pool2d | ops.Pool3d, node: Node, window: Shape, width: int
-) -> dict[str, Any]:
+def window_sizes(op: Windowed, node: Node, window: Shape, width: int) -> dict[str, Any]:
     """For work-items that each make `width` channels of one output pixel."""
     x, output = node.inputs[0], node.output
+    pads = op.crops if isinstance(op, ops.TransposeConv2d) else op.pads
     decline_if(x.size == 0, "the input is empty")
-    reach = max(*op.strides, *op.dilations, *(pad for pads in op.pads for pad in pads))
+    reach = max(*op.strides, *op.dilations, *(abs(pad) for pair in pads for pad in pair))
     decline_if(reach * max(*window, 2) > _FARTHEST, "its window reaches too far")
 
     def in_3d(values: Shape, flat: int = 1) -> Shape:
@@ -33,5 +34,5 @@ def window_sizes(
         "window": in_3d(window),
         "strides": in_3d(op.strides),
         "dilations": in_3d(op.dilations),
-        "pads": in_3d(tuple(before for before, _ in op.pads), 0),
+        "pads": in_3d(tuple(before for before, _ in pads), 0),
     }

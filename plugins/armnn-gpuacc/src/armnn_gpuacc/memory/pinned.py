@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from armnn.graph import Array, Shape, refuse_if
 from armnn_gpuacc.device import Device, driver_errors
+from armnn_gpuacc.memory.mapping import map_bytes
 
 
 def empty(device: Device, shape: Shape, dtype: DTypeLike) -> Array:
@@ -18,9 +19,7 @@ def empty(device: Device, shape: Shape, dtype: DTypeLike) -> Array:
     with driver_errors(f"pin {size:,} bytes of host memory"):
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
         buffer = cl.Buffer(device.context, flags, size)
-        access = cl.map_flags.READ | cl.map_flags.WRITE
-        memory, _ = cl.enqueue_map_buffer(device.queue, buffer, access, 0, (size,), np.uint8)
-    return np.ndarray(shape, dtype, memory)
+        return np.ndarray(shape, dtype, map_bytes(device.queue, buffer, 0, size))
 
 
 def is_pinned(array: Array) -> bool:

@@ -9,9 +9,10 @@ import numpy as np
 import pyopencl as cl
 
 from armnn.graph import Array
-from armnn_gpuacc.device import Stream, backend_error, driver_errors
+from armnn_gpuacc.device import Stream, backend_error, driver_errors, upload
 from armnn_gpuacc.memory import imports, pinned
 from armnn_gpuacc.memory.allocators import ClRegion
+from armnn_gpuacc.memory.mapping import map_bytes, unmap
 from armnn_gpuacc.memory.tensor_allocator import ClTensorAllocator
 
 
@@ -27,10 +28,13 @@ class ClTensor(ClTensorAllocator):
     def write(self, array: Array) -> None:
         if not (stream := self._stream()):
             return super().write(array)
-        source = self._staging_for(array)
+        source, buffer = self._staging_for(array), self._memory().storage
+        is_large_input = self.rebindable and self.nbytes >= upload.LEAST_BYTES and not self.offset
+        if is_large_input and self._pins and self._is_plain(array):
+            return stream.upload(self, buffer, array, source)
         if source is not array:
             source[...] = array
-        return self._copy(stream, self._memory().storage, source, dst_offset=self.offset)
+        return self._copy(stream, buffer, source, dst_offset=self.offset)
 
     def read(self, out: Array) -> None:
         if not (stream := self._stream()):
@@ -52,10 +56,9 @@ class ClTensor(ClTensorAllocator):
     def flush(self) -> None:
         """A driver may work on a copy of host memory, which it brings back only for a map."""
         if self._adopted and self._adopted_from_host:
-            place = (self._adopted.storage, cl.map_flags.READ, 0, (self.nbytes,), np.uint8)
             with driver_errors(f"export {self.tensor}"):
-                mapping: Any = cl.enqueue_map_buffer(self.queue, *place, is_blocking=False)[0]
-                mapping.base.release(self.queue)
+                whole = self._adopted.storage, 0, self.nbytes
+                unmap(self.queue, map_bytes(self.queue, *whole, blocking=False, writing=False))
 
     def disown(self) -> None:
         adopted, self._adopted = self._adopted, None
@@ -71,25 +74,34 @@ class ClTensor(ClTensorAllocator):
 
     def _stream(self) -> Stream | None:
         """None where a plain copy will not do, and a mapping must."""
-        queued = self.context and self.nbytes and self.view.is_dense
-        return Stream.of(self.context) if self.context and queued else None
+        self.device.require_own_process()
+        return (
+            Stream.of(self.context) if self.context and self.nbytes and self.view.is_dense else None
+        )
+
+    @property
+    def _pins(self) -> bool:
+        is_weights = not (self.root.rebindable or self.root.group)  # Copied only once.
+        return not is_weights and not self.device.shares_host_memory
+
+    def _is_plain(self, array: Array) -> bool:
+        tensor = self.tensor
+        return array.flags.c_contiguous and (array.shape, array.dtype) == (
+            tensor.shape,
+            tensor.dtype,
+        )
 
     def _staging_for(self, array: Array) -> Array:
         """What the driver copies from or to: the caller's array itself, where that is as fast."""
-        shape, dtype = self.tensor.shape, self.tensor.dtype
-        is_weights = not (self.root.rebindable or self.root.group)  # Copied only once.
-        pins = not is_weights and not self.device.shares_host_memory
-        is_plain = array.flags.c_contiguous and array.dtype == dtype and array.shape == shape
-        if is_plain and (not pins or pinned.is_pinned(array)):
+        if self._is_plain(array) and (not self._pins or pinned.is_pinned(array)):
             return array
         if self._staging is None:
-            self._staging = (
-                pinned.empty(self.device, shape, dtype) if pins else np.empty(shape, dtype)
-            )
+            new = partial(pinned.empty, self.device) if self._pins else np.empty
+            self._staging = new(self.tensor.shape, self.tensor.dtype)
         return self._staging
 
     def _copy(self, stream: Stream, target: Any, source: Any, **offset: Any) -> None:
-        self.device.require_own_process()
+        stream.await_upload(self.root)
         try:
             event = cl.enqueue_copy(stream.queue, target, source, is_blocking=False, **offset)
         except cl.Error as error:

@@ -14,6 +14,7 @@ from armnn.memory import IAllocator, MemoryGroup
 from armnn_gpuacc.device import Device, driver_errors
 from armnn_gpuacc.memory.allocators import ClRegion, LadderAllocator
 from armnn_gpuacc.memory.imports import misfit
+from armnn_gpuacc.memory.mapping import map_bytes, unmap
 
 
 class QuantizationArrays(NamedTuple):
@@ -25,7 +26,7 @@ class QuantizationArrays(NamedTuple):
 
 class _Mapping(NamedTuple):
     array: Array
-    memory: cl.MemoryMap
+    raw: Array
     region: ClRegion
 
 
@@ -111,15 +112,11 @@ class ClTensorAllocator(TensorHandle):
         refuse_if(self._mapping, f"{self.tensor} is already mapped")
         region, dtype = self._memory(), self.tensor.dtype
         refuse_if(region.is_mapped, f"{self.tensor}'s memory is already mapped")
-        access = cl.map_flags.READ | cl.map_flags.WRITE
         with driver_errors(f"map {self.tensor}"):
-            place = (self.offset, (self._extent,), np.uint8)
-            raw, _ = cl.enqueue_map_buffer(
-                queue, region.storage, access, *place, is_blocking=blocking
-            )
+            raw = map_bytes(queue, region.storage, self.offset, self._extent, blocking=blocking)
         strides = [stride * dtype.itemsize for stride in self.view.strides]
         array: Array = np.ndarray(self.tensor.shape, dtype, raw, 0, strides)
-        self._mapping = _Mapping(array, cast("cl.MemoryMap", raw.base), region)
+        self._mapping = _Mapping(array, raw, region)
         region.is_mapped = True
         return array
 
@@ -128,10 +125,10 @@ class ClTensorAllocator(TensorHandle):
         self._memory()
         refuse_if(not self._mapping, f"{self.tensor} is not mapped")
         refuse_if(mapping is not self.data(), f"this array is not the mapping of {self.tensor}")
-        (_, memory, region), self._mapping = cast("_Mapping", self._mapping), None
+        (_, raw, region), self._mapping = cast("_Mapping", self._mapping), None
         region.is_mapped = False
         with driver_errors(f"unmap {self.tensor}"):
-            memory.release(queue).wait()
+            unmap(queue, raw).wait()
 
     def lock(self) -> Array:
         return self.map(self.queue, blocking=True)
