@@ -4,9 +4,10 @@ Quantised results keep their bits, except in the QDQ groups that are turned into
 operators. Float results may change by a rounding.
 """
 
+from armnn import ops
 from armnn._optimizer.passes import arithmetic, folding, layout, redundancy
 from armnn._optimizer.passes.activations import recognize_activation
-from armnn._optimizer.passes.attention import recognize_attention
+from armnn._optimizer.passes.attention import fold_attention_scale, recognize_attention
 from armnn._optimizer.passes.halves import HalfWidener
 from armnn._optimizer.passes.layer_norm import recognize_layer_norm
 from armnn._optimizer.passes.qdq import fuse_qdq_group
@@ -29,21 +30,16 @@ def simplify(graph: Graph, evaluator: Evaluator | None) -> Graph:
     sweep(HalfWidener(), arithmetic.drop_broadcast)
     tidy(arithmetic.simplify_arithmetic, redundancy.keep_reduced_axes)
     sweep(recognize_activation, recognize_layer_norm, recognize_softmax)
-    sweep(layout.TransposeSinker())
+    graph = layout.sink_transposes(graph, evaluator)
     # Some normalisations are over the last axis only now.
     tidy(layout.transpose_as_reshape, recognize_layer_norm)
-    if (attended := _changed(graph, recognize_attention, evaluator)) is not None:
-        graph = attended
-        sweep(layout.TransposeSinker())
+    if any(isinstance(node.op, ops.MatMul) for node in graph.nodes):
+        sweep(recognize_attention)
+        graph = layout.sink_transposes(graph, evaluator)
         tidy(layout.transpose_as_reshape)
-    sweep(redundancy.join_moves, layout.sink_reshape)
+    sweep(redundancy.join_moves, layout.sink_reshape, fold_attention_scale)
     if evaluator:
         sweep(folding.matmul_as_layer, folding.fold_scale_or_shift, folding.fold_clamp)
         sweep(fuse_qdq_group)
     tidy(folding.fold_pad)
     return graph
-
-
-def _changed(graph: Graph, rule: Rule, evaluator: Evaluator | None) -> Graph | None:
-    result = rewrite(graph, rule, evaluator=evaluator)
-    return None if result.nodes == graph.nodes else result

@@ -75,6 +75,22 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     return reshaped(rewriter, transposed(rewriter, result, (0, 2, 1, 3)), node.output.shape)
 
 
+def fold_attention_scale(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Some exporters scale the query, or it and the key, instead of their product."""
+    if not isinstance(node.op, ops.Attention):
+        return None
+    inputs, scale = list(node.inputs), node.op.scale
+    for index, x in enumerate(inputs[:2]):
+        reshape = rewriter.producer(x, ops.Reshape)
+        producer = rewriter.producer(reshape.inputs[0] if reshape else x)
+        if producer and (scaled := scaling(producer)):
+            rewriter.absorb(producer)
+            inputs[index], scale = reshaped(rewriter, scaled[0], x.shape), scale * scaled[1]
+    if tuple(inputs) == node.inputs:
+        return None
+    return rewriter.apply(ops.Attention(node.op.heads, scale), *inputs)
+
+
 def _without_nan_guard(rewriter: Rewriter, weights: Tensor) -> Tensor | None:
     """`x` of `where(isnan(x), 0, x)`, with which PyTorch zeroes the rows that are all masked."""
     if not (operands := inputs_of(rewriter, weights, ops.Select())):

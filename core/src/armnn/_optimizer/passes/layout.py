@@ -1,7 +1,7 @@
 """Transposes and reshapes sink towards the outputs, until they meet their inverses."""
 
 import math
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from operator import mul
 from typing import cast
 
@@ -17,12 +17,48 @@ from armnn._optimizer.passes.moves import (
     transposed,
     with_rank,
 )
-from armnn.graph import Node, Operator, Rewriter, Shape, Tensor
+from armnn.graph import (
+    Builder,
+    Evaluator,
+    Graph,
+    Limits,
+    Node,
+    Operator,
+    Rewriter,
+    Shape,
+    Tensor,
+    rewrite,
+)
 
-_TO_CHANNELS_FIRST = (0, 3, 1, 2)
+_TO_CHANNELS_FIRST = ((0, 2, 1), (0, 3, 1, 2), (0, 4, 1, 2, 3))
 
 
-class TransposeSinker:
+def sink_transposes(graph: Graph, evaluator: Evaluator | None) -> Graph:
+    graph = rewrite(graph, _TransposeSinker(), evaluator=evaluator)
+    convolves = any(isinstance(node.op, ops.Conv2d | ops.Conv3d) for node in graph.nodes)
+    if not convolves or _transposes(graph) <= 2:
+        return graph
+    # What is computed from an input before the first convolution may be used again after it.
+    other = rewrite(_entering_channels_last(graph), _TransposeSinker(), evaluator=evaluator)
+    return min(graph, other, key=_transposes)
+
+
+def _transposes(graph: Graph) -> int:
+    return sum(isinstance(node.op, ops.Transpose) for node in graph.nodes)
+
+
+def _entering_channels_last(graph: Graph) -> Graph:
+    """The graph with each image transposed there and back as it comes in."""
+    builder, detours = Builder(limits=Limits(tensor_bytes=2**62)), {}
+    for x, axes in product(graph.inputs, _TO_CHANNELS_FIRST):
+        if x.rank == len(axes):
+            there = builder.apply(ops.Transpose(inverse(axes)), x, name=x.name)
+            detours[x] = builder.apply(ops.Transpose(axes), there, name=x.name)
+    nodes = (*builder.nodes, *(node.substitute(detours) for node in graph.nodes))
+    return attrs.evolve(graph, nodes=nodes)
+
+
+class _TransposeSinker:
     """Turns `op(transpose(x))` into `transpose(op(x))`, wherever that adds no other transpose."""
 
     def __init__(self) -> None:
@@ -69,7 +105,7 @@ class TransposeSinker:
         back = inverse(axes)
         added = sum(not self._is_free(rewriter, x, back) for x in node.inputs)
         # What follows an image is most likely a convolution, which will cancel the transpose.
-        if added > (len(moved) if axes == _TO_CHANNELS_FIRST else 0):
+        if added > (len(moved) if axes in _TO_CHANNELS_FIRST else 0):
             return None
         inputs = (
             self._transposed(rewriter, with_rank(rewriter, x, len(axes)), back) if x.rank else x

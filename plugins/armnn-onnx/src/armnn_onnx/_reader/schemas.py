@@ -13,6 +13,7 @@ from armnn.network.control_flow import Value
 from armnn_onnx._operators import TRANSLATORS
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
+_LEGACY_ATTRIBUTES = frozenset({"broadcast", "consumed_inputs", "is_test"})
 
 # What onnx's type stubs leave out of `OpSchema` is most of what is used here.
 Schema: TypeAlias = Any
@@ -71,6 +72,8 @@ def check_node(node: onnx.NodeProto, schema: Schema, name: str) -> None:
     if unknown := sorted(key for key in types if key not in specified):
         version = f"{node.op_type}-{schema.since_version}"
         raise UnsupportedError(f"{version} has no attribute {', '.join(map(repr, unknown))}")
+    if not _LEGACY_ATTRIBUTES.isdisjoint(types):
+        raise UnsupportedError("this form is too old; convert the model to opset 7 or later")
 
 
 def function_body(

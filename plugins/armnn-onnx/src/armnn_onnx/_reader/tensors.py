@@ -12,6 +12,8 @@ from armnn.graph import UNKNOWN, Array, Constant, Limits, Tensor
 from armnn.reader import ModelFile
 from armnn_onnx._dtypes import NARROW_TYPES, numpy_dtype
 
+_LFS_POINTER = b"version https://git-lfs"
+
 
 class TensorStore:
     """Makes constants that stay in the model's file, or in the external files beside it."""
@@ -76,8 +78,11 @@ class TensorStore:
                 "copy that file into the model's folder"
             )
         if path not in self._external:
-            self._external[path] = ModelFile(path)
-            self._external[path].finish_parsing()
+            file = ModelFile(path)
+            if file.data[: len(_LFS_POINTER)] == _LFS_POINTER:
+                raise ModelFormatError(f"{path} is a Git LFS pointer; fetch it with `git lfs pull`")
+            file.finish_parsing()
+            self._external[path] = file
         return self._external[path]
 
 
