@@ -1,6 +1,7 @@
 """Transposes and reshapes sink towards the outputs, until they meet their inverses."""
 
 import math
+from collections.abc import Container
 from itertools import accumulate, pairwise, product
 from operator import mul
 from typing import cast
@@ -39,29 +40,30 @@ def sink_transposes(graph: Graph, evaluator: Evaluator | None) -> Graph:
     if not convolves or _transposes(graph) <= 2:
         return graph
     # What is computed from an input before the first convolution may be used again after it.
-    other = rewrite(_entering_channels_last(graph), _TransposeSinker(), evaluator=evaluator)
-    return min(graph, other, key=_transposes)
+    return min(graph, _sunk_from_inputs(graph, evaluator), key=_transposes)
 
 
 def _transposes(graph: Graph) -> int:
     return sum(isinstance(node.op, ops.Transpose) for node in graph.nodes)
 
 
-def _entering_channels_last(graph: Graph) -> Graph:
-    """The graph with each image transposed there and back as it comes in."""
+def _sunk_from_inputs(graph: Graph, evaluator: Evaluator | None) -> Graph:
+    """Transposes each image to channels-last and back as it comes in, and sinks the way back."""
     builder, detours = Builder(limits=Limits(tensor_bytes=2**62)), {}
     for x, axes in product(graph.inputs, _TO_CHANNELS_FIRST):
         if x.rank == len(axes):
             there = builder.apply(ops.Transpose(inverse(axes)), x, name=x.name)
             detours[x] = builder.apply(ops.Transpose(axes), there, name=x.name)
     nodes = (*builder.nodes, *(node.substitute(detours) for node in graph.nodes))
-    return attrs.evolve(graph, nodes=nodes)
+    sinker = _TransposeSinker(unjoined=set(detours.values()))
+    return rewrite(attrs.evolve(graph, nodes=nodes), sinker, evaluator=evaluator)
 
 
 class _TransposeSinker:
     """Turns `op(transpose(x))` into `transpose(op(x))`, wherever that adds no other transpose."""
 
-    def __init__(self) -> None:
+    def __init__(self, unjoined: Container[Tensor] = ()) -> None:
+        self._unjoined = unjoined
         self._made: dict[tuple[Tensor, Shape], Tensor] = {}
 
     def __call__(self, node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -71,7 +73,7 @@ class _TransposeSinker:
         if is_elementwise(node) or isinstance(node.op, ops.Concat):
             return self._past_many(node, rewriter)
         x, *others = node.inputs
-        if len(node.outputs) > 1 or x.is_constant:
+        if len(node.outputs) > 1 or x.is_constant or node.output in self._unjoined:
             return None
         if isinstance(node.op, ops.Transpose | ops.Reshape):
             if x.quantization != node.output.quantization:
