@@ -5,6 +5,7 @@ from armnn._optimizer.placement import Placement
 from armnn._runtime.reports import LayerEvent, MemoryBlock, MemoryReport
 from armnn._runtime.runtime import BackendInfo, Runtime, load, optimize, read_model
 from armnn._runtime.session import Session
+from armnn._saved.writer import save_network
 from armnn.backend import IDeviceBackend
 from armnn.errors import (
     ArmnnError,
@@ -53,4 +54,5 @@ __all__ = [
     "load",
     "optimize",
     "read_model",
+    "save_network",
 ]

@@ -4,6 +4,7 @@ import os
 import re
 from typing import TypeAlias
 
+from armnn._saved.reader import SavedNetworkReader
 from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError
 from armnn.network import Network
 from armnn.plugin import Registry
@@ -44,7 +45,8 @@ def read(source: Source, options: ReadOptions, registry: Registry) -> Network:
         raise InvalidArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     file = ModelFile(source)
     try:
-        reader = next((each for each in registry.readers.values() if each.recognizes(file)), None)
+        readers = (SavedNetworkReader(), *registry.readers.values())
+        reader = next((each for each in readers if each.recognizes(file)), None)
         if reader is None:
             verdict = _identify(file, registry)
             raise ModelFormatError(f"{file.name} is {verdict}{registry.skipped}")

@@ -49,6 +49,12 @@ class PlanContext(GraphContext):
         uid = (layout, *(constant.key for constant in constants))
         return self._shared_weights(uid, lambda: pack(*(each.read() for each in constants)))
 
+    def packed_host(
+        self, layout: Hashable, pack: Callable[..., Array], *sources: Tensor
+    ) -> HostTensor:
+        """`packed`, for a backend in host memory."""
+        return cast("HostTensor", self.packed(layout, pack, *sources))
+
     def scratch(self, shape: Shape, dtype: DTypeLike = np.uint8) -> TensorHandle:
         """Memory that the node being configured may use while it runs. It starts as garbage."""
         backend = self._current()

@@ -39,7 +39,7 @@ class CustomOperator(Protocol):
     """What a plugin supplies for an operator that no reader knows."""
 
     def __call__(
-        self, network: "Network", inputs: Sequence[Tensor], attributes: Mapping[str, Any]
+        self, network: "Network", inputs: Sequence[Tensor], attributes: Mapping[str, Any], /
     ) -> Tensor | Sequence[Tensor]:
         """Build the outputs in `network`, as `Macro.expand` does."""
 

@@ -1,0 +1,1 @@
+"""Networks as data files of core operators, which need no model reader."""

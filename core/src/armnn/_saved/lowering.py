@@ -1,0 +1,123 @@
+"""Spelling a whole network out in core operators, subgraphs included."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from armnn._optimizer.outline import Outline
+from armnn._optimizer.tracer import Tracer
+from armnn.errors import UnsupportedError
+from armnn.graph import UNKNOWN, Evaluator, Graph, Limits, Node, Operator, Tensor
+from armnn.graph.tensor import ValueNeededError
+from armnn.network import Call, ControlFlow, If, Loop, Macro, Network, While
+
+
+class ShapeNeededError(UnsupportedError):
+    """A reader's operator has met a size that is not known."""
+
+
+def lower(
+    network: Network, arguments: Sequence[Tensor], limits: Limits, evaluator: Evaluator
+) -> Network:
+    """The network for these arguments. Its variables become further inputs and outputs."""
+    return _Lowering(limits, evaluator).lower(network, arguments)
+
+
+class _Lowering(Tracer):
+    """Unlike a trace, it keeps control flow, shorthands and the nodes that it folds.
+
+    So the file holds weights as compactly as the model did, and loads to the same plan.
+    """
+
+    def __init__(self, limits: Limits, evaluator: Evaluator) -> None:
+        super().__init__({}, limits, evaluator)
+
+    def lower(self, network: Network, arguments: Sequence[Tensor]) -> Network:
+        Outline(network)  # Checks that every tensor belongs to it.
+        outer, self.nodes = self.nodes, []
+        lowered, starts = Network(), [attrs.evolve(tensor) for tensor in arguments]
+        copies = dict(zip(network.arguments, starts, strict=True))
+        for node in Graph.pruned(network.nodes, (), network.results).nodes:
+            for old, new in zip(node.outputs, self._copy(node.substitute(copies)), strict=True):
+                copies[old], new.name = new, new.name or old.name
+        results = [copies.get(tensor, tensor) for tensor in network.results]
+        lowered.nodes = list(Graph.pruned(self.nodes, starts, results).nodes)
+        lowered.inputs = {str(index): tensor for index, tensor in enumerate(starts)}
+        lowered.outputs = {str(index): tensor for index, tensor in enumerate(results)}
+        self.nodes = outer
+        return lowered
+
+    def apply_many(self, op: Operator, *inputs: Tensor, **options: Any) -> tuple[Tensor, ...]:
+        outputs = super().apply_many(op, *inputs, **options)
+        self.nodes[-1] = attrs.evolve(self.nodes[-1], op=op)  # "same" padding suits any size.
+        return outputs
+
+    def append(self, node: Node) -> tuple[Tensor, ...]:
+        fixed = not isinstance(node.op, Macro) and all(each.is_static for each in node.outputs)
+        outputs = super().append(node) if fixed else node.outputs
+        if not fixed or outputs is not node.outputs:
+            self.nodes.append(attrs.evolve(node, outputs=outputs))
+        return outputs
+
+    def _copy(self, node: Node) -> tuple[Tensor, ...]:
+        op = node.op
+        if isinstance(op, ControlFlow):
+            if not isinstance(op, Call) and not (isinstance(op, If) and node.inputs[0].constant):
+                return self._keep(node)
+        elif isinstance(op, Macro) and not all(tensor.is_static for tensor in node.inputs):
+            raise ShapeNeededError(f"{node} needs to know the shapes of its inputs")
+        try:
+            return super()._copy(node)
+        except ValueNeededError as error:
+            raise UnsupportedError(f"{node} takes its shape from a value in each run") from error
+        except UnsupportedError as error:
+            if isinstance(op, ControlFlow):
+                raise
+            raise type(error)(f"{node}: {error}") from error
+
+    def _keep(self, node: Node) -> tuple[Tensor, ...]:
+        self._depth += 1
+        self.limits.check("nesting", self._depth, "the network")
+        op: ControlFlow
+        match node.op:
+            case If(first, second):
+                first, second = (self.lower(each, node.inputs[1:]) for each in (first, second))
+                op, results = If(first, second), list(map(_either, first.results, second.results))
+            case While(condition, body):
+                pairs = enumerate(zip(body.arguments, body.results, strict=True))
+                carried = {index: index for index, (old, new) in pairs if old is not new}
+                body = self._lower_body(body, list(node.inputs), carried)
+                op = While(self.lower(condition, body.arguments), body)
+                results = list(body.arguments)
+            case Loop(body, count):
+                carried = {index + 1: index for index in range(1 + count)}
+                body = self._lower_body(body, [Tensor((), "int64"), *node.inputs[1:]], carried)
+                stacks = (each.like((UNKNOWN, *each.shape)) for each in body.results[1 + count :])
+                op, results = Loop(body, count), [*body.arguments[2 : 2 + count], *stacks]
+            case _:
+                raise UnsupportedError(f"{node} is not built in")
+        self._depth -= 1
+        outputs = tuple(attrs.evolve(each, constant=None) for each in results[: len(node.outputs)])
+        return self.append(attrs.evolve(node, op=op, outputs=outputs))
+
+    def _lower_body(
+        self, body: Network, arguments: list[Tensor], carried: dict[int, int]
+    ) -> Network:
+        """`carried` says which result each changing argument takes. Sizes that change open up."""
+        for index in carried:
+            arguments[index] = _either(arguments[index], arguments[index])
+        while True:
+            lowered, before = self.lower(body, arguments), [each.info for each in arguments]
+            for index, source in carried.items():
+                arguments[index] = _either(arguments[index], lowered.results[source])
+            if before == [each.info for each in arguments]:
+                return lowered
+
+
+def _either(first: Tensor, second: Tensor) -> Tensor:
+    """A tensor that stands for both."""
+    has_rank = first.has_rank and second.has_rank and first.rank == second.rank
+    pairs = zip(first.shape, second.shape, strict=True) if has_rank else ()
+    shape = tuple(a if a == b else UNKNOWN for a, b in pairs)
+    return Tensor(shape, first.dtype, first.quantization, first.name, has_rank=has_rank)

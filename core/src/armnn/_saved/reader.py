@@ -1,0 +1,142 @@
+"""Opening a saved network. Each node is checked by its operator's own rule, as it is added."""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+
+from armnn._saved import container
+from armnn._saved.description import Json
+from armnn._saved.values import OPERATORS, decode, require_known
+from armnn.errors import InvalidArgumentError, ModelFormatError
+from armnn.graph import Constant, Limits, Node, Quantization, Shape, Tensor, refuse_if
+from armnn.network import ControlFlow, If, Loop, Network, While
+from armnn.network.network import Variable
+from armnn.reader import IModelReader, ModelFile, ReadOptions
+
+_CONTROL_FLOW = ("If", "While", "Loop")
+_Item = TypeVar("_Item")
+
+
+class SavedNetworkReader(IModelReader):
+    format_name = "armnn"
+
+    def recognizes(self, file: ModelFile) -> bool:
+        return file.data[: len(container.SIGNATURE)] == container.SIGNATURE
+
+    def read(self, file: ModelFile, options: ReadOptions) -> Network:
+        refuse_if(options.signature is not None, f"{file.name} is one network, with no signatures")
+        description, offset = container.read(file)
+        try:
+            constants = _constants(file, description["constants"], offset, options.limits)
+            network = _Decoder(constants, options.limits).graph(description["graph"], depth=0)
+            _name_ports(network, description, constants)
+        except InvalidArgumentError as error:
+            raise ModelFormatError(f"{file.name} is damaged: {error}; save it again") from error
+        return network
+
+
+def _constants(file: ModelFile, entries: list[Json], offset: int, limits: Limits) -> list[Constant]:
+    constants = []
+    for entry in entries:
+        shape, dtype = decode(entry["shape"], Shape), decode(entry["dtype"], np.dtype)
+        size = math.prod(shape) * dtype.itemsize
+        limits.check("tensor_bytes", size, "a constant")
+        constants.append(file.constant(offset, shape, dtype))
+        offset += size
+    refuse_if(offset != file.size, "its constants do not end where it does")
+    return constants
+
+
+def _name_ports(network: Network, description: Json, constants: list[Constant]) -> None:
+    """Of the top graph's arguments and results, the last are its variables."""
+    arguments, results = network.arguments, network.results
+    inputs, outputs = (decode(description[key], tuple[str, ...]) for key in ("inputs", "outputs"))
+    refuse_if(
+        len(set(inputs)) + len(set(outputs)) < len(inputs + outputs), "two ports share a name"
+    )
+    network.inputs = dict(zip(inputs, arguments[: len(inputs)], strict=True))
+    network.outputs = dict(zip(outputs, results[: len(outputs)], strict=True))
+    for name, tensor in network.inputs.items():
+        tensor.name = name
+    states = description["variables"], arguments[len(inputs) :], results[len(outputs) :]
+    for number, tensor, update in zip(*states, strict=True):
+        initial = _pick(constants, number)
+        fits = tensor.info.shape == initial.shape and tensor.dtype == initial.dtype
+        refuse_if(not fits, f"the variable {tensor} starts with a value of another kind")
+        network.variables.append(Variable(tensor, initial, tensor))
+        network.assign(tensor, update)
+
+
+class _Decoder:
+    def __init__(self, constants: list[Constant], limits: Limits) -> None:
+        self._constants, self._limits, self._nodes = constants, limits, 0
+
+    def graph(self, data: Json, depth: int) -> Network:
+        self._nodes += len(data["nodes"])
+        self._limits.check("nodes", self._nodes, "the network")
+        self._limits.check("nesting", depth, "the network")
+        network, values = Network(limits=self._limits), list(map(_declared, data["arguments"]))
+        network.inputs = {str(index): tensor for index, tensor in enumerate(values)}
+        for node in data["nodes"]:
+            inputs = tuple(self._value(each, values) for each in node["inputs"])
+            values += self._add(network, node, inputs, depth)
+        for index, each in enumerate(data["results"]):
+            network.output(str(index), self._value(each, values))
+        return network
+
+    def _add(
+        self, network: Network, node: Json, inputs: tuple[Tensor, ...], depth: int
+    ) -> tuple[Tensor, ...]:
+        kind, name = decode(node["op"], str), decode(node["name"], str)
+        if kind in _CONTROL_FLOW:
+            subgraphs = [self.graph(each, depth + 1) for each in node["subgraphs"]]
+            outputs = tuple(map(_declared, node["outputs"]))
+            op = _control_flow(kind, subgraphs, node["attributes"], inputs, outputs)
+            return network.append(Node(op, inputs, outputs, name))
+        require_known(kind, OPERATORS, "operator")
+        op, quantization = decode(node["attributes"], OPERATORS[kind]), _quantization(node)
+        return network.apply_many(op, *inputs, quantization=quantization, name=name)
+
+    def _value(self, reference: Any, values: list[Tensor]) -> Tensor:
+        if not isinstance(reference, dict):
+            return _pick(values, reference)
+        constant = _pick(self._constants, reference["constant"])
+        return Tensor(constant.shape, constant.dtype, _quantization(reference), constant=constant)
+
+
+def _control_flow(
+    kind: str,
+    subgraphs: list[Network],
+    attributes: Json,
+    inputs: tuple[Tensor, ...],
+    outputs: tuple[Tensor, ...],
+) -> ControlFlow:
+    op: ControlFlow
+    taken, given = len(inputs), [len(each.results) for each in subgraphs]
+    if kind == "If":
+        op, taken, fits = If(*subgraphs), taken - 1, min(given) >= len(outputs)
+    elif kind == "While":
+        op, fits = While(*subgraphs), given == [1, taken] and taken >= len(outputs)
+    else:
+        (body,), carried = subgraphs, decode(attributes["carried"], int)
+        op, fits = Loop(body, carried), 0 <= carried <= taken - 2
+        fits = fits and given[0] > max(carried, len(outputs))
+    fits = fits and all(len(each.arguments) == taken for each in subgraphs)
+    refuse_if(not fits, f"the subgraphs of a {kind} node do not fit it")
+    return op
+
+
+def _declared(data: Json) -> Tensor:
+    shape = decode(data["shape"], tuple[int | None, ...] | None)
+    dtype = decode(data["dtype"], np.dtype)
+    return Tensor(shape or (), dtype, _quantization(data), has_rank=shape is not None)
+
+
+def _quantization(data: Json) -> Any:
+    return decode(data["quantization"], Quantization | None)
+
+
+def _pick(items: list[_Item], number: int) -> _Item:
+    refuse_if(not 0 <= decode(number, int) < len(items), f"it has no value number {number}")
+    return items[number]

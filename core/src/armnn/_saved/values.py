@@ -1,0 +1,103 @@
+"""Operators' attributes as JSON, and back. Decoding trusts nothing but the declared types."""
+
+import functools
+import math
+import reprlib
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Any, Final, Literal, Union, get_args, get_origin, get_type_hints
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.errors import UnsupportedError
+from armnn.graph import UNKNOWN, Operator, Quantization
+
+OPERATORS: Final[dict[str, type[Operator]]] = {
+    name: kind
+    for name, kind in vars(ops).items()
+    if isinstance(kind, type) and issubclass(kind, Operator)
+}
+
+_DTYPES = (
+    *("bool", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, Operator | Quantization):
+        return {name: encode(getattr(value, name)) for name in field_types(type(value))}
+    if isinstance(value, tuple | list | np.ndarray):
+        return [encode(each) for each in value]
+    if isinstance(value, np.generic):
+        return encode(value.item())
+    if isinstance(value, np.dtype):
+        return value.name
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return None if value is UNKNOWN else value
+
+
+def decode(data: Any, kind: Any) -> Any:
+    """`data` as a value of the type `kind`. Raises `ValueError` if it is not one."""
+    origin, parts = get_origin(kind) or kind, get_args(kind)
+    if origin in (Union, UnionType):
+        for part in parts:
+            try:
+                return decode(data, part)
+            except ValueError:
+                continue
+    elif origin is tuple:
+        if isinstance(data, list):
+            kinds = parts[:1] * len(data) if parts[-1] is ... else parts
+            return tuple(decode(*pair) for pair in zip(data, kinds, strict=True))
+    elif origin is Literal:
+        if data in parts:
+            return data
+    elif origin is np.dtype:
+        if data in _DTYPES:
+            return np.dtype(data)
+    elif attrs.has(origin):
+        if isinstance(data, dict):
+            return _decode_fields(data, origin)
+    elif issubclass(origin, Enum):
+        if isinstance(data, str):
+            require_known(data, [member.value for member in origin], origin.__name__)
+            return origin(data)
+    elif _is_scalar(data, origin):
+        return None if data is None else origin(data)
+    raise ValueError(f"expected {getattr(kind, '__name__', kind)}, got {reprlib.repr(data)}")
+
+
+def require_known(name: str, known: Any, role: str) -> None:
+    if name not in known:
+        raise UnsupportedError(
+            f"the saved network has the {role} {reprlib.repr(name)}, which this armnn does not "
+            "know; upgrade armnn-core"
+        )
+
+
+@functools.cache
+def field_types(kind: Any) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in attrs.fields(kind)}
+
+
+def _decode_fields(data: dict[str, Any], kind: Any) -> Any:
+    """A field that the file lacks was added later, and takes its default."""
+    kinds = field_types(kind)
+    for name in data:
+        require_known(name, kinds, f"{kind.__name__} attribute")
+    return kind(**{name: decode(value, kinds[name]) for name, value in data.items()})
+
+
+def _is_scalar(data: Any, kind: type) -> bool:
+    if kind is bool:
+        return isinstance(data, int) and data in (0, 1)
+    if kind is int:
+        return isinstance(data, int) and -(2**63) <= data < 2**63
+    if kind is float:
+        return isinstance(data, int | float) or data in ("inf", "-inf", "nan")
+    return kind in (str, NoneType) and isinstance(data, kind)

@@ -1,0 +1,5 @@
+"""The cases. Sizes are odd, so that they fit no vector or tile."""
+
+from armnn.testing._cases import elements, graphs, layers, moves, quantized
+
+CASES = (*layers.cases(), *elements.cases(), *moves.cases(), *quantized.cases(), *graphs.cases())

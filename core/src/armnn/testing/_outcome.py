@@ -1,0 +1,31 @@
+"""How a check can end."""
+
+from enum import StrEnum, auto
+
+import attrs
+
+
+class Verdict(StrEnum):
+    PASSED = auto()
+    DECLINED = auto()  # The backend said that it does not offer this.
+    FAILED = auto()
+
+
+@attrs.frozen
+class Outcome:
+    check: str
+    verdict: Verdict
+    detail: str = ""
+
+
+class DeclinedError(Exception):
+    pass
+
+
+class FaultError(Exception):
+    pass
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise FaultError(fault)
