@@ -1,0 +1,1 @@
+"""`INetwork` and its layers, which become an `armnn.Network` when they are optimised."""

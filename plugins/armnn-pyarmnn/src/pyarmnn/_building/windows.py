@@ -1,0 +1,145 @@
+"""Convolution, pooling and resizing."""
+
+import warnings
+from typing import TypeAlias
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Tensor, refuse_if
+from pyarmnn import _enums as enums
+from pyarmnn._building import descriptors as d
+from pyarmnn._building.step import Step, choose
+from pyarmnn._tensors import ConstTensor
+
+Weights: TypeAlias = ConstTensor | None
+
+
+def convolution(
+    step: Step, descriptor: d.Convolution2dDescriptor, weights: Weights, biases: Weights, x: Tensor
+) -> Tensor:
+    filters = step.channels_last(step.weights(weights), descriptor.m_DataLayout)
+    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else None
+    return _convolve(step, descriptor, x, filters, bias, groups=1)
+
+
+def depthwise(
+    step: Step, descriptor: d.Convolution2dDescriptor, weights: Weights, biases: Weights, x: Tensor
+) -> Tensor:
+    """Weights are [multiplier, in, H, W] as in 20.08, or else [1, H, W, out] as later."""
+    filters, channels = (
+        step.weights(weights),
+        step.channels_last(x, descriptor.m_DataLayout).shape[3],
+    )
+    could_be_later = filters.shape[0] == 1 and filters.shape[3] % channels == 0
+    if filters.shape[1] != channels:
+        filters = step.transpose(filters, (3, 1, 2, 0))
+    else:
+        if could_be_later and channels > 1:
+            note = f"depthwise weights {filters.shape} are taken as [multiplier, in, H, W]"
+            warnings.warn(note, stacklevel=2)
+        filters = step.reshape(step.transpose(filters, (1, 0, 2, 3)), (-1, *filters.shape[2:], 1))
+    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else None
+    return _convolve(step, descriptor, x, filters, bias, channels)
+
+
+def convolution_3d(
+    step: Step, descriptor: d.Convolution3dDescriptor, x: Tensor, weights: Tensor, *biases: Tensor
+) -> Tensor:
+    """Weights are [D, H, W, in, out]."""
+    op = ops.Conv3d(
+        (descriptor.m_StrideZ, *_strides(descriptor)),
+        ((descriptor.m_PadFront, descriptor.m_PadBack), *_pads(descriptor)),
+        (descriptor.m_DilationZ, descriptor.m_DilationY, descriptor.m_DilationX),
+    )
+    bias = biases[0] if biases else step.constant(np.zeros(weights.shape[-1]), x.dtype)
+    bias = step.scaled_bias(bias, step.stored_inputs[1].quantization)
+    x = step.channels_last(x, descriptor.m_DataLayout)
+    y = step.apply(op, x, step.transpose(weights, (4, 0, 1, 2, 3)), bias)
+    return step.in_layout(y, descriptor.m_DataLayout)
+
+
+def transpose_convolution(
+    step: Step,
+    descriptor: d.TransposeConvolution2dDescriptor,
+    weights: Weights,
+    biases: Weights,
+    x: Tensor,
+) -> Tensor:
+    layout, crops = descriptor.m_DataLayout, np.array(_pads(descriptor))
+    x, filters = step.channels_last(x, layout), step.channels_last(step.weights(weights), layout)
+    if descriptor.m_OutputShapeEnabled:
+        wanted = step.channels_last(Tensor(descriptor.m_OutputShape, x.dtype), layout).shape[1:3]
+        whole = (np.array(x.shape[1:3]) - 1) * _strides(descriptor) + filters.shape[1:3]
+        crops[:, 1] = whole - crops[:, 0] - wanted
+    zeros = step.constant(np.zeros(filters.shape[0]), x.dtype)
+    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else zeros
+    op = ops.TransposeConv2d(_strides(descriptor), tuple(map(tuple, crops.tolist())))
+    return step.in_layout(step.apply(op, x, filters, bias), layout)
+
+
+def pooling(step: Step, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tensor:
+    x, pads = step.channels_last(x, descriptor.m_DataLayout), _pads(descriptor)
+    window, strides = (descriptor.m_PoolHeight, descriptor.m_PoolWidth), _strides(descriptor)
+    if window == (0, 0) or strides == (0, 0):  # Global pooling.
+        window, strides = (x.shape[1], x.shape[2]), (1, 1)
+    refuse_if(min(strides) < 1, "strides start at 1")
+    kinds = ops.PoolKind.MAX, ops.PoolKind.AVERAGE, ops.PoolKind.AVERAGE
+    kind = choose(kinds, descriptor.m_PoolType)
+    if is_l2 := descriptor.m_PoolType == enums.PoolingAlgorithm_L2:
+        x = step.multiply(x, x)
+    if kind is not ops.PoolKind.MAX and descriptor.m_PaddingMethod != enums.PaddingMethod_Exclude:
+        x, pads = step.pad(x, [(0, 0), *pads, (0, 0)]), ((0, 0), (0, 0))
+    if descriptor.m_OutputShapeRounding == enums.OutputShapeRounding_Ceiling:
+        geometry = zip(x.shape[1:3], window, strides, pads, strict=True)
+        pads = tuple(_rounded_up(*axis) for axis in geometry)
+    y = step.apply(ops.Pool2d(kind, window, strides, pads), x)
+    return step.in_layout(
+        step.unary(ops.UnaryKind.SQRT, y) if is_l2 else y, descriptor.m_DataLayout
+    )
+
+
+def resize(step: Step, descriptor: d.ResizeDescriptor, x: Tensor) -> Tensor:
+    op = ops.Resize(
+        (descriptor.m_TargetHeight, descriptor.m_TargetWidth),
+        choose((ops.ResizeMethod.BILINEAR, ops.ResizeMethod.NEAREST), descriptor.m_Method),
+        descriptor.m_AlignCorners,
+        descriptor.m_HalfPixelCenters,
+    )
+    layout = descriptor.m_DataLayout
+    return step.in_layout(step.apply(op, step.channels_last(x, layout)), layout)
+
+
+def _convolve(
+    step: Step,
+    descriptor: d.Convolution2dDescriptor,
+    x: Tensor,
+    filters: Tensor,
+    bias: Tensor | None,
+    groups: int,
+) -> Tensor:
+    y = step.conv2d(
+        step.channels_last(x, descriptor.m_DataLayout),
+        filters,
+        bias,
+        stride=_strides(descriptor),
+        padding=_pads(descriptor),
+        dilation=(descriptor.m_DilationY, descriptor.m_DilationX),
+        groups=groups,
+    )
+    return step.in_layout(y, descriptor.m_DataLayout)
+
+
+def _strides(window: d._Window) -> tuple[int, int]:
+    return window.m_StrideY, window.m_StrideX
+
+
+def _pads(window: d._Window) -> tuple[tuple[int, int], ...]:
+    return (window.m_PadTop, window.m_PadBottom), (window.m_PadLeft, window.m_PadRight)
+
+
+def _rounded_up(size: int, window: int, stride: int, pads: tuple[int, int]) -> tuple[int, int]:
+    """Pad for a last, partial window, if it would start inside the image."""
+    room = size + sum(pads) - window
+    extra = -room % stride
+    return (pads[0], pads[1] + extra) if room + extra < size + pads[0] else pads
