@@ -132,6 +132,7 @@ def main() -> None:
         print(starting := startup.measure(args.folder))
         replace_section(DOCS / "performance.md", "latency", text)
         replace_section(DOCS / "performance.md", "startup", starting)
+        replace_section(DOCS.parent / "README.md", "headline", _summary(results))
         ratios = {result.model: result.ratio() for result in results}
         (DOCS / "performance.svg").write_text(chart(ratios), encoding="utf-8")
 

@@ -41,6 +41,7 @@ def zipped(member):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_the_error_names_the_file_and_what_it_is(tmp_path, content, verdict):
+    """U11."""
     path = tmp_path / "modèle un.onnx"
     path.write_bytes(content)
     with pytest.raises(armnn.ModelFormatError, match=f"modèle un.onnx is .*{verdict}"):

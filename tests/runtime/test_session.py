@@ -78,6 +78,7 @@ class Exporter:
     ids=["transposed", "reversed", "big-endian", "read-only and misaligned", "list", "DLPack"],
 )
 def test_any_layout_gives_the_same_answer(session, disguise):
+    """U10."""
     check_perceptron(session.run(disguise(features(3))), features(3))
 
 
@@ -118,6 +119,7 @@ def test_out_is_filled_and_returned(session):
     ],
 )
 def test_a_forgotten_or_unfit_out_is_refused_with_nothing_written(session, hidden, message):
+    """U9."""
     out = {"y": np.full((1, 4), 7, np.float32)} | ({} if hidden is None else {"hidden": hidden})
     with pytest.raises(Invalid, match=message):
         session.run(features(), out=out)

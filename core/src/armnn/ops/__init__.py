@@ -1,20 +1,95 @@
 """The operators: one small set for every model format and backend."""
 
-# ruff: noqa: F403
-from armnn.ops._checks import UNBOUNDED as UNBOUNDED
-from armnn.ops._checks import Bounds as Bounds
-from armnn.ops.composite import *
-from armnn.ops.convolution import *
-from armnn.ops.detection import *
-from armnn.ops.elementwise import *
-from armnn.ops.indexing import *
-from armnn.ops.layout import *
-from armnn.ops.linear import *
-from armnn.ops.pooling import *
-from armnn.ops.quantization import *
-from armnn.ops.random import *
-from armnn.ops.recurrent import *
-from armnn.ops.reduction import *
-from armnn.ops.resize import *
-from armnn.ops.selection import *
-from armnn.ops.signal import *
+from armnn.ops._checks import UNBOUNDED, Bounds
+from armnn.ops.composite import Attention, DynamicFullyConnected, LayerNorm
+from armnn.ops.convolution import Conv2d, Conv3d, TransposeConv2d
+from armnn.ops.detection import DetectionPostProcess, SoftSuppression
+from armnn.ops.elementwise import (
+    Binary,
+    BinaryKind,
+    Bitcast,
+    Cast,
+    Clamp,
+    Compare,
+    CompareKind,
+    Select,
+    Unary,
+    UnaryKind,
+)
+from armnn.ops.indexing import Gather, GatherNd, ScatterKind, ScatterNd
+from armnn.ops.layout import Broadcast, Concat, Pad, PadMode, Reshape, Slice, Transpose
+from armnn.ops.linear import FullyConnected, MatMul
+from armnn.ops.pooling import Pool2d, Pool3d, PoolKind
+from armnn.ops.quantization import (
+    Dequantize,
+    Lookup,
+    Quantize,
+    QuantizedL2Normalize,
+    QuantizedLstm,
+    Rounding,
+)
+from armnn.ops.random import Random
+from armnn.ops.recurrent import Lstm
+from armnn.ops.reduction import ArgReduce, CumSum, Reduce, ReduceKind, Softmax, TopK
+from armnn.ops.resize import Resize, ResizeMethod
+from armnn.ops.selection import NonMaxSuppression, NonZero, Unique
+from armnn.ops.signal import Fourier
+
+__all__ = [
+    "UNBOUNDED",
+    "ArgReduce",
+    "Attention",
+    "Binary",
+    "BinaryKind",
+    "Bitcast",
+    "Bounds",
+    "Broadcast",
+    "Cast",
+    "Clamp",
+    "Compare",
+    "CompareKind",
+    "Concat",
+    "Conv2d",
+    "Conv3d",
+    "CumSum",
+    "Dequantize",
+    "DetectionPostProcess",
+    "DynamicFullyConnected",
+    "Fourier",
+    "FullyConnected",
+    "Gather",
+    "GatherNd",
+    "LayerNorm",
+    "Lookup",
+    "Lstm",
+    "MatMul",
+    "NonMaxSuppression",
+    "NonZero",
+    "Pad",
+    "PadMode",
+    "Pool2d",
+    "Pool3d",
+    "PoolKind",
+    "Quantize",
+    "QuantizedL2Normalize",
+    "QuantizedLstm",
+    "Random",
+    "Reduce",
+    "ReduceKind",
+    "Reshape",
+    "Resize",
+    "ResizeMethod",
+    "Rounding",
+    "ScatterKind",
+    "ScatterNd",
+    "Select",
+    "Slice",
+    "SoftSuppression",
+    "Softmax",
+    "TopK",
+    "Transpose",
+    "TransposeConv2d",
+    "Unary",
+    "UnaryKind",
+    "Unique",
+]

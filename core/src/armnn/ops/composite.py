@@ -11,8 +11,6 @@ from armnn.ops.layout import Reshape, Transpose
 from armnn.ops.linear import FullyConnected, MatMul
 from armnn.ops.reduction import Reduce, ReduceKind, Softmax
 
-__all__ = ["Attention", "DynamicFullyConnected", "LayerNorm"]
-
 _ADD, _SUB, _MUL = Binary(BinaryKind.ADD), Binary(BinaryKind.SUB), Binary(BinaryKind.MUL)
 
 

@@ -9,8 +9,6 @@ from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_real, req
 from armnn.ops._windows import Padding, Pair, resolve_padding, window_positions, window_span
 from armnn.ops.quantization import Rounding
 
-__all__ = ["Conv2d", "Conv3d", "TransposeConv2d"]
-
 
 @attrs.frozen
 class _Convolution(Operator):

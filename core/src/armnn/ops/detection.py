@@ -7,8 +7,6 @@ from armnn.graph import Operator, Tensor, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_rank
 
-__all__ = ["DetectionPostProcess", "SoftSuppression"]
-
 
 @attrs.frozen(kw_only=True)
 class DetectionPostProcess(Operator):

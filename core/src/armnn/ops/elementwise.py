@@ -12,19 +12,6 @@ from armnn.graph.tensor import as_dtype
 from armnn.ops._checks import UNBOUNDED, Bounds, require_real, require_same_dtype
 from armnn.ops.quantization import Rounding
 
-__all__ = [
-    "Binary",
-    "BinaryKind",
-    "Bitcast",
-    "Cast",
-    "Clamp",
-    "Compare",
-    "CompareKind",
-    "Select",
-    "Unary",
-    "UnaryKind",
-]
-
 
 class _Kind(StrEnum):
     @property

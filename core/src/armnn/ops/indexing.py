@@ -12,8 +12,6 @@ from armnn.graph import Operator, Tensor, positive_axis, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_indices, require_same_dtype
 
-__all__ = ["Gather", "GatherNd", "ScatterKind", "ScatterNd"]
-
 
 @attrs.frozen
 class Gather(Operator):

@@ -10,8 +10,6 @@ from armnn.graph.shapes import as_shape, differ, is_known, with_size
 from armnn.ops._checks import require_same_dtype
 from armnn.ops._windows import Pair
 
-__all__ = ["Broadcast", "Concat", "Pad", "PadMode", "Reshape", "Slice", "Transpose"]
-
 
 @attrs.frozen
 class Reshape(Operator):

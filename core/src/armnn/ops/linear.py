@@ -6,8 +6,6 @@ from armnn.graph import Operator, Tensor, broadcast, refuse_if
 from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_same_dtype, require_weights
 from armnn.ops.quantization import Rounding
 
-__all__ = ["FullyConnected", "MatMul"]
-
 
 @attrs.frozen
 class FullyConnected(Operator):

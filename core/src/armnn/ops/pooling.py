@@ -9,8 +9,6 @@ from armnn.graph import Operator, Shape, Tensor, refuse_if
 from armnn.ops._checks import UNBOUNDED, Bounds, require_real
 from armnn.ops._windows import Padding, Pair, resolve_padding, window_positions
 
-__all__ = ["Pool2d", "Pool3d", "PoolKind"]
-
 
 class PoolKind(StrEnum):
     MAX = auto()

@@ -12,8 +12,6 @@ from armnn.graph.shapes import differ
 from armnn.graph.tensor import as_dtype
 from armnn.ops._checks import require_rank
 
-__all__ = ["Dequantize", "Lookup", "Quantize", "QuantizedL2Normalize", "QuantizedLstm", "Rounding"]
-
 
 class Rounding(StrEnum):
     """How a quantised operator brings its result to the output's scale."""

@@ -9,8 +9,6 @@ from armnn.graph import Operator, Shape, Tensor, refuse_if
 from armnn.graph.shapes import as_shape
 from armnn.graph.tensor import as_dtype
 
-__all__ = ["Random"]
-
 
 @attrs.frozen
 class Random(Operator):

@@ -8,8 +8,6 @@ from armnn.graph import Operator, Tensor, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_rank, require_same_dtype
 
-__all__ = ["Lstm"]
-
 
 @attrs.frozen
 class Lstm(Operator):

@@ -9,8 +9,6 @@ from armnn.graph import Operator, Shape, Tensor, positive_axis, refuse_if
 from armnn.graph.shapes import as_shape, with_size
 from armnn.ops._checks import require_real
 
-__all__ = ["ArgReduce", "CumSum", "Reduce", "ReduceKind", "Softmax", "TopK"]
-
 
 class ReduceKind(StrEnum):
     """For booleans, MAX is "any" and MIN is "all"."""

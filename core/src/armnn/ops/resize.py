@@ -9,8 +9,6 @@ from armnn.graph import Array, Operator, Tensor, refuse_if
 from armnn.ops._checks import require_rank, require_real
 from armnn.ops._windows import Pair
 
-__all__ = ["Resize", "ResizeMethod"]
-
 
 class ResizeMethod(StrEnum):
     NEAREST = auto()

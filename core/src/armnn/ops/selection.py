@@ -13,8 +13,6 @@ from armnn.graph import Operator, Tensor, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_rank
 
-__all__ = ["NonMaxSuppression", "NonZero", "Unique"]
-
 
 def _integers(*shape: int) -> Tensor:
     return Tensor(shape, np.int64)

@@ -4,8 +4,6 @@ import attrs
 
 from armnn.graph import Operator, Tensor, refuse_if
 
-__all__ = ["Fourier"]
-
 
 @attrs.frozen
 class Fourier(Operator):
