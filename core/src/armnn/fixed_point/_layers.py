@@ -1,8 +1,4 @@
-"""The constants of quantised layers.
-
-Whether a factor is worked out in float32 or float64 follows LiteRT: it decides the last bits of
-the multiplier.
-"""
+"""The constants of quantised layers. Factors are worked out in float64, as LiteRT's are."""
 
 import math
 
@@ -59,7 +55,7 @@ def requantization(node: Node) -> Requantization:
     """
     op, x, output = node.op, node.inputs[0], node.output
     clamp = getattr(op, "clamp", ops.UNBOUNDED)
-    ratio = float(scale_of(x)) / float(scale_of(output))
+    ratio = scale_of(x) / scale_of(output)
     match op:
         case (
             ops.Conv2d()
@@ -68,7 +64,7 @@ def requantization(node: Node) -> Requantization:
             | ops.FullyConnected()
             | ops.MatMul()
         ):
-            rescale = Rescale.of(_product_factor(node, op.rounding), op.rounding)
+            rescale = Rescale.of(_product_factor(node), op.rounding)
         case ops.Binary(kind=BinaryKind.MUL):
             factor = scale_of(x) * scale_of(node.inputs[1]) / scale_of(output)
             rescale = Rescale.of(factor, op.rounding)
@@ -96,7 +92,7 @@ def addition(node: Node) -> Addition:
     """For ADD, SUB and SQUARED_DIFFERENCE, which first bring both inputs to one fine scale."""
     op, output = node.op, node.output
     assert isinstance(op, ops.Binary)
-    first, second = (float(scale_of(x)) for x in node.inputs)
+    first, second = (scale_of(x) for x in node.inputs)
     common, is_16_bit = 2 * max(first, second), output.dtype.itemsize > 1
     if op.kind is BinaryKind.SQUARED_DIFFERENCE:
         left_shift = 0 if is_16_bit else 7
@@ -104,7 +100,7 @@ def addition(node: Node) -> Addition:
     else:
         left_shift = 15 if is_16_bit else 20
         unit = common / 2**left_shift
-    rescale = Rescale.of(unit / float(scale_of(output)))
+    rescale = Rescale.of(unit / scale_of(output))
     return Addition(
         left_shift,
         Rescale.of(first / common),
@@ -135,18 +131,14 @@ def bilinear_taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
     return lower.astype(np.int64), upper.astype(np.int64), source - lower * unit
 
 
-def _product_factor(node: Node, rounding: Rounding) -> Array:
+def _product_factor(node: Node) -> Array:
     x, weights = node.inputs[:2]
     quantization = quantization_of(weights)
     channel_axis = weights.rank - 1 if isinstance(node.op, ops.MatMul) else 0
     misplaced = quantization.per_channel and quantization.axis != channel_axis
     refuse_if(misplaced, "the weights' scales must be one for each output channel")
     scales = np.array(quantization.scales if quantization.per_channel else quantization.scale)
-    if (rounding is Rounding.DOUBLE and x.dtype == np.uint8) or isinstance(node.op, ops.MatMul):
-        return np.asarray(
-            np.float64(scale_of(x) * scales.astype(np.float32)) / scale_of(node.output)
-        )
-    return np.asarray(scales * float(scale_of(x)) / float(scale_of(node.output)))
+    return np.asarray(scales * scale_of(x) / scale_of(node.output))
 
 
 def _divided(factor: float, count: int) -> Rescale:

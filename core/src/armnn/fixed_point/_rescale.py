@@ -115,9 +115,9 @@ def quantization_of(tensor: Tensor) -> Quantization:
     return tensor.quantization
 
 
-def scale_of(tensor: Tensor) -> np.float32:
-    """The one scale of a tensor. Arithmetic on it is in float32, as much of LiteRT's is."""
-    scale = np.float32(quantization_of(tensor).scale)
+def scale_of(tensor: Tensor) -> float:
+    """The one scale of a tensor, for dividing by."""
+    scale = quantization_of(tensor).scale
     refuse_if(scale == 0, f"{tensor} has a scale of 0")
     return scale
 

@@ -56,7 +56,7 @@ def softmax(node: Node, x: Array) -> Array:
 def _exponents(node: Node) -> tuple[Array, Array]:
     """For each gap that inputs can have: the exponent, and whether it is large enough to count."""
     beta, point = float(np.float32(_operator(node).beta)), 31 - _GAP_BITS
-    factor = min(beta * float(scale_of(node.inputs[0])) * 2**point, 2**31 - 1)
+    factor = min(beta * scale_of(node.inputs[0]) * 2**point, 2**31 - 1)
     gaps = np.arange(256 ** node.inputs[0].dtype.itemsize)
     counted = gaps <= (2**_GAP_BITS - 1) * 2.0 ** (point - split(factor)[1])
     return Rescale.of(factor)(-gaps * counted), counted
@@ -65,7 +65,7 @@ def _exponents(node: Node) -> tuple[Array, Array]:
 def _softmax_16(node: Node, gaps: Array) -> Array:
     op, one, span = _operator(node), np.float64(1), np.float64(2)
     # Exponents from -10 to 0 fill the range of int16.
-    factor = float(scale_of(node.inputs[0]) * np.float32(op.beta)) / (10 / 65535)
+    factor = scale_of(node.inputs[0]) * float(np.float32(op.beta)) / (10 / 65535)
     exponents = np.maximum(Rescale.of(factor)(-gaps) + 2**15 - 1, -(2**15))
     exponentials = interpolate(knots(np.exp, -10 * one, 0 * one, span), exponents)
     total = exponentials.sum(op.axis, keepdims=True)

@@ -69,14 +69,17 @@ def table(node: Node) -> Array | None:
 
 def _unary(op: ops.Unary, steps: Array, x: Tensor, output: Tensor) -> Array | None:
     """From steps of the input's scale to steps of the output's."""
-    old, new, is_8_bit = scale_of(x), scale_of(output), x.dtype.itemsize == 1
+    ratio, is_8_bit = scale_of(x) / scale_of(output), x.dtype.itemsize == 1
+    old, new = np.float32(scale_of(x)), np.float32(scale_of(output))  # Tables are made in float32.
     is_fraction = x.dtype == np.int16 and math.isclose(new, 2**-15, rel_tol=1e-3)
     match op.kind:
         case UnaryKind.ABS:
-            return Rescale.of(old / new)(abs(steps))
+            return Rescale.of(ratio)(abs(steps))
+        case UnaryKind.NEG:
+            return Rescale.of(ratio)(-steps)
         case UnaryKind.LEAKY_RELU:
-            leak = Rescale.of(float(old) * float(np.float32(op.alpha)) / float(new))
-            return np.where(steps < 0, leak(steps), Rescale.of(float(old) / float(new))(steps))
+            leak = Rescale.of(ratio * float(np.float32(op.alpha)))
+            return np.where(steps < 0, leak(steps), Rescale.of(ratio)(steps))
         case UnaryKind.SQRT:
             return np.asarray(np.trunc(np.sqrt(steps.astype(np.float32) * old) / new))
         case UnaryKind.HARD_SWISH if is_8_bit and old / 128 < new:
@@ -97,7 +100,11 @@ def _unary(op: ops.Unary, steps: Array, x: Tensor, output: Tensor) -> Array | No
 
 
 def _real_function(op: ops.Unary, output: Tensor) -> _Function | None:
-    limits, zero_point, scale = np.iinfo(output.dtype), zero_point_of(output), scale_of(output)
+    limits, zero_point, scale = (
+        np.iinfo(output.dtype),
+        zero_point_of(output),
+        np.float32(scale_of(output)),
+    )
     match op.kind:
         case UnaryKind.ELU:
             return lambda x: np.where(x < 0, op.alpha * _rounded_once(np.expm1)(x), x)

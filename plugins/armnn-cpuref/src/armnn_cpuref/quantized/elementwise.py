@@ -57,9 +57,7 @@ def multiply(node: Node, requantize: Requantization, a: Array, b: Array) -> Arra
     return requantize(a * b)
 
 
-def _quotient_parts(node: Node) -> tuple[Array, Array] | None:
-    if node.output.dtype.itemsize == 2 and len({x.size for x in (*node.inputs, node.output)}) == 1:
-        return None  # LiteRT divides these as floats.
+def _quotient_parts(node: Node) -> tuple[Array, Array]:
     a, b, output = map(scale_of, (*node.inputs, node.output))
     return fixed_point.split(a / (b * output))
 

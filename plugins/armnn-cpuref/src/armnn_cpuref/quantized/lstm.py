@@ -15,7 +15,7 @@ _GATE_BITS = 3
 
 
 class _Constants(NamedTuple):
-    """The first four have a factor for each gate's row."""
+    """The first four have a factor for each row. LiteRT works these out in float32."""
 
     weights: Rescale
     recurrent: Rescale

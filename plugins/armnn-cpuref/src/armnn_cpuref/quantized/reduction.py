@@ -26,7 +26,7 @@ def _share_of_product(node: Node) -> Rescale | None:
     (x,), output = node.inputs, node.output
     if cast(ops.Reduce, node.op).kind is not ReduceKind.PROD or x.size == 0:
         return None
-    factor = float(scale_of(x)) / math.pow(scale_of(output), output.size / x.size)
+    factor = scale_of(x) / math.pow(scale_of(output), output.size / x.size)
     return Rescale.of(factor, ops.Rounding.SHORT)
 
 

@@ -13,8 +13,6 @@ from armnn_tflite._operators.linear import bias_or_zeros
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step, integers
 
-_NO_PADDING = (0, 0)
-
 
 @lowers("CONV_2D")
 def conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -37,7 +35,7 @@ def _convolve(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -> Te
     strides = options.stride_h, options.stride_w
     dilations = options.dilation_h, options.dilation_w
     groups = max(x.shape[-1] // weights.shape[-1], 1)
-    geometry = strides, step.padding or (_NO_PADDING,) * 2, dilations, groups
+    geometry = strides, step.padding(2), dilations, groups
     return step.fused(lambda clamp: ops.Conv2d(*geometry, clamp, _rounding(bias)), x, weights, bias)
 
 
@@ -53,7 +51,9 @@ def transpose_conv(
         x, weights = round_to_int8(step, x, 1, asymmetric=True), float_weights(step, weights)
     bias = bias_or_zeros(step, x, weights, bias)
     strides = step.options.stride_h, step.options.stride_w
-    crops = _crops(step, x.shape[1:3], integers(output_shape)[1:3], weights.shape[1:3], strides)
+    crops = _crops(
+        x.shape[1:3], integers(output_shape)[1:3], weights.shape[1:3], strides, step.is_same
+    )
     return step.fused(
         lambda clamp: ops.TransposeConv2d(strides, crops, clamp=clamp, rounding=_rounding(bias)),
         *(x, weights, bias),
@@ -66,17 +66,23 @@ def mediapipe_transpose_conv(step: Step, x: Tensor, weights: Tensor, bias: Tenso
     refuse_if(len(step.options.raw) < 12, "its options are missing")
     padding, stride_w, stride_h = struct.unpack_from("<3i", step.options.raw)
     refuse_if(padding not in (1, 2), "its padding is neither SAME nor VALID")
-    strides, crops = (stride_h, stride_w), []
-    for size, taps, stride in zip(x.shape[1:3], weights.shape[1:3], strides, strict=True):
-        total = max(0, taps - (size - 1) % stride - 1) if padding == 1 else 0
-        crops.append((total // 2, total - total // 2))
-    return step.apply(ops.TransposeConv2d(strides, tuple(crops)), x, weights, bias)
+    strides, sizes, window = (stride_h, stride_w), x.shape[1:3], weights.shape[1:3]
+    if padding == 2:
+        return step.apply(ops.TransposeConv2d(strides), x, weights, bias)
+    # Several sizes come down to the input's. The file tells which, unless the input was resized.
+    declared = step.output.shape[1:3] if step.output.rank == 4 else (0, 0)
+    targets = [
+        given if (given - 1) // stride + 1 == size else size * stride
+        for given, size, stride in zip(declared, sizes, strides, strict=True)
+    ]
+    crops = _crops(sizes, targets, window, strides, is_same=True)
+    return step.apply(ops.TransposeConv2d(strides, crops), x, weights, bias)
 
 
 @lowers("CONV_3D")
 def conv_3d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     strides, dilations = _geometry_3d(step)
-    weights, padding = step.transpose(weights, 4, 0, 1, 2, 3), step.padding or (_NO_PADDING,) * 3
+    weights, padding = step.transpose(weights, 4, 0, 1, 2, 3), step.padding(3)
     inputs = x, weights, bias_or_zeros(step, x, weights, bias)
     return step.fused(lambda clamp: ops.Conv3d(strides, padding, dilations, 1, clamp), *inputs)
 
@@ -89,7 +95,7 @@ def conv_3d_transpose(
     strides, dilations = _geometry_3d(step)
     window = zip(weights.shape[:3], dilations, strict=True)
     spans = [(taps - 1) * dilation + 1 for taps, dilation in window]
-    crops = _crops(step, x.shape[1:4], integers(output_shape)[1:4], spans, strides)
+    crops = _crops(x.shape[1:4], integers(output_shape)[1:4], spans, strides, step.is_same)
     for axis, stride, span, (before, after) in zip((1, 2, 3), strides, spans, crops, strict=True):
         x = spread(step, x, axis, stride, span - 1 - before, span - 1 - after)
         weights = step.slice(weights, axis - 1, None, None, -1)
@@ -107,12 +113,12 @@ def _geometry_3d(step: Step) -> tuple[Shape, Shape]:
 
 
 def _crops(
-    step: Step, sizes: Shape, targets: Sequence[int], spans: Sequence[int], strides: Shape
+    sizes: Shape, targets: Sequence[int], spans: Sequence[int], strides: Shape, is_same: bool
 ) -> tuple[tuple[int, int], ...]:
     """What to cut from a full transposed convolution: the padding of the forward one."""
     refuse_if(min(strides) < 1, "strides start at 1")
     crops = []
     for size, target, span, stride in zip(sizes, targets, spans, strides, strict=True):
-        before = max(0, (target - 1) // stride * stride + span - target) // 2 if step.padding else 0
+        before = max(0, (target - 1) // stride * stride + span - target) // 2 if is_same else 0
         crops.append((before, (size - 1) * stride + span - before - target))
     return tuple(crops)

@@ -40,8 +40,6 @@ _UNSCALED = {
 
 @lowers(*_UNARY)
 def unary(step: Step, x: Tensor) -> Tensor:
-    if step.name in ("NEG", "SIGN"):
-        return step.unary(_UNARY[step.name], step.relabel(x, None))
     return step.finish(ops.Unary(_UNARY[step.name]), x)
 
 

@@ -169,7 +169,7 @@ def _integer(
     refuse_if(product.quantization is None, "its hidden state has no scale")
     assert product.quantization
     scales = [
-        float(scale_of(total)) if gate.gain else _GATE_SCALE
+        scale_of(total) if gate.gain else _GATE_SCALE
         for gate, total in zip(gates, sums[-len(gates) :], strict=True)
     ]
 

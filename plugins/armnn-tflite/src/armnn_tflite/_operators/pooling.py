@@ -9,7 +9,7 @@ from armnn_tflite._operators.step import Step, integers
 def _pool(step: Step, kind: ops.PoolKind, clamp: ops.Bounds = ops.UNBOUNDED) -> ops.Pool2d:
     options = step.options
     window, strides = (options.filter_h, options.filter_w), (options.stride_h, options.stride_w)
-    return ops.Pool2d(kind, window, strides, step.padding or ((0, 0), (0, 0)), clamp=clamp)
+    return ops.Pool2d(kind, window, strides, step.padding(2), clamp=clamp)
 
 
 @lowers("AVERAGE_POOL_2D", "MAX_POOL_2D")

@@ -6,8 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from armnn import ops
-from armnn.fixed_point import scale_of, zero_point_of
-from armnn.graph import Quantization, Tensor, refuse_if
+from armnn.graph import Tensor, refuse_if
 from armnn_tflite._operators.linear import bias_or_zeros, dense
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step
@@ -111,35 +110,15 @@ def svdf(
     """Each filter keeps its last few features. A unit weighs those of `rank` filters."""
     (filters, memory), batch = taps.shape, x.shape[0]
     units = filters // step.options.rank
-    newest = _svdf_features(step, x, features, state)
+    if x.quantization:
+        inputs = step.widen(x), features, step.zeros((filters,), np.int32)
+        newest = step.network.apply(ops.FullyConnected(), *inputs, quantization=state.quantization)
+    else:
+        newest, taps = dense(step, x, features), step.dequantize(taps)
     older = step.slice(step.reshape(state, (batch, filters, memory)), 2, 1, None)
     history = step.network.concat([older, step.reshape(newest, (batch, filters, 1))], 2)
-
     image, taps = step.reshape(history, (batch, 1, 1, -1)), step.reshape(taps, (units, 1, 1, -1))
-    if x.quantization:
-        image, taps = _on_unit_scale(step, image, taps, step.output)
-        unit = Quantization(1, zero_point_of(step.output))
-        bias = bias or step.zeros((units,), np.int32)
-        sums = step.network.apply(ops.Conv2d(groups=units), image, taps, bias, quantization=unit)
-        output = step.narrow(sums, x.dtype)
-    else:
-        taps = step.dequantize(taps)
-        bias = bias_or_zeros(step, image, taps, bias)
-        output = step.activate(step.apply(ops.Conv2d(groups=units), image, taps, bias))
-    return step.reshape(output, (batch, units)), step.reshape(history, state.shape)
-
-
-def _svdf_features(step: Step, x: Tensor, weights: Tensor, state: Tensor) -> Tensor:
-    if not x.quantization:
-        return dense(step, x, weights)
-    x, weights = _on_unit_scale(step, step.widen(x), weights, state)
-    bias = step.zeros(weights.shape[:1], np.int32)
-    sums = step.network.apply(ops.FullyConnected(), x, weights, bias, quantization=Quantization(1))
-    return step.relabel(sums, state.quantization)
-
-
-def _on_unit_scale(step: Step, x: Tensor, weights: Tensor, result: Tensor) -> tuple[Tensor, Tensor]:
-    """Give the weights the whole factor to `result`'s scale, worked out in float32 as by LiteRT."""
-    factor = scale_of(x) * scale_of(weights) / scale_of(result)
-    x = step.relabel(x, Quantization(1, zero_point_of(x)))
-    return x, step.relabel(weights, Quantization(factor))
+    bias = bias_or_zeros(step, image, taps, bias)
+    output = step.reshape(step.finish(ops.Conv2d(groups=units), image, taps, bias), (batch, units))
+    # The integer kernel ignores its activation.
+    return output if x.quantization else step.activate(output), step.reshape(history, state.shape)

@@ -31,9 +31,12 @@ class Step:
         return self.outputs[0]
 
     @property
-    def padding(self) -> Literal["same"] | None:
+    def is_same(self) -> bool:
         refuse_if(self.options.padding not in (0, 1), "its padding is neither SAME nor VALID")
-        return None if self.options.padding else "same"
+        return not self.options.padding
+
+    def padding(self, axes: int) -> Literal["same"] | tuple[tuple[int, int], ...]:
+        return "same" if self.is_same else ((0, 0),) * axes
 
     def apply(self, op: Operator, *inputs: Tensor) -> Tensor:
         return self.network.apply(op, *inputs)

@@ -1,0 +1,19 @@
+"""`armnn.load` without looking for the plugins again, for tests that load models by the hundred."""
+
+import functools
+
+import armnn
+
+
+@functools.cache
+def runtime():
+    return armnn.Runtime()
+
+
+def optimize(content, backends, **options):
+    network = armnn.read_model(content, limits=options.get("limits"), runtime=runtime())
+    return armnn.optimize(network, backends, runtime(), **options)
+
+
+def load(content, backends=("CpuRef",), **options):
+    return runtime().load_network(optimize(content, list(backends), **options))
