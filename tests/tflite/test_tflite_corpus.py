@@ -52,6 +52,8 @@ def test_model_agrees_with_litert(corpus, name, backends):
     with armnn.load(content, backends) as session:
         assert_agree(session.run(feeds_of(corpus, name)), expected, hybrid="hybrid" in name)
         declared = {name: (info.shape, info.dtype) for name, info in session.outputs.items()}
+        if "_f" in name:  # The float models.
+            assert 0 < session.memory.arena_bytes <= 1.1 * session.memory.lower_bound_bytes
     for output, (shape, dtype) in declared.items():
         assert dtype == expected[output].dtype
         sizes = zip(shape, expected[output].shape, strict=True)

@@ -56,5 +56,6 @@ def assert_same_runs(case, session, oracle, seed):
 
 def test_every_operator_has_a_case():
     covered = {kind for family in FAMILIES for kind in Case(family, 0).kinds}
-    without_an_oracle = {"AveragePool3D", "MaxPool3D"}  # See test_tflite_operators.py.
+    noise = "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"
+    without_an_oracle = {"AveragePool3D", "MaxPool3D", *noise}  # See test_tflite_operators.py.
     assert set(armnn_tflite.supported_operators()) - covered == without_an_oracle

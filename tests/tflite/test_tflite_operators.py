@@ -91,3 +91,39 @@ def test_a_loop_that_never_ends_is_stopped():
     model.output(model.apply("WHILE", model.input([]), options=options))
     with pytest.raises(armnn.LimitError, match="loop_trips"):
         load(bytes(model), limits=armnn.Limits(loop_trips=50)).run(np.zeros((), np.float32))
+
+
+def test_complex_numbers_are_never_taken_for_the_integers_that_carry_them():
+    model = Model()
+    spectrum = model.apply("RFFT2D", model.input([1, 8]), [1, 8], to=Type("complex64"))
+    model.output(model.apply("REAL", model.apply("ADD", spectrum, spectrum), to=Type()))
+    with pytest.raises(armnn.UnsupportedError, match=r"ADD.*no kernel for complex64"):
+        load(bytes(model))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mean", "variance"),
+    [("RANDOM_UNIFORM", 0.5, 1 / 12), ("RANDOM_STANDARD_NORMAL", 0, 1)],
+)
+def test_noise_is_fresh_in_each_run(kind, mean, variance):
+    model = Model()
+    model.output(model.apply(kind, [300, 400], to=Type()))
+    session = load(bytes(model))
+    first, second = (session.run({})["t1"] for _ in range(2))
+    assert first.shape == (300, 400) and (first != second).mean() > 0.99
+    assert (first.mean(), first.var()) == pytest.approx((mean, variance), abs=0.04)
+
+
+def test_classes_are_drawn_as_often_as_their_logits_say():
+    model, shares = Model(), np.float32([[0.1, 0.2, 0.7], [0.5, 0.49, 0.01]])
+    output = model.apply("MULTINOMIAL", model.input([2, 3]), 50_000, to=INT32)
+    (classes,) = run(model, [output], np.log(shares) + 3)
+    np.testing.assert_allclose([np.bincount(row) / 50_000 for row in classes], shares, atol=0.02)
+
+
+def test_a_seed_is_refused_rather_than_ignored():
+    model = Model()
+    options = table("RandomOptions", seed2=7)
+    model.output(model.apply("RANDOM_UNIFORM", [3], to=Type(), options=options))
+    with pytest.raises(armnn.UnsupportedError, match="seed"):
+        load(bytes(model))

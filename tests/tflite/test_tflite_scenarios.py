@@ -35,6 +35,7 @@ def resize(model, **corners):
 
 
 def test_resize_with_aligned_corners_does_not_shift_the_picture(backend):
+    """U1."""
     model = Model()
     result = run(model, resize(model, alignCorners=True), backend, 3 * counting(1, 2, 2, 1))
     rows = [[0, 1, 2, 3], [2, 3, 4, 5], [4, 5, 6, 7], [6, 7, 8, 9]]
@@ -43,6 +44,7 @@ def test_resize_with_aligned_corners_does_not_shift_the_picture(backend):
 
 @pytest.mark.parametrize("centres", [False, True])
 def test_the_other_corner_modes_match_litert(backend, centres):
+    """U1."""
     model, x = Model(), 3 * counting(1, 2, 2, 1)
     result = run(model, resize(model, halfPixelCenters=centres), backend, x)
     (expected,) = LiteRT(bytes(model)).run({"t0": x}).values()
@@ -50,12 +52,14 @@ def test_the_other_corner_modes_match_litert(backend, centres):
 
 
 def test_a_slice_size_of_minus_one_takes_the_rest(backend):
+    """U2."""
     model = Model()
     part = model.apply("SLICE", model.input([2, 3, 4]), [0, 1, 2], [-1, -1, 1])
     assert run(model, part, backend, counting(2, 3, 4)).tolist() == [[[6], [10]], [[18], [22]]]
 
 
 def test_half_precision_weights_count_as_constants(backend):
+    """U3."""
     rng = np.random.default_rng(0)
     x, weights = counting(1, 5, 5, 3), rng.normal(size=(4, 3, 3, 3)).astype(np.float16)
     results = []
@@ -79,6 +83,7 @@ def test_half_precision_weights_count_as_constants(backend):
     ],
 )
 def test_hybrid_weights_use_every_scale(backend, kind, middle, options):
+    """U4."""
     model, x = Model(), np.ones((1, *middle, 4), np.float32)
     weights = model.constant(np.ones((3, *middle, 4)), Type("int8", [0.5, 1, 2]))
     output = model.apply(kind, model.input(x.shape), weights, [0.0] * 3, options=options)
@@ -86,6 +91,7 @@ def test_hybrid_weights_use_every_scale(backend, kind, middle, options):
 
 
 def test_a_comparison_broadcasts_operands_of_different_rank(backend):
+    """U5."""
     model = Model()
     output = model.apply("GREATER", model.input([1, 2, 2, 3]), [4.0, 0.0, 10.0], to=BOOL)
     result = run(model, output, backend, counting(1, 2, 2, 3))
@@ -96,12 +102,14 @@ def test_a_comparison_broadcasts_operands_of_different_rank(backend):
 @pytest.mark.parametrize("constant", [[4.0, 1.0, 10.0], 2.0])
 @pytest.mark.parametrize("order", [1, -1], ids=["right", "left"])
 def test_arithmetic_broadcasts_a_constant_on_either_side(backend, constant, order):
+    """U5."""
     model, x = Model(), counting(1, 2, 2, 3)
     output = model.apply("SUB", *[model.input(x.shape), constant][::order])
     np.testing.assert_array_equal(run(model, output, backend, x), order * (x - constant))
 
 
 def test_backends_agree_on_every_layer_of_a_quantised_prelu(backend):
+    """U7."""
     rng, model = np.random.default_rng(0), Model()
 
     def uint8(scale, zero_point=128):
@@ -127,6 +135,7 @@ def test_backends_agree_on_every_layer_of_a_quantised_prelu(backend):
 
 @pytest.mark.parametrize("type", [Type("uint8", 0.5, 100), Type("int8", 0.5, -28)], ids=str)
 def test_a_quantised_negation_negates_the_real_value(backend, type):
+    """U7."""
     model = Model()
     output = model.apply("NEG", model.input([3], type), to=type._replace(scale=0.25))
     x = (np.array([-4, 0, 10]) + type.zero_point).astype(type.name)
@@ -134,6 +143,7 @@ def test_a_quantised_negation_negates_the_real_value(backend, type):
 
 
 def test_one_error_names_every_unknown_operator_and_where_it_is():
+    """U8."""
     model = Model()
     first = model.apply("FancyNorm", model.input([4]), to=model.tensor(name="encoder/norm"))
     second = model.apply("OddPool", model.apply("RELU", first), to=model.tensor(name="head/pool"))
@@ -145,6 +155,7 @@ def test_one_error_names_every_unknown_operator_and_where_it_is():
 
 
 def test_what_is_supported_can_be_looked_up():
+    """U8."""
     names = armnn_tflite.supported_operators()
     assert {"CONV_2D", "WHILE", "TFLite_Detection_PostProcess"} <= set(names)
-    assert "RFFT2D" not in names
+    assert "HASHTABLE" not in names

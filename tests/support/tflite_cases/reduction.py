@@ -73,3 +73,12 @@ def log_softmax(case, name):
     to = Type(name, 1 / 16, np.iinfo(name).max) if name in EIGHT_BITS else Type()
     x = case.fed([*case.shape(0, 3, 3), case.between(1, 70)], case.type(name, case.pick(1, 4, 20)))
     return case.apply("LOG_SOFTMAX", x, to=to)
+
+
+@family(("REAL", "IMAG", "COMPLEX_ABS", "CAST"))
+def spectrum(case, kind):
+    rows = case.pick(1, 3, 8)
+    x = case.fed([*case.shape(0, 2, 3), rows, case.between(5, 20)], "float32")
+    lengths = [case.pick(1, 4) if rows == 1 else case.pick(2, 4, 8), case.pick(8, 16)]
+    complex_numbers = case.apply("RFFT2D", x, lengths, to=Type("complex64"))
+    return case.apply(kind, case.apply("RESHAPE", complex_numbers, [-1]), to=Type())

@@ -11,8 +11,8 @@ from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import Constant, Node, Tensor, refuse_if
 from armnn.network import Call, Custom, If, Network, While
 from armnn_tflite._format.flatbuffer import Table
-from armnn_tflite._format.tensors import pick
-from armnn_tflite._operators import LOWERINGS, Function, TfliteOperator
+from armnn_tflite._format.tensors import is_complex, pick
+from armnn_tflite._operators import LOWERINGS, Function, Lowering, TfliteOperator, complex_lowering
 from armnn_tflite._state import RESOURCE_OPERATORS, Role, State, resources_of
 
 if TYPE_CHECKING:
@@ -35,13 +35,19 @@ class Subgraph:
         self.model, self._table, self._tensor_tables = model, table, table.tensors
         self.network = Network(limits=model.options.limits)
         self.values: dict[int, Tensor] = {}  # By index, what each tensor holds at this point.
+        self._complex = {i for i, tensor in enumerate(self._tensor_tables) if is_complex(tensor)}
         self.state = State(self, role)
 
     def build(
         self, inputs: Sequence[Port] | None = None, outputs: Sequence[Port] | None = None
     ) -> Network:
         """Inputs and outputs take their tensors' names, unless a signature gives others."""
-        for name, index in self._ports(self._table.inputs) if inputs is None else inputs:
+        inputs = self._ports(self._table.inputs) if inputs is None else inputs
+        outputs = self._ports(self._table.outputs) if outputs is None else outputs
+        for name, index in (*inputs, *outputs):
+            if index in self._complex:
+                raise UnsupportedError(f"{name!r} is complex64; pass its two parts as floats")
+        for name, index in inputs:
             tensor = self.declared(index)
             name = _unique(name, self.network.inputs)
             self.values[index] = self.network.input(
@@ -49,7 +55,7 @@ class Subgraph:
             )
         for position, operator in enumerate(self._table.operators):
             self._add(operator, position)
-        for name, index in self._ports(self._table.outputs) if outputs is None else outputs:
+        for name, index in outputs:
             self.network.output(_unique(name, self.network.outputs), self.read(index))
         self.state.commit()
         return self.network
@@ -82,12 +88,15 @@ class Subgraph:
         kind, targets = self.model.operator_name(operator), operator.outputs
         name = self._name(targets[0]) if targets else f"{kind}_{position}"
         try:
-            if kind in RESOURCE_OPERATORS:
+            if self._complex.intersection((*operator.inputs, *targets)):
+                lowering = complex_lowering(kind, gives_complex=bool(self._complex & {*targets}))
+                self._add_builtin(kind, lowering, operator, name)
+            elif kind in RESOURCE_OPERATORS:
                 self.state.apply(kind, operator)
             elif kind in _CONTROL_FLOW:
                 self._add_control_flow(kind, operator, name)
             elif kind in LOWERINGS and kind not in self.model.options.custom_operators:
-                self._add_builtin(kind, operator, name)
+                self._add_builtin(kind, LOWERINGS[kind], operator, name)
             else:
                 self._add_custom(kind, operator, name)
         except InvalidArgumentError as error:
@@ -118,8 +127,8 @@ class Subgraph:
         self.values.update(zip(operator.outputs, outputs, strict=True))
         self.state.latest.update(resources)
 
-    def _add_builtin(self, kind: str, operator: Table, name: str) -> None:
-        lowering, options = LOWERINGS[kind], self.model.operator_options(operator)
+    def _add_builtin(self, kind: str, lowering: Lowering, operator: Table, name: str) -> None:
+        options = self.model.operator_options(operator)
         sources, targets = operator.inputs, list(operator.outputs)
         inputs = [None if index == _OMITTED else self.read(index) for index in sources]
         outputs = list(map(self._result, targets))

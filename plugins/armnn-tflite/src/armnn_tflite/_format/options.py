@@ -10,6 +10,7 @@ from armnn_tflite._format.flatbuffer import (
     INT,
     INTS,
     STRING,
+    ULONG,
     UNUSED,
     Layout,
     refused,
@@ -112,6 +113,7 @@ _TABLES = {
         ),
     ),
     "VAR_HANDLE": (111, Layout(container=STRING, name=STRING)),
+    "RANDOM_UNIFORM RANDOM_STANDARD_NORMAL MULTINOMIAL": (114, Layout(seed=ULONG, salt=ULONG)),
     "BUCKETIZE": (115, Layout(boundaries=vector("f"))),
     "GELU": (116, Layout(approximate=BOOL)),
     "STABLEHLO_COMPOSITE": (

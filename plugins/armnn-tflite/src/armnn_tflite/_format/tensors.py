@@ -30,6 +30,10 @@ def pick(items: Sequence[_Item], index: int, kind: str) -> _Item:
     return items[index]
 
 
+def is_complex(tensor: Table) -> bool:
+    return schema.TENSOR_TYPES.get(tensor.type) == "complex64"
+
+
 class TensorDecoder:
     def __init__(
         self, file: ModelFile, flat: FlatBuffer, buffers: Sequence[Table], limits: Limits
@@ -51,6 +55,7 @@ class TensorDecoder:
 
     def _decode(self, table: Table, name: str) -> Tensor:
         kind, shape = schema.TENSOR_TYPES.get(table.type, "an unknown type"), table.shape
+        kind = "int64" if is_complex(table) else kind  # See `_operators.spectra`.
         refuse_if(len(shape) > _MOST_DIMENSIONS, f"it has {len(shape)} dimensions")
         if table.external_buffer:
             raise UnsupportedError("its data is in another file; convert to a single .tflite file")

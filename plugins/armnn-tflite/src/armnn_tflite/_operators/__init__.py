@@ -8,11 +8,13 @@ from armnn_tflite._operators import (  # noqa: F401
     layout,
     linear,
     lstm,
+    noise,
     pooling,
     recurrent,
     reduction,
     shapes,
 )
-from armnn_tflite._operators.lowering import LOWERINGS, Function, TfliteOperator
+from armnn_tflite._operators.lowering import LOWERINGS, Function, Lowering, TfliteOperator
+from armnn_tflite._operators.spectra import complex_lowering
 
-__all__ = ["LOWERINGS", "Function", "TfliteOperator"]
+__all__ = ["LOWERINGS", "Function", "Lowering", "TfliteOperator", "complex_lowering"]
