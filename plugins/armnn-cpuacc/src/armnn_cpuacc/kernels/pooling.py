@@ -73,7 +73,7 @@ def _reciprocal(count: Value) -> Value:
 
 
 @functools.lru_cache(64)
-def _taps_inside(
+def taps_inside(
     window: Window, axis: int, size: int, outputs: int, unit: int
 ) -> NDArray[np.int64]:
     step = window.dilations[axis]
@@ -104,8 +104,8 @@ def pool(
         source.address,
         source.strides[0],
         np.arange(source_height) % (ring or source_height) * source.strides[1],
-        _taps_inside(window, 0, source_height, height, 1),
-        _taps_inside(window, 1, source_width, width, source.strides[2]),
+        taps_inside(window, 0, source_height, height, 1),
+        taps_inside(window, 1, source_width, width, source.strides[2]),
         window.dilations[0],
         window.dilations[1] * source.strides[2],
         math.prod(window.size),

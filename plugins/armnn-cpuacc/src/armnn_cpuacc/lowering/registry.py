@@ -91,6 +91,15 @@ def lowers_in_strips(*operators: type[Operator], **traits: Any) -> Callable[[Fun
     return register
 
 
+def replaced_by_fusion(*operators: type[Operator], declines: Callable[[Node], str]) -> None:
+    """Accept nodes that a pass always turns into others."""
+
+    def unreachable(layer: Layer) -> Sequence[Call]:
+        raise AssertionError(f"{layer.node} should have been replaced")
+
+    lowers(*operators, declines=declines)(unreachable)
+
+
 def needs_float32(node: Node) -> str:
     """The `declines` of most float lowerings."""
     other = next((t.dtype for t in (*node.inputs, *node.outputs) if t.dtype != np.float32), None)

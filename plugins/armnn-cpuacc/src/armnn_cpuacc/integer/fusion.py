@@ -1,0 +1,89 @@
+"""Rewrites for quantised nodes: runs of element-wise ones become one table."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from armnn import fixed_point, ops
+from armnn.backend import GraphConfig
+from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
+from armnn_cpuacc.fusion import before_grouping
+from armnn_cpuacc.integer.lowering.dynamic import DynamicProduct, DynamicQuantize
+from armnn_cpuacc.integer.lowering.elementwise import UNARY, declines_binary, declines_unary
+from armnn_cpuacc.integer.tables import MapBytes, binary_results, every_value, unary_table
+
+_BYTES = (np.int8, np.uint8)
+
+
+@before_grouping
+def _fuse(graph: Graph, _: GraphConfig) -> Graph:
+    split_dynamic = functools.partial(_split_dynamic, {})
+    return rewrite(graph, _tabulate_unary, _tabulate_binary, _tabulate_quantize, split_dynamic)
+
+
+def _traced(rewriter: Rewriter, x: Tensor) -> tuple[Tensor, Array, list[Node]]:
+    """Return the tensor that `x` is a function of, the table of that, and the node between."""
+    producer = rewriter.sole_producer(x, MapBytes)
+    table = unary_table(producer) if producer else None
+    if producer is None or table is None:
+        return x, every_value(x), []
+    return producer.inputs[0], table, [producer]
+
+
+def _mapped(rewriter: Rewriter, node: Node, x: Tensor, table: Array, fused: list[Node]) -> Tensor:
+    rewriter.absorb(*fused)
+    label = "+".join(each.op.label for each in (*fused, node))
+    output = node.output
+    return rewriter.apply(MapBytes(table.tobytes(), output.dtype, output.quantization, label), x)
+
+
+def _tabulate_unary(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if not isinstance(node.op, UNARY) or declines_unary(node):
+        return None
+    table, (x, before, fused) = unary_table(node), _traced(rewriter, node.inputs[0])
+    assert table is not None
+    return _mapped(rewriter, node, x, table[before.view(np.uint8)], fused)
+
+
+def _tabulate_binary(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Where each input is one number or a function of the same tensor, as in `x * sigmoid(x)`."""
+    if not isinstance(node.op, ops.Binary) or declines_binary(node):
+        return None
+    sources, operands, fused = set(), [], []
+    for x in node.inputs:
+        if x.is_constant and x.size == 1:
+            operands.append(x.value.reshape(1))
+        else:
+            source, table, between = _traced(rewriter, x)
+            sources.add(source)
+            operands.append(table)
+            fused += between
+    if len(sources) != 1 or (source := sources.pop()).shape != node.output.shape:
+        return None
+    return _mapped(rewriter, node, source, binary_results(node, *operands), fused)
+
+
+def _tabulate_quantize(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Bytes that are cast to float32, only to be quantised."""
+    op = node.op
+    if not isinstance(op, ops.Quantize) or op.dtype not in _BYTES or op.quantization.per_channel:
+        return None
+    cast = rewriter.sole_producer(node.inputs[0], ops.Cast)
+    if not cast or cast.inputs[0].dtype not in _BYTES or cast.output.dtype != np.float32:
+        return None
+    table = fixed_point.quantize(every_value(cast.inputs[0]), node.output, op.rounding)
+    return _mapped(rewriter, node, cast.inputs[0], table, [cast])
+
+
+def _split_dynamic(
+    quantized: dict[Tensor, tuple[Tensor, ...]], node: Node, rewriter: Rewriter
+) -> Tensor | None:
+    """Layers that share an input quantise it once."""
+    if not isinstance(node.op, ops.DynamicFullyConnected):
+        return None
+    x, *parameters = node.inputs
+    if x not in quantized:
+        quantized[x] = rewriter.apply_many(DynamicQuantize(), x)
+    return rewriter.apply(DynamicProduct(), *quantized[x], *parameters)

@@ -1,0 +1,1 @@
+"""The kernels for 8-bit integers, and the vector operations that only they need."""

@@ -1,0 +1,185 @@
+"""Multiplication by packed 8-bit weights, which is also every convolution but the depthwise.
+
+The rows of the result are cut into blocks, whose inputs are staged in a buffer that stays in
+cache. A row's inputs are a list of steps from its start there, each one lane wide, so a window is
+no different from a plain row. The columns are cut into panels, each with its own list of steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from armnn_cpuacc.integer.kernels.rescale import RescaleForm, enter, leave
+from armnn_cpuacc.integer.kernels.vector import LANE, dot, load_fixed, part
+from armnn_cpuacc.jit.kernel import kernel, staged
+from armnn_cpuacc.jit.target import target as cpu
+from armnn_cpuacc.jit.value import Value, Word
+from armnn_cpuacc.jit.vector import broadcast, entry, load, minimum, opaque, prefetch, read, store
+from armnn_cpuacc.kernels.formula import FLOAT, EpilogueForm, Finisher
+from armnn_cpuacc.native.primitives import invoke
+from armnn_cpuacc.native.runner import CODE, PARAMETERS
+
+Sums = list[list[Value]]
+
+
+@attrs.frozen
+class FloatForm:
+    """A float32 result, for an input whose scale and zero point are found at run time.
+
+    The table of a register of columns holds the sums of their weights, their scales, and the bias.
+    """
+
+    epilogue: EpilogueForm
+
+    @property
+    def table_bytes(self) -> int:
+        return 3 * cpu().vector_bytes
+
+
+@attrs.frozen
+class GemmVariant:
+    rows: int
+    columns: int
+    unroll: int
+    form: RescaleForm | FloatForm
+
+    @property
+    def vectors(self) -> int:
+        return -(-self.columns // cpu().lanes)
+
+    @property
+    def step_bytes(self) -> int:
+        """Of the weights."""
+        return self.vectors * cpu().vector_bytes
+
+    @property
+    def table_bytes(self) -> int:
+        return self.vectors * self.form.table_bytes
+
+
+class GemmParameters(NamedTuple):
+    staging: Word  # The call that stages a block.
+    buffer: Word
+    starts: Word  # Of a block's rows in the buffer, for a whole number of tiles.
+    bands: Word  # The blocks in each image.
+    block_rows: Word
+    image_rows: Word
+    panels: Word
+    first_columns: Word
+    steps: Word
+    step_offsets: Word  # int32 [panels, steps]
+    weights: Word  # [panels, steps, vectors]
+    ahead_step: Word
+    tables: Word
+    target: Word
+    target_stride: Word
+    input_scale: Word  # For a float result: a float32, and then the int32 zero point as an operand.
+    operands: Word
+
+
+@kernel
+def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
+    """Units are the panels of each block."""
+    enter(v.form)
+    block, first_panel = begin // p.panels, begin % p.panels
+    while begin < end:
+        invoke(entry(p.staging, CODE), entry(p.staging, PARAMETERS), block, block + 1)
+        done = block % p.bands * p.block_rows
+        first, rows = block // p.bands * p.image_rows + done, min(p.block_rows, p.image_rows - done)
+        panels = min(p.panels - first_panel, end - begin)
+        for panel in range(first_panel, first_panel + panels):
+            packed = p.weights + panel * p.steps * v.step_bytes
+            offsets = p.step_offsets + LANE * panel * p.steps
+            stop, table = offsets + LANE * p.steps, p.tables + panel * v.table_bytes
+            # The tiles share the fetching of the next panel, which may be as far off as DRAM.
+            ahead = packed + p.steps * v.step_bytes
+            row = 0
+            while row < rows:
+                starts, sums = _row_starts(v, p, row), _start_tile(v, p, table)
+                step, weights = offsets, packed
+                while True:
+                    sums = _add_products(v, sums, starts, step, weights, ahead)
+                    weights += v.unroll * v.step_bytes
+                    ahead += p.ahead_step
+                    step += v.unroll * LANE
+                    if step == stop:
+                        break
+                column = entry(p.first_columns, panel)
+                _finish_tile(v, p, sums, table, first + row, first + rows - 1, column)
+                row += v.rows
+        begin, block, first_panel = begin + panels, block + 1, 0
+    leave(v.form)
+
+
+@staged
+def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
+    return [opaque(p.buffer + entry(p.starts, row + index)) for index in range(v.rows)]
+
+
+@staged
+def _start_tile(v: GemmVariant, p: GemmParameters, table: Word) -> Sums:
+    table = opaque(table)
+    starts = [load_fixed(table + index * v.form.table_bytes) for index in range(v.vectors)]
+    if isinstance(v.form, FloatForm):
+        starts = [total * -read(p.input_scale + FLOAT, np.int32) for total in starts]
+    return [starts] * v.rows
+
+
+@staged
+def _add_products(
+    v: GemmVariant, sums: Sums, starts: list[Word], step: Word, weights: Word, ahead: Word
+) -> Sums:
+    lanes, size = cpu().lanes, cpu().vector_bytes
+    prefetch(ahead)
+    for index in range(v.unroll):
+        offset = read(step + LANE * index, np.int32).astype(np.int64)
+        first = weights + index * v.step_bytes
+        right = [load(first + size * vector, lanes, np.int32) for vector in range(v.vectors)]
+        lefts = (broadcast(start + offset, lanes, np.int32) for start in starts)
+        sums = [
+            [dot(total, left, weight) for total, weight in zip(row, right, strict=True)]
+            for row, left in zip(sums, lefts, strict=True)
+        ]
+    return sums
+
+
+@staged
+def _finish_tile(
+    v: GemmVariant, p: GemmParameters, sums: Sums, table: Word, row: Word, last: Word, column: Word
+) -> None:
+    """Rows past the last are stored first, in its place."""
+    table, itemsize = opaque(table), FLOAT if isinstance(v.form, FloatForm) else 1
+    left = p.target + itemsize * column
+    addresses, bottom = [left + row * p.target_stride], left + last * p.target_stride
+    for _ in range(1, v.rows):
+        addresses.append(minimum(addresses[-1] + p.target_stride, bottom))
+    if isinstance(v.form, RescaleForm):
+        v.form.store(sums, table, addresses, v.columns)
+    else:
+        rows = [minimum(row + index, last) for index in range(v.rows)]
+        _store_floats(v, v.form, p, sums, table, addresses, rows, column)
+
+
+def _store_floats(
+    v: GemmVariant,
+    form: FloatForm,
+    p: GemmParameters,
+    sums: Sums,
+    table: Word,
+    addresses: Sequence[Word],
+    rows: Sequence[Word],
+    column: Word,
+) -> None:
+    for vector, at in enumerate(range(0, v.columns, cpu().lanes)):
+        fields = table + vector * form.table_bytes
+        scale, bias = (load_fixed(fields + n * cpu().vector_bytes, np.float32) for n in (1, 2))
+        scale *= read(p.input_scale, np.float32)
+        lanes = min(cpu().lanes, v.columns - at)
+        finish = Finisher(form.epilogue, p.operands, column + at, lanes)
+        for index in reversed(range(v.rows)):
+            real = part(sums[index][vector].astype(np.float32) * scale + bias, 0, lanes)
+            store(addresses[index] + FLOAT * at, finish(real, rows[index]))

@@ -1,0 +1,86 @@
+"""Copies the bytes that a block of a product reads, as operands for `dot`, with their padding."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import attrs
+
+from armnn_cpuacc.integer.kernels.vector import as_operand, operand_type
+from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
+from armnn_cpuacc.jit.target import target as cpu
+from armnn_cpuacc.jit.value import Word, splat
+from armnn_cpuacc.jit.vector import load, store
+
+
+@attrs.frozen
+class StagingVariant:
+    dtype: str
+
+    @property
+    def itemsize(self) -> int:
+        """Of an operand."""
+        return operand_type().itemsize
+
+    @property
+    def lanes(self) -> int:
+        return cpu().vector_bytes // self.itemsize
+
+
+class StagingParameters(NamedTuple):
+    """Sizes count source bytes. The target needs room for a register more than it gets."""
+
+    source: Word
+    source_image: Word
+    source_row: Word
+    height: Word
+    image_size: Word  # Up to the last byte of an image, whose last row may be short.
+    bands: Word  # The blocks in each image.
+    first_row: Word
+    band_step: Word
+    rows: Word
+    left: Word
+    inside: Word
+    row_size: Word
+    zero_point: Word
+    target: Word
+
+
+@kernel
+def stage_block(v: StagingVariant, p: StagingParameters, block: int, _end: int) -> None:
+    """Rows are written from left to right, so each part covers what the one before overshot."""
+    source = p.source + block // p.bands * p.source_image
+    top, target = p.first_row + block % p.bands * p.band_step, p.target
+    for y in range(top, top + p.rows):
+        done = 0
+        if 0 <= y < p.height:
+            for at in range(0, p.left, v.lanes):
+                _pad(v, p, target, at)
+            size = min(p.inside, p.image_size - y * p.source_row)
+            _convert_run(v, source + y * p.source_row, target + p.left * v.itemsize, size)
+            done = p.left + p.inside
+        for at in range(done, p.row_size, v.lanes):
+            _pad(v, p, target, at)
+        target += p.row_size * v.itemsize
+
+
+@subroutine
+def _convert_run(v: StagingVariant, source: int, target: int, size: int) -> None:
+    if size < v.lanes:
+        _convert(v, source, target, 0, size)
+    else:
+        at, last = 0, size - v.lanes
+        while at < last:
+            _convert(v, source, target, at, None)
+            at += v.lanes
+        _convert(v, source, target, last, None)
+
+
+@staged
+def _convert(v: StagingVariant, source: Word, target: Word, at: Word, count: Word) -> None:
+    store(target + at * v.itemsize, as_operand(load(source + at, v.lanes, v.dtype, count)))
+
+
+@staged
+def _pad(v: StagingVariant, p: StagingParameters, target: Word, at: Word) -> None:
+    store(target + at * v.itemsize, as_operand(splat(p.zero_point.astype(v.dtype), v.lanes)))

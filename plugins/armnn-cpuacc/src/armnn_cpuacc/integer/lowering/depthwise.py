@@ -1,0 +1,136 @@
+"""Quantised depthwise convolution."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from armnn import ops
+from armnn.fixed_point import zero_point_of
+from armnn.graph import Array, Node
+from armnn_cpuacc.integer.kernels import depthwise
+from armnn_cpuacc.integer.kernels.depthwise import DepthwiseParameters, DepthwiseVariant
+from armnn_cpuacc.integer.lowering.checks import declines_product
+from armnn_cpuacc.integer.weights import as_terms, count_terms, packed, rescaling_of
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels.copy import copy
+from armnn_cpuacc.kernels.window import Window
+from armnn_cpuacc.lowering.convolution import window_of
+from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers, lowers_in_strips
+
+_MOST_TAPS = 81  # They are all unrolled.
+
+
+def _declines(node: Node) -> str:
+    _, *size, inputs = node.inputs[1].shape
+    is_depthwise = inputs == 1 < node.inputs[0].shape[3] and math.prod(size) <= _MOST_TAPS
+    return declines_product(node) if is_depthwise else "not depthwise"
+
+
+def _is_plain(node: Node) -> bool:
+    one_each = node.inputs[0].shape[3] == node.output.shape[3]
+    return one_each and window_of(node).dilations == (1, 1)
+
+
+class _Convolver:
+    """Makes the calls of one layer, for windows without dilation."""
+
+    def __init__(self, layer: Layer) -> None:
+        x, weights, _ = layer.inputs
+        window, rescaling, terms = window_of(layer.node), rescaling_of(layer), count_terms(weights)
+        channels = weights.shape[0]
+        self._zero_point = zero_point_of(x)
+        self._variant = DepthwiseVariant(
+            window.size,
+            window.strides,
+            min(channels, target().lanes),
+            x.dtype.name,
+            terms,
+            rescaling.form,
+        )
+        self._tables = rescaling.tables(depthwise.lane_channels(channels))
+        self._weights = packed(
+            layer,
+            ("depthwise", window.strides),
+            lambda values: depthwise.pack(as_terms(values[..., 0], terms), window.strides),
+            weights,
+        )
+
+    def __call__(self, strip: Strip, top: int, left: int) -> Call:
+        variant, source, result = self._variant, strip.source, strip.result
+        image, first_row = divmod(strip.rows.start, result.shape[1])
+        images, rows, width, channels = result.image_rows(strip.rows).shape
+        bands, vectors = -(-rows // variant.tile_height), len(self._tables)
+        row_bytes = source.shape[2] * source.strides[2]
+        parameters = DepthwiseParameters(
+            channels,
+            vectors,
+            source.address + image * source.strides[0],
+            *source.strides[:3],
+            *source.shape[1:3],
+            strip.ring or max(source.shape[1], 1),
+            top,
+            left,
+            self._zero_point,
+            _repeated(self._zero_point % 256, row_bytes.bit_length()),
+            self._weights,
+            self._tables,
+            result.address + image * result.strides[0],
+            *result.strides[:3],
+            first_row,
+            first_row + rows - 1,
+            bands,
+            width,
+        )
+        units = images * bands * vectors
+        cycles = images * rows * width * vectors * (3 + math.prod(variant.size) / 3)
+        return depthwise.convolve_bands(variant, parameters, units=units, cycles=cycles)
+
+
+@functools.lru_cache(16)
+def _repeated(byte: int, bits: int) -> Array:
+    return np.full(1 << bits, byte, np.uint8)
+
+
+@lowers_in_strips(
+    ops.Conv2d,
+    declines=lambda node: _declines(node) or "not plain" * (not _is_plain(node)),
+    strided=True,
+    reads=lambda node: Reading(window_of(node), takes_ring=True),
+)
+def _plain(layer: Layer) -> Stage:
+    convolve, ((top, _), (left, _)) = _Convolver(layer), layer.op.pads
+    return lambda strip: [convolve(strip, top, left)]
+
+
+@lowers(ops.Conv2d, declines=_declines, strided=True)
+def _any(layer: Layer) -> Sequence[Call]:
+    """A channel with several outputs is repeated, and a dilated window is a plain one on a grid."""
+    source, result, window = layer.view(layer.inputs[0]), layer.result, window_of(layer.node)
+    convolve, calls = _Convolver(layer), []
+    if (repeats := result.shape[3] // source.shape[3]) > 1:
+        repeated = layer.scratch((*source.shape[:3], result.shape[3]), 1)
+        spread = repeated.split(3, repeats)
+        calls, source = copy(source.split(3, 1).broadcast(spread.shape), spread), repeated
+    phases = (_phases(window, axis, result.shape[1 + axis]) for axis in (0, 1))
+    for (rows, read_rows, top), (columns, read_columns, left) in itertools.product(*phases):
+        made = result[:, rows, columns]
+        strip = Strip(source[:, read_rows, read_columns], made, range(math.prod(made.shape[:2])))
+        calls.append(convolve(strip, top, left))
+    return calls
+
+
+def _phases(window: Window, axis: int, outputs: int) -> list[tuple[slice, slice, int]]:
+    """Return each grid's outputs, its inputs, and how many of those lie in the leading padding."""
+    step, stride, (pad, _) = window.dilations[axis], window.strides[axis], window.pads[axis]
+    firsts = [(phase, phase * stride - pad) for phase in range(min(step, outputs))]
+    return [
+        (slice(phase, None, step), slice(first % step, None, step), -(first // step))
+        for phase, first in firsts
+    ]

@@ -1,0 +1,136 @@
+"""Quantised pools, reductions and softmax."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from armnn import fixed_point, ops
+from armnn.graph import Node
+from armnn.ops import ReduceKind
+from armnn_cpuacc.integer.kernels.pooling import PoolParameters, PoolVariant, pool_rows
+from armnn_cpuacc.integer.kernels.rescale import Rescaling
+from armnn_cpuacc.integer.kernels.softmax import SoftmaxParameters, SoftmaxVariant, softmax_lines
+from armnn_cpuacc.integer.lowering.checks import explained, needs_bytes, needs_one_scale
+from armnn_cpuacc.integer.rescaling import Sums, plan_rescaling
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels.pooling import taps_inside
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.window import Window
+from armnn_cpuacc.lowering.convolution import window_of
+from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.lowering.registry import lowers
+
+_MOST_TERMS = 2**31 // 256
+_TOO_LONG = "its sums might not fit in 32 bits"
+
+
+def _pool_call(
+    layer: Layer, kind: str, source: View, result: View, window: Window, rescaling: Rescaling | None
+) -> Call:
+    batch, height, width, channels = result.shape
+    lanes = min(target().vector_bytes, 1 << (channels.bit_length() - 1))
+    variant = PoolVariant(kind, layer.inputs[0].dtype.name, lanes, rescaling and rescaling.form)
+    parameters = PoolParameters(
+        channels,
+        -(-channels // lanes),
+        source.address,
+        *source.strides[:2],
+        taps_inside(window, 0, source.shape[1], height, 1),
+        taps_inside(window, 1, source.shape[2], width, source.strides[2]),
+        window.dilations[0] * source.strides[1],
+        window.dilations[1] * source.strides[2],
+        result.address,
+        *result.strides[:3],
+        height,
+        width,
+        *fixed_point.bounds(layer.outputs[0], getattr(layer.op, "clamp", ops.UNBOUNDED)),
+        rescaling and rescaling.uniform_table(),
+    )
+    units = batch * height * parameters.vectors
+    cycles = units * width * (2 * math.prod(window.size) + 10)
+    return pool_rows(variant, parameters, units=units, cycles=cycles)
+
+
+@explained
+def _declines_pool(node: Node) -> str:
+    op: Any = node.op
+    if op.counts_padding:
+        return "its quantised pools do not count padding"
+    return needs_one_scale(node) or _TOO_LONG * (math.prod(op.window) >= _MOST_TERMS)
+
+
+@lowers(ops.Pool2d, declines=_declines_pool, strided=True)
+def _pool(layer: Layer) -> Sequence[Call]:
+    source, window = layer.view(layer.inputs[0]), window_of(layer.node)
+    return [_pool_call(layer, str(layer.op.kind), source, layer.result, window, None)]
+
+
+def _around_axes(node: Node) -> tuple[int, int, int] | None:
+    """Return the sizes before, of and after the reduced axes, if no kept one parts them."""
+    op: Any = node.op
+    shape = node.inputs[0].shape
+    long = [axis for axis in op.axes if shape[axis] > 1] or [len(shape)]
+    outer, inner = math.prod(shape[: long[0]]), math.prod(shape[long[-1] + 1 :])
+    length = math.prod(shape[axis] for axis in op.axes)
+    return (outer, length, inner) if outer * inner == node.output.size else None
+
+
+@explained
+def _declines_reduce(node: Node) -> str:
+    op: Any = node.op
+    sizes = _around_axes(node)
+    if op.kind is ReduceKind.PROD or not sizes:
+        return f"it has no quantised {op.label} kernel for these axes"
+    if op.kind in (ReduceKind.MAX, ReduceKind.MIN):
+        return needs_one_scale(node)
+    if reason := needs_bytes(node):
+        return reason
+    fixed_point.requantization(node)
+    return _TOO_LONG * (sizes[1] >= _MOST_TERMS)
+
+
+@lowers(ops.Reduce, declines=_declines_reduce)
+def _reduce(layer: Layer) -> Sequence[Call]:
+    (x,), output, kind, rescaling = layer.inputs, layer.outputs[0], str(layer.op.kind), None
+    sizes = _around_axes(layer.node)
+    assert sizes
+    outer, length, inner = sizes
+    if layer.op.kind in (ReduceKind.SUM, ReduceKind.MEAN):
+        limits, zero_point = np.iinfo(x.dtype), fixed_point.zero_point_of(x)
+        sums = Sums(*(length * (value - zero_point) for value in (0, limits.min, limits.max)))
+        wanted, fast_math = fixed_point.requantization(layer.node), layer.context.config().fast_math
+        kind, rescaling = "sum", plan_rescaling(wanted, sums, output.dtype, fast_math)
+    source = View.dense(layer.address(x), (outer, 1, length, inner), 1)
+    result = View.dense(layer.result.address, (outer, 1, 1, inner), 1)
+    window = Window((1, length), (1, 1), (1, 1), ((0, 0), (0, 0)))
+    return [_pool_call(layer, kind, source, result, window, rescaling)]
+
+
+@explained
+def _declines_softmax(node: Node) -> str:
+    op: Any = node.op
+    if reason := needs_bytes(node):
+        return reason
+    is_defined = fixed_point.has_integer_softmax(node) and not op.log
+    return f"it has no {op.label} kernel for this output scale" * (not is_defined)
+
+
+@lowers(ops.Softmax, declines=_declines_softmax)
+def _softmax(layer: Layer) -> Sequence[Call]:
+    (x,), axis = layer.inputs, layer.op.axis
+    parameters = SoftmaxParameters(
+        layer.address(x),
+        layer.result.address,
+        x.shape[axis],
+        math.prod(x.shape[axis + 1 :]),
+        fixed_point.softmax_exponentials(layer.node).astype(np.int64),
+        np.iinfo(layer.outputs[0].dtype).min,
+    )
+    lines = x.size // x.shape[axis]
+    variant, cycles = SoftmaxVariant(x.dtype.name), 8 * x.size + 60 * lines
+    return [softmax_lines(variant, parameters, units=lines, cycles=cycles)]
