@@ -1,10 +1,10 @@
 """Hunt for model files that give anything but a result or an ArmnnError.
 
-    python tests/fuzz/hunt.py --seconds 600 --findings found/ models/*.tflite models/*.onnx
-    python tests/fuzz/hunt.py --atheris --generated --findings found/
+    python tests/fuzz/hunt.py --findings found/ --seconds 600 models/*.tflite models/*.onnx
+    python tests/fuzz/hunt.py --findings found/ --generated tflite onnx --saved --atheris
 
-Seeds may be of any format that armnn reads. Each finding is saved under its cause's name, and
-the exit status is 1 if there are any. `--atheris` needs the package of that name.
+Seeds may be of any format that armnn reads. A file of each kind of fault is kept, and the exit
+status is 1 if there are any.
 """
 
 import argparse
@@ -16,77 +16,66 @@ import signal
 import sys
 import tempfile
 import time
-import traceback
 from pathlib import Path
-
-import numpy as np
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import numpy as np
+
+# The project is imported inside the functions, so that atheris can instrument it first.
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("seeds", nargs="*", type=Path)
-    parser.add_argument("--generated", action="store_true", help="add the generated TFLite cases")
-    parser.add_argument("--atheris", action="store_true", help="let coverage guide the mutations")
-    parser.add_argument("--findings", type=Path, required=True)
-    parser.add_argument("--backends", default="CpuRef", type=lambda text: text.split(","))
-    parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--seconds-each", type=int, default=20)
-    parser.add_argument("--megabytes", type=int, default=4096)
-    parser.add_argument("--seed", type=int, default=0)
+    add = parser.add_argument
+    add("seeds", nargs="*", type=Path)
+    add("--generated", nargs="+", choices=["tflite", "onnx"], default=[], help="add test models")
+    add("--saved", action="store_true", help="turn each seed into a saved network")
+    add("--atheris", action="store_true", help="let coverage guide the mutations")
+    add("--findings", type=Path, required=True, help="the folder for files that show a fault")
+    add("--backends", default="CpuRef", type=lambda text: text.split(","))
+    add("--seconds", type=int, default=60)
+    add("--seconds-each", type=int, default=20, help="the cap on one file's processor time")
+    add("--megabytes", type=int, default=4096, help="the cap on memory")
+    add("--seed", type=int, default=0)
     return parser.parse_args()
 
 
 def read_seeds(arguments):
-    seeds = [path.read_bytes() for path in arguments.seeds]
-    if arguments.generated:
-        from support.tflite_cases import FAMILIES, Case
+    from support import onnx_cases, tflite_cases
+    from support.tree_mutation import as_saved
 
-        seeds += [bytes(Case(name, arguments.seed)) for name in FAMILIES]
+    seeds = [path.read_bytes() for path in arguments.seeds]
+    if "tflite" in arguments.generated:
+        seeds += [bytes(tflite_cases.Case(name, arguments.seed)) for name in tflite_cases.FAMILIES]
+    if "onnx" in arguments.generated:
+        for name in onnx_cases.FAMILIES:
+            models = (onnx_cases.generate(name, 5 * arguments.seed + n)[0] for n in range(5))
+            seeds += [model.SerializeToString() for model in models]
+    if arguments.saved:
+        seeds = list(filter(None, map(as_saved, seeds)))
     return seeds or sys.exit("give some seed files, or --generated")
 
 
-def outcome_of(content, backends):
-    """Whether the model ran or was refused, or else the name of a fault."""
-    from armnn import BackendError
-    from support.mutation import exercise
-
-    try:
-        error = exercise(content, backends)
-    except Exception as escaped:
-        return fault_name("escaped", escaped)
-    cause = error
-    while cause and cause.__cause__:
-        cause = cause.__cause__
-    # A kernel that fails was handed a node that its operator's checks should have refused.
-    if isinstance(error, BackendError) or isinstance(cause, MemoryError):
-        return fault_name("unchecked", cause)
-    return "refused" if error else "ran"
-
-
-def fault_name(kind, error):
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{kind}-{type(error).__name__}-{Path(frame.filename).stem}-{frame.lineno}"
-
-
 def serve(connection, arguments):
-    """The worker, which a bad file may kill: past its time the alarm does."""
+    """The worker, which a bad file may kill. A timer does if it spins, and an alarm if it waits."""
+    from support.mutation import outcome_of
+
     resource.setrlimit(resource.RLIMIT_AS, (arguments.megabytes * 2**20,) * 2)
     while True:
         content = connection.recv_bytes()
-        signal.alarm(arguments.seconds_each)
+        signal.setitimer(signal.ITIMER_PROF, arguments.seconds_each)
+        signal.alarm(10 * arguments.seconds_each)
         connection.send(outcome_of(content, arguments.backends))
-        signal.alarm(0)
 
 
 def hunt_by_mutation(arguments):
-    from support.mutation import Mutator
+    from support.mutation import HARMLESS, mutators_of
 
-    mutators = [Mutator(seed) for seed in read_seeds(arguments)]
+    mutators = [each for seed in read_seeds(arguments) for each in mutators_of(seed)]
     rng, counts = np.random.default_rng(arguments.seed), collections.Counter()
     deadline, worker = time.monotonic() + arguments.seconds, None
     while time.monotonic() < deadline:
@@ -101,39 +90,47 @@ def hunt_by_mutation(arguments):
             outcome = ours.recv()
         except EOFError:
             worker.join()
-            is_late = worker.exitcode == -signal.SIGALRM
+            is_late = -worker.exitcode in (signal.SIGPROF, signal.SIGALRM)
             outcome, worker = f"{'late' if is_late else 'crashed'}-{counts.total()}", None
-        if outcome not in ("ran", "refused", *counts):
+        if outcome not in (*HARMLESS, *counts):
             (arguments.findings / outcome).write_bytes(content)
         counts[outcome] += 1
     for outcome, count in counts.most_common():
         print(f"{count:8} {outcome}")
-    sys.exit(bool(counts.keys() - {"ran", "refused"}))
+    sys.exit(bool(counts.keys() - HARMLESS))
 
 
 def hunt_with_atheris(arguments):
     import atheris
 
     with atheris.instrument_imports(include=["armnn", "armnn_tflite", "armnn_onnx"]):
+        from support.mutation import HARMLESS, outcome_of
+        from support.tree_mutation import resealed
+
         seeds = read_seeds(arguments)
-        for seed in seeds:  # The readers are imported when they are first needed.
+        for seed in seeds[:: max(len(seeds) // 20, 1)]:  # A reader is imported when it is needed.
             outcome_of(seed, arguments.backends)
 
     def check(content):
         outcome = outcome_of(content, arguments.backends)
-        assert outcome in ("ran", "refused"), outcome
+        assert outcome in HARMLESS, outcome
+
+    def mutate(content, _most_bytes, _seed):
+        """These formats are full of offsets, which a change of length would all spoil."""
+        return resealed(atheris.Mutate(content, len(content)))
 
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_bytes(seed)
         flags = {
             "max_total_time": arguments.seconds,
-            "timeout": arguments.seconds_each,
+            "timeout": 10 * arguments.seconds_each,
             "rss_limit_mb": arguments.megabytes,
             "seed": arguments.seed + 1,
             "artifact_prefix": f"{arguments.findings}/",
         }
-        atheris.Setup([sys.argv[0], corpus, *(f"-{k}={v}" for k, v in flags.items())], check)
+        command = [sys.argv[0], corpus, *(f"-{flag}={value}" for flag, value in flags.items())]
+        atheris.Setup(command, check, custom_mutator=mutate)
         atheris.Fuzz()
 
 

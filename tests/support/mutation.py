@@ -1,20 +1,34 @@
 """Damaging model files of any format, and putting them through load and run."""
 
 import math
+import traceback
+from pathlib import Path
 
 import numpy as np
 
 import armnn
 from support.loading import load
+from support.onnx_mutation import OnnxMutator
+from support.tree_mutation import SAVED_SIGNATURE, SavedMutator, TfliteMutator, resealed
 
 # Low enough that no accepted model can ask for much time or memory.
 LIMITS = armnn.Limits(tensor_bytes=2**25, nodes=5000, loop_trips=200)
+HARMLESS = {"ran", "refused"}
 _BYTES = (0, 1, 2, 3, 4, 5, 7, 9, 16, 127, 128, 255)
 _WORDS = (0, 1, 2, -1, -2, 255, 1000, 2**16, 2**20, 2**31 - 1, -(2**31))
 _FLOATS = (0.0, -1.0, 1e-38, 1e-20, 1e20, 3e38, math.inf, math.nan)
 
 
-class Mutator:
+def mutators_of(content):
+    """One that damages its bytes, and one that knows its format."""
+    if content.startswith(SAVED_SIGNATURE):
+        return ByteMutator(content), SavedMutator(content)
+    return ByteMutator(content), (TfliteMutator if content[4:8] == b"TFL3" else OnnxMutator)(
+        content
+    )
+
+
+class ByteMutator:
     """Most of a real model is weights, where damage changes nothing. This aims at the rest."""
 
     def __init__(self, content):
@@ -42,7 +56,7 @@ class Mutator:
                     data[word] = np.int32(rng.choice(_WORDS)).tobytes()
                 case 5:
                     data[word] = np.float32(rng.choice(_FLOATS)).tobytes()
-        return bytes(data[: rng.integers(len(data))] if rng.random() < 0.02 else data)
+        return resealed(bytes(data[: rng.integers(len(data))] if rng.random() < 0.02 else data))
 
 
 def exercise(content, backends=("CpuRef",)):
@@ -54,6 +68,25 @@ def exercise(content, backends=("CpuRef",)):
     except armnn.ArmnnError as error:
         return error
     return None
+
+
+def outcome_of(content, backends=("CpuRef",)):
+    """One of `HARMLESS`, or else the name of a fault."""
+    try:
+        error = cause = exercise(content, backends)
+    except Exception as escaped:
+        return _fault("escaped", escaped)
+    while cause and cause.__cause__:
+        cause = cause.__cause__
+    # A kernel that fails was handed a node that its operator's checks should have refused.
+    if isinstance(error, armnn.BackendError) or isinstance(cause, MemoryError):
+        return _fault("unchecked", cause)
+    return "refused" if error else "ran"
+
+
+def _fault(kind, error):
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{kind}-{type(error).__name__}-{Path(frame.filename).stem}-{frame.lineno}"
 
 
 def _feed(name, info):
