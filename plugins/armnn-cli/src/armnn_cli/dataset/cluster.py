@@ -16,6 +16,12 @@ from armnn_cli.dataset.columns import PATH
 from armnn_cli.dataset.worker import Job, Worker
 
 _LOCAL = "local"
+_SETTINGS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # On Linux too, a new node then stays on loopback, and seeks no route to a public DNS server to
+    # learn its own address. A process that joins a cluster takes its node's address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
 _TASK_ITEMS = 256  # The most that a worker takes at once, and so the most that its death repeats.
 _TASKS_FOR_EACH_WORKER = 4
 
@@ -67,19 +73,20 @@ class _Actor:
 
 
 def _connect(address: str) -> Any:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    if address == _LOCAL:
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On Linux too: stay on loopback.
+    """Left to itself, Ray calls on several hosts besides the cluster's. Here it calls on none."""
+    for name, value in _SETTINGS.items():
+        os.environ.setdefault(name, value)
     import ray
     import ray.data
 
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    # A node that finds TPUs asks Google's metadata service about them.
+    node = {"include_dashboard": False, "resources": {"TPU": 0}} if address == _LOCAL else {}
     # With the dashboard off, its process does nothing but usage statistics. Even with those off it
     # asks the clouds' metadata services where it is, and no option stops that: so leave it out.
     no_dashboard = mock.patch("ray._private.services.start_api_server", return_value=("", None))
     try:
         with no_dashboard:
-            ray.init(address, include_dashboard=False, **quiet)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **node)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InvalidArgumentError(
             f"cannot join Ray at {address} ({error}); give a running head's HOST:PORT, or 'local'"

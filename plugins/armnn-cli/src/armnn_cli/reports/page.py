@@ -97,12 +97,12 @@ def _rows(layers: Sequence[Layer], colors: Mapping[str, str]) -> Iterator[str]:
     largest = max((layer.share for layer in layers), default=0) or 1
     for step, layer in enumerate(layers):
         rate = layer.gflops_per_second
-        bar = f"--color:{colors[layer.backend]};--width:{layer.share / largest:.1%}"
+        bar = f"--color:{colors[layer.backend]};--width:{0.6 * layer.share / largest:.1%}"
         yield (
             f'<tr data-step="{step}"><td data-value="{step}">{step}</td>'
             f'<td data-value="{layer.ms}">{layer.ms:.3f}</td>'
             f'<td data-value="{layer.share}" class="bar" style="{bar}">{layer.share:.1%}</td>'
             f'<td data-value="{rate or 0}">{f"{rate:.1f}" if rate else ""}</td>'
             f"<td>{_text(layer.backend)}</td><td>{_text(layer.op)}</td>"
-            f"<td>{format_shape(layer.shape)}</td><td>{_text(layer.name)}</td></tr>"
+            f'<td>{format_shape(layer.shape)}</td><td tabindex="0">{_text(layer.name)}</td></tr>'
         )
