@@ -79,7 +79,7 @@ class Ports:
 
     def _output(self, name: str, value: Any) -> Any:
         array = self._buffer(f"output {name!r}", value, self._outputs[name])
-        if array is None or (isinstance(array, np.ndarray) and not array.flags.writeable):
+        if array is None or not getattr(array, "flags", array).writeable:
             given = type(value).__name__ if array is None else "a read-only array"
             raise InvalidArgumentError(f"output {name!r} needs a writeable array, got {given}")
         return array
@@ -158,7 +158,7 @@ def _fits(shape: Shape, pattern: tuple[int | None, ...] | None) -> bool:
 
 def _overlap(a: Any, b: Any) -> bool:
     if isinstance(a, DeviceBuffer) or isinstance(b, DeviceBuffer):
-        return getattr(a, "buffer", None) is getattr(b, "buffer", None)
+        return type(a) is type(b) and a.overlaps(b)
     return np.shares_memory(a, b)
 
 

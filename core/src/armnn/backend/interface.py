@@ -1,8 +1,9 @@
 """What a backend implements."""
 
+import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar, Final, NoReturn, TypeAlias
 
 import attrs
@@ -44,6 +45,15 @@ class DeviceBuffer:
     buffer: Any
     shape: Shape
     dtype: np.dtype[Any]
+    allocation: Hashable = None  # Equal for buffers that are parts of the same memory.
+    offset: int = 0  # In bytes from the start of that.
+    writeable: bool = True
+
+    def overlaps(self, other: "DeviceBuffer") -> bool:
+        if self.allocation is None or self.allocation != other.allocation:
+            return self.buffer is other.buffer
+        first, second = sorted((self, other), key=lambda each: each.offset)
+        return first.offset + math.prod(first.shape) * first.dtype.itemsize > second.offset
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise MemoryImportError("the host needs the values of this device buffer; pass an array")

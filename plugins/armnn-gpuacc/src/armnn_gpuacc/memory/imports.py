@@ -17,10 +17,17 @@ from armnn_gpuacc.memory.allocators import ClRegion
 _VECTOR_BYTES = 16  # The widest load or store of any kernel.
 
 
-def describe(buffer: Any, shape: Shape, dtype: Any) -> DeviceBuffer | None:
-    if isinstance(buffer, cl.Buffer | PooledBuffer):
-        return DeviceBuffer(buffer, shape, np.dtype(dtype))
-    return DeviceBuffer(buffer, buffer.shape, buffer.dtype) if _is_device_array(buffer) else None
+def describe(given: Any, shape: Shape, dtype: Any) -> DeviceBuffer | None:
+    buffer, offset = given, 0
+    if _is_device_array(given):
+        buffer, offset, shape, dtype = given.base_data, given.offset, given.shape, given.dtype
+    if not isinstance(buffer, cl.Buffer | PooledBuffer):  # `over_device_memory` will say why not.
+        return None if buffer is given else DeviceBuffer(given, shape, dtype)
+    whole = buffer.associated_memobject or buffer  # They differ for a sub-buffer.
+    writeable = not buffer.flags & cl.mem_flags.READ_ONLY
+    return DeviceBuffer(
+        given, shape, np.dtype(dtype), whole.int_ptr, buffer.offset + offset, writeable
+    )
 
 
 def over_host_array(array: Array, tensor: Tensor, device: Device) -> ClRegion:
