@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import attrs
@@ -97,8 +98,10 @@ class LinkedLayers:
         self._stream.synchronize()
         queue = self._stream.profiled_queue
         self._follow_moves()
-        with driver_errors("time its kernels"), queue:
+        with driver_errors("time its kernels"), ExitStack() as waiting:
+            waiting.callback(queue.finish)
             events = [step.enqueue_with_event(queue) for step in self._steps]
+            cl.wait_for_events(events)  # On PoCL, `finish` can return before their times are in.
         if self._faults:
             self._faults.collect()
             self._stream.synchronize()

@@ -1,0 +1,88 @@
+"""The way of inputs and outputs to and from a card. Any device can play one."""
+
+import attrs
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import armnn
+import armnn_gpuacc
+from armnn_gpuacc.device import Device, upload
+from armnn_gpuacc.memory import pinned
+from armnn_gpuacc.passes import batch_split
+from support.cpuacc.cases import Sketch, assert_matches_reference
+from support.gpuacc import load
+from support.networks import check_perceptron, features, perceptron
+
+
+@pytest.fixture(autouse=True)
+def card(monkeypatch):
+    card = attrs.evolve(Device.open(), shares_host_memory=False, overlaps_copies=True)
+    monkeypatch.setattr(Device, "open", lambda *_: card)
+
+
+@pytest.fixture
+def copies(monkeypatch):
+    """The queue and the host array of each copy."""
+    copies, enqueue_copy = [], cl.enqueue_copy
+
+    def spy(queue, target, source, **options):
+        copies.append((queue, source if isinstance(source, np.ndarray) else target))
+        return enqueue_copy(queue, target, source, **options)
+
+    monkeypatch.setattr(cl, "enqueue_copy", spy)
+    return copies
+
+
+def pin(array):
+    copy = armnn_gpuacc.pinned_empty(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
+def test_ordinary_arrays_pass_through_the_same_pinned_memory_at_each_run(copies):
+    with load(perceptron(1)) as session:
+        copies.clear()
+        results = [session.run(features(seed=seed)) for seed in range(2)]
+    for seed, outputs in enumerate(results):
+        check_perceptron(outputs, features(seed=seed))
+    assert all(pinned.is_pinned(array) for _, array in copies)
+    assert (len(copies), len({id(array) for _, array in copies})) == (6, 3)
+
+
+def test_pinned_arrays_go_straight(copies):
+    with load(perceptron(1)) as session:
+        x = pin(features())
+        out = {
+            name: armnn_gpuacc.pinned_empty(info.shape) for name, info in session.outputs.items()
+        }
+        copies.clear()
+        session.run(x, out)
+    check_perceptron(out, features())
+    assert [id(array) for _, array in copies] == list(map(id, (x, *out.values())))
+
+
+def test_pinning_needs_known_sizes():
+    with pytest.raises(armnn.InvalidArgumentError, match="known sizes"):
+        armnn_gpuacc.pinned_empty((None, 3))
+
+
+@pytest.mark.parametrize("prepare", [np.asarray, pin])
+def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch, copies, prepare):
+    monkeypatch.setattr(upload, "LEAST_BYTES", 1024)
+    monkeypatch.setattr(batch_split, "_PIXELS_PER_UNIT", 0)
+    sketch = Sketch()
+    first = sketch.max_pool(sketch.x(8, 8, 8, 4), 3, stride=1, padding="same")
+    second = sketch.max_pool(first, 2)
+    sketch.output("first", sketch.softmax(first))
+    sketch.output("second", sketch.softmax(second, axis=0))
+    with load(sketch) as session:
+        for _ in range(2):
+            sketch.feeds["x0"] = prepare(-sketch.feeds["x0"])
+            copies.clear()
+            assert_matches_reference(sketch, session.run(sketch.feeds))
+        *pieces, (computing, _), _ = copies
+        steps = [event.op for event in session.profile(sketch.feeds)]
+    assert steps == ["MaxPool2d"] * 8 + ["Softmax"] * 2
+    assert len(pieces) >= 4
+    assert all(queue != computing and pinned.is_pinned(array) for queue, array in pieces)
