@@ -113,8 +113,8 @@ def test_a_fault_at_any_allocation_is_named_and_leaks_nothing(fault):
     allocator = FaultyAllocator(fault)
     runtime = armnn.Runtime({"GpuAcc": allocator})
     assert_usable(runtime)
-    for allocator.due in range(1, allocator.calls + 1):
-        allocator.calls = 0
+    for due in range(1, allocator.calls + 1):
+        allocator.calls, allocator.due = 0, due
         with pytest.raises(armnn.BackendError, match=f"FaultyAllocator.*{fault}"):
             load(perceptron(1), runtime)
         assert allocator.held == 0

@@ -31,7 +31,9 @@ class Programs:
 
     def build_all(self, sources: Iterable[str], threads: int) -> None:
         if missing := set(sources).difference(self._built):
-            pool = ThreadPoolExecutor(threads, "GpuAcc-build")
+            # PoCL builds one program at a time anyway, and Oclgrind crashes if asked for two.
+            on_cpu = self._device.type & cl.device_type.CPU
+            pool = ThreadPoolExecutor(1 if on_cpu else threads, "GpuAcc-build")
             try:
                 list(pool.map(self.build, missing))
             finally:

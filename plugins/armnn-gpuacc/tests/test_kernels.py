@@ -1,0 +1,55 @@
+"""Every kernel against CpuRef: integers to the bit. test_oclgrind.py runs this file again."""
+
+import numpy as np
+import pytest
+
+import armnn
+from armnn import ops
+from support.cpuacc.cases import Sketch, assert_matches_reference
+from support.gpuacc import is_thorough, load
+from support.gpuacc.cases import CASES, SAMPLE, build
+
+
+@pytest.mark.parametrize("name", CASES if is_thorough() else SAMPLE)
+def test_kernels_match_cpuref(name):
+    sketch = build(name)
+    with load(sketch, gpuacc={"memory_affinity": "buffer"}) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds))
+
+
+def test_aligned_parts_are_views_and_others_are_copied():
+    sketch = Sketch()
+    for name, width in (("aligned", 256), ("odd", 5)):
+        parts = sketch.split(sketch.softmax(sketch.x(3, width)), [1, 2], axis=0, name=name)
+        joined = sketch.concat([sketch.softmax(part) for part in reversed(parts)], 0, name=name)
+        sketch.output(name, sketch.softmax(joined))
+    with load(sketch) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds))
+        moves = {event.name for event in session.profile(sketch.feeds) if event.op != "Softmax"}
+    assert moves == {"odd"}
+
+
+def test_half_storage_halves_the_arena_and_stays_near():
+    sketch = Sketch()
+    sketch.output("y", sketch.softmax(sketch.softmax(sketch.x(8, 64)), axis=0))
+    with load(sketch) as full, load(sketch, fp16=True) as half:
+        np.testing.assert_allclose(*(each.run(sketch.feeds)["y"] for each in (half, full)), 1e-3)
+        assert 2 * half.memory.arena_bytes == full.memory.arena_bytes
+
+
+@pytest.mark.parametrize(
+    ("op", "bad", "message"),
+    [
+        (ops.Gather(), 3, "index 3 is out of range for size 3"),
+        (ops.Gather(), -(2**31), "index -2147483648 is out of range"),
+        (ops.Binary(ops.BinaryKind.DIV), 0, "divided by zero"),
+    ],
+)
+def test_bad_data_raises_and_the_next_run_works(op, bad, message):
+    sketch = Sketch()
+    operands = sketch.given(np.int32([4, 5, 6])), sketch.given(np.int32([1, 2, -1]))
+    sketch.output("y", sketch.apply(op, *operands, name="culprit"))
+    with load(sketch) as session:
+        with pytest.raises(armnn.InvalidArgumentError, match=f"culprit.*{message}"):
+            session.run(sketch.feeds | {"x1": np.int32([1, bad, 1])})
+        assert_matches_reference(sketch, session.run(sketch.feeds))

@@ -1,0 +1,47 @@
+"""The kernel tests on Oclgrind, a simulated device that reports stray accesses and races."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+
+pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="install Debian's oclgrind")
+
+FAULTY = """
+import pyopencl as cl
+from armnn_gpuacc.device import Device
+
+device = Device.open()
+program = device.programs.build("kernel void f(global int *x) { x[0] = x[get_global_id(0)] + 1; }")
+program.f(device.queue, (2,), None, cl.Buffer(device.context, cl.mem_flags.READ_WRITE, 4)).wait()
+"""
+
+
+def findings(folder, *arguments):
+    (folder / "oclgrind.icd").write_text(f"{DRIVER}\n")
+    settings = {
+        "OCL_ICD_VENDORS": str(folder),
+        "ARMNN_GPUACC_DEVICE": "oclgrind",
+        "ARMNN_CASES": "all",
+        "OCLGRIND_DATA_RACES": "1",
+        "OCLGRIND_MAX_ERRORS": "5",
+    }
+    command = [sys.executable, *arguments]
+    result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stderr
+
+
+def test_it_finds_planted_faults(tmp_path):
+    report = findings(tmp_path, "-c", FAULTY)
+    assert "Invalid read" in report
+    assert "data race" in report
+
+
+def test_it_finds_nothing_in_the_kernels(tmp_path):
+    kernel_tests = Path(__file__).with_name("test_kernels.py")
+    assert findings(tmp_path, "-m", "pytest", "--capture=no", kernel_tests) == ""
