@@ -8,7 +8,7 @@ from armnn._saved.reader import SavedNetworkReader
 from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError
 from armnn.network import Network
 from armnn.plugin import Registry
-from armnn.reader import ModelFile, ReadOptions
+from armnn.reader import IModelReader, ModelFile, ReadOptions
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -45,12 +45,7 @@ def read(source: Source, options: ReadOptions, registry: Registry) -> Network:
         raise InvalidArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     file = ModelFile(source)
     try:
-        readers = (SavedNetworkReader(), *registry.readers.values())
-        reader = next((each for each in readers if each.recognizes(file)), None)
-        if reader is None:
-            verdict = _identify(file, registry)
-            raise ModelFormatError(f"{file.name} is {verdict}{registry.skipped}")
-        network = reader.read(file, options)
+        network = _reader_for(file, registry).read(file, options)
     except ArmnnError:
         raise
     except Exception as error:
@@ -62,6 +57,17 @@ def read(source: Source, options: ReadOptions, registry: Registry) -> Network:
         file.finish_parsing()
     network.source = file.name
     return network
+
+
+def _reader_for(file: ModelFile, registry: Registry) -> IModelReader:
+    faults = ""
+    for reader in (SavedNetworkReader(), *registry.readers.values()):
+        try:
+            if reader.recognizes(file):
+                return reader
+        except Exception as error:  # Another reader may yet know the file.
+            faults += f"\nThe reader {reader.format_name!r} failed on it with {error!r}"
+    raise ModelFormatError(f"{file.name} is {_identify(file, registry)}{registry.skipped}{faults}")
 
 
 def _identify(file: ModelFile, registry: Registry) -> str:

@@ -8,13 +8,13 @@ from typing import Self, Unpack
 
 import attrs
 
-from armnn._optimizer.backends import default_order, start_backend
+from armnn._optimizer.backends import blaming, default_order, start_backend
 from armnn._optimizer.optimized import OptimizedNetwork
 from armnn._optimizer.options import LimitsLike, Options, Settings, as_limits
 from armnn._runtime.reading import Source, read
 from armnn._runtime.session import Session
 from armnn.backend import GraphConfig
-from armnn.errors import InvalidArgumentError
+from armnn.errors import ArmnnError, InvalidArgumentError
 from armnn.graph import Limits, refuse_if
 from armnn.memory import ICustomAllocator
 from armnn.network import Network
@@ -75,12 +75,13 @@ class Runtime:
             kind, allocator = self._registry.backends[name], self._allocators.get(name)
             try:
                 outcome = start_backend(kind, GraphConfig(), None, allocator)
-            except InvalidArgumentError as error:
-                outcome = str(error)
-            if isinstance(outcome, str):
-                infos.append(BackendInfo(name, False, outcome))
-            else:
-                infos.append(BackendInfo(name, outcome.is_default(), ""))
+                if isinstance(outcome, str):
+                    infos.append(BackendInfo(name, False, outcome))
+                else:
+                    with blaming(name, "is_default"):
+                        infos.append(BackendInfo(name, outcome.is_default(), ""))
+            except ArmnnError as error:
+                infos.append(BackendInfo(name, False, str(error)))
         return infos
 
     def load_network(self, optimized: OptimizedNetwork) -> Session:

@@ -29,6 +29,15 @@ class Plugin:
     memory_managers: Mapping[str, MemoryManagerFactory] = attrs.field(factory=dict)
     evaluators: Sequence[Evaluator] = ()
 
+    def __attrs_post_init__(self) -> None:
+        functions = *self.operators.values(), *self.memory_managers.values(), *self.evaluators
+        if not all(map(callable, functions)):
+            raise TypeError("operators, memory managers and evaluators must be callable")
+        if not all(isinstance(each, IModelReader) for each in self.readers.values()):
+            raise TypeError("armnn_readers must return instances of IModelReader")
+        if not all(isinstance(each, ICustomAllocator) for each in self.allocators.values()):
+            raise TypeError("armnn_allocators must return instances of ICustomAllocator")
+
 
 _NAMED_THINGS = ("backends", "readers", "operators", "allocators", "memory_managers")
 
@@ -113,13 +122,15 @@ def _ask_hooks(name: str, distribution: str, module: object) -> Plugin:
     def answer(hook: pluggy.HookCaller) -> Any:
         return next(iter(hook()), ())
 
-    backends = {backend.name: backend for backend in answer(manager.hook.armnn_backends)}
-    if not all(issubclass(backend, IDeviceBackend) for backend in backends.values()):
+    backends = list(answer(manager.hook.armnn_backends))
+    if not all(isinstance(each, type) and issubclass(each, IDeviceBackend) for each in backends):
         raise TypeError("armnn_backends must return subclasses of IDeviceBackend")
+    if not all(isinstance(each.name, str) and isinstance(each.priority, int) for each in backends):
+        raise TypeError("a backend's name must be a str, and its priority an int")
     return Plugin(
         name,
         distribution,
-        backends=backends,
+        backends={backend.name: backend for backend in backends},
         readers={reader.format_name: reader for reader in answer(manager.hook.armnn_readers)},
         operators=dict(answer(manager.hook.armnn_operators)),
         allocators=dict(answer(manager.hook.armnn_allocators)),
