@@ -48,9 +48,9 @@ class MedianKernel(HostBackend):
         return Status() if isinstance(node.op, Median) else Status("it has only Median")
 
     def configure_node(self, node: Node, context: PlanContext) -> Function:
-        assert isinstance(op := node.op, Median)
-        x, y = context.host(node.inputs[0]), context.host(node.output)
-        return lambda: np.median(sliding_window_view(x.array, op.window, -1), -1, out=y.array)
+        assert isinstance(node.op, Median)
+        x, y, window = context.host(node.inputs[0]), context.host(node.output), node.op.window
+        return lambda: np.median(sliding_window_view(x.array, window, -1), -1, out=y.array)
 
 
 @armnn.hookimpl

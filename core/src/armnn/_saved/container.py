@@ -9,7 +9,7 @@ All numbers are little-endian:
     ...      the description: JSON, in ASCII
     ...      the constants, row-major and end to end, in the order of the description's list
 
-docs/saved-networks.md says what the description holds.
+docs/api.md says what the description holds.
 """
 
 import itertools

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from armnn._saved.refusal import Refusal
 from armnn._saved.values import OPERATORS, encode
 from armnn.errors import UnsupportedError
 from armnn.graph import Constant, Node, Tensor
@@ -15,6 +16,7 @@ class Describer:
 
     def __init__(self) -> None:
         self._constants: dict[str, tuple[int, Constant]] = {}
+        self.has_refusals = False
 
     @property
     def constants(self) -> list[Constant]:
@@ -45,6 +47,10 @@ class Describer:
 
     def _work(self, node: Node) -> Json:
         op, name = node.op, type(node.op).__name__
+        if isinstance(op, Refusal):
+            self.has_refusals = True
+            outputs = [_declare(tensor) for tensor in node.outputs]
+            return {"op": name, "attributes": encode(op), "outputs": outputs}
         if isinstance(op, ControlFlow):
             return {
                 "op": name,

@@ -7,7 +7,8 @@ import attrs
 
 from armnn._optimizer.outline import Outline
 from armnn._optimizer.tracer import Tracer
-from armnn.errors import UnsupportedError
+from armnn._saved.refusal import Refusal
+from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import UNKNOWN, Evaluator, Graph, Limits, Node, Operator, Tensor
 from armnn.graph.tensor import ValueNeededError
 from armnn.network import Call, ControlFlow, If, Loop, Macro, Network, While
@@ -35,17 +36,19 @@ class _Lowering(Tracer):
 
     def lower(self, network: Network, arguments: Sequence[Tensor]) -> Network:
         Outline(network)  # Checks that every tensor belongs to it.
-        outer, self.nodes = self.nodes, []
+        outer, depth, self.nodes = self.nodes, self._depth, []
         lowered, starts = Network(), [attrs.evolve(tensor) for tensor in arguments]
         copies = dict(zip(network.arguments, starts, strict=True))
-        for node in Graph.pruned(network.nodes, (), network.results).nodes:
-            for old, new in zip(node.outputs, self._copy(node.substitute(copies)), strict=True):
-                copies[old], new.name = new, new.name or old.name
+        try:
+            for node in Graph.pruned(network.nodes, (), network.results).nodes:
+                for old, new in zip(node.outputs, self._copy(node.substitute(copies)), strict=True):
+                    copies[old], new.name = new, new.name or old.name
+        finally:
+            nodes, self.nodes, self._depth = self.nodes, outer, depth
         results = [copies.get(tensor, tensor) for tensor in network.results]
-        lowered.nodes = list(Graph.pruned(self.nodes, starts, results).nodes)
+        lowered.nodes = list(Graph.pruned(nodes, starts, results).nodes)
         lowered.inputs = {str(index): tensor for index, tensor in enumerate(starts)}
         lowered.outputs = {str(index): tensor for index, tensor in enumerate(results)}
-        self.nodes = outer
         return lowered
 
     def apply_many(self, op: Operator, *inputs: Tensor, **options: Any) -> tuple[Tensor, ...]:
@@ -62,10 +65,11 @@ class _Lowering(Tracer):
 
     def _copy(self, node: Node) -> tuple[Tensor, ...]:
         op = node.op
-        if isinstance(op, ControlFlow):
-            if not isinstance(op, Call) and not (isinstance(op, If) and node.inputs[0].constant):
-                return self._keep(node)
-        elif isinstance(op, Macro) and not all(tensor.is_static for tensor in node.inputs):
+        is_decided = isinstance(op, If) and node.inputs[0].is_constant
+        if isinstance(op, While | Loop | If) and not is_decided:
+            return self._keep(node)
+        needs_shapes = isinstance(op, Macro) and not isinstance(op, Call | If)
+        if needs_shapes and not all(tensor.is_static for tensor in node.inputs):
             raise ShapeNeededError(f"{node} needs to know the shapes of its inputs")
         try:
             return super()._copy(node)
@@ -81,8 +85,8 @@ class _Lowering(Tracer):
         self.limits.check("nesting", self._depth, "the network")
         op: ControlFlow
         match node.op:
-            case If(first, second):
-                first, second = (self.lower(each, node.inputs[1:]) for each in (first, second))
+            case If():
+                first, second = self._lower_branches(node.op, node.inputs[1:])
                 op, results = If(first, second), list(map(_either, first.results, second.results))
             case While(condition, body):
                 pairs = enumerate(zip(body.arguments, body.results, strict=True))
@@ -95,11 +99,24 @@ class _Lowering(Tracer):
                 body = self._lower_body(body, [Tensor((), "int64"), *node.inputs[1:]], carried)
                 stacks = (each.like((UNKNOWN, *each.shape)) for each in body.results[1 + count :])
                 op, results = Loop(body, count), [*body.arguments[2 : 2 + count], *stacks]
-            case _:
-                raise UnsupportedError(f"{node} is not built in")
         self._depth -= 1
         outputs = tuple(attrs.evolve(each, constant=None) for each in results[: len(node.outputs)])
         return self.append(attrs.evolve(node, op=op, outputs=outputs))
+
+    def _lower_branches(self, op: If, arguments: Sequence[Tensor]) -> list[Network]:
+        """One branch may be meant for other shapes. It then fails only in a run that takes it."""
+        outcomes: list[Network | InvalidArgumentError] = []
+        for branch in op.subgraphs:
+            try:
+                outcomes.append(self.lower(branch, arguments))
+            except InvalidArgumentError as error:
+                outcomes.append(error)
+        if not (sound := [each for each in outcomes if isinstance(each, Network)]):
+            raise InvalidArgumentError(str(outcomes[0]))
+        return [
+            each if isinstance(each, Network) else Refusal(str(each)).branch(like=sound[0])
+            for each in outcomes
+        ]
 
     def _lower_body(
         self, body: Network, arguments: list[Tensor], carried: dict[int, int]

@@ -7,6 +7,7 @@ import numpy as np
 
 from armnn._saved import container
 from armnn._saved.description import Json
+from armnn._saved.refusal import Refusal
 from armnn._saved.values import OPERATORS, decode, require_known
 from armnn.errors import InvalidArgumentError, ModelFormatError
 from armnn.graph import Constant, Limits, Node, Quantization, Shape, Tensor, refuse_if
@@ -89,6 +90,9 @@ class _Decoder:
         self, network: Network, node: Json, inputs: tuple[Tensor, ...], depth: int
     ) -> tuple[Tensor, ...]:
         kind, name = decode(node["op"], str), decode(node["name"], str)
+        if kind == "Refusal":
+            outputs = tuple(map(_declared, node["outputs"]))
+            return network.append(Node(decode(node["attributes"], Refusal), (), outputs, name))
         if kind in _CONTROL_FLOW:
             subgraphs = [self.graph(each, depth + 1) for each in node["subgraphs"]]
             outputs = tuple(map(_declared, node["outputs"]))

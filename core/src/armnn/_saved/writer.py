@@ -41,10 +41,6 @@ def save_network(
             if all(tensor.is_static for tensor in arguments):
                 raise UnsupportedError(f"{error}, which differ from run to run") from error
             graph = _describe_for_any_size(network, arguments, describer, evaluator)
-        except InvalidArgumentError as error:
-            raise InvalidArgumentError(
-                f"to be saved, every node and branch must take the inputs' shapes; {error}"
-            ) from error
     except UnsupportedError as error:
         raise UnsupportedError(
             f"cannot save the network: {error}; ship the model's own file instead"
@@ -71,7 +67,7 @@ def _describe_for_any_size(
         with suppress(InvalidArgumentError, LimitError):  # The model cannot take these sizes.
             stand_ins = [_stand_in(tensor, trial) for tensor in arguments]
             graphs.append(describer.graph(lower(network, stand_ins, network.limits, evaluator)))
-    if len(graphs) > 1:
+    if len(graphs) > 1 and not describer.has_refusals:  # Such a branch may suit an untried size.
         with suppress(ValueError):
             return dict(_common(graphs))
     unknown = {

@@ -13,6 +13,7 @@ from armnn.backend import Function, HostBackend, PlanContext, Status, View
 from armnn.graph import Array, Node, Operator, Quantization, Shape, Tensor
 from armnn.graph.operator import as_tensors
 from armnn.network import Network
+from armnn.ops import Concat, Slice
 
 Arrays: TypeAlias = Mapping[str, Array]
 
@@ -39,7 +40,8 @@ class Neighbour(HostBackend):
     name = "Neighbour"
 
     def validate_node(self, node: Node) -> Status:
-        return Status() if node.name == self.name else Status("not its node")
+        is_mine = node.name == self.name and isinstance(node.op, Relay | Slice | Concat)
+        return Status() if is_mine else Status("not its node")
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
         return True
@@ -50,9 +52,9 @@ class Neighbour(HostBackend):
 
 
 def relay(node: Node, *arrays: Array) -> list[Array]:
-    """A copy, a slice, or a concatenation along the last axis."""
-    whole = np.concatenate(arrays, -1) if len(arrays) > 1 else arrays[0]
-    return [whole[getattr(node.op, "slices", ...)]]
+    if isinstance(node.op, Concat):
+        return [np.concatenate(arrays, node.op.axis)]
+    return [arrays[0][node.op.slices] if isinstance(node.op, Slice) else arrays[0]]
 
 
 class Draft(Network):

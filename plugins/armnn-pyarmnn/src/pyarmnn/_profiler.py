@@ -61,8 +61,8 @@ class IProfiler:
 
     def event_log(self) -> str:
         rows = (
-            f"{_title(each):>50} {sum(times) / len(times):>14.3f} {len(times):>6} {each.backend:>10}"
-            f"  {each.layer!r}\n"
+            f"{_title(each):>50} {sum(times) / len(times):>14.3f} {len(times):>6} "
+            f"{each.backend:>10}  {each.layer!r}\n"
             for each, times in self._workloads.items()
         )
         return (

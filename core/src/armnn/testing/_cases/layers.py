@@ -69,6 +69,8 @@ def _reductions() -> Iterator[Case]:
     yield single("last axis", ops.ArgReduce(), _ROWS)
     yield single("ties", ops.ArgReduce(1, largest=False), Given((3, 5, 37), "int32", within=(0, 2)))
     yield single("last axis", ops.TopK(count=4), _ROWS)
+    yield single("of a real signal", ops.Fourier(12, onesided=True), Given((3, 11, 1)))
+    yield single("inverse", ops.Fourier(11, inverse=True), Given((3, 11, 2)))
     yield single("backwards", ops.CumSum(1, exclusive=True, reverse=True), _ROWS)
 
 

@@ -42,7 +42,10 @@ def channel_shuffle(step: Step, descriptor: d.ChannelShuffleDescriptor, x: Tenso
 def pad(step: Step, descriptor: d.PadDescriptor, x: Tensor) -> Tensor:
     widths = tuple((before, after) for before, after in descriptor.m_PadList)
     mode = choose(_PAD_MODES, descriptor.m_PaddingMode)
-    return step.apply(ops.Pad(widths, mode, descriptor.m_PadValue), x)
+    value = descriptor.m_PadValue
+    if stored := step.stored_inputs[0].quantization:  # Arm NN stores the number as it is.
+        value = (value - stored.zero_point) * stored.scale
+    return step.apply(ops.Pad(widths, mode, value), x)
 
 
 def gather(step: Step, descriptor: d.GatherDescriptor, x: Tensor, indices: Tensor) -> Tensor:
