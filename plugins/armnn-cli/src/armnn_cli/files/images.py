@@ -54,6 +54,8 @@ def _decode(path: Path) -> Image.Image:
             ImageOps.exif_transpose(image, in_place=True)
             return _with_eight_bits(image)
     except UnidentifiedImageError as error:
+        is_heic = path.suffix.lower() in (".heic", ".heif")
+        refuse_if(is_heic, f"{path} is a HEIC photo, which armnn cannot decode; export it as JPEG")
         raise InvalidArgumentError(
             f"{path} is damaged, or in no format that armnn reads; "
             "give a JPEG, PNG, BMP, TIFF or WebP image, .npy, .npz, or numbers in .txt or .csv"
