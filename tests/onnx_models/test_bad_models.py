@@ -74,6 +74,7 @@ def test_external_data_needs_a_path(tmp_path):
 
 
 def test_every_truncation_is_refused():
+    """U11."""
     g = OnnxGraph()
     data = g.model(g.Relu(g.Add(g.input([3]), g.random([3])))).SerializeToString()
     for size in range(len(data)):
@@ -82,7 +83,9 @@ def test_every_truncation_is_refused():
 
 
 def test_all_unknown_operators_are_named_at_once():
-    g, branch = OnnxGraph(), OnnxGraph()
+    """U8."""
+    g = OnnxGraph()
+    branch = g.subgraph()
     x = g.Frobnicate(g.input([2]), domain="acme", name="first")
     inner = branch.graph(branch.Twiddle(x, domain="acme", name="second"))
     model = g.model(g.If(g.feed(True), then_branch=inner, else_branch=inner))
@@ -125,10 +128,10 @@ def test_opset_out_of_reach_is_refused(opset, message):
 def _nested_branches(depth):
     g = OnnxGraph()
     x, condition = g.input([2]), g.feed(True)
-    inner = OnnxGraph()
+    inner = g.subgraph()
     graph = leaf = inner.graph(inner.Neg(x))
     for _ in range(depth - 1):
-        inner = OnnxGraph()
+        inner = g.subgraph()
         graph = inner.graph(inner.If(condition, then_branch=graph, else_branch=leaf))
     return g.model(g.If(condition, then_branch=graph, else_branch=leaf)), g.feeds
 

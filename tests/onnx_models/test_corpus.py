@@ -97,6 +97,17 @@ def test_new_batch_sizes_and_lengths_just_work(corpus, backends):
     assert max(weights) < 1.05 * path.stat().st_size
 
 
+def test_batch_sizes_share_a_cnns_weights(corpus):
+    path, feeds, (expected,) = case(corpus, "mobilenet_v2_f32")
+    (image,) = feeds.values()
+    with armnn.load(path) as session:
+        session.run(image)
+        alone = session.memory.weights_bytes
+        results = session.run(np.concatenate([image, image]))
+        assert_close(list(results.values()), [np.concatenate([expected, expected])])
+        assert session.memory.weights_bytes == alone
+
+
 def test_voice_detector_follows_its_sample_rate_and_carries_its_state(corpus):
     path, feeds, _ = case(corpus, "silero_vad")
     with armnn.load(path, ["CpuRef"]) as session:

@@ -1,7 +1,12 @@
-"""The specification's node tests: most pass, the others are refused, and none is wrong."""
+"""The specification's node tests: most pass, the others are refused, and none is wrong.
+
+Each new kernel costs a compile, so the default backends get a sample, unless `ARMNN_CASES=all`.
+"""
 
 import collections
 import functools
+import os
+import random
 import re
 import warnings
 
@@ -11,7 +16,9 @@ from onnx.backend.test.loader import load_model_tests
 
 import armnn
 from armnn_onnx import backend
+from support.loading import optimize, runtime
 
+THOROUGH = os.environ.get("ARMNN_CASES") == "all"
 _RANDOM = re.compile(r"test_(bernoulli|random|multinomial|training_dropout(?!_zero_ratio))")
 
 
@@ -37,12 +44,12 @@ def _cases():
 
 
 def outcome(case, backends):
-    """ "passed", "refused" or "wrong", with the details."""
+    """Whether it passed, was refused or was wrong, and the details."""
     inputs, expected = ([_array(value) for value in values] for values in case.data_sets[0])
     try:
-        prepared = backend.prepare(case.model, backends=backends)
-        with prepared.session:
-            results = prepared.run(inputs)
+        optimized = optimize(case.model.SerializeToString(), backends)
+        with runtime().load_network(optimized) as session:
+            results = backend.PreparedModel(session).run(inputs)
     except armnn.UnsupportedError as error:
         return "refused", str(error)
     try:
@@ -53,11 +60,23 @@ def outcome(case, backends):
     return "passed", ""
 
 
-def test_node_cases_pass_or_are_refused():
+def outcomes_of(cases, backends):
     outcomes = collections.defaultdict(dict)
-    for case in _cases():
-        verdict, details = outcome(case, ["CpuRef"])
+    for case in cases:
+        verdict, details = outcome(case, backends)
         outcomes[verdict][case.name] = details
     print({verdict: len(names) for verdict, names in outcomes.items()})
+    return outcomes
+
+
+def test_node_cases_on_cpuref():
+    outcomes = outcomes_of(_cases(), ["CpuRef"])
     assert outcomes["wrong"] == {}
     assert len(outcomes["passed"]) >= 0.95 * len(_cases()) > 1800
+
+
+def test_node_cases_on_the_default_backends():
+    cases = _cases() if THOROUGH else random.Random(0).sample(_cases(), 16)
+    outcomes = outcomes_of(cases, None)
+    assert outcomes["wrong"] == {}
+    assert len(outcomes["passed"]) >= 0.85 * len(cases)

@@ -45,6 +45,20 @@ def test_image_networks_keep_one_transpose_for_each_end():
         assert operators(model, feeds).count("Transpose") <= ends, seed
 
 
+def test_channel_shuffle_is_one_transpose():
+    g = OnnxGraph()
+    groups = g.Reshape(_conv(g, g.input([2, 4, 3, 5])), [2, 2, 2, 3, 5])
+    model = g.model(_conv(g, g.Reshape(g.Transpose(groups, perm=[0, 2, 1, 3, 4]), [2, 4, 3, 5])))
+    assert operators(model, g.feeds) == ["Transpose", "Conv2d"] * 2 + ["Transpose"]
+    assert_close(run_ours(model, g.feeds)[0], run_oracle(model, g.feeds))
+
+
+def test_dynamically_quantized_convolution_needs_no_doubles():
+    _, placement = run_ours(*generate("dynamic_convolution", 0)[:2])
+    (convolution,) = (entry.node for entry in placement if entry.op == "Conv2d")
+    assert convolution.output.dtype == np.float32
+
+
 @pytest.mark.parametrize(
     "family",
     ["qdq_convolution", "qdq_transposed_convolution", "qdq_product", "qlinear_convolution"],

@@ -15,6 +15,7 @@ def load(model, **options):
 
 
 def test_exported_flatten_takes_any_batch():
+    """U6."""
     g = OnnxGraph(opset=13)
     x = g.feed(g.random([1, 8, 1, 1]), ["N", 8, 1, 1], "x")
     batch = g.Unsqueeze(g.Gather(g.Shape(x), 0), [0])
@@ -36,7 +37,8 @@ def test_size_that_depends_on_data_changes_from_run_to_run():
 
 
 def test_branch_sees_outer_values_and_may_differ_in_shape():
-    g, first, second = OnnxGraph(), OnnxGraph(), OnnxGraph()
+    g = OnnxGraph()
+    first, second = g.subgraph(), g.subgraph()
     x, weights = g.feed(g.random([2, 3]), name="x"), g.constant(g.random([3, 5]))
     branches = {
         "then_branch": first.graph(first.MatMul(x, weights)),
@@ -50,7 +52,7 @@ def test_branch_sees_outer_values_and_may_differ_in_shape():
 
 
 def _doubling_loop(g, most_trips, bound):
-    body = OnnxGraph()
+    body = g.subgraph()
     _trip, _go_on, value = body.feed(0), body.feed(True), body.input([2])
     doubled = body.Mul(value, 2.0)
     go_on = body.Less(body.ReduceMax(doubled, keepdims=0), bound)
@@ -66,7 +68,8 @@ def test_loop_stops_at_its_count_or_its_condition(most_trips):
 
 
 def test_endless_loop_meets_the_limit():
-    g, body = OnnxGraph(), OnnxGraph()
+    g = OnnxGraph()
+    body = g.subgraph()
     _trip, go_on, value = body.feed(0), body.feed(True), body.input([2])
     graph = body.graph(body.Identity(go_on), body.Neg(value))
     model = g.model(g.Loop("", True, g.input([2]), body=graph))

@@ -8,10 +8,9 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-import armnn
+from support.loading import optimize, runtime
 
 onnxruntime.set_default_logger_severity(4)
-_names = (f"t{number}" for number in itertools.count())
 
 
 class OnnxGraph:
@@ -21,6 +20,13 @@ class OnnxGraph:
         self.rng = np.random.default_rng(seed)
         self.opset = opset
         self.nodes, self.initializers, self.inputs, self.feeds = [], [], [], {}
+        self.names = (f"t{number}" for number in itertools.count())
+
+    def subgraph(self):
+        """A branch or a loop's body, which may use this graph's values."""
+        inner = OnnxGraph(self.rng, self.opset)
+        inner.names = self.names
+        return inner
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
@@ -45,7 +51,7 @@ class OnnxGraph:
 
     def feed(self, array, declared=None, name=None):
         """An input with this value, declared with its shape unless another is given."""
-        name, array = name or next(_names), np.asarray(array)
+        name, array = name or next(self.names), np.asarray(array)
         element = helper.np_dtype_to_tensor_dtype(array.dtype)
         self.inputs.append(helper.make_tensor_value_info(name, element, declared or array.shape))
         self.feeds[name] = array
@@ -56,12 +62,12 @@ class OnnxGraph:
         array = np.asarray(value)
         if not isinstance(value, np.ndarray | np.generic) and array.dtype == np.float64:
             array = array.astype(np.float32)
-        self.initializers.append(numpy_helper.from_array(array, next(_names)))
+        self.initializers.append(numpy_helper.from_array(array, next(self.names)))
         return self.initializers[-1].name
 
     def node(self, op_type, *inputs, outputs=None, **attributes):
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
-        results = [next(_names) for _ in range(outputs or 1)]
+        results = [next(self.names) for _ in range(outputs or 1)]
         self.nodes.append(helper.make_node(op_type, names, results, **attributes))
         return results if outputs else results[0]
 
@@ -96,7 +102,8 @@ def run_oracle(model, feeds):
 
 def run_ours(model, feeds, backends=("CpuRef",), **options):
     """The outputs, and the placement that gave them."""
-    with armnn.load(_source(model), backends=backends and list(backends), **options) as session:
+    optimized = optimize(_source(model), backends, **options)
+    with runtime().load_network(optimized) as session:
         return list(session.run(feeds).values()), session.placement
 
 

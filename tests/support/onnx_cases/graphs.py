@@ -46,7 +46,9 @@ def _regroup(g, x, shape):
     axis = g.size(0, len(shape) - 2)
     total = shape[axis] * shape[axis + 1]
     first = g.pick(*(n for n in range(1, total + 1) if total % n == 0))
-    sizes = g.pick([first, total // first], [total] if len(shape) > 3 else [1, first, total // first])
+    sizes = g.pick(
+        [first, total // first], [total] if len(shape) > 3 else [1, first, total // first]
+    )
     shape = [*shape[:axis], *sizes, *shape[axis + 2 :]]
     return g.Reshape(x, shape), shape
 

@@ -72,7 +72,9 @@ def qdq_product(g):
     a, b = g.DequantizeLinear(*x), g.DequantizeLinear(*weights, axis=1)
     layer = g.Gemm(a, b, _bias(g, x, weights, n))
     product = g.MatMul(a, g.DequantizeLinear(*_activations(g, [k, n], dtype)))
-    return g.QuantizeLinear(layer, *_scale(g, dtype)), g.QuantizeLinear(product, *_scale(g, dtype, 1))
+    return g.QuantizeLinear(layer, *_scale(g, dtype)), g.QuantizeLinear(
+        product, *_scale(g, dtype, 1)
+    )
 
 
 def qdq_other(g):
@@ -134,3 +136,11 @@ def dynamic_product(g):
     x, scale, zero = g.DynamicQuantizeLinear(g.input([2, m, k]), outputs=3)
     sums = g.Cast(g.MatMulInteger(x, weights, zero, weight_zero), to=1)
     return g.Add(g.random([n]), g.Mul(sums, g.Mul(scale, weight_scale)))
+
+
+def dynamic_convolution(g):
+    channels, outputs = g.size(20, 40), g.size(2, 20)
+    weights = g.random([outputs, channels, 3, 3], np.uint8, 0, 255)
+    x, scale, zero = g.DynamicQuantizeLinear(g.input([2, channels, 5, 6]), outputs=3)
+    sums = g.ConvInteger(x, weights, zero, np.uint8(121), pads=g.sizes(4, 0, 1))
+    return g.Mul(g.Cast(sums, to=1), g.Mul(scale, 0.01))

@@ -166,6 +166,15 @@ def rearranging(g):
     )
 
 
+def split_by_sequence(g):
+    shape = g.sizes(g.size(1, 3), 3, 7)
+    x, axis = g.input(shape), _axis(g, shape)
+    split = g.pick("", 2, [1, shape[axis] - 1], g.feed([2, 0, shape[axis] - 2]))
+    keepdims = 1 if split else g.pick(0, 1)
+    parts = g.SplitToSequence(x, split, axis=axis, keepdims=keepdims)
+    return [g.SequenceAt(parts, index) for index in (0, 1, -1)]
+
+
 def gathering(g):
     shape = _shape(g)
     x, axis, depth = g.input(shape), _axis(g, shape), g.size(1, len(shape))

@@ -37,7 +37,8 @@ def simplify(graph: Graph, evaluator: Evaluator | None) -> Graph:
         sweep(recognize_attention)
         graph = layout.sink_transposes(graph, evaluator)
         tidy(layout.transpose_as_reshape)
-    sweep(redundancy.join_moves, layout.sink_reshape, fold_attention_scale)
+    moves = redundancy.join_moves, layout.transpose_before_unsqueeze, layout.sink_reshape
+    sweep(*moves, fold_attention_scale)
     if evaluator:
         sweep(folding.matmul_as_layer, folding.fold_scale_or_shift, folding.fold_clamp)
         sweep(fuse_qdq_group)

@@ -79,7 +79,8 @@ class _TransposeSinker:
             if x.quantization != node.output.quantization:
                 return None
             if isinstance(node.op, ops.Transpose):
-                return self._transposed(rewriter, x, node.op.axes)
+                axes = node.op.axes
+                return _across_reshape(rewriter, x, axes) or self._transposed(rewriter, x, axes)
         source, axes = transpose_behind(rewriter, x)
         if source is x:
             return None
@@ -152,25 +153,45 @@ def _on_source(node: Node, axes: Shape) -> Operator | None:
 
 
 def _past_reshape(rewriter: Rewriter, source: Tensor, axes: Shape, shape: Shape) -> Tensor | None:
-    """A reshape can go first if all the axes that it merges are neighbours in `source` too."""
-    long_axes = [axis for axis, size in enumerate(source.shape) if size != 1]
+    if (order := _order_in_source(source.shape, axes, shape)) is None:
+        return None
+    result = reshaped(rewriter, source, [shape[axis] for axis in order])
+    return transposed(rewriter, result, inverse(order))
+
+
+def _across_reshape(rewriter: Rewriter, x: Tensor, axes: Shape) -> Tensor | None:
+    """A transpose rises to one that could not sink past a reshape, as in a channel shuffle."""
+    reshape = move_behind(rewriter, x, ops.Reshape)
+    if not reshape or rewriter.uses(x) > 1:
+        return None
+    (before,), shape = reshape.inputs, tuple(x.shape[axis] for axis in axes)
+    if not rewriter.sole_producer(before, ops.Transpose):
+        return None
+    order = _order_in_source(shape, inverse(axes), before.shape)
+    return reshaped(rewriter, transposed(rewriter, before, order), shape) if order else None
+
+
+def _order_in_source(source: Shape, axes: Shape, shape: Shape) -> list[int] | None:
+    """Transposing `source` and reshaping it to `shape`: the order in which those axes lay in it.
+
+    There is one if all the axes that the reshape merges are neighbours in `source` too.
+    """
+    long_axes = [axis for axis, size in enumerate(source) if size != 1]
     order = [axis for axis in axes if axis in long_axes]
     # Each run of neighbours: its first axis in `source`, by the number of elements before it.
-    starts = [1, *accumulate((source.shape[axis] for axis in order), mul)]
+    starts = [1, *accumulate((source[axis] for axis in order), mul)]
     runs = dict(zip(starts, order[:1], strict=False))
     for start, (before, axis) in zip(starts[1:], pairwise(order), strict=False):
         if long_axes.index(axis) != long_axes.index(before) + 1:
             runs[start] = axis
     places = [1, *accumulate(shape, mul)]
-    if not source.size or not runs.keys() <= set(places):
+    if 0 in source or not runs.keys() <= set(places):
         return None
     homes, home = [], -1
     for place, size in zip(places, shape, strict=False):
         home = runs.get(place, home) if size != 1 else home
         homes.append(home)
-    source_order = sorted(range(len(shape)), key=homes.__getitem__)
-    result = reshaped(rewriter, source, [shape[axis] for axis in source_order])
-    return transposed(rewriter, result, inverse(source_order))
+    return sorted(range(len(shape)), key=homes.__getitem__)
 
 
 def transpose_as_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -181,6 +202,24 @@ def transpose_as_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:
     if x.quantization != scale or (scale and scale.per_channel):
         return None
     return reshaped(rewriter, x, node.output.shape)
+
+
+def transpose_before_unsqueeze(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """So that a 1-D convolution, for which a line is an image, can share its input's transpose."""
+    if not isinstance(node.op, ops.Transpose) or node.output.quantization:
+        return None
+    (x,), shape = node.inputs, node.output.shape
+    if (reshape := rewriter.producer(x, ops.Reshape)) is None:
+        return None
+    (source,) = reshape.inputs
+    if source.rank >= x.rank or _long_sizes(source.shape) != _long_sizes(x.shape):
+        return None
+    order = _order_in_source(shape, inverse(node.op.axes), source.shape)
+    return reshaped(rewriter, transposed(rewriter, source, order), shape) if order else None
+
+
+def _long_sizes(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 def sink_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:

@@ -8,7 +8,7 @@ from armnn import ops
 from armnn.graph import Array, Node
 from armnn_cpuref.kernels.elementwise import clamped
 from armnn_cpuref.kernels.linear import if_input_quantized, real_weights
-from armnn_cpuref.kernels.windows import tap_slices, taps
+from armnn_cpuref.kernels.windows import taps
 from armnn_cpuref.registry import kernel
 
 
@@ -26,24 +26,21 @@ def _mix_channels(pixels: Array, weights: Array, groups: int) -> Array:
 def convolve(node: Node, x: Array, weights: Array) -> Array:
     """The sums of products alone, with zeros as padding."""
     op, shape = cast("ops.Conv2d | ops.Conv3d", node.op), node.output.shape
-    sums, by_tap = np.zeros(shape, x.dtype), np.moveaxis(weights, 0, -2)
-    for tap, pixels in taps(x, op, weights.shape[1:-1], shape[1:-1], 0):
-        sums += _mix_channels(pixels, by_tap[tap], op.groups)
+    sums, geometry = np.zeros(shape, x.dtype), (op.strides, op.dilations, op.pads)
+    for tap in taps(weights.shape[1:-1], *geometry, positions=shape[1:-1], pixels=x.shape[1:-1]):
+        mixed = _mix_channels(x[:, *tap.pixels], weights[:, *tap.index], op.groups)
+        sums[:, *tap.positions] += mixed
     return sums
 
 
 def convolve_transposed(node: Node, x: Array, weights: Array) -> Array:
-    """The sums of products alone. Each tap adds the whole input to a strided part of a canvas."""
+    """The sums of products alone. The window slides over the output, and adds to it."""
     op, shape = cast(ops.TransposeConv2d, node.op), node.output.shape
-    full = [size + sum(crop) for size, crop in zip(shape[1:3], op.crops, strict=True)]
-    canvas = np.zeros((shape[0], *full, shape[3]), x.dtype)
-    for tap in np.ndindex(weights.shape[1:3]):
-        targets = tap_slices(tap, op.strides, op.dilations, x.shape[1:3])
-        canvas[:, *targets] += _mix_channels(x, weights[:, *tap], op.groups)
-    margins = [(max(-before, 0), max(-after, 0)) for before, after in op.crops]
-    top, left = (max(before, 0) for before, _ in op.crops)
-    canvas = np.pad(canvas, ((0, 0), *margins, (0, 0)))
-    return canvas[:, top : top + shape[1], left : left + shape[2]]
+    sums, geometry = np.zeros(shape, x.dtype), (op.strides, op.dilations, op.crops)
+    for tap in taps(weights.shape[1:-1], *geometry, positions=x.shape[1:-1], pixels=shape[1:-1]):
+        mixed = _mix_channels(x[:, *tap.positions], weights[:, *tap.index], op.groups)
+        sums[:, *tap.pixels] += mixed
+    return sums
 
 
 @kernel(ops.Conv2d, ops.Conv3d, declines=if_input_quantized)

@@ -1,6 +1,5 @@
 """Pools."""
 
-import functools
 import math
 from typing import cast
 
@@ -16,8 +15,12 @@ from armnn_cpuref.registry import kernel
 
 def _combine(node: Node, x: Array, merge: np.ufunc, fill: float) -> Array:
     op = cast("ops.Pool2d | ops.Pool3d", node.op)
-    reads = taps(x, op, op.window, node.output.shape[1:-1], fill)
-    return functools.reduce(merge, (pixels for _, pixels in reads))
+    positions, geometry = node.output.shape[1:-1], (op.window, op.strides, op.dilations, op.pads)
+    result = np.full((len(x), *positions, x.shape[-1]), fill, x.dtype)
+    for tap in taps(*geometry, positions=positions, pixels=x.shape[1:-1]):
+        so_far = result[:, *tap.positions]
+        merge(so_far, x[:, *tap.pixels], out=so_far)
+    return result
 
 
 def window_maxima(node: Node, x: Array) -> Array:

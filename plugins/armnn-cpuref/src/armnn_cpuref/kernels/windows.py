@@ -1,25 +1,43 @@
 """A window that slides over a channels-last image of any number of spatial axes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
 
-import numpy as np
+from armnn.graph import Shape
 
-from armnn import ops
-from armnn.graph import Array, Shape
 
-Windowed = ops.Conv2d | ops.Conv3d | ops.Pool2d | ops.Pool3d
+class Tap(NamedTuple):
+    """One tap of the window: the positions at which it lies on the image, and the pixels there."""
+
+    index: Shape
+    positions: tuple[slice, ...]
+    pixels: tuple[slice, ...]
 
 
 def taps(
-    x: Array, op: Windowed, window: Shape, positions: Shape, fill: float
-) -> Iterator[tuple[Shape, Array]]:
-    """Each tap of the window, with the pixels [N, *positions, C] that it reads."""
-    padded = np.pad(x, ((0, 0), *op.pads, (0, 0)), constant_values=np.asarray(fill, x.dtype))
-    for tap in np.ndindex(window):
-        yield tap, padded[:, *tap_slices(tap, op.strides, op.dilations, positions)]
+    window: Shape,
+    strides: Shape,
+    dilations: Shape,
+    pads: Sequence[tuple[int, int]],
+    *,
+    positions: Shape,
+    pixels: Shape,
+) -> Iterator[Tap]:
+    """Padding is never made, and taps that meet only padding are left out."""
+    befores = (before for before, _ in pads)
+    for axes in product(*map(_along, window, strides, dilations, befores, positions, pixels)):
+        yield Tap(*zip(*axes, strict=True))
 
 
-def tap_slices(tap: Shape, strides: Shape, dilations: Shape, counts: Shape) -> Iterator[slice]:
-    """Along each axis, the pixels that this tap meets as the window takes `counts` positions."""
-    for index, stride, dilation, count in zip(tap, strides, dilations, counts, strict=True):
-        yield slice(index * dilation, index * dilation + count * stride, stride)
+def _along(
+    window: int, stride: int, dilation: int, before: int, count: int, size: int
+) -> Iterator[tuple[int, slice, slice]]:
+    """At position `p`, tap `t` lies on pixel `p * stride + t * dilation - before`."""
+    least = max(0, -(((count - 1) * stride - before) // dilation))
+    for tap in range(least, min(window, (size - 1 + before) // dilation + 1)):
+        offset = tap * dilation - before
+        first, last = max(0, -(offset // stride)), min(count - 1, (size - 1 - offset) // stride)
+        if first <= last:
+            pixels = slice(first * stride + offset, last * stride + offset + 1, stride)
+            yield tap, slice(first, last + 1), pixels

@@ -19,6 +19,6 @@ from armnn_onnx._operators import (  # noqa: F401
     signal,
 )
 from armnn_onnx._operators.context import Context
-from armnn_onnx._operators.registry import PREPARATIONS, TRANSLATORS, Translated
+from armnn_onnx._operators.registry import IDIOM_DOMAIN, PREPARATIONS, TRANSLATORS, Translated
 
-__all__ = ["PREPARATIONS", "TRANSLATORS", "Context", "Translated"]
+__all__ = ["IDIOM_DOMAIN", "PREPARATIONS", "TRANSLATORS", "Context", "Translated"]

@@ -8,7 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Array, Tensor, broadcast, positive_axis, refuse_if
 from armnn_onnx._dtypes import numpy_dtype
-from armnn_onnx._operators.context import Context, Integers, choose, integers
+from armnn_onnx._operators.context import Context, Integers, choose, integer, integers
 from armnn_onnx._operators.registry import translates
 
 
@@ -129,6 +129,30 @@ def split(
     sizes = integers(split) or [min(step, max(size - i * step, 0)) for i in range(count)]
     refuse_if(len(sizes) != count, f"the node has {count} outputs, not {len(sizes)}")
     return net.split(x, sizes, axis)
+
+
+@translates("idiom::SplitAt")
+def split_at(
+    net: Context,
+    index: Tensor,
+    x: Tensor,
+    split: Tensor | None = None,
+    *,
+    axis: int = 0,
+    keepdims: int = 1,
+) -> Tensor:
+    """One part of `x`. `split` has each part's size, or one size for all, and is by default 1."""
+    axis = positive_axis(axis, x.rank)
+    size, sizes, which = x.shape[axis], integers(split) or [1], integer(index)
+    if not (split and split.rank):
+        refuse_if(sizes[0] < 1, "the parts must not be empty")
+        whole, rest = divmod(size, sizes[0])
+        sizes = sizes * whole + [rest] * (rest > 0)
+    refuse_if(sum(sizes) != size or min(sizes, default=0) < 0, f"{sizes} do not add up to {size}")
+    refuse_if(not -len(sizes) <= which < len(sizes), f"there is no part {which} of {len(sizes)}")
+    start = sum(sizes[:which])
+    part = net.take(x, axis, start, start + sizes[which])
+    return part if split or keepdims else net.reshape(part, x.shape[:axis] + x.shape[axis + 1 :])
 
 
 @translates("Slice")

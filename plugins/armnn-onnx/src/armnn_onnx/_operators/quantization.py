@@ -118,19 +118,22 @@ def matmul_integer(
     )
 
 
-@translates("ConvInteger")
+@translates("ConvInteger", result=np.int32)
+@translates("idiom::ConvIntegerToFloat", result=np.float32)
 def conv_integer(
     net: Context,
     x: Tensor,
     weights: Tensor,
     x_zero: Tensor | None = None,
     weight_zero: Tensor | None = None,
+    *,
+    result: type[np.generic],
     **geometry: Any,
 ) -> Tensor:
-    # The narrowest float in which every sum of these products is exact.
-    exact = np.float32 if math.prod(weights.shape[1:]) * 255**2 < 2**24 else np.float64
-    x, weights = _centred(net, x, x_zero, 1, exact), _centred(net, weights, weight_zero, 0, exact)
-    return net.cast(conv(net, x, weights, **geometry), np.int32)
+    may_round = math.prod(weights.shape[1:]) * 255**2 >= 2**24  # If summed in float32.
+    real = np.float64 if may_round and result is np.int32 else np.float32
+    x, weights = _centred(net, x, x_zero, 1, real), _centred(net, weights, weight_zero, 0, real)
+    return net.cast(conv(net, x, weights, **geometry), result)
 
 
 @translates("QLinearMatMul")

@@ -22,6 +22,7 @@ _T = TypeVar("_T", bound=Translator)
 
 TRANSLATORS: dict[str, Translator] = {}
 PREPARATIONS: dict[str, tuple[Translator, int]] = {}  # With the number of their outputs.
+IDIOM_DOMAIN = "idiom"  # Of operators that no file has, and that stand for several that it does.
 
 # They move integers or read only their shape, so a scale that came with them can stay.
 _KEEP_SCALES = frozenset({"DequantizeLinear", "Identity", "Shape"})

@@ -1,50 +1,72 @@
 """Groups of nodes that only ONNX needs to say one thing, restated as a single node."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 
-import onnx
-from onnx import helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper
+
+from armnn_onnx._operators import IDIOM_DOMAIN
 
 
-def restate_idioms(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    """The nodes, with the last of each group replaced. What that leaves unused is pruned later."""
-    producers: dict[str, onnx.NodeProto] = {}
-
-    def made_by(name: str, op_type: str) -> onnx.NodeProto | None:
-        node = producers.get(name)
+class _Producers(dict[str, NodeProto]):
+    def of(self, name: str, op_type: str) -> NodeProto | None:
+        node = self.get(name)
         return node if node and node.op_type == op_type else None
 
-    def dynamic_product(node: onnx.NodeProto) -> onnx.NodeProto | None:
-        """Mul(Cast(MatMulInteger(x, w, x_zero, w_zero)), Mul(x_scale, w_scale))."""
-        if node.op_type != "Mul" or node.domain or node.attribute or len(node.input) != 2:
-            return None
-        for left, right in permutations(node.input):
-            cast, scales = made_by(left, "Cast"), made_by(right, "Mul")
-            if not (cast and scales and _casts_to_float(cast)):
-                continue
-            product = made_by(cast.input[0], "MatMulInteger")
-            quantize = product and made_by(product.input[0], "DynamicQuantizeLinear")
-            if not (product and quantize):
-                continue
-            integers, scale, zero_point = quantize.output
-            if product.input[:3:2] == [integers, zero_point] and scale in scales.input:
-                weight_scale = scales.input[scales.input[0] == scale]
-                inputs = [quantize.input[0], product.input[1], weight_scale, *product.input[3:]]
-                return helper.make_node(
-                    "DynamicQuantizeMatMul",
-                    inputs,
-                    node.output,
-                    product.name,
-                    domain="com.microsoft",
-                )
-        return None
 
+def restate_idioms(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
+    """The nodes, with the last of each group replaced. What that leaves unused is pruned later."""
+    producers = _Producers()
     for node in nodes:
-        yield dynamic_product(node) or node
+        restate = None if node.domain else _IDIOMS.get(node.op_type)
+        yield (restate and restate(node, producers)) or node
         if not node.domain:
             producers.update(dict.fromkeys(node.output, node))
 
 
-def _casts_to_float(cast: onnx.NodeProto) -> bool:
-    return any(entry.name == "to" and entry.i == onnx.TensorProto.FLOAT for entry in cast.attribute)
+def _dynamic_product(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """Mul(Cast(MatMulInteger(x, w, x_zero, w_zero)), Mul(x_scale, w_scale))."""
+    if node.attribute or len(node.input) != 2:
+        return None
+    for left, right in permutations(node.input):
+        cast, scales = producers.of(left, "Cast"), producers.of(right, "Mul")
+        product = cast and _cast_to_float(cast, "MatMulInteger", producers)
+        quantize = product and producers.of(product.input[0], "DynamicQuantizeLinear")
+        if not (scales and product and quantize):
+            continue
+        integers, scale, zero_point = quantize.output
+        if product.input[:3:2] == [integers, zero_point] and scale in scales.input:
+            weight_scale = scales.input[scales.input[0] == scale]
+            inputs = [quantize.input[0], product.input[1], weight_scale, *product.input[3:]]
+            op_type, domain = "DynamicQuantizeMatMul", "com.microsoft"
+            return helper.make_node(op_type, inputs, node.output, product.name, domain=domain)
+    return None
+
+
+def _convolution_to_float(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """Cast(ConvInteger(...)), whose sums need then be no more exact than floats."""
+    conv = _cast_to_float(node, "ConvInteger", producers)
+    return conv and _idiom("ConvIntegerToFloat", conv.input, node, conv.attribute)
+
+
+def _part_of_split(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """SequenceAt(SplitToSequence(...), index), which is PyTorch's split of an open size."""
+    split = producers.of(node.input[0], "SplitToSequence") if len(node.input) == 2 else None
+    return split and _idiom("SplitAt", [node.input[1], *split.input], node, split.attribute)
+
+
+def _cast_to_float(cast: NodeProto, op_type: str, producers: _Producers) -> NodeProto | None:
+    """The node of this type whose result `cast` turns into float32."""
+    to_float = any(entry.name == "to" and entry.i == TensorProto.FLOAT for entry in cast.attribute)
+    return producers.of(cast.input[0], op_type) if to_float and len(cast.input) == 1 else None
+
+
+def _idiom(
+    op_type: str, inputs: Sequence[str], last: NodeProto, attributes: Iterable[AttributeProto]
+) -> NodeProto:
+    node = helper.make_node(op_type, inputs, last.output, last.name, domain=IDIOM_DOMAIN)
+    node.attribute.extend(attributes)
+    return node
+
+
+_IDIOMS = {"Mul": _dynamic_product, "Cast": _convolution_to_float, "SequenceAt": _part_of_split}

@@ -10,7 +10,7 @@ from onnx import defs, helper
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Tensor
 from armnn.network.control_flow import Value
-from armnn_onnx._operators import TRANSLATORS
+from armnn_onnx._operators import IDIOM_DOMAIN, TRANSLATORS
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
 _LEGACY_ATTRIBUTES = frozenset({"broadcast", "consumed_inputs", "is_test"})
@@ -48,7 +48,8 @@ def has_body(schema: Schema) -> bool:
 def supported_names() -> list[str]:
     functions = (schema for schema in defs.get_all_schemas() if has_body(schema))
     names = {qualified_name(schema.domain, schema.name) for schema in functions}
-    return sorted({*names, *TRANSLATORS, "Constant", "If", "Loop", "Scan"})
+    names.update(name for name in TRANSLATORS if not name.startswith(f"{IDIOM_DOMAIN}::"))
+    return sorted({*names, "Constant", "If", "Loop", "Scan"})
 
 
 def check_node(node: onnx.NodeProto, schema: Schema, name: str) -> None:
