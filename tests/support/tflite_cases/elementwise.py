@@ -116,10 +116,11 @@ def squared_difference(case, name):
     return case.apply("SQUARED_DIFFERENCE", *pair(case, name, name), to=case.type(name, 20))
 
 
-@family((*FLOAT, *EIGHT_BITS))
+@family(REAL)
 def prelu(case, name):
     x = case.fed([*case.shape(1, 3), case.pick(3, 16, 37)], name)
-    slopes = case.fixed([case.pick(size, 1) for size in x.shape[1:]], case.type(name, 1))
+    type = case.type("int8" if name == "int16" else name, 1)
+    slopes = case.fixed([case.pick(size, 1) for size in x.shape[1:]], type)
     return case.apply("PRELU", x, slopes, to=case.type(name))
 
 

@@ -50,7 +50,7 @@ def scatter_nd(case, name):
     return case.apply("SCATTER_ND", *inputs, to=Type(name))
 
 
-@family(PLAIN)
+@family((*PLAIN, "int8"))
 def sparse_to_dense(case, name):
     shape = case.shape()
     indices = coordinates(case, [3], shape)

@@ -109,6 +109,7 @@ def conv_3d(case, kind):
 
 
 @family((*SCHEMES, INT16_SHORT_BIAS, INT4, "float32:int4:float32", "int8:int2:int32"))
+@family(("int16:int16:int64",))
 def fully_connected(case, scheme):
     depth = 4 * case.between(1, 20) - case.between(0, 3) * ("int8:" in scheme[4:])
     shapes = [*case.shape(1, 3, 4), depth], [channels(case), depth]

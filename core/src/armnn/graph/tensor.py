@@ -57,6 +57,8 @@ class Tensor:
             raise InvalidArgumentError(f"a size cannot be negative, got shape {self.shape}")
         if self.dtype.kind not in "biuf":
             raise InvalidArgumentError(f"tensors hold numbers or booleans, not {self.dtype}")
+        if self.quantization and self.dtype.kind not in "iu":
+            raise InvalidArgumentError(f"only integers can be quantised, not {self.dtype}")
         if (quantization := self.quantization) and quantization.per_channel and self.has_rank:
             axis, count = quantization.axis, len(quantization.scales)
             if axis is None or not 0 <= axis < self.rank or self.shape[axis] != count:

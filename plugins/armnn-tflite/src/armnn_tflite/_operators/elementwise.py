@@ -107,6 +107,8 @@ def _shift_to(step: Step, x: Tensor, output: Tensor) -> Tensor:
 
 @lowers("SQUARED_DIFFERENCE", "PRELU")
 def scaled_binary(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    if a.dtype == np.int16 and b.quantization:  # 16-bit activations have 8-bit slopes.
+        b = step.widen(b)
     return step.finish(ops.Binary(BinaryKind[step.name]), a, b)
 
 

@@ -80,6 +80,7 @@ def sparse_to_dense(
 ) -> Tensor:
     if indices.rank < 2:
         indices = step.reshape(indices, (indices.size, 1))
+    default = step.relabel(default, values.quantization)
     blank = step.broadcast(step.reshape(default, ()), integers(shape))
     values = step.broadcast(values, indices.shape[:1])
     return step.apply(ops.ScatterNd(wraps=False), blank, indices, values)

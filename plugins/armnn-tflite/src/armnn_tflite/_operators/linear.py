@@ -34,6 +34,8 @@ def fully_connected(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None 
     x, weights = as_floats(step, x, weights)
     bias = bias_or_zeros(step, x, weights, bias)
     rounding = ops.Rounding.SINGLE if x.quantization else ops.Rounding.DOUBLE
+    if weights.dtype == np.int16 and bias.dtype == np.int64:
+        rounding = ops.Rounding.SHORT
     return step.fused(lambda clamp: ops.FullyConnected(clamp, rounding), x, weights, bias)
 
 
