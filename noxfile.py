@@ -43,7 +43,7 @@ def types(session: nox.Session) -> None:
     install(session, "lint", "test")
     session.run("mypy", *(f"{member}/src" for member in MEMBERS))
     session.run("mypy", "benchmarks")
-    session.run("mypy", *Path("examples").glob("*.py"), *Path("examples").glob("*/src"))
+    session.run("mypy", *Path("examples").glob("*.py"), *Path("examples").glob("*/armnn_*"))
 
 
 @nox.session(python=False)

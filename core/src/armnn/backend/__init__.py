@@ -1,5 +1,6 @@
 """The contract for backends, and the parts that they can share."""
 
+from armnn.backend.base import BaseBackend
 from armnn.backend.cache import DiskCache, cache_folder
 from armnn.backend.config import GraphConfig
 from armnn.backend.context import GraphContext, MemoryManagerContext, WeightsManagerContext
@@ -10,6 +11,7 @@ from armnn.backend.plan_context import PlanContext
 
 __all__ = [
     "HOST",
+    "BaseBackend",
     "DeviceBuffer",
     "DiskCache",
     "Function",
