@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import armnn
 from support.classifiers import onnx_classifier, tflite_classifier
 
 ROOT = Path(__file__).parents[1]
@@ -59,3 +60,12 @@ def test_the_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", read(page), flags=re.S)
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_is_in_the_reference():
+    reference = "".join(read(ROOT / f"docs/{name}.md") for name in ("api", "plugins", "memory"))
+    reference += read(ROOT / "docs/reliability.md")
+    kinds = armnn.Session, armnn.Runtime, armnn.IDeviceBackend
+    members = [name for kind in kinds for name in dir(kind) if not name.startswith("_")]
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", reference))))
+    assert {*armnn.__all__, *members} - words == set()

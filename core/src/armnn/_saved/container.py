@@ -36,13 +36,13 @@ def write(path: Path, description: object, constants: Sequence[Constant]) -> Non
     """A failure leaves any earlier file as it was."""
     text = json.dumps(description, separators=(",", ":"), allow_nan=False).encode()
     arrays = (each.read().astype(each.dtype.newbyteorder("<"), copy=False) for each in constants)
-    chunks = (array.reshape(-1).data for array in arrays)
+    chunks = itertools.chain([_LENGTH.pack(len(text)), text], (each.tobytes() for each in arrays))
     draft, checksum = path.parent / f".{uuid.uuid4().hex}.draft", 0
     try:
         with draft.open("wb") as file:
             try:
                 file.seek(_PREFIX.size)
-                for chunk in itertools.chain([_LENGTH.pack(len(text)), text], chunks):
+                for chunk in chunks:
                     checksum = zlib.crc32(chunk, checksum)
                     file.write(chunk)
                 file.seek(0)

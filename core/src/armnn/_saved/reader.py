@@ -23,7 +23,7 @@ class SavedNetworkReader(IModelReader):
     format_name = "armnn"
 
     def recognizes(self, file: ModelFile) -> bool:
-        return file.data[: len(container.SIGNATURE)] == container.SIGNATURE
+        return bytes(file.data[: len(container.SIGNATURE)]) == container.SIGNATURE
 
     def read(self, file: ModelFile, options: ReadOptions) -> Network:
         refuse_if(options.signature is not None, f"{file.name} is one network, with no signatures")

@@ -28,7 +28,8 @@ _DTYPES = (
 
 def encode(value: Any) -> Any:
     if isinstance(value, Operator | Quantization):
-        return {name: encode(getattr(value, name)) for name in field_types(type(value))}
+        kind: type = type(value)
+        return {name: encode(getattr(value, name)) for name in field_types(kind)}
     if isinstance(value, tuple | list | np.ndarray):
         return [encode(each) for each in value]
     if isinstance(value, np.generic):

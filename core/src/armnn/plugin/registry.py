@@ -30,8 +30,8 @@ class Plugin:
     evaluators: Sequence[Evaluator] = ()
 
     def __attrs_post_init__(self) -> None:
-        functions = *self.operators.values(), *self.memory_managers.values(), *self.evaluators
-        if not all(map(callable, functions)):
+        functions = self.operators.values(), self.memory_managers.values(), self.evaluators
+        if not all(callable(each) for group in functions for each in group):
             raise TypeError("operators, memory managers and evaluators must be callable")
         if not all(isinstance(each, IModelReader) for each in self.readers.values()):
             raise TypeError("armnn_readers must return instances of IModelReader")

@@ -44,7 +44,8 @@ class IOptimizedNetwork:
     def _load(self, runtime: armnn.Runtime, importing: bool, exporting: bool) -> armnn.Session:
         optimized = self._optimized
         if importing or exporting or runtime is not self._runtime:
-            options = self._options | {"import_enabled": importing, "export_enabled": exporting}
+            options: dict[str, Any] = {"import_enabled": importing, "export_enabled": exporting}
+            options |= self._options
             optimized = armnn.optimize(self._model.network, self._backends, runtime, **options)
         return runtime.load_network(optimized)
 

@@ -92,7 +92,8 @@ class OptimizerOptions:
         modelOptions: tuple[BackendOptions, ...] = (),
     ) -> None:
         if isinstance(shapeInferenceMethod, bool):
-            shapeInferenceMethod, importEnabled = 0, shapeInferenceMethod
+            importEnabled = shapeInferenceMethod
+            shapeInferenceMethod = enums.ShapeInferenceMethod_ValidateOnly
         self.m_ReduceFp32ToFp16, self.m_ReduceFp32ToBf16 = reduceFp32ToFp16, reduceFp32ToBf16
         self.m_Debug, self.m_ImportEnabled = debug, importEnabled
         self.m_shapeInferenceMethod, self.m_ModelOptions = shapeInferenceMethod, tuple(modelOptions)

@@ -34,7 +34,7 @@ def cases() -> Iterator[Case]:
     yield single("float32 to int8", ops.Quantize("int8", _OTHER), Given(_IMAGE, within=(-9, 9)))
     yield single("uint8 to int8", ops.Quantize("int8", _OTHER), _UINT8)
     yield single("int8", ops.Dequantize(), _INT8)
-    yield single("int8", ops.Lookup(entry * 37 % 256 - 128 for entry in range(256)), _INT8)
+    yield single("int8", ops.Lookup(np.arange(256) * 37 % 256 - 128), _INT8)
     yield single("int8", ops.QuantizedL2Normalize(), _INT8)
     yield _lstm()
 
