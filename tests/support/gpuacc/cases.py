@@ -115,7 +115,8 @@ def means_along_any_axes(n):
 def other_reductions(n):
     yield n.apply(ops.Reduce(ReduceKind.MAX, (1,)), n.given(np.float32([[1, np.nan], [-2, -3]])))
     yield n.apply(ops.Reduce(ReduceKind.PROD, (0,)), n.x(9, 3, dtype=np.int32))
-    yield n.apply(ops.Reduce(ReduceKind.MIN, (1,)), n.x(5, 2, dtype=np.bool_))
+    for dtype in (np.bool_, np.int8, np.int16, np.uint16, np.int64):
+        yield n.apply(ops.Reduce(ReduceKind.MIN, (1,)), n.x(5, 2, dtype=dtype))
 
 
 @case(sample=True)
@@ -131,7 +132,7 @@ def softmaxes_and_layer_norms(n):
     yield from (n.softmax(n.x(3, length)) for length in (1, 7, 65, 300))
     yield n.softmax(n.given(np.float32([[0, -np.inf, 1e4, -1e4]])))
     yield n.apply(ops.Softmax(1, beta=-0.5, log=True), n.x(2, 9, 3))
-    yield from (n.apply(ops.LayerNorm(), n.x(3, c), n.w(c), n.w(c)) for c in (2, 67))
+    yield from (n.apply(ops.LayerNorm(), n.x(3, c), n.w(c), n.w(c)) for c in (2, 67, 68))
 
 
 @case(sample=True)
@@ -163,6 +164,7 @@ def moves(n):
     yield n.apply(ops.Slice.of(slice(None, None, -2), slice(1, 5), slice(6, None, -3)), x)
     yield n.apply(ops.Broadcast((2, 5, 3, 7)), n.x(5, 1, 7))
     yield n.concat([x, n.x(3, 5, 2), n.w(3, 5, 1)], 2)
+    yield n.concat([n.x(3, count % 4, 4) for count in range(26)], 1)
     yield n.transpose(n.x(2, 3, 16, dtype=np.int8), (1, 0, 2))
 
 
@@ -251,9 +253,9 @@ def conversions(n):
 
 @case
 def quantized_images(n):
-    yield n.apply(ops.Pool2d(PoolKind.AVERAGE, (3, 3), (2, 2), "same"), n.q(1, 5, 6, 3))
     for dtype, channels in ((np.int8, 3), (np.uint8, 4)):
         image = n.q(1, 3, 4, channels, dtype=dtype)
+        yield from (n.apply(ops.Pool2d(kind, (3, 3), (2, 2), "same"), image) for kind in PoolKind)
         yield n.apply(ops.Resize((7, 5), half_pixel_centers=True), image)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Node, Tensor
 from armnn.ops import ReduceKind
-from armnn_gpuacc.kernels.lines import Lines, over_axes
+from armnn_gpuacc.kernels.lines import Lines, best_splits, over_axes, over_lines
 from armnn_gpuacc.kernels.registry import decline_if, lowers
 from armnn_gpuacc.kernels.source import Kernel, value_type
 from armnn_gpuacc.launch import Divisor, Launch, Target
@@ -19,7 +19,7 @@ def extremes(tensor: Tensor) -> tuple[str, str]:
     """The least and the greatest value that an element can have, in OpenCL C."""
     if tensor.dtype.kind == "f":
         return "-INFINITY", "INFINITY"
-    name = value_type(tensor).upper()
+    name = value_type(tensor).upper().replace("SHORT", "SHRT")
     return f"{name}_MIN" if tensor.dtype.kind == "i" else "0", f"{name}_MAX"
 
 
@@ -30,7 +30,8 @@ def _sum_type(tensor: Tensor) -> str:
 
 @lowers(ops.Reduce)
 def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
-    (x,), result = node.inputs, "(TYPE(out))total"
+    (x,) = node.inputs
+    result = "total" if x.dtype.kind == "f" else "(TYPE(out))total"
     least, greatest = extremes(x)
     if op.kind in (ReduceKind.MAX, ReduceKind.MIN):
         total = value_type(x)
@@ -40,9 +41,10 @@ def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
         merge, neutral = ("PRODUCT", "1") if op.kind is ReduceKind.PROD else ("SUM", "0")
     if op.kind is ReduceKind.MEAN:
         decline_if(x.dtype == np.uint64, "it does not average uint64")
-        result = "total / s.length" if x.dtype.kind == "f" else "(long)total / s.length"
+        result = "total / (float)s.length" if x.dtype.kind == "f" else "(long)total / s.length"
     defines = {"Total": total, "MERGE": merge, "NEUTRAL": neutral, "RESULT": result}
-    kernel = Kernel("reduce", {"x": x}, {"out": node.output}, {}, defines)
+    width = 4 if x.dtype.kind == "f" else 1
+    kernel = Kernel("reduce", {"x": x}, {"out": node.output}, {}, defines, width=width)
     return over_axes(kernel, op.axes, target)
 
 
@@ -63,8 +65,12 @@ def softmax(op: ops.Softmax, node: Node, target: Target) -> Iterator[Launch]:
 @lowers(ops.LayerNorm)
 def layer_norm(op: ops.LayerNorm, node: Node, target: Target) -> Iterator[Launch]:
     reads = dict(zip(("x", "gain", "bias"), node.inputs, strict=True))
-    kernel = Kernel("layer_norm", reads, {"out": node.output}, {"epsilon": float(op.epsilon)})
-    return over_axes(kernel, (node.output.rank - 1,), target)
+    decline_if(node.output.size == 0, "the input is empty")
+    sizes, length = {"epsilon": float(op.epsilon)}, node.output.shape[-1]
+    width = 4 if length % 4 == 0 else 1
+    kernel = Kernel("layer_norm", reads, {"out": node.output}, sizes, width=width)
+    lines = Lines(node.output.size // length, length // width, 1)
+    yield over_lines(kernel, lines, best_splits(lines, width, target), target)
 
 
 @lowers(ops.CumSum)

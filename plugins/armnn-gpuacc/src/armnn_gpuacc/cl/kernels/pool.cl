@@ -18,7 +18,8 @@ kernel void pool(TENSORS, const Sizes s) {
 #ifdef FLOATING
     total = CLAMP(WIDTH, total / (float)count, (Totals)s.low, (Totals)s.high);
 #else  // Halves go away from zero.
-    total = clamp((total + (total < 0 ? (Totals)(-(count / 2)) : (Totals)(count / 2))) / count, s.low, s.high);
+    total = (total + (total < 0 ? (Totals)(-(count / 2)) : (Totals)(count / 2))) / count;
+    total = clamp(total, (Totals)s.low, (Totals)s.high);  // Oclgrind misreads scalar bounds.
 #endif
     PUT_VECTOR(out, item * WIDTH, total);
 }
