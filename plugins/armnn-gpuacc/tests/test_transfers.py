@@ -83,6 +83,6 @@ def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch,
             assert_matches_reference(sketch, session.run(sketch.feeds))
         *pieces, (computing, _), _ = copies
         steps = [event.op for event in session.profile(sketch.feeds)]
-    assert steps == ["MaxPool2d"] * 8 + ["Softmax"] * 2
-    assert len(pieces) >= 4
-    assert all(queue != computing and pinned.is_pinned(array) for queue, array in pieces)
+    assert steps == ["MaxPool2d"] * 2 * upload.PIECES + ["Softmax"] * 2
+    assert [queue != computing for queue, _ in pieces] == [True] * upload.PIECES
+    assert all(np.shares_memory(array, sketch.feeds["x0"]) for _, array in pieces)

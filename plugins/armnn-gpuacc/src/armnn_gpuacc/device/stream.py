@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from typing import cast
@@ -18,8 +17,6 @@ from armnn_gpuacc.device.device import Device
 from armnn_gpuacc.device.errors import backend_error, driver_errors
 from armnn_gpuacc.device.upload import Upload
 
-_MOST_STAGING_THREADS = 8
-
 
 class Stream:
     def __init__(self, device: Device, queue: cl.CommandQueue, threads: int) -> None:
@@ -28,7 +25,6 @@ class Stream:
         self.copies: list[cl.Event] = []
         self.uploads: dict[TensorHandle, Upload] = {}
         self.afterwards: list[Callable[[], object]] = []  # For the host, once the device is done.
-        self._workers = ThreadPoolExecutor(min(threads, _MOST_STAGING_THREADS), "GpuAcc-staging")
 
     @staticmethod
     def of(context: GraphContext) -> Stream:
@@ -43,19 +39,18 @@ class Stream:
     def _upload_queue(self) -> cl.CommandQueue:
         return self.device.new_queue() if self.device.overlaps_copies else self.queue
 
-    def upload(self, root: TensorHandle, buffer: cl.Buffer, array: Array, staging: Array) -> None:
+    def upload(self, root: TensorHandle, buffer: cl.Buffer, array: Array) -> None:
         """Start sending a large input. What uses it must call `await_upload` first."""
         self.await_upload(root)
-        with driver_errors(f"copy {root.tensor}"):
-            self.uploads[root] = Upload(array, staging, buffer, self._upload_queue, self._workers)
+        with driver_errors("copy an input"):
+            self.uploads[root] = Upload(array, buffer, self._upload_queue)
 
     def await_upload(self, root: TensorHandle, end: float = math.inf) -> None:
         """Hold back what is queued from now on until the bytes before `end` have arrived."""
-        if upload := self.uploads.get(root):
-            with driver_errors(f"copy {root.tensor}"):
-                if events := upload.events_before(end):
-                    self.copies += events
-                    cl.enqueue_barrier(self.queue, wait_for=events)
+        if (upload := self.uploads.get(root)) and (events := upload.events_before(end)):
+            self.copies += events
+            with driver_errors("wait for an input"):
+                cl.enqueue_barrier(self.queue, wait_for=events)
 
     def synchronize(self) -> None:
         self.device.require_own_process()
@@ -76,4 +71,3 @@ class Stream:
         self.afterwards.clear()
         with suppress(ArmnnError):
             self.synchronize()
-        self._workers.shutdown(wait=False)

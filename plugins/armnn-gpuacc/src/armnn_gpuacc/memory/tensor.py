@@ -29,11 +29,10 @@ class ClTensor(ClTensorAllocator):
         if not (stream := self._stream()):
             return super().write(array)
         source, buffer = self._staging_for(array), self._memory().storage
-        is_large_input = self.rebindable and self.nbytes >= upload.LEAST_BYTES and not self.offset
-        if is_large_input and self._pins and self._is_plain(array):
-            return stream.upload(self, buffer, array, source)
         if source is not array:
             source[...] = array
+        if self._is_large and self.rebindable and self._pins and not self.offset:
+            return stream.upload(self, buffer, source)
         return self._copy(stream, buffer, source, dst_offset=self.offset)
 
     def read(self, out: Array) -> None:
@@ -75,9 +74,12 @@ class ClTensor(ClTensorAllocator):
     def _stream(self) -> Stream | None:
         """None where a plain copy will not do, and a mapping must."""
         self.device.require_own_process()
-        return (
-            Stream.of(self.context) if self.context and self.nbytes and self.view.is_dense else None
-        )
+        is_dense = self.root is self or self.view.is_dense
+        return Stream.of(self.context) if self.context and self.nbytes and is_dense else None
+
+    @property
+    def _is_large(self) -> bool:
+        return self.nbytes >= upload.LEAST_BYTES
 
     @property
     def _pins(self) -> bool:
@@ -92,8 +94,11 @@ class ClTensor(ClTensorAllocator):
         )
 
     def _staging_for(self, array: Array) -> Array:
-        """What the driver copies from or to: the caller's array itself, where that is as fast."""
-        if self._is_plain(array) and (not self._pins or pinned.is_pinned(array)):
+        """What the driver copies from or to: the caller's array itself, where that is as fast.
+
+        The driver stages a large array itself, piece by piece, sooner than we can.
+        """
+        if self._is_plain(array) and (pinned.is_pinned(array) or self._is_large or not self._pins):
             return array
         if self._staging is None:
             new = partial(pinned.empty, self.device) if self._pins else np.empty

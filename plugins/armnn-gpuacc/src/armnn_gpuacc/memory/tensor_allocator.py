@@ -9,6 +9,7 @@ import numpy as np
 import pyopencl as cl
 
 from armnn.backend import Status, TensorHandle
+from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Shape, Tensor, refuse_if
 from armnn.memory import IAllocator, MemoryGroup
 from armnn_gpuacc.device import Device, driver_errors
@@ -156,7 +157,8 @@ class ClTensorAllocator(TensorHandle):
         return (last + 1) * self.tensor.dtype.itemsize if self.nbytes else 1
 
     def _memory(self) -> ClRegion:
-        refuse_if(self.region is None, f"{self.tensor} has no memory; allocate it first")
+        if self.region is None:
+            raise InvalidArgumentError(f"{self.tensor} has no memory; allocate it first")
         return cast("ClRegion", self.region)
 
     def _upload_quantization(self) -> QuantizationArrays:

@@ -13,11 +13,11 @@ import attrs
 from armnn import ops
 from armnn.graph import Graph, Node, Tensor
 from armnn_gpuacc.device import upload
+from armnn_gpuacc.device.upload import PIECES
 from armnn_gpuacc.formulas import tensors_in
 from armnn_gpuacc.launch import Target
 from armnn_gpuacc.products import Block
 
-_PARTS = 4
 _MOST_LAYERS = 16
 _PIXELS_PER_UNIT = 128  # With fewer in a part, a layer no longer fills the device.
 
@@ -38,8 +38,8 @@ def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
     if not first:
         return graph
     rest = [node for node in graph.nodes if node not in first]
-    size = source.shape[0] // _PARTS
-    parts = [{x: x.like((size, *x.shape[1:])) for x in made} for _ in range(_PARTS)]
+    size = source.shape[0] // PIECES
+    parts = [{x: x.like((size, *x.shape[1:])) for x in made} for _ in range(PIECES)]
     nodes = []
     for index, part in enumerate(parts):
         images = ops.Slice.along(0, slice(index * size, (index + 1) * size), source.rank)
@@ -56,15 +56,15 @@ def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
 def _divides(tensor: Tensor, alignment: int) -> bool:
     """Whether it is a batch of images whose parts can be sub-tensors."""
     per_channel = tensor.quantization and tensor.quantization.per_channel
-    is_batch = tensor.rank == 4 and tensor.shape[0] % _PARTS == 0 and not per_channel
-    return is_batch and tensor.nbytes % (_PARTS * alignment) == 0
+    is_batch = tensor.rank == 4 and tensor.shape[0] % PIECES == 0 and not per_channel
+    return is_batch and tensor.nbytes % (PIECES * alignment) == 0
 
 
 def _fills_device(node: Node, target: Target) -> bool:
     block = Block.of(node)
     if not isinstance(block.core if block else node.op, ops.Conv2d | ops.Pool2d):
         return True
-    return math.prod(node.output.shape[:-1]) // _PARTS >= _PIXELS_PER_UNIT * target.compute_units
+    return math.prod(node.output.shape[:-1]) // PIECES >= _PIXELS_PER_UNIT * target.compute_units
 
 
 def _is_per_image(node: Node) -> bool:
