@@ -108,7 +108,7 @@ def resizes(n):
 @case(sample=True)
 def means_along_any_axes(n):
     yield from (n.mean(n.x(3, 9, 5, 7), axes) for axes in ((1, 2), 3, (0, 2), (0, 1, 2, 3)))
-    yield n.average_pool(n.x(2, 5, 4, 19), (5, 4))
+    yield n.average_pool(n.x(2, 15, 9, 20), (15, 9))
 
 
 @case

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
@@ -17,6 +18,7 @@ from armnn_gpuacc.kernels.strided import Walk, copy, run_length
 from armnn_gpuacc.launch import Divisor, Launch, Target
 
 _LEAST_RANK = 4
+_MOST_PARTS = 16  # Of a concatenation, in one launch.
 
 
 def _gather(node: Node, reading: Walk, target: Target) -> Iterator[Launch]:
@@ -51,12 +53,26 @@ def take_slice(op: ops.Slice, node: Node, target: Target) -> Iterator[Launch]:
 
 @lowers(ops.Concat)
 def concat(op: ops.Concat, node: Node, target: Target) -> Iterator[Launch]:
-    strides, start = dense_strides(node.output.shape), 0
-    for part in node.inputs:
-        if part.size:
-            reading, writing = Walk(dense_strides(part.shape)), Walk(strides, start)
-            yield copy(part.shape, part, reading, node.output, writing, target)
-        start += part.shape[op.axis] * strides[op.axis]
+    output, parts = node.output, [part for part in node.inputs if part.size]
+    rows = math.prod(output.shape[: op.axis])
+    edges = (0, *itertools.accumulate(part.size // rows for part in parts))
+    width = run_length(output, *edges)
+    for first in range(0, len(parts), _MOST_PARTS):
+        some = parts[first : first + _MOST_PARTS]
+        # Empty parts make the count a power of two, so that a few programs serve every count.
+        slots = range(1 << (len(some) - 1).bit_length())
+        own_edges = tuple(edges[first + min(k, len(some))] for k in (*slots, len(slots)))
+        row_items = (own_edges[-1] - own_edges[0]) // width
+        sizes = {
+            "items": rows * row_items,
+            "row_items": Divisor(row_items),
+            "columns": edges[-1],
+            "edges": own_edges,
+        }
+        reads = {f"x{k}": some[k % len(some)] for k in slots}
+        defines = {"COPY_PARTS": " ".join(f"COPY_PART({k})" for k in slots)}
+        kernel = Kernel("concat", reads, {"out": output}, sizes, defines, width=width, raw=True)
+        yield kernel.over(rows * row_items, target)
 
 
 @lowers(ops.Pad, quantized=True)

@@ -33,7 +33,10 @@ class Lines(NamedTuple):
 
 
 def over_axes(kernel: Kernel, axes: Shape, target: Target) -> Iterator[Launch]:
-    """Run a kernel over the lines that these axes of its `x` make, gathered first if apart."""
+    """Run a kernel over the lines that these axes of its `x` make, gathered first if apart.
+
+    It takes `kernel.width` neighbouring lines as one line of vectors, if they come in such runs.
+    """
     x = kernel.reads["x"]
     decline_if(x.size == 0, "the input is empty")
     first, last = (min(axes), max(axes)) if axes else (0, -1)
@@ -48,7 +51,9 @@ def over_axes(kernel: Kernel, axes: Shape, target: Target) -> Iterator[Launch]:
         yield copy(shape, x, Walk(strides), gathered, Walk(dense_strides(shape)), target)
         kernel = attrs.evolve(kernel, reads={**kernel.reads, "x": gathered})
         lines = Lines(x.size // length, length, 1)
-    yield over_lines(kernel, lines, _splits(lines, target), target)
+    width = kernel.width if lines.inner % kernel.width == 0 else 1
+    kernel, lines = attrs.evolve(kernel, width=width), lines._replace(inner=lines.inner // width)
+    yield over_lines(kernel, lines, best_splits(lines, width, target), target)
 
 
 def over_lines(kernel: Kernel, lines: Lines, splits: int, target: Target) -> Launch:
@@ -69,14 +74,14 @@ def over_lines(kernel: Kernel, lines: Lines, splits: int, target: Target) -> Lau
     return kernel.over(ceil_div(count, lanes) * items, target)
 
 
-def splits_near(wanted: int, lines: Lines, target: Target) -> int:
+def splits_near(wanted: int, lines: Lines, target: Target, width: int = 1) -> int:
     """How many work-items can share a line: a power of two, and no more than `wanted`."""
-    room = group_size(target) // min(lines.inner, _LEAST_LANES)
+    room = group_size(target) // min(lines.inner, _LEAST_LANES // width)
     return 1 << max(min(wanted, room), 1).bit_length() - 1
 
 
-def _splits(lines: Lines, target: Target) -> int:
+def best_splits(lines: Lines, width: int, target: Target) -> int:
     """Enough to fill the device, and to read a last axis in whole transactions."""
     to_fill = target.compute_units * _ITEMS_PER_UNIT // (lines.outer * lines.inner)
     wanted = max(to_fill, 32 if lines.inner == 1 else 1, ceil_div(lines.length, _MOST_SHARE))
-    return splits_near(min(wanted, lines.length // _LEAST_SHARE), lines, target)
+    return splits_near(min(wanted, lines.length // _LEAST_SHARE), lines, target, width)

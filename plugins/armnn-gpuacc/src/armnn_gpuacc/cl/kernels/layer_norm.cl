@@ -1,18 +1,22 @@
 // The variance is taken about the mean, in a second pass: sums of squares would cancel.
+// The elements of a line are vectors.
 
 kernel void layer_norm(TENSORS, const Sizes s) {
     local float shared[ITEMS];
     SEEK_TENSORS;
     const Line line = own_line(s);
     float total = 0, squares = 0;
-    FOR_SHARE(line, k, at) total += GET(x, at);
+    FOR_SHARE(line, k, at) total += dot(GET_VECTOR(x, at * WIDTH), (VECTOR(float))1);
     COMBINE(line, shared, total, SUM);
-    const float mean = total / s.length;
+    const float mean = total / (s.length * WIDTH);
     FOR_SHARE(line, k, at) {
-        const float centred = GET(x, at) - mean;
-        squares += centred * centred;
+        const VECTOR(float) centred = GET_VECTOR(x, at * WIDTH) - mean;
+        squares += dot(centred, centred);
     }
     COMBINE(line, shared, squares, SUM);
-    const float scale = rsqrt(squares / s.length + s.epsilon);
-    FOR_SHARE(line, k, at) PUT(out, at, (GET(x, at) - mean) * scale * GET(gain, k) + GET(bias, k));
+    const float scale = rsqrt(squares / (s.length * WIDTH) + s.epsilon);
+    FOR_SHARE(line, k, at) {
+        const VECTOR(float) normal = (GET_VECTOR(x, at * WIDTH) - mean) * scale;
+        PUT_VECTOR(out, at * WIDTH, normal * GET_VECTOR(gain, k * WIDTH) + GET_VECTOR(bias, k * WIDTH));
+    }
 }

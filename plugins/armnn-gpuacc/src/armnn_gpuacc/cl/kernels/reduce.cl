@@ -1,14 +1,15 @@
 // out[line] = RESULT, an expression in `total`: the line's elements, merged in the type Total.
+// A line's elements are vectors, each from WIDTH neighbouring lines of the tensor.
 
 kernel void reduce(TENSORS, const Sizes s) {
-    local Total shared[ITEMS];
+    local VECTOR(Total) shared[ITEMS];
     SEEK_TENSORS;
     const Line line = own_line(s);
-    Total total = NEUTRAL;
-    FOR_SHARE(line, k, at) {
-        const Total value = GET(x, at);
+    VECTOR(Total) total = NEUTRAL;
+    _Pragma("unroll 8") FOR_SHARE(line, k, at) {
+        const VECTOR(Total) value = GET_VECTOR(x, at * WIDTH);
         total = MERGE(total, value);
     }
     COMBINE(line, shared, total, MERGE);
-    if (line.exists && line.split == 0) PUT(out, line.number, RESULT);
+    if (line.exists && line.split == 0) PUT_VECTOR(out, line.number * WIDTH, RESULT);
 }
