@@ -37,13 +37,13 @@ _UNARY = {
     UnaryKind.CEIL: "ceil({0})",
     UnaryKind.ROUND: "rint({0})",
     UnaryKind.RECIPROCAL: "1.0f / {0}",
-    UnaryKind.SIGMOID: "1.0f / (1.0f + exp(-{0}))",
+    UnaryKind.SIGMOID: "SIGMOID({0})",
     UnaryKind.SOFTPLUS: "fmax({0}, 0.0f) + log1p(exp(-fabs({0})))",
     UnaryKind.HARD_SIGMOID: "CLAMP(WIDTH, {0} * {1} + {2}, (Vector)0, (Vector)1)",
     UnaryKind.HARD_SWISH: "{0} * CLAMP(WIDTH, {0} * (1.0f / 6) + 0.5f, (Vector)0, (Vector)1)",
     UnaryKind.LEAKY_RELU: "{0} < 0.0f ? {0} * {1} : {0}",
     UnaryKind.ELU: "{0} < 0.0f ? {1} * expm1({0}) : {0}",
-    UnaryKind.GELU: "0.5f * {0} * (1.0f + erf({0} * M_SQRT1_2_F))",
+    UnaryKind.GELU: "{0} * fabs(step(0.0f, {0}) - NORMAL_TAIL(fabs({0})))",
     UnaryKind.GELU_TANH: (
         "0.5f * {0} * (1.0f + tanh(0.7978845608f * {0} * (1.0f + 0.044715f * {0} * {0})))"
     ),

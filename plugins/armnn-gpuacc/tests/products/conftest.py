@@ -83,7 +83,7 @@ class Bench:
         """Compare with CpuRef the variants that `choose` picks for the last node. Return them."""
         target = self.target(precision, **changes)
         graph = self.fused(output, precision=precision, **changes)
-        expected = self._reference(output)
+        expected = self.reference(output)
         stored = np.float16 if precision == "half" else np.float32
         variables = {x for node in graph.nodes for x in (*node.inputs, node.output)}
         retyped = {x: Tensor(x.shape, stored) for x in variables if not x.is_constant}
@@ -103,7 +103,13 @@ class Bench:
             np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, err_msg=name)
         return names
 
-    def _reference(self, output):
+    def run(self, output):
+        """The result of a network that fuses into one kernel."""
+        (node,) = self.fused(output).nodes
+        likeliest, *_ = products.variants(node, self.target()).ways.values()
+        return _run(likeliest(), self.values, node.output)
+
+    def reference(self, output):
         network = self.network.snapshot()
         network.output("y", output)
         runtime = armnn.Runtime()

@@ -46,6 +46,15 @@ def test_geometry(bench, precision, image, outputs, window, options):
     bench.check(bench.layer(conv(**options), bench.input(*image), outputs, *window), precision)
 
 
+@pytest.mark.parametrize(("groups", "channels", "outputs"), [(8, 4, 4), (6, 8, 3), (2, 4, 8)])
+def test_narrow_groups_share_a_tile(bench, precision, groups, channels, outputs):
+    x = bench.input(2, 5, 6, groups * channels)
+    y = bench.layer(conv(groups=groups), x, groups * outputs, 3, 3)
+    bench.check(y, precision, is_gpu=True)
+    problem = products.variants(bench.fused(y).nodes[0], bench.target(is_gpu=True)).problem
+    assert int(problem.rpartition("x")[2]) > outputs
+
+
 def test_weights_that_arrive_at_run_time(bench):
     operands = (bench.input(1, 6, 6, 3), bench.input(5, 3, 3, 3), bench.input(5))
     bench.check(bench.apply(conv(), *operands))

@@ -1,3 +1,6 @@
+import numpy as np
+import pytest
+
 from armnn import ops
 from armnn.ops import BinaryKind, UnaryKind
 
@@ -26,6 +29,14 @@ def test_a_result_with_another_reader_is_still_stored(bench):
 def test_a_broadcast_that_an_epilogue_cannot_index_is_left_alone(bench):
     y = bench.layer(ops.Conv2d(), bench.input(2, 5, 5, 8), 8, 1, 1)
     assert launches(bench, bench.apply(MUL, y, bench.input(2, 1, 1, 8))) == ["Conv2d", "Mul"]
+
+
+@pytest.mark.parametrize("kind", [UnaryKind.GELU, UnaryKind.SIGMOID])
+def test_approximated_activations_hold_over_their_whole_range(bench, kind):
+    x = bench.input(1000)
+    bench.values[x][...] = [*np.linspace(-12, 12, 995), -1e30, -100, 100, np.inf, np.nan]
+    y = bench.apply(ops.Unary(kind), x)
+    np.testing.assert_allclose(bench.run(y), bench.reference(y), rtol=1e-5, atol=1e-7)
 
 
 def test_a_long_chain_is_cut_into_a_few_kernels(bench):
@@ -60,6 +71,15 @@ def test_a_depthwise_layer_joins_the_next_only_while_it_is_small(bench, precisio
     assert launches(bench, small, is_gpu=True) == ["Conv2d"]
     bench.check(small, precision, is_gpu=True)
     assert launches(bench, separable(8, 56, 56, 136), is_gpu=True) == ["Conv2d", "Conv2d"]
+
+
+def test_a_gate_for_each_image_joins_the_next_layer(bench, precision):
+    x = bench.input(3, 5, 7, 40)
+    y = bench.layer(ops.Conv2d(), bench.apply(MUL, bench.input(3, 1, 1, 40), x), 24, 1, 1)
+    assert launches(bench, y) == ["Conv2d"]
+    bench.check(y, precision)
+    by_pixel = bench.layer(ops.Conv2d(), bench.apply(MUL, x, bench.input(3, 5, 7, 1)), 24, 1, 1)
+    assert launches(bench, by_pixel) == ["Mul", "Conv2d"]
 
 
 def test_self_attention_has_one_projection(bench):

@@ -39,6 +39,18 @@ INLINE int modulo(int n, Divisor d) { return n - divide(n, d) * d.value; }
 // Unlike the built-in clamp, this lets NaN through. The bounds are vectors too.
 #define CLAMP(width, x, low, high) JOIN(clip, width)(x, low, high)
 
+#ifdef PTX  // There these are right to a few units in the last place, and three times as fast.
+#define SIGMOID(x) native_recip(1.0f + native_exp(-(x)))
+#else
+#define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
+#endif
+
+// The normal distribution's share above t >= 0, in half the instructions of erf. The polynomial is
+// a minimax fit that keeps the error of the share, and of t times it, under 2e-8.
+#define NORMAL_TAIL(t)                                                                          \
+    exp2(-1.0f + t * (-1.15110604f + t * (-0.459198284f + t * (-0.0525336052f + t * (7.12685149e-3f \
+         + t * (-1.91691461e-4f + t * (-1.6129949e-4f + t * (3.37391421e-5f + t * -2.3350711e-6f))))))))
+
 typedef float floats1;
 typedef float4 floats4;
 typedef float8 floats8;

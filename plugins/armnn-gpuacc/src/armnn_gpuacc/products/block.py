@@ -25,6 +25,8 @@ class Block:
     """A convolution's image is NCHW."""
     depthwise: ops.Conv2d | None = None
     """Runs on the image before a pointwise core. Its weights and bias are the last operands."""
+    gated: bool = False
+    """The last operand scales each channel of each image, before a pointwise core."""
     joint: bool = False
     """Attention's query, key and value lie side by side in the first operand, given thrice."""
 

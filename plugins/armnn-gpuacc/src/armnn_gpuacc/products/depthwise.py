@@ -89,7 +89,8 @@ class DepthwiseConvolution:
             "STRIDE_X": window.strides[1],
             "FILTER_HEIGHT": window.filter_size[0],
             "FILTER_WIDTH": window.filter_size[1],
-            "SPAN_LOOP": "UNROLL" if self._span(block) <= _LARGEST_SPAN else "",
+            "ROW_LOOP": "UNROLL" if self._span(block) <= _LARGEST_SPAN else "",
+            "COLUMN_LOOP": "UNROLL" if self._span(block) <= _LARGEST_SPAN else "",
         }
         epilogue = Epilogue.of(self.epilogue, self.output)
         parts = (sizes.declaration, epilogue.source, read_source("depthwise.cl"))

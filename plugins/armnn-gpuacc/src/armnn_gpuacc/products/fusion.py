@@ -26,7 +26,7 @@ _MERGED_COLUMNS, _MERGED_PRODUCTS_PER_UNIT, _MERGED_CHUNKS = 32, 90_000, 160
 
 def fuse(graph: Graph, target: Target) -> Graph:
     """Merge float nodes that these kernels can run together. Every node must have been accepted."""
-    graph = rewrite(graph, _as_chain)
+    graph = rewrite(rewrite(graph, partial(_merge_gate, target=target)), _as_chain)
     # Merging can leave a tensor with one use where it had two, as in x * sigmoid(x).
     graph = rewrite(rewrite(graph, _merge_chains), _merge_chains)
     graph = rewrite(
@@ -116,15 +116,38 @@ def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
     return Block(node.op, (*transpose.inputs, *others), planar=True).add_to(rewriter, node.output)
 
 
-def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+def _pointwise(node: Node, target: Target) -> ops.Conv2d | None:
+    """The node's operator, if it is a 1 x 1 convolution that stages whole chunks of channels."""
     op = node.op
-    if not (target.is_gpu and isinstance(op, ops.Conv2d) and Block.of(node)):
+    if not isinstance(op, ops.Conv2d) or not Block.of(node):
+        return None
+    _, *filter_size, channels = node.inputs[1].shape
+    plain = (op.groups, op.strides, op.pads, filter_size) == (1, (1, 1), ((0, 0), (0, 0)), [1, 1])
+    return op if plain and channels % Arithmetic.best(target).chunk == 0 else None
+
+
+def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    """Squeeze-and-excitation's product is made as the next layer reads it."""
+    op = _pointwise(node, target)
+    product = op and rewriter.sole_producer(node.inputs[0], ops.Binary)
+    if not product or product.op != ops.Binary(ops.BinaryKind.MUL):
+        return None
+    gate, image = sorted(product.inputs, key=lambda tensor: tensor.size)
+    batch, _, _, channels = product.output.shape
+    shapes = (product.output.shape, (batch, 1, 1, channels))
+    if (image.shape, gate.shape) != shapes or not all(map(is_float, product.inputs)):
+        return None
+    if gate.is_constant:  # That is cheaper in the epilogue of the layer before.
+        return None
+    rewriter.absorb(product)
+    return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
+
+
+def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    op = _pointwise(node, target) if target.is_gpu else None
+    if not (found := op and _sole_block(node.inputs[0], rewriter)):
         return None
     middle, weights, bias = node.inputs
-    geometry = (op.groups, op.strides, op.pads, weights.shape[1:3])
-    found = _sole_block(middle, rewriter)
-    if not found or geometry != (1, (1, 1), ((0, 0), (0, 0)), (1, 1)):
-        return None
     producer, first = found
     if not isinstance(first.core, ops.Conv2d) or not is_depthwise(first.core, first.operands[1]):
         return None
@@ -134,8 +157,7 @@ def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor |
     tap_count = taps.size // channels
     products = middle.size * tap_count * ceil_div(weights.shape[0], _MERGED_COLUMNS)
     small = products <= _MERGED_PRODUCTS_PER_UNIT * target.compute_units and tap_count <= 25
-    chunks, rest = divmod(channels, Arithmetic.best(target).chunk)
-    if not (plain and small and chunks <= _MERGED_CHUNKS and rest == 0):
+    if not (plain and small and channels <= _MERGED_CHUNKS * Arithmetic.best(target).chunk):
         return None
     rewriter.absorb(producer)
     block = Block(op, (image, weights, bias, taps, first_bias), depthwise=first.core)

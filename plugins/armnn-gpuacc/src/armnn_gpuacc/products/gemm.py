@@ -67,6 +67,8 @@ class Rows:
     channels: int
     batch: Batch = Batch()
     depthwise: Depthwise | None = None
+    gate: Tensor | None = None
+    """A factor for each channel of each image."""
 
     @property
     def depth(self) -> int:
@@ -75,10 +77,19 @@ class Rows:
     def in_chunks(self, chunk: int) -> bool:
         return self.channels % chunk == 0 and not self.window.planar
 
+    @property
+    def parameters(self) -> tuple[Tensor, ...]:
+        """What staging reads besides the tensor."""
+        if self.depthwise:
+            return (self.depthwise.filter,)
+        return (self.gate,) if self.gate else ()
+
     def kind(self, chunk: int) -> str:
         """Which cl/gemm/rows_*.h stages it."""
         if self.depthwise:
             return "depthwise"
+        if self.gate:
+            return "gated"
         return "dense" if self.window.is_pointwise and self.in_chunks(chunk) else "window"
 
 
@@ -147,7 +158,7 @@ class Product:
         kind = self.rows.kind(arithmetic.chunk)
         files = [
             "tile.h",
-            *([] if kind == "dense" else ["window.h"]),
+            *([] if kind in ("dense", "gated") else ["window.h"]),
             f"rows_{kind}.h",
             "multiply_float.h" if arithmetic is Arithmetic.FLOAT else "multiply_tensor.h",
             "gemm.cl",
@@ -160,9 +171,8 @@ class Product:
             read_source("ptx.h") if target.ptx else "",
             *(read_source(f"gemm/{name}") for name in files),
         )
-        filters = [self.rows.depthwise.filter] if self.rows.depthwise else []
         operands = (self.rows.tensor, self.columns.tensor, self.output)
-        arguments = (*operands, sizes, *filters, *epilogue.arguments)
+        arguments = (*operands, sizes, *self.rows.parameters, *epilogue.arguments)
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
         return (Launch(source, "gemm", arguments, (work_groups * tile.items,), (tile.items,)),)
 
@@ -178,6 +188,8 @@ class Product:
     def _staging(self, chunk: int) -> Staging:
         if self.rows.depthwise:
             return Staging.DEPTHWISE
+        if self.rows.gate:
+            return Staging.GATED
         copied = self.rows.in_chunks(chunk) and self.columns.in_chunks(chunk)
         return Staging.CHUNKS if copied else Staging.ELEMENTS
 
@@ -202,6 +214,7 @@ class Product:
             "WIDTH": width,
             "A": storage_type(self.rows.tensor),
             "B": storage_type(self.columns.tensor),
+            "GATE": self.rows.gate is not None and storage_type(self.rows.gate),
             "OUT": storage_type(self.output),
             "COPY_A": copy(self.rows),
             "COPY_B": copy(self.columns),

@@ -23,6 +23,7 @@ from armnn_gpuacc.products.winograd import Winograd
 # Kernels index with ints, and tiles reach a little past the end of a tensor.
 MOST_ELEMENTS = 2**30
 _FEWEST_ITEMS = 32
+_NARROWEST_TILE = 16  # In columns.
 
 
 class _Kernel(Protocol):
@@ -113,16 +114,19 @@ def is_depthwise(op: ops.Conv2d, weights: Tensor) -> bool:
 
 
 def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -> _Kernel:
-    image, weights, _, *depthwise_operands = block.operands
+    image, weights, _, *others = block.operands
     epilogue = _after_bias(block, op.clamp)
+    if target.is_gpu and weights.is_constant and not is_depthwise(op, weights):
+        op, weights = _with_wider_groups(op, weights)
     if block.depthwise:
-        rows = _depthwise_rows(block.depthwise, image, *depthwise_operands, output=output)
+        rows = _depthwise_rows(block.depthwise, image, *others, output=output)
     else:
         shape = tuple(image.shape[axis] for axis in ((0, 2, 3, 1) if block.planar else range(4)))
         window = attrs.evolve(
             Window.of(op, shape, weights.shape, output.shape), planar=block.planar
         )
-        rows = Rows(image, window, weights.shape[3], Batch(op.groups, weights.shape[3]))
+        batch, gate = Batch(op.groups, weights.shape[3]), others[0] if block.gated else None
+        rows = Rows(image, window, weights.shape[3], batch, gate=gate)
     _check_window(rows.window)
     if is_depthwise(op, weights):
         return DepthwiseConvolution(image, weights, rows.window, output, epilogue)
@@ -130,6 +134,27 @@ def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -
     direct = Product(rows, columns, output, epilogue, op.groups)
     winograd = Winograd(direct, weights)
     return winograd if winograd.applies(target) else direct
+
+
+def _with_wider_groups(op: ops.Conv2d, weights: Tensor) -> tuple[ops.Conv2d, Tensor]:
+    """Narrow groups fill a tile together, with zeros for the weights between them."""
+    outputs, height, width, channels = weights.shape
+    group_outputs = outputs // op.groups
+    counts = range(1, _NARROWEST_TILE // group_outputs + 1)
+    merged = max((count for count in counts if op.groups % count == 0), default=1)
+    if merged == 1:
+        return op, weights
+
+    def spread(values: Array) -> Array:
+        blocks = np.zeros((outputs, height, width, merged, channels), values.dtype)
+        output = np.arange(outputs)
+        blocks[output, :, :, output // group_outputs % merged] = values
+        return blocks
+
+    shape = (outputs, height, width, merged * channels)
+    _check_sizes(math.prod(shape))
+    wider = packed(f"{op.groups} groups by {merged}", shape, weights.dtype, spread, weights)
+    return attrs.evolve(op, groups=op.groups // merged), wider
 
 
 def _depthwise_rows(op: ops.Conv2d, image: Tensor, *operands: Tensor, output: Tensor) -> Rows:

@@ -68,6 +68,7 @@ class Staging(enum.Enum):
     """How rows reach local memory. The value is the cost, relative to a plain copy."""
 
     CHUNKS = 1
+    GATED = 3
     ELEMENTS = 6
     DEPTHWISE = 18
 
