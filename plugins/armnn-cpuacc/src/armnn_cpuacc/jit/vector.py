@@ -232,6 +232,19 @@ def when(condition: Value) -> AbstractContextManager[None]:
     return builder().if_then(condition.ir, likely=True)  # type: ignore[no-any-return]
 
 
+def in_order(vector: Value) -> Value:
+    """Have a vector computed here, after the last one so marked and before any later load.
+
+    Left alone, LLVM may start all of an unrolled tile's loads at once, and spill them.
+    """
+    if vector.lanes * vector.dtype.itemsize < 16:
+        return vector
+    signature = ir.FunctionType(vector.ir.type, [vector.ir.type])
+    register = "=w,0" if target().isa == "neon" else "=v,0"
+    marked = builder().asm(signature, "", register, [vector.ir], side_effect=True)
+    return Value(marked, vector.dtype)
+
+
 def opaque(word: Value) -> Value:
     """Hide where a word came from, so that LLVM keeps it in a register as it is.
 

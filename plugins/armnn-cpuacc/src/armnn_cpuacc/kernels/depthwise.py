@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import fma, load, opaque, store, where
+from armnn_cpuacc.jit.vector import fma, in_order, load, opaque, store, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window, channel_lanes, zeros
@@ -114,6 +114,7 @@ def _convolve_tile(
 ) -> list[list[Value]]:
     left, columns = x * v.strides[1] - p.pad_left, v.readers(1)
     sums = [[load(weights, v.lanes)] * v.tile_width for _ in range(v.tile_height)]
+    tap = functools.cache(lambda number: load(weights + FLOAT * v.lanes * (1 + number), v.lanes))
     for source, row_readers in zip(sources, v.readers(0).values(), strict=True):
         address, previous = opaque(source + left * p.source_pixel + FLOAT * channel), 0
         for column, column_readers in columns.items():
@@ -127,8 +128,7 @@ def _convolve_tile(
                 pixel = where(inside, address, p.zeros)
             value = load(pixel, v.lanes)
             for (i, tap_y), (j, tap_x) in itertools.product(row_readers, column_readers):
-                weight = load(weights + FLOAT * v.lanes * (1 + tap_y * v.size[1] + tap_x), v.lanes)
-                sums[i][j] = fma(value, weight, sums[i][j])
+                sums[i][j] = in_order(fma(value, tap(tap_y * v.size[1] + tap_x), sums[i][j]))
     return sums
 
 
@@ -168,14 +168,15 @@ def pack(weights: NDArray[Any], bias: NDArray[Any]) -> NDArray[np.float32]:
 @functools.lru_cache(256)
 def _tile_shape(window: Window, height: int, width: int, registers: int) -> tuple[int, int]:
     """Choose the tile that takes the fewest cycles for the whole image."""
-    taps, spare = math.prod(window.size), registers - 2
+    taps, spare = math.prod(window.size), registers - 1
 
     def cycles(tile: tuple[int, int]) -> float:
         sums, inputs = math.prod(tile), 1
         for axis, outputs in enumerate(tile):
             reach = (outputs - 1) * window.strides[axis] + window.span(axis)
             inputs *= min(reach, outputs * window.size[axis])
-        spilled = max(sums + tile[0] * window.size[1] - spare, 0) * window.size[0]
+        live_rows = min((tile[0] - 1) * window.strides[0] + 1, window.size[0])
+        spilled = 2 * max(sums + live_rows * window.size[1] - spare, 0) * window.size[0]
         work = max(sums, 6) * (taps + 2) + 0.8 * (inputs + taps) + spilled + 8
         return -(-height // tile[0]) * -(-width // tile[1]) * work
 

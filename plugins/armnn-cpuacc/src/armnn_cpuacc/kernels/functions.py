@@ -1,4 +1,4 @@
-"""Float32 functions on vectors, as staged code. Each is within a few units in the last place."""
+"""Float32 functions on vectors, as staged code. Each is within about a millionth."""
 
 from __future__ import annotations
 
@@ -9,12 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from armnn_cpuacc.jit.value import Value
-from armnn_cpuacc.jit.vector import clamp, fma, lanewise, maximum, minimum, where
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.jit.value import Value, constant
+from armnn_cpuacc.jit.vector import (
+    call_llvm,
+    clamp,
+    fma,
+    lanewise,
+    maximum,
+    minimum,
+    shuffle,
+    where,
+)
 
-_LOG2_E = math.log2(math.e)
+LOG2_E = math.log2(math.e)
 _LN2_HIGH = 0.693359375  # Has so few bits that its product with an exponent is exact.
 _ROUNDER = 1.5 * 2**23  # Adding this leaves the nearest integer in the low bits.
+_ROUND_DOWN = 9  # As VREDUCEPS takes it, with no exception.
 _LAST_TAIL = 6.0  # Beyond this many deviations, the normal tail is below 1e-9.
 
 
@@ -44,11 +55,47 @@ def exp(x: Value) -> Value:
     """Results below 2e-38 become zero."""
     x = clamp(x, -87.0, 89.0)
     # The low bits hold the biased exponent of 2 ** (n - 1). Unlike 2 ** n, that never overflows.
-    shifted = fma(x, _LOG2_E, _ROUNDER + 126)
+    shifted = fma(x, LOG2_E, _ROUNDER + 126)
     n = shifted - (_ROUNDER + 126)
     rest = fma(n, _LN2_HIGH - math.log(2), fma(n, -_LN2_HIGH, x))
     doubled = [2 * term for term in (1.0, *_fit(_exp_slope, -0.35, 0.35, 4))]
     return _polynomial(rest, doubled) * (shifted.view(np.int32) << 23).view(np.float32)
+
+
+def _avx512(name: str, *operands: Value, rounds: bool = True) -> Value:
+    """Apply one of the instructions that AVX-512 has for exponentials, to vectors of any width."""
+    wide = [shuffle(x, x, [i % x.lanes for i in range(16)]) if x.is_vector else x for x in operands]
+    arguments = [*wide, wide[0], constant(-1, np.int16), *[constant(4, np.int32)] * rounds]
+    result = call_llvm(
+        f"llvm.x86.avx512.{name}.ps.512", wide[0].ir.type, *(a.ir for a in arguments)
+    )
+    return shuffle(Value(result, np.float32), wide[0], range(operands[0].lanes))
+
+
+def _exp2_slope(x: float) -> float:
+    return math.log(2) * _exp_slope(x * math.log(2))
+
+
+def exp2(x: Value) -> Value:
+    """2 ** x. It is quicker than `exp`, and may overflow from 127.5 on."""
+    if target().isa == "avx512":
+        fraction = _avx512("mask.reduce", x, constant(_ROUND_DOWN, np.int32))
+        return _avx512("mask.scalef", _polynomial(fraction, [1, *_fit(_exp2_slope, 0, 1, 4)]), x)
+    x = clamp(x, -127.0, 128.0)
+    shifted = x + (_ROUNDER + 127)
+    rest = x - (shifted - (_ROUNDER + 127))
+    scale = (shifted.view(np.int32) << 23).view(np.float32)
+    return _polynomial(rest, [1, *_fit(_exp2_slope, -0.5, 0.5, 4)]) * scale
+
+
+def _logistic2(x: Value) -> Value:
+    """1 / (1 + 2 ** x)."""
+    if target().isa != "avx512":
+        return 1.0 / (exp2(x) + 1.0)
+    # Dividing 512 bits takes longer than all the rest, so an estimate is refined instead.
+    divisor = exp2(minimum(x, 127.0)) + 1.0
+    estimate = _avx512("rcp14", divisor, rounds=False)
+    return fma(estimate, fma(-divisor, estimate, 1.0), estimate)
 
 
 def log(x: Value) -> Value:
@@ -72,29 +119,28 @@ def softplus(x: Value) -> Value:
 
 
 def sigmoid(x: Value) -> Value:
-    return 1.0 / (exp(-x) + 1.0)
+    return _logistic2(x * -LOG2_E)
 
 
 def tanh(x: Value) -> Value:
     near_zero = x * _polynomial(x * x, [1, -1 / 3, 2 / 15, -17 / 315, 62 / 2835])
-    return where(absolute(x) < 0.3, near_zero, 1.0 - 2.0 / (exp(x + x) + 1.0))
+    return where(absolute(x) < 0.3, near_zero, fma(_logistic2(x * (2 * LOG2_E)), -2.0, 1.0))
 
 
-def _log2_tail(x: float) -> float:
-    return math.log2(math.erfc(x / math.sqrt(2)) / 2)
-
-
-def _exp2(x: float) -> float:
-    return float(2**x)
+@functools.cache
+def _log2_tail_terms() -> list[float]:
+    """Fit the logarithm of the normal tail, most closely where the tail is large."""
+    x = np.linspace(0, _LAST_TAIL, 200)
+    tail = np.vectorize(math.erfc)(x / math.sqrt(2)) / 2
+    weights = tail * (1 + x) + 1e-6
+    return [
+        float(term) for term in np.polynomial.polynomial.polyfit(x, np.log2(tail), 6, w=weights)
+    ]
 
 
 def _normal_tail(x: Value) -> Value:
     """The chance that a standard normal exceeds x, for x from 0 to `_LAST_TAIL`."""
-    power = _polynomial(x, _fit(_log2_tail, 0.0, _LAST_TAIL, 9))
-    shifted = power + (_ROUNDER + 127)
-    rest = power - (shifted - (_ROUNDER + 127))
-    scale = (shifted.view(np.int32) << 23).view(np.float32)
-    return _polynomial(rest, _fit(_exp2, -0.5, 0.5, 5)) * scale
+    return exp2(_polynomial(x, _log2_tail_terms()))
 
 
 def erf(x: Value) -> Value:
@@ -110,8 +156,8 @@ def gelu(x: Value) -> Value:
 
 
 def gelu_tanh(x: Value) -> Value:
-    factor = -2 * math.sqrt(2 / math.pi)
-    return x / (exp(x * fma(x * x, 0.044715 * factor, factor)) + 1.0)
+    factor = -2 * math.sqrt(2 / math.pi) * LOG2_E
+    return x * _logistic2(x * fma(x * x, 0.044715 * factor, factor))
 
 
 def larger(a: Value, b: Value) -> Value:

@@ -10,23 +10,28 @@ import numpy as np
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
-from armnn_cpuacc.jit.vector import across_lanes, first_lanes, fma, lanewise, load, store, where
+from armnn_cpuacc.jit.vector import (
+    across_lanes,
+    first_lanes,
+    fma,
+    lanewise,
+    load,
+    maximum,
+    store,
+    where,
+)
 from armnn_cpuacc.kernels import functions
 from armnn_cpuacc.kernels.formula import FLOAT
-from armnn_cpuacc.kernels.gemm import Rows
 from armnn_cpuacc.kernels.reduction import RowFold, fold_row
+from armnn_cpuacc.kernels.view import Rows
 from armnn_cpuacc.native.program import Address
 
 
 @attrs.frozen
-class RowVariant:
-    fold: RowFold  # The first pass: what is subtracted from the row.
+class SoftmaxVariant:
+    lanes: int
     log: bool = False
     masked: bool = False
-
-    @property
-    def lanes(self) -> int:
-        return self.fold.lanes
 
 
 class RowParameters(NamedTuple):
@@ -41,24 +46,21 @@ class RowParameters(NamedTuple):
 
 
 @kernel
-def softmax_rows(v: RowVariant, p: RowParameters, begin: int, end: int) -> None:
+def softmax_rows(v: SoftmaxVariant, p: RowParameters, begin: int, end: int) -> None:
     whole = p.length - p.length % v.lanes
     for row in range(begin, end):
         source, target = p.source + row * p.stride, p.target + row * p.stride
-        beta = p.coefficient
-        if v.masked:
-            mask = p.bias + row * p.bias_stride
-            for column in range(0, whole, v.lanes):
-                _add_mask(v, p, source, mask, target, column, None)
-            if whole < p.length:
-                _add_mask(v, p, source, mask, target, whole, p.length - whole)
-            source, beta = target, _one()
-        peak = fold_row(v.fold, source, p.length)
+        mask, peaks = p.bias + row * p.bias_stride, _lowest(v)
+        for column in range(0, whole, v.lanes):
+            peaks = _store_logits(v, p, source, mask, target, peaks, column, None)
+        if whole < p.length:
+            peaks = _store_logits(v, p, source, mask, target, peaks, whole, p.length - whole)
+        peak = _highest(peaks)
         sums = _zeros(v)
         for column in range(0, whole, v.lanes):
-            sums = _exponentiate(v, beta, source, target, peak, sums, column, None)
+            sums = _exponentiate(v, target, peak, sums, column, None)
         if whole < p.length:
-            sums = _exponentiate(v, beta, source, target, peak, sums, whole, p.length - whole)
+            sums = _exponentiate(v, target, peak, sums, whole, p.length - whole)
         correction = _softmax_correction(v, sums)
         for column in range(0, whole, v.lanes):
             _correct(v, target, correction, column, None)
@@ -67,68 +69,73 @@ def softmax_rows(v: RowVariant, p: RowParameters, begin: int, end: int) -> None:
 
 
 @staged
-def _zeros(v: RowVariant) -> Value:
+def _zeros(v: SoftmaxVariant | RowFold) -> Value:
     return constant(0, np.float32, v.lanes)
 
 
 @staged
-def _one() -> float:
-    return 1.0
+def _lowest(v: SoftmaxVariant) -> Value:
+    return constant(-np.inf, np.float32, v.lanes)
 
 
 @staged
-def _add_mask(
-    v: RowVariant,
+def _highest(peaks: Value) -> Value:
+    return across_lanes(maximum, peaks)
+
+
+def _only_first(count: Word, value: Value, otherwise: Word = 0.0) -> Value:
+    return value if count is None else where(first_lanes(count, value.lanes), value, otherwise)
+
+
+@staged
+def _store_logits(
+    v: SoftmaxVariant,
     p: RowParameters,
     source: Word,
     mask: Word,
     target: Word,
+    peaks: Value,
     column: Word,
     count: Word,
-) -> None:
-    score, bias = (load(start + FLOAT * column, v.lanes, count=count) for start in (source, mask))
-    store(target + FLOAT * column, fma(score, p.coefficient, bias), count)
-
-
-def _only_first(count: Word, value: Value) -> Value:
-    return value if count is None else where(first_lanes(count, value.lanes), value, 0.0)
+) -> Value:
+    """A NaN may be missed as the peak. It still spoils the sum, and so the row."""
+    score = load(source + FLOAT * column, v.lanes, count=count)
+    if v.masked:
+        logit = fma(score, p.coefficient, load(mask + FLOAT * column, v.lanes, count=count))
+    else:
+        logit = score * p.coefficient
+    store(target + FLOAT * column, logit, count)
+    return maximum(peaks, _only_first(count, logit, peaks))
 
 
 @staged
 def _exponentiate(
-    v: RowVariant,
-    beta: Word,
-    source: Word,
-    target: Word,
-    peak: Value,
-    sums: Value,
-    column: Word,
-    count: Word,
+    v: SoftmaxVariant, target: Word, peak: Value, sums: Value, column: Word, count: Word
 ) -> Value:
-    logit = (load(source + FLOAT * column, v.lanes, count=count) - peak) * beta
-    power = functions.exp(logit)
+    logit = load(target + FLOAT * column, v.lanes, count=count) - peak
+    power = functions.exp2(logit * functions.LOG2_E)
     store(target + FLOAT * column, logit if v.log else power, count)
     return sums + _only_first(count, power)
 
 
 @staged
-def _softmax_correction(v: RowVariant, sums: Value) -> Value:
+def _softmax_correction(v: SoftmaxVariant, sums: Value) -> Value:
     total = across_lanes(Value.__add__, sums)
     return functions.log(total) if v.log else 1.0 / total
 
 
 @staged
-def _correct(v: RowVariant, target: Word, correction: Value, column: Word, count: Word) -> None:
+def _correct(v: SoftmaxVariant, target: Word, correction: Value, column: Word, count: Word) -> None:
     value = load(target + FLOAT * column, v.lanes, count=count)
     store(target + FLOAT * column, value - correction if v.log else value * correction, count)
 
 
 @kernel
-def layer_norm_rows(v: RowVariant, p: RowParameters, begin: int, end: int) -> None:
+def layer_norm_rows(v: RowFold, p: RowParameters, begin: int, end: int) -> None:
     whole = p.length - p.length % v.lanes
     for row in range(begin, end):
         source, target = p.source + row * p.stride, p.target + row * p.stride
-        mean = _per_element(p, fold_row(v.fold, source, p.length))
+        mean = _per_element(p, fold_row(v, source, p.length))
         squares = _zeros(v)
         for column in range(0, whole, v.lanes):
             squares = _add_squares(v, source, mean, squares, column, None)
@@ -148,7 +155,7 @@ def _per_element(p: RowParameters, total: Word) -> Word:
 
 @staged
 def _add_squares(
-    v: RowVariant, source: Word, mean: Value, squares: Value, column: Word, count: Word
+    v: RowFold, source: Word, mean: Value, squares: Value, column: Word, count: Word
 ) -> Value:
     centred = _only_first(count, load(source + FLOAT * column, v.lanes, count=count) - mean)
     return fma(centred, centred, squares)
@@ -162,7 +169,7 @@ def _inverse_deviation(p: RowParameters, squares: Value) -> Value:
 
 @staged
 def _normalize(
-    v: RowVariant,
+    v: RowFold,
     p: RowParameters,
     source: Word,
     target: Word,
@@ -187,11 +194,10 @@ def softmax(
     mask: Rows | None = None,
 ) -> Call:
     """Return the call for the softmax of `beta * source + mask`. Both have the same stride."""
-    fold = RowFold("min" if beta < 0 and not mask else "max", cpu().lanes)
     parameters = RowParameters(source.address, target, length, source.stride, float(beta))
     if mask:
         parameters = parameters._replace(bias=mask.address, bias_stride=mask.stride)
-    variant = RowVariant(fold, log, mask is not None)
+    variant = SoftmaxVariant(cpu().lanes, log, mask is not None)
     return softmax_rows(variant, parameters, units=rows, cycles=rows * (2 * length + 60))
 
 
@@ -204,6 +210,6 @@ def layer_norm(
     gain: Address,
     bias: Address,
 ) -> Call:
-    variant = RowVariant(RowFold.over(length, "sum"))
+    variant = RowFold.over(length, "sum")
     parameters = RowParameters(source, target, length, FLOAT * length, float(epsilon), gain, bias)
     return layer_norm_rows(variant, parameters, units=rows, cycles=rows * (length / 2 + 60))

@@ -73,9 +73,7 @@ def _reciprocal(count: Value) -> Value:
 
 
 @functools.lru_cache(64)
-def taps_inside(
-    window: Window, axis: int, size: int, outputs: int, unit: int
-) -> NDArray[np.int64]:
+def taps_inside(window: Window, axis: int, size: int, outputs: int, unit: int) -> NDArray[np.int64]:
     step = window.dilations[axis]
     starts = np.arange(outputs) * window.strides[axis] - window.pads[axis][0]
     first = np.maximum(-(starts // step), 0)

@@ -39,6 +39,10 @@ class View:
         outer = zip(self.shape[-2::-1], self.strides[-2::-1], strict=True)
         return next((stride for size, stride in outer if size > 1), 0)
 
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.address, self.row_stride)
+
     def image_rows(self, rows: range) -> View:
         """Return some rows of an NHWC view, counted image after image: all, or some of one."""
         if len(rows) > self.shape[1]:
@@ -76,6 +80,15 @@ class View:
         shape = (*self.shape[:axis], size // inner, inner, *self.shape[axis + 1 :])
         strides = (*self.strides[:axis], stride * inner, stride, *self.strides[axis + 1 :])
         return View(self.address, shape, strides, self.itemsize)
+
+
+@attrs.frozen
+class Rows:
+    """The rows of a matrix. `group_stride` leads from one group's matrix to the next's."""
+
+    address: Address
+    stride: int
+    group_stride: int = 0
 
 
 class Loop(NamedTuple):

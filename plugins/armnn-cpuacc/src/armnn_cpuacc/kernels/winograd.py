@@ -20,8 +20,7 @@ from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, load, opaque, store, when, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
-from armnn_cpuacc.kernels.gemm import Rows
-from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.view import Rows, View
 from armnn_cpuacc.kernels.window import channel_lanes, zeros
 from armnn_cpuacc.native.program import aligned_zeros
 

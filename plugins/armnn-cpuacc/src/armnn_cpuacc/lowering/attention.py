@@ -9,14 +9,14 @@ from armnn import ops
 from armnn.graph import Node
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
-from armnn_cpuacc.kernels import gemm
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.formula import FLOAT
-from armnn_cpuacc.kernels.gemm import Panels
 from armnn_cpuacc.kernels.normalization import softmax
+from armnn_cpuacc.kernels.panels import Packing, Panels
+from armnn_cpuacc.kernels.product import multiply
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.linear import pack_now, packed_shape, rows_of, tile_for_any_length
+from armnn_cpuacc.lowering.linear import pack_now, tile_for_any_length
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
 from armnn_cpuacc.native.runner import in_parallel
 
@@ -41,27 +41,28 @@ def _attention(layer: Layer) -> Sequence[Call]:
     masks = [layer.view(m).broadcast((batch, heads, queries, keys)) for m in layer.inputs[3:]]
 
     # Spare columns of scores hold garbage that nothing reads. They let one kernel serve any length.
-    lanes = target().lanes
-    score_tile = gemm.tile_shape(128, 2 * lanes)
-    columns = -(-keys // (2 * lanes)) * 2 * lanes
+    panel = Packing(4 * target().lanes if target().registers > 16 else 2 * target().lanes)
+    score_tile = tile_for_any_length(queries, panel)
+    columns = -(-keys // panel.columns) * panel.columns
     jobs_per_head = -(-layer.threads // (batch * heads))
     block = max(target().cache_bytes // 4 // (FLOAT * columns), 48)
     block = -(-queries // max(-(-queries // block), jobs_per_head))
-    packed_keys = layer.scratch_per_thread(packed_shape(1, depth, columns))
-    packed_values = layer.scratch_per_thread(packed_shape(1, keys, features))
-    scores = rows_of(layer.scratch_per_thread((block, columns)))
-    key_panels = Panels(packed_keys.address, depth, columns)
-    value_panels = Panels(packed_values.address, keys, features)
-    value_tile = tile_for_any_length(queries, features)
+    key_packing, value_packing = Packing(columns), Packing(features)
+    packed_keys = layer.scratch_per_thread(key_packing.shape(1, depth))
+    packed_values = layer.scratch_per_thread(value_packing.shape(1, keys))
+    scores = layer.scratch_per_thread((block, columns)).rows
+    key_panels = Panels(packed_keys.address, depth, key_packing)
+    value_panels = Panels(packed_values.address, keys, value_packing)
+    value_tile = tile_for_any_length(queries, value_packing)
 
     def attend(image: int, head: int, part: slice) -> list[Call]:
         rows = range(len(range(queries)[part]))
-        mask = rows_of(masks[0][image, head, part]) if masks else None
-        left, target = (rows_of(view[image, head, part]) for view in (query, result))
+        mask = masks[0][image, head, part].rows if masks else None
+        left, target = (view[image, head, part].rows for view in (query, result))
         return [
-            gemm.multiply(left, key_panels, scores, rows, tile=score_tile),
+            *multiply(left, key_panels, scores, rows, score_tile),
             softmax(scores, scores.address, len(rows), keys, layer.op.scale, mask=mask),
-            gemm.multiply(scores, value_panels, target, rows, tile=value_tile, unroll=False),
+            *multiply(scores, value_panels, target, rows, value_tile, unroll=False),
         ]
 
     parts = [slice(start, start + block) for start in range(0, queries, block)]

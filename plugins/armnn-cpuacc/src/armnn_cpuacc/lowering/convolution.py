@@ -14,11 +14,12 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Array, Node
 from armnn_cpuacc.jit.kernel import Call
-from armnn_cpuacc.kernels import depthwise, gemm
+from armnn_cpuacc.kernels import depthwise
 from armnn_cpuacc.kernels.copy import pad
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
-from armnn_cpuacc.kernels.gemm import Panels, Rows, Windows
-from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.panels import Panels
+from armnn_cpuacc.kernels.product import Windows, multiply, tile_shape
+from armnn_cpuacc.kernels.view import Rows, View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering import winograd
 from armnn_cpuacc.lowering.layer import Layer
@@ -100,7 +101,7 @@ def _declines_strips(node: Node) -> str:
 )
 def _unpadded(layer: Layer) -> Stage:
     panels, _ = weight_panels(layer, *layer.inputs[1:], layer.op.groups)
-    return Product(panels, window_of(layer.node), layer.epilogue())
+    return Product(layer, panels, window_of(layer.node), layer.epilogue())
 
 
 @lowers(ops.Conv2d, declines=needs_float32, finishes=True, strided=True)
@@ -108,7 +109,8 @@ def _any(layer: Layer) -> Sequence[Call]:
     window, result = window_of(layer.node), layer.result
     panels, packing = weight_panels(layer, *layer.inputs[1:], layer.op.groups)
     source, padding = padded(layer, layer.view(layer.inputs[0]), window.pads)
-    product = Product(panels, attrs.evolve(window, pads=((0, 0), (0, 0))), layer.epilogue())
+    window = attrs.evolve(window, pads=((0, 0), (0, 0)))
+    product = Product(layer, panels, window, layer.epilogue())
     return [*packing, *padding, *product(Strip(source, result, range(math.prod(result.shape[:2]))))]
 
 
@@ -125,6 +127,7 @@ def padded(layer: Layer, source: View, pads: Sequence[tuple[int, int]]) -> tuple
 class Product:
     """The stage of a convolution without padding: each window is a row of a matrix."""
 
+    layer: Layer
     panels: Panels
     window: Window
     epilogue: Epilogue
@@ -146,8 +149,9 @@ class Product:
         pixels = range(strip.rows.start * width, strip.rows.stop * width)
         # The tile suits one image, or the two rows that are the least strip, whatever the batch.
         is_whole = len(strip.rows) >= height
-        tile = gemm.tile_shape(width * (height if is_whole else 2), panels.columns)
-        return [gemm.multiply(left, panels, target, pixels, self.epilogue, tile)]
+        tile = tile_shape(width * (height if is_whole else 2), panels.packing)
+        scratch = None if strip.in_job else self.layer.scratch
+        return multiply(left, panels, target, pixels, tile, self.epilogue, scratch=scratch)
 
     def _taps(self, source: View) -> list[int]:
         """Return the offset of each run of a window. Touching pixels are one run."""

@@ -8,12 +8,12 @@ import numpy as np
 
 from armnn import ops
 from armnn_cpuacc.jit.kernel import Call
-from armnn_cpuacc.kernels import gemm
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Epilogue, Formula, Operand, Spread, Step
+from armnn_cpuacc.kernels.product import multiply
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.linear import rows_of, tile_for_any_length, weight_panels
+from armnn_cpuacc.lowering.linear import tile_for_any_length, weight_panels
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
 
 _ADD = Formula((Step("add", (0, 1)),))
@@ -44,16 +44,13 @@ def _lstm(layer: Layer) -> Sequence[Call]:
 
     input_panels, calls = weight_panels(layer, weights, bias)
     recurrent_panels, packing = weight_panels(layer, recurrent, None)
-    rows, tile = range(steps * batch), tile_for_any_length(steps * batch, 4 * units)
-    calls += [
-        *packing,
-        gemm.multiply(rows_of(x), input_panels, rows_of(from_inputs), rows, tile=tile),
-    ]
-    rows, tile = range(batch), tile_for_any_length(batch, 4 * units)
+    tile = tile_for_any_length(steps * batch, input_panels.packing)
+    calls += packing + multiply(x.rows, input_panels, from_inputs.rows, range(steps * batch), tile)
+    tile = tile_for_any_length(batch, recurrent_panels.packing)
     for step in range(steps):
         added = Epilogue(_ADD, (Operand(from_inputs[step].address, Spread.FULL, gates.strides[0]),))
         calls += [
-            gemm.multiply(rows_of(hidden), recurrent_panels, rows_of(gates), rows, added, tile),
+            *multiply(hidden.rows, recurrent_panels, gates.rows, range(batch), tile, added),
             evaluate(_CELL, [*cell_gates, cell, *bounds], last_cell),
             evaluate(_HIDDEN, [output_gate, last_cell], sequence[step]),
         ]

@@ -16,7 +16,6 @@ from armnn_cpuacc.kernels.reduction import reduce
 from armnn_cpuacc.kernels.search import search
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.linear import rows_of
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
 from armnn_cpuacc.native.program import Address
 
@@ -94,7 +93,7 @@ def _softmax(layer: Layer) -> Sequence[Call]:
     )
 
     def along_rows(source: View, result: View) -> Call:
-        rows = rows_of(View.dense(source.address, (outer * inner, length)))
+        rows = View.dense(source.address, (outer * inner, length)).rows
         return normalization.softmax(rows, result.address, outer * inner, length, op.beta, op.log)
 
     if inner == 1:

@@ -31,6 +31,7 @@ class Strip:
     result: View
     rows: range  # Counted image after image.
     ring: int = 0  # If given, source row y lies in row y % ring.
+    in_job: bool = False  # Whether other threads make other strips meanwhile.
 
 
 Stage: TypeAlias = Callable[[Strip], Sequence[Call]]

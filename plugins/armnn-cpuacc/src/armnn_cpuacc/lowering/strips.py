@@ -109,7 +109,7 @@ class _Line:
                     yield from self._make(index - 1, image, read, source)
             first = image * result.shape[1]
             numbers = range(first + rows.start, first + rows.stop)
-            yield from self._stages[index](Strip(source, result, numbers, ring))
+            yield from self._stages[index](Strip(source, result, numbers, ring, in_job=True))
 
     def _fill_ring(self, index: int, image: int, read: range) -> Iterator[Call]:
         buffer = self._buffers[index]

@@ -12,10 +12,10 @@ from armnn import ops
 from armnn.graph import Array, Node
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
-from armnn_cpuacc.kernels import gemm
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.formula import FLOAT
-from armnn_cpuacc.kernels.gemm import Panels
+from armnn_cpuacc.kernels.panels import Panels
+from armnn_cpuacc.kernels.product import best_packing
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import Product, padded
@@ -62,15 +62,17 @@ def _transposed(layer: Layer) -> Sequence[Call]:
     source = source[:, max(-pads[0][0], 0) :, max(-pads[1][0], 0) :]
 
     layout = "transposed", op.strides, op.dilations, op.groups
+    depth = math.prod(window) * weights.shape[3]
+    packing = best_packing(depth, phases * outputs, run=weights.shape[3])
     panels = Panels(
-        layer.packed(layout, lambda array: gemm.pack(_by_phase(array, op, window)), weights),
-        math.prod(window) * weights.shape[3],
-        phases * outputs,
+        layer.packed(layout, lambda array: packing.pack(_by_phase(array, op, window)), weights),
+        depth,
+        packing,
         op.groups,
         layer.packed(layout, lambda array: np.tile(array.reshape(op.groups, -1), phases), bias),
     )
     unpadded = Window(tuple(window), (1, 1), (1, 1), ((0, 0), (0, 0)))
-    product = Product(panels, unpadded, layer.epilogue())
+    product = Product(layer, panels, unpadded, layer.epilogue())
     row_shape = len(cells[1]), op.groups * panels.columns
     fitting = target().cache_bytes // 4 // (FLOAT * math.prod(row_shape))
     step = max(min(fitting, -(-len(cells[0]) // layer.threads)), 1)
@@ -78,7 +80,8 @@ def _transposed(layer: Layer) -> Sequence[Call]:
 
     def job(image: int, first: int) -> list[Call]:
         rows = cells[0][first : first + step]
-        calls = [*product(Strip(source[image : image + 1, first:], memory, range(len(rows))))]
+        strip = Strip(source[image : image + 1, first:], memory, range(len(rows)), in_job=True)
+        calls = [*product(strip)]
         shape = len(rows), len(cells[1]), op.groups, *op.strides, outputs
         for phase in itertools.product(*map(range, op.strides)):
             made = View.dense(memory.address, shape)[:, :, :, phase[0], phase[1]]

@@ -9,16 +9,16 @@ from armnn import ops
 from armnn.graph import Array, Node
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
-from armnn_cpuacc.kernels import gemm
 from armnn_cpuacc.kernels.formula import FLOAT
-from armnn_cpuacc.kernels.gemm import Packing, Panels, Rows
-from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.panels import Packing, Panels
+from armnn_cpuacc.kernels.product import best_packing, multiply, tile_shape
+from armnn_cpuacc.kernels.view import Rows
 from armnn_cpuacc.kernels.winograd import Tiling, transform_filters
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.native.program import CACHE_LINE
 from armnn_cpuacc.native.runner import in_parallel
 
-K = dict(tile=None, bw=5.0, budget=0.5, least=24)
+K = dict(tile=None, bw=5.0, budget=0.4, least=40)
 _TRANSFORM_CYCLES = 2.2  # For a vector of one point, on the way in or out.
 
 
@@ -56,15 +56,17 @@ def lower(layer: Layer) -> Sequence[Call]:
     inputs, outputs = source.shape[3], result.shape[3]
     tiling = Tiling(tile_for(layer.node), *result.shape[:3])
 
+    packing = best_packing(inputs, outputs, run=inputs)
+
     def pack(array: Array) -> Array:
-        return transform_filters(gemm.pack(array.reshape(1, outputs, -1).mT)[0], tiling.tile)
+        return transform_filters(packing.pack(array.reshape(1, outputs, -1).mT)[0], tiling.tile)
 
     address = layer.packed(("winograd", tiling.tile), pack, weights)
-    panels = Panels(address, inputs, outputs, tiling.points)
+    panels = Panels(address, inputs, packing, tiling.points)
     pads, offsets = [before for before, _ in layer.op.pads], layer.address(bias)
 
     # A block's points should stay in cache, but each block reads all the weights again.
-    tile_bytes = FLOAT * tiling.points * (inputs + outputs)
+    tile_bytes = FLOAT * tiling.points * max(inputs, outputs)
     size = max(int(target().cache_bytes * K["budget"]) // tile_bytes, K["least"])
     blocks = max(round(tiling.count / size), 1)
     shares_blocks = tiling.count < 12 * layer.threads or blocks < layer.threads / 2
@@ -72,24 +74,23 @@ def lower(layer: Layer) -> Sequence[Call]:
         blocks = -(-blocks // layer.threads) * layer.threads
     elif layer.threads > 1:
         blocks = -(-blocks // layer.threads)
-    tile = gemm.tile_shape(min(tiling.count // tiling.batch, size), outputs)
+    tile = tile_shape(min(tiling.count // tiling.batch, size), packing)
     groups = -(-tiling.count // tile[0])
     blocks = min(blocks, groups)
     edges = [min(groups * n // blocks * tile[0], tiling.count) for n in range(blocks + 1)]
     most = -(-groups // blocks) * tile[0]
+    # An odd number of lines between points keeps them from sharing a set of the cache.
+    stride = (-(-FLOAT * most * max(inputs, outputs) // CACHE_LINE) | 1) * CACHE_LINE
+    # A lone thread takes the points in order, so each product can replace the inputs of the last.
+    lag = tiling.points if shares_blocks and layer.threads > 1 else 1
     scratch = layer.scratch if shares_blocks else layer.scratch_per_thread
-
-    def points(channels: int) -> Rows:
-        # An odd number of lines between points keeps them from sharing a set of the cache.
-        stride = (-(-FLOAT * most * channels // CACHE_LINE) | 1) * CACHE_LINE
-        memory: View = scratch((tiling.points, stride), 1)
-        return Rows(memory.address, FLOAT * channels, stride)
-
-    expanded, products = points(inputs), points(outputs)
+    memory = scratch((lag + tiling.points, stride), 1)
+    expanded = Rows(memory[lag].address, FLOAT * inputs, stride)
+    products = Rows(memory.address, FLOAT * outputs, stride)
     jobs = [
         [
             tiling.expand(source, pads, expanded, tiles),
-            gemm.multiply(expanded, panels, products, range(len(tiles)), tile=tile),
+            *multiply(expanded, panels, products, range(len(tiles)), tile),
             tiling.contract(products, offsets, result, tiles, epilogue),
         ]
         for tiles in itertools.starmap(range, itertools.pairwise(edges))

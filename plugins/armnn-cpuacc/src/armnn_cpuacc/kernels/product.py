@@ -1,0 +1,213 @@
+"""Plans a matrix product: its packing, its tile, and how it is cut up for the caches."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import Target, target
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
+from armnn_cpuacc.kernels.gemm import GemmParameters, GemmVariant, gemm
+from armnn_cpuacc.kernels.panels import Packing, Panels
+from armnn_cpuacc.kernels.view import Rows, View
+from armnn_cpuacc.native.program import CACHE_LINE, Address
+
+K = dict(l1=24 << 10, l2=0.4, small=0.25, deep=768, far=0.75, fold=16, unr=9, tile=None, src=1024)
+USUAL_ROWS = 168  # Every tile's height divides it, or nearly.
+
+_MOST_ROWS = 8  # Each takes a general register, and a way of the L1 cache at worst.
+_MOST_VECTORS = 5
+_NEVER = 1 << 40
+
+
+class Tile(NamedTuple):
+    rows: int
+    vectors: int
+
+
+@attrs.frozen(eq=False)
+class Windows:
+    """Rows that start at the offsets `starts`, each made of equal runs at the offsets `taps`."""
+
+    address: Address
+    starts: NDArray[np.int64]
+    taps: Sequence[int]
+    stride: int  # Roughly how many new bytes each row brings.
+    group_stride: int = 0
+
+
+def _step_cost(rows: int, packing: Packing, tile: Tile) -> float:
+    """Estimate one step of depth for all the tiles, in multiply-adds of vectors.
+
+    A tile is held back by its arithmetic, its loads, or the latency of too few sums.
+    """
+    height, width = tile
+    load = 1.9 if target().isa == "avx512" else 1.2  # Ice Lake loads 512 bits at this cost.
+    one = max(height * width, load * (height + width), 10) + 0.1 * (height + 2 * width)
+    return -(-rows // height) * -(-packing.vectors // width) * one
+
+
+def tile_shape(rows: int, packing: Packing) -> Tile:
+    """Choose the tile that takes the fewest cycles for the whole product."""
+    return _tile_shape(rows, packing, target())
+
+
+@functools.lru_cache(1024)
+def _tile_shape(rows: int, packing: Packing, cpu: Target) -> Tile:
+    vectors = packing.vectors
+    if rows == 1:
+        widest = max(count for count in (1, 2, 4, 8) if count <= vectors)
+        return Tile(1, vectors if packing.is_one_panel else widest)
+    widths = [vectors] if packing.is_one_panel else range(1, min(vectors, _MOST_VECTORS) + 1)
+    tiles = [
+        Tile(height, width)
+        for width in widths
+        for most in [min((cpu.registers - 1) // width - 1, _MOST_ROWS)]
+        for height in range(max(most - 2, 2), most + 1)
+    ]
+    return min(tiles, key=functools.partial(_step_cost, rows, packing))
+
+
+def best_packing(depth: int, columns: int, run: int) -> Packing:
+    """Choose how to pack constant weights. The left rows are contiguous for `run` floats."""
+    cpu = target()
+    folded = (Packing(columns, fold) for fold in (2, 4, 8, 16) if fold <= K["fold"])
+    widest = min(_MOST_VECTORS, cpu.registers // 5)
+    usable = [p for p in folded if p.fold <= cpu.lanes and not run % p.fold and p.vectors <= widest]
+
+    def cost(packing: Packing) -> float:
+        step = _step_cost(USUAL_ROWS, packing, tile_shape(USUAL_ROWS, packing))
+        rounds = range(1, packing.fold.bit_length())
+        unfolding = sum(5 * math.ceil(packing.vectors / 2**each) for each in rounds)
+        return step * depth / packing.fold + unfolding * USUAL_ROWS
+
+    return min([Packing(columns), *usable], key=cost)
+
+
+class _Slice(NamedTuple):
+    """Part of the depth: `run` floats at each of the offsets `taps`."""
+
+    taps: tuple[int, ...]
+    run: int
+
+
+def _slices(whole: _Slice, unit: int) -> Iterator[_Slice]:
+    """Cut the depth so that a block of rows and two panels fit in the cache together."""
+    taps, run = whole
+    if run > K["deep"]:
+        units, parts = run // unit, -(-run // K["deep"])
+        edges = [units * part // parts * unit for part in range(parts + 1)]
+        for tap, (start, stop) in itertools.product(taps, itertools.pairwise(edges)):
+            yield _Slice((tap + FLOAT * start,), stop - start)
+    else:
+        count = K["deep"] // run
+        for first in range(0, len(taps), count):
+            yield _Slice(taps[first : first + count], run)
+
+
+def _unrolling(steps: int, tile: Tile) -> int:
+    """Choose how many steps the inner loop makes at once. A short run needs no loop at all."""
+    if steps % 4 and steps <= K["unr"] and tile.vectors <= 2:
+        return steps
+    return next(count for count in (4, 3, 5, 2, 1) if steps % count == 0)
+
+
+def multiply(
+    left: Rows | Windows,
+    right: Panels,
+    result: Rows,
+    rows: range,
+    tile: Tile,
+    epilogue: Epilogue = Epilogue(),  # noqa: B008 - It is immutable.
+    *,
+    scratch: Callable[[Sequence[int], int], View] | None = None,
+    unroll: bool = True,
+) -> list[Call]:
+    """Return the calls that compute `left @ right`. `rows` numbers them for the epilogue.
+
+    Given a source of `scratch` memory, a deep product is done in slices, with the same bits.
+    """
+    packing, cache = right.packing, target().cache_bytes
+    windows = left if isinstance(left, Windows) else None
+    taps = tuple(windows.taps) if windows else (0,)
+    whole = _Slice(taps, right.depth // len(taps))
+    steps = whole.run // packing.fold
+    tiles, panels = -(-len(rows) // tile.rows), -(-packing.vectors // tile.vectors)
+    variant = GemmVariant(
+        tile.rows,
+        widths=(*[packing.lanes] * (tile.vectors - 1), packing.last_lanes),
+        folded=packing if packing.fold > 1 else None,
+        unroll=_unrolling(steps, tile) if unroll else 1,
+        windowed=windows is not None,
+        biased=right.bias is not None,
+        sliced=bool(scratch) and right.depth > 1.5 * K["deep"] and min(tile.rows, panels) > 1,
+        epilogue=epilogue.form,
+    )
+    slices = list(_slices(whole, variant.unroll * packing.fold)) if variant.sliced else [whole]
+
+    # With few weights, a block's rows stay in L1 from panel to panel. With many, in L2.
+    vector_bytes = FLOAT * right.depth // packing.fold * packing.lanes
+    few_weights = packing.vectors * vector_bytes <= K["small"] * cache
+    row_bytes = FLOAT * right.depth // len(slices)
+    if windows:
+        row_bytes = min(row_bytes, left.stride or row_bytes)
+    if few_weights:
+        block_rows = K["l1"] / (row_bytes + FLOAT * sum(variant.widths))
+    else:
+        block_rows = K["l2"] * cache / row_bytes
+    blocks = min(max(round(len(rows) / block_rows), 1), tiles) if panels > 1 else 1
+    block_tiles = -(-tiles // blocks)
+    blocks = -(-tiles // block_tiles)
+    units = right.groups * blocks * panels * block_tiles
+
+    sums = scratch((units, variant.tile_bytes), 1).address if scratch and variant.sliced else None
+    touched = right.groups * len(rows) * (row_bytes + FLOAT * packing.columns)
+    rows_are_far = touched + right.groups * packing.vectors * vector_bytes > K["far"] * cache
+    loop_bytes = FLOAT * packing.lanes * variant.unroll
+    ahead_step = min(-(-loop_bytes // block_tiles), CACHE_LINE)
+    calls, weights = [], right.address
+    for number, (offsets, run) in enumerate(slices):
+        loops = len(offsets) * run // packing.fold // variant.unroll
+        is_last = number == len(slices) - 1
+        parameters = GemmParameters(
+            rows=len(rows),
+            columns=packing.columns,
+            vectors=packing.vectors,
+            panels=panels,
+            blocks=blocks,
+            block_tiles=block_tiles,
+            source=left.address + (0 if windows else offsets[0]),
+            source_stride=left.stride,
+            source_starts=windows.starts if windows else None,
+            source_group=left.group_stride,
+            taps=len(offsets),
+            tap_offsets=offsets,
+            run_bytes=FLOAT * run,
+            weights=weights,
+            vector_bytes=vector_bytes,
+            bias=right.bias,
+            target=result.address,
+            target_stride=result.stride,
+            group_columns=result.group_stride // FLOAT,
+            operands=epilogue.table(rows.start),
+            resumed_sums=sums if number else None,
+            unfinished_sums=None if is_last else sums,
+            ahead_tile=ahead_step * loops,
+            ahead_step=ahead_step,
+            row_period=loops * loop_bytes // tile.rows if rows_are_far and is_last else _NEVER,
+            source_lead=tile.rows * left.stride + (offsets[-1] if windows else 0),
+            source_fetch=min(FLOAT * run, K["src"]),
+            target_lead=tile.rows * (block_tiles if few_weights and panels > 1 else 1),
+        )
+        cycles = units * max(tile.rows, 4) * tile.vectors * (loops * variant.unroll + 4) / 2
+        calls.append(gemm(variant, parameters, units=units, cycles=cycles))
+        weights += loops * loop_bytes
+    return calls
