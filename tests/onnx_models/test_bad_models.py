@@ -173,3 +173,13 @@ def test_loading_takes_work_in_proportion_to_the_nodes():
 
     calls(1)
     assert calls(160) < 4.2 * calls(40)
+
+
+def test_long_chain_folds_into_one_node_with_a_bounded_name():
+    g = OnnxGraph()
+    x = g.input([2])
+    for index in range(1000):
+        x = g.Relu(x, name=str(index))
+    _, (node,) = run_ours(g.model(x), g.feeds)
+    names = node.name.split("+")
+    assert (names[0], names[-1], len(names)) == ("0", "999", 256)

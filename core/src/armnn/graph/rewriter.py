@@ -14,6 +14,7 @@ from armnn.graph.tensor import Tensor
 Rule: TypeAlias = Callable[[Node, "Rewriter"], Tensor | Sequence[Tensor] | None]
 
 _ALREADY_CHECKED = Limits(tensor_bytes=2**62, nodes=2**62)
+_MOST_NAMES = 256  # Or folding a long chain into one node would take quadratic time.
 
 
 def rewrite(graph: Graph, *rules: Rule, evaluator: Evaluator | None = None) -> Graph:
@@ -50,7 +51,8 @@ class Rewriter(Builder):
     def absorb(self, *nodes: Node) -> None:
         """Make what this rule adds from here on carry the names of `nodes` too, theirs first."""
         names = (*(name for node in nodes for name in node.sources), *self._sources)
-        self._sources = tuple(dict.fromkeys(names))
+        *earlier, last = dict.fromkeys(names)
+        self._sources = (*earlier[: _MOST_NAMES - 1], last)
 
     def append(self, node: Node) -> tuple[Tensor, ...]:
         outputs = super().append(node)

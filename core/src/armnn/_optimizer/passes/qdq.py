@@ -86,6 +86,8 @@ def _layer(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor | Non
         return None
     if x.source.dtype != target.dtype or weights.quantization.axis not in (None, 0):
         return None
+    if not np.isfinite(bias.value).all():
+        return None
     unit = x.quantization.scale * np.array(weights.quantization.scales)
     exact = bias.value / unit
     steps = np.rint(exact)

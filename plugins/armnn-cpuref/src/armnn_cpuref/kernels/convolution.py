@@ -26,20 +26,20 @@ def _mix_channels(pixels: Array, weights: Array, groups: int) -> Array:
 def convolve(node: Node, x: Array, weights: Array) -> Array:
     """The sums of products alone, with zeros as padding."""
     op, shape = cast("ops.Conv2d | ops.Conv3d", node.op), node.output.shape
-    sums, geometry = np.zeros(shape, x.dtype), (op.strides, op.dilations, op.pads)
-    for tap in taps(weights.shape[1:-1], *geometry, positions=shape[1:-1], pixels=x.shape[1:-1]):
-        mixed = _mix_channels(x[:, *tap.pixels], weights[:, *tap.index], op.groups)
-        sums[:, *tap.positions] += mixed
+    sums, by_tap = np.zeros(shape, x.dtype), np.moveaxis(weights, 0, -2)
+    geometry = weights.shape[1:-1], op.strides, op.dilations, op.pads
+    for tap in taps(*geometry, positions=shape[1:-1], pixels=x.shape[1:-1]):
+        sums[:, *tap.positions] += _mix_channels(x[:, *tap.pixels], by_tap[tap.place], op.groups)
     return sums
 
 
 def convolve_transposed(node: Node, x: Array, weights: Array) -> Array:
     """The sums of products alone. The window slides over the output, and adds to it."""
     op, shape = cast(ops.TransposeConv2d, node.op), node.output.shape
-    sums, geometry = np.zeros(shape, x.dtype), (op.strides, op.dilations, op.crops)
-    for tap in taps(weights.shape[1:-1], *geometry, positions=x.shape[1:-1], pixels=shape[1:-1]):
-        mixed = _mix_channels(x[:, *tap.positions], weights[:, *tap.index], op.groups)
-        sums[:, *tap.pixels] += mixed
+    sums, by_tap = np.zeros(shape, x.dtype), np.moveaxis(weights, 0, -2)
+    geometry = weights.shape[1:-1], op.strides, op.dilations, op.crops
+    for tap in taps(*geometry, positions=x.shape[1:-1], pixels=shape[1:-1]):
+        sums[:, *tap.pixels] += _mix_channels(x[:, *tap.positions], by_tap[tap.place], op.groups)
     return sums
 
 

@@ -10,7 +10,7 @@ from armnn.graph import Shape
 class Tap(NamedTuple):
     """One tap of the window: the positions at which it lies on the image, and the pixels there."""
 
-    index: Shape
+    place: Shape
     positions: tuple[slice, ...]
     pixels: tuple[slice, ...]
 

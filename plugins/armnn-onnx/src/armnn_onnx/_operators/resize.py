@@ -1,6 +1,7 @@
 """Resize and Upsample: a weighted gather along each axis, or the core's operator if it agrees."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -142,6 +143,7 @@ def _changes(
     refuse_if(len(factors or news) != len(axes), f"it takes {len(axes)} scales or sizes")
     if factors:
         refuse_if(not all(0 < factor < math.inf for factor in factors), "scales must be positive")
+        net.reserve(int(max(map(operator.mul, factors, olds))))
         news = [int(np.float32(factor) * old) for factor, old in zip(factors, olds, strict=True)]
     else:
         refuse_if(any(new and not old for new, old in zip(news, olds, strict=True)), "it is empty")
