@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.cli.models import convnet, echo
+from support.cli.models import convnet, echo, formula
 
 # Right but for the layer named "second", to which it adds ERROR.
 SLOPPY = """
@@ -47,9 +47,14 @@ def test_a_tolerance_lets_small_differences_pass(armnn, install):
 
 
 def test_a_fusing_backend_is_compared_at_the_results_that_it_keeps(armnn):
-    report = armnn.json("compare", convnet(), "--backends", "CpuAcc,CpuRef", "--check")
-    assert report["first_divergence"] is None
-    assert "CpuAcc" in {layer["backend"] for layer in report["layers"]}
+    def residual(graph, x):
+        first = graph.Conv(x, graph.random((4, 3, 1, 1)))
+        total = graph.Add(first, graph.Conv(first, graph.random((4, 4, 1, 1))), name="sum")
+        graph.ReduceMean(total, [2, 3])
+
+    model = formula(residual, x=[1, 3, 16, 16])
+    layers = armnn.json("compare", model, "--backends", "CpuAcc,CpuRef", "--check")["layers"]
+    assert [each["backend"] for each in layers if each["name"].endswith("+sum")] == ["CpuAcc"]
 
 
 def test_half_precision_is_compared_with_full(armnn):

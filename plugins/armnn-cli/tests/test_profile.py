@@ -19,7 +19,7 @@ FLOPS = 2 * 16 * 16 * (8 * 27 + 4 * 8)
 def page(tmp_path_factory):
     if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")
-    with chromium(tmp_path_factory.mktemp("chromium"), offline.prefix()) as page:
+    with chromium(tmp_path_factory.mktemp("chromium"), offline.prefix() or ()) as page:
         yield page
 
 

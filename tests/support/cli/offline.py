@@ -3,6 +3,7 @@
 import fcntl
 import functools
 import re
+import shutil
 import socket
 import struct
 import subprocess
@@ -18,8 +19,10 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 @functools.cache
 def prefix():
     """The words that give a command nothing but loopback. None if this system forbids that."""
-    is_allowed = subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode == 0
-    return [*_UNSHARE, sys.executable, __file__] if is_allowed else []
+    words = [*_UNSHARE, sys.executable, __file__]
+    if shutil.which("unshare") and not subprocess.call([*words, "true"], stderr=subprocess.DEVNULL):
+        return words
+    return None
 
 
 def _attempts_without_a_route():

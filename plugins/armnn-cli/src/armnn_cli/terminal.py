@@ -29,8 +29,8 @@ def show(line: str = "") -> None:
 
 
 def tell(message: str) -> None:
-    """Print to standard error, which leaves standard output to the result."""
-    print("armnn:", "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+    """Print to standard error, which leaves standard output to the result. Later lines indent."""
+    print("armnn:", "\n  ".join(map(plain, message.split("\n"))), file=sys.stderr)
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], cut: bool = True) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from armnn import LayerEvent, Quantization, Session
-from armnn.graph import Array
+from armnn.graph import Array, Tensor
 from armnn_cli.quantization import to_real
 
 _FLOAT_TOLERANCE = 1e-4
@@ -73,16 +73,18 @@ def _outputs(side: Side) -> dict[str, _Result]:
 
 
 def _layer_results(side: Side) -> list[tuple[Hashable, LayerEvent, _Result]]:
-    """Fusion changes the nodes but keeps their results' names, so those are the keys."""
+    """Fusion changes the nodes but keeps their results, so each is known by the node as placed."""
     events: list[LayerEvent] = []
     side.session.reset_state()
     side.session.run(side.inputs, on_layer=events.append)
+    placed = {tensor: entry for entry in side.session.placement for tensor in entry.node.outputs}
+
+    def key(tensor: Tensor, event: LayerEvent) -> Hashable:
+        maker = placed.get(tensor, event)
+        return tensor.name or (maker.name, maker.op), tensor.shape
+
     return [
-        (
-            (tensor.name or (event.name, event.op), tensor.shape),
-            event,
-            _Result(array, tensor.quantization),
-        )
+        (key(tensor, event), event, _Result(array, tensor.quantization))
         for event in events
         if event.op != "Transfer"
         for tensor, array in zip(event.node.outputs, event.outputs, strict=True)

@@ -2,9 +2,10 @@
 
 import dataclasses
 import hashlib
+import sys
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +17,7 @@ from armnn_cli.dataset.items import Backlog
 from armnn_cli.files.labels import Labels
 from armnn_cli.inputs import LabelsOption, Pixels
 from armnn_cli.model import Model
-from armnn_cli.terminal import JsonFlag, progress_bar, show, show_json, tell
+from armnn_cli.terminal import JsonFlag, plain, progress_bar, show, show_json, tell
 
 if TYPE_CHECKING:
     from armnn_cli.dataset.store import Store
@@ -82,7 +83,7 @@ def batch(
             tables = process_on_ray(ray, session, job, backlog, workers, cpus)
         else:
             tables = Worker(session, job).process(backlog)
-        with closing(tables):
+        with redirect_stdout(sys.stderr), closing(tables):  # Ray prints its news.
             failed = _keep(tables, store, backlog)
     refuse_if(failed == backlog.total, f"every item failed; {output / FAILURES} says why")
     written, seconds = backlog.total - backlog.done - failed, time.perf_counter() - start
@@ -104,7 +105,7 @@ def _keep(tables: Iterable[Any], store: "Store", backlog: Backlog) -> int:
         for table in tables:
             for failure in store.add(table):
                 failed += 1
-                tell(f"skipped {failure['path']!r}: {failure['error']}")
+                tell(plain(f"skipped '{failure['path']}': {failure['error']}"))
             advance(len(table))
     return failed
 

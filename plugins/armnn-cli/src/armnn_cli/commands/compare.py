@@ -86,7 +86,7 @@ def _show(comparison: Comparison, first: Difference | None) -> None:
     show_table(["", ">difference", ">relative", "backend", "operator", "name"], rows)
     show()
     counts = len(comparison.layers), comparison.unmatched
-    show("Compared {} layer results; {} more have no counterpart.".format(*counts))
+    show("Layer results: {} compared, {} without a counterpart.".format(*counts))
     if first is None:
         show("Nothing diverges.")
         return

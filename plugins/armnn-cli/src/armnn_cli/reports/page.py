@@ -85,7 +85,7 @@ def _arenas(profile: Profile, colors: Mapping[str, str]) -> Iterator[str]:
                 block.offset / end,
                 block.size / end,
                 colors[backend],
-                f"{format_bytes(block.size)} at {block.offset:,}: {block.name or 'unnamed'}",
+                f"{format_bytes(block.size)} at {block.offset:,}: {_name(block, profile.layers)}",
             )
             for block in blocks
         )
@@ -93,11 +93,16 @@ def _arenas(profile: Profile, colors: Mapping[str, str]) -> Iterator[str]:
         yield _chart("arena", "offset", format_bytes(end), len(profile.layers), boxes)
 
 
+def _name(block: MemoryBlock, layers: Sequence[Layer]) -> str:
+    makers = layers[block.first_step : block.first_step + 1]
+    return block.name or "".join(f"from {layer.name}" for layer in makers)
+
+
 def _rows(layers: Sequence[Layer], colors: Mapping[str, str]) -> Iterator[str]:
     largest = max((layer.share for layer in layers), default=0) or 1
     for step, layer in enumerate(layers):
         rate = layer.gflops_per_second
-        bar = f"--color:{colors[layer.backend]};--width:{0.6 * layer.share / largest:.1%}"
+        bar = f"--color:{colors[layer.backend]};--width:{0.5 * layer.share / largest:.1%}"
         yield (
             f'<tr data-step="{step}"><td data-value="{step}">{step}</td>'
             f'<td data-value="{layer.ms}">{layer.ms:.3f}</td>'
