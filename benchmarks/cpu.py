@@ -115,6 +115,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.write and (args.models or args.startup or args.threads != 1):
         parser.error("--write needs the whole one-thread benchmark")
+    if "CpuAcc" not in armnn.Runtime().backends:
+        sys.exit("CpuAcc cannot run here; `armnn backends` says why")
     if args.startup:
         print(startup.measure(args.folder))
         return

@@ -1,7 +1,7 @@
 """The operators: one small set for every model format and backend."""
 
 from armnn.ops._checks import UNBOUNDED, Bounds
-from armnn.ops.composite import Attention, DynamicFullyConnected, LayerNorm
+from armnn.ops.composite import Attention, DynamicFullyConnected, LayerNorm, RoundToBytes
 from armnn.ops.convolution import Conv2d, Conv3d, TransposeConv2d
 from armnn.ops.detection import DetectionPostProcess, SoftSuppression
 from armnn.ops.elementwise import (
@@ -79,6 +79,7 @@ __all__ = [
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "RoundToBytes",
     "Rounding",
     "ScatterKind",
     "ScatterNd",

@@ -1,12 +1,15 @@
 """Blocks that are worth a kernel of their own, and that can be had in parts without one."""
 
+import math
+from typing import ClassVar
+
 import attrs
 import numpy as np
 
 from armnn.graph import Builder, Operator, Tensor, broadcast, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_same_dtype
-from armnn.ops.elementwise import Binary, BinaryKind, Unary, UnaryKind
+from armnn.ops.elementwise import Binary, BinaryKind, Clamp, Unary, UnaryKind
 from armnn.ops.layout import Reshape, Transpose
 from armnn.ops.linear import FullyConnected, MatMul
 from armnn.ops.reduction import Reduce, ReduceKind, Softmax
@@ -95,3 +98,50 @@ class DynamicFullyConnected(Operator):
         usable = weights.dtype.itemsize == 1 and quantization and quantization.axis in (None, 0)
         refuse_if(not usable, "the weights must have 8 bits, and one scale or one for each output")
         return FullyConnected().infer(x, weights, bias)
+
+
+@attrs.frozen
+class RoundToBytes(Operator):
+    """Floats, moved to an 8-bit grid that spans 0 and the values along the axes from `first_axis`.
+
+    Halves go away from zero. A grid that is not `asymmetric` has 127 steps on each side of 0.
+    TFLite's dynamic-range layers take their input so, which lets a backend multiply integers.
+    """
+
+    LEAST_RANGE: ClassVar[float] = 1e-30  # That of a row of zeros.
+
+    first_axis: int
+    asymmetric: bool = False
+
+    def infer(self, x: Tensor) -> Tensor:
+        refuse_if(x.dtype.kind != "f", "the input must be floats")
+        refuse_if(not 0 <= self.first_axis < x.rank, f"there is no axis {self.first_axis}")
+        return x.like()
+
+    def decompose(self, builder: Builder, x: Tensor) -> Tensor:
+        def binary(kind: str, *operands: Tensor | float) -> Tensor:
+            tensors = (
+                o if isinstance(o, Tensor) else builder.constant(o, x.dtype) for o in operands
+            )
+            return builder.apply(Binary(BinaryKind(kind)), *tensors)
+
+        def unary(kind: str, y: Tensor) -> Tensor:
+            return builder.apply(Unary(UnaryKind(kind)), y)
+
+        def extreme(kind: str, y: Tensor, *bounds: float) -> Tensor:
+            reduce = Reduce(ReduceKind(kind), tuple(range(self.first_axis, x.rank)), True)
+            return builder.apply(Clamp(*bounds), builder.apply(reduce, y))
+
+        def rounded(y: Tensor) -> Tensor:
+            size = unary("floor", binary("add", unary("abs", y), 0.5))
+            return binary("mul", unary("sign", y), size)
+
+        if not self.asymmetric:
+            largest = extreme("max", unary("abs", x), self.LEAST_RANGE, math.inf)
+            levels = rounded(binary("mul", x, binary("div", 127.0, largest)))
+            return binary("mul", levels, binary("div", largest, 127.0))
+        low, high = extreme("min", x, -math.inf, 0.0), extreme("max", x, self.LEAST_RANGE, math.inf)
+        scale = binary("div", binary("sub", high, low), 255.0)
+        zero = rounded(binary("sub", -128.0, binary("div", low, scale)))
+        levels = rounded(binary("add", binary("mul", x, binary("div", 1.0, scale)), zero))
+        return binary("mul", binary("sub", builder.apply(Clamp(-128, 127), levels), zero), scale)

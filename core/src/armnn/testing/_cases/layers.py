@@ -40,6 +40,8 @@ def _products() -> Iterator[Case]:
     yield single("broadcast", ops.MatMul(), Given((2, 3, 5, 37)), Given((3, 37, 19)))
     weights = Fixed((21, 37), "int8", Quantization(0.02))
     yield single("int8 weights", ops.DynamicFullyConnected(), _ROWS, weights, Fixed((21,)))
+    yield single("each row", ops.RoundToBytes(2), _ROWS)
+    yield single("each image, asymmetric", ops.RoundToBytes(1, asymmetric=True), _IMAGE)
     keys, mask = Given((2, 7, 48)), Given((2, 1, 1, 7))
     yield single("masked", ops.Attention(3, 0.25), Given((2, 5, 48)), keys, keys, mask)
     gates = (Fixed(shape, within=(-0.5, 0.5)) for shape in ((44, 37), (44, 11), (44,)))

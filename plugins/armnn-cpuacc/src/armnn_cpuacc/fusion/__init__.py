@@ -21,7 +21,6 @@ def before_grouping(graph_pass: Pass) -> Pass:
 
 
 def fuse(graph: Graph, config: GraphConfig, threads: int) -> Graph:
-    graph = prepare_images(graph)
     for graph_pass in _passes:
         graph = graph_pass(graph, config)
-    return group_strips(group_elementwise(graph), threads)
+    return group_strips(group_elementwise(prepare_images(graph)), threads)

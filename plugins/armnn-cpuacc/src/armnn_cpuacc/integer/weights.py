@@ -95,7 +95,6 @@ class Panels:
     runs: int
     groups: int
     width: int  # A panel's columns. The last of a group overlaps its neighbour.
-    unroll: int
 
     @functools.cached_property
     def columns(self) -> Array:
@@ -116,8 +115,7 @@ class Panels:
         count = self.runs * self.run_steps
         if count_terms(self.weights) > 1:
             return derived(self.layer, ("steps", self._layout), self._needed_steps, self.weights)
-        # A step of an unused term has weights of 0.
-        return np.tile(np.arange(count + -count % self.unroll), (len(self.columns), 1))
+        return np.tile(np.arange(count), (len(self.columns), 1))
 
     @functools.cached_property
     def address(self) -> Address:
@@ -131,17 +129,17 @@ class Panels:
 
     @property
     def _layout(self) -> Hashable:
-        return "panels", self.runs, self.groups, self.width, self.unroll
+        return "panels", self.runs, self.groups, self.width
 
     def _lanes(self, values: Array) -> Array:
         """Return [panels, every possible step, lanes], with a lane's weights as one int32."""
         runs = values.reshape(len(values), self.runs, -1)
         runs = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % lane_terms())))
         terms = as_terms(runs, count_terms(self.weights)).view(np.int32)
-        rows = np.pad(np.hstack(terms).reshape(len(values), -1), ((0, 0), (0, self.unroll - 1)))
+        rows = np.hstack(terms).reshape(len(values), -1)
         return rows[self.columns.reshape(len(self.columns), -1)].transpose(0, 2, 1)
 
     def _needed_steps(self, values: Array) -> Array:
         needed = self._lanes(values).any(2)
         count = max(needed.sum(1).max(), 1)
-        return np.argsort(~needed, 1, kind="stable")[:, : count + -count % self.unroll]
+        return np.argsort(~needed, 1, kind="stable")[:, :count]

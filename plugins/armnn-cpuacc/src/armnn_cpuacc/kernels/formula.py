@@ -71,6 +71,8 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "or": operator.or_,
     "xor": operator.xor,
     "select": where,
+    "shift_right": operator.rshift,
+    "nudge": lambda x, positive, negative: x + where(x < 0, negative, positive),
     **{name: functools.partial(functions.cast, dtype=np.dtype(name)) for name in CAST_TYPES},
 }
 

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from armnn import ops
+from armnn.fixed_point import round_away
 from armnn.graph import Array, Node, Quantization
 from armnn_cpuref.kernels.elementwise import clamped
 from armnn_cpuref.kernels.reduction import softmax_function
@@ -49,6 +50,20 @@ def dynamic_fully_connected(node: Node, x: Array, weights: Array, bias: Array) -
     # These sums are exact in float64, which BLAS multiplies far faster than NumPy does integers.
     sums = steps.astype(np.float64) @ (weights - zero_points.astype(np.float64)).T
     return np.asarray(sums.astype(np.float32) * (scale * scales.T) + bias)
+
+
+@kernel(ops.RoundToBytes)
+def round_to_bytes(node: Node, x: Array) -> Array:
+    op = cast(ops.RoundToBytes, node.op)
+    axes = tuple(range(op.first_axis, x.ndim))
+    low = x.min(axes, keepdims=True, initial=0)
+    high = x.max(axes, keepdims=True, initial=op.LEAST_RANGE)
+    if not op.asymmetric:
+        largest = np.maximum(high, -low)
+        return np.asarray(round_away(x * (127 / largest)) * (largest / 127))
+    scale = (high - low) / 255
+    zero = round_away(-128 - low / scale)
+    return np.asarray((round_away(x * (1 / scale) + zero).clip(-128, 127) - zero) * scale)
 
 
 @kernel(ops.Attention)

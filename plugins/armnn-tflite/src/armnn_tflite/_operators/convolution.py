@@ -7,18 +7,20 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Shape, Tensor, refuse_if
-from armnn_tflite._operators.hybrid import float_weights, is_hybrid, round_to_int8
+from armnn_tflite._operators.hybrid import float_weights, is_hybrid
 from armnn_tflite._operators.layout import spread
 from armnn_tflite._operators.linear import bias_or_zeros
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step, integers
+
+_ROUND_EACH_IMAGE = ops.RoundToBytes(1, asymmetric=True)
 
 
 @lowers("CONV_2D")
 def conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     if is_hybrid(x, weights):
         asymmetric = bool(weights.quantization and weights.quantization.per_channel)
-        x, weights = round_to_int8(step, x, 1, asymmetric), float_weights(step, weights)
+        x, weights = step.apply(ops.RoundToBytes(1, asymmetric), x), float_weights(step, weights)
     return _convolve(step, x, weights, bias)
 
 
@@ -26,7 +28,7 @@ def conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) 
 def depthwise_conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     refuse_if(weights.rank != 4 or weights.shape[0] != 1, "the weights must be [1, H, W, channels]")
     if is_hybrid(x, weights):
-        x, weights = round_to_int8(step, x, 1, asymmetric=True), float_weights(step, weights)
+        x, weights = step.apply(_ROUND_EACH_IMAGE, x), float_weights(step, weights)
     return _convolve(step, x, step.transpose(weights, 3, 1, 2, 0), bias)
 
 
@@ -48,7 +50,7 @@ def transpose_conv(
     step: Step, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
 ) -> Tensor:
     if is_hybrid(x, weights):
-        x, weights = round_to_int8(step, x, 1, asymmetric=True), float_weights(step, weights)
+        x, weights = step.apply(_ROUND_EACH_IMAGE, x), float_weights(step, weights)
     bias = bias_or_zeros(step, x, weights, bias)
     strides = step.options.stride_h, step.options.stride_w
     crops = _crops(

@@ -8,10 +8,8 @@ backend can run it.
 import numpy as np
 
 from armnn.graph import Tensor
-from armnn.ops import BinaryKind, ReduceKind, UnaryKind
+from armnn.ops import RoundToBytes
 from armnn_tflite._operators.step import Step
-
-_TINY = 1e-30  # The range given to a row of zeros.
 
 
 def is_hybrid(x: Tensor, weights: Tensor) -> bool:
@@ -34,28 +32,5 @@ def as_floats(step: Step, x: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The operands of a product over the last axis of `x`, made ready for it if it is hybrid."""
     if not is_hybrid(x, weights):
         return x, weights
-    rounded = round_to_int8(step, x, x.rank - 1, step.options.asymmetric)
+    rounded = step.apply(RoundToBytes(x.rank - 1, bool(step.options.asymmetric)), x)
     return rounded, float_weights(step, weights)
-
-
-def round_to_int8(step: Step, x: Tensor, first_axis: int, asymmetric: bool) -> Tensor:
-    """`x` on a grid of 8 bits that is shared by the axes from `first_axis` on."""
-    network, axes = step.network, range(first_axis, x.rank)
-    if not asymmetric:
-        largest = step.reduce(ReduceKind.MAX, step.unary(UnaryKind.ABS, x), axes)
-        largest = network.clamp(largest, _TINY)
-        levels = round_away(step, network.multiply(x, network.divide(127.0, largest)))
-        return network.multiply(levels, network.divide(largest, 127.0))
-    low = network.clamp(step.reduce(ReduceKind.MIN, x, axes), -np.inf, 0.0)
-    high = network.clamp(step.reduce(ReduceKind.MAX, x, axes), _TINY)
-    scale = network.divide(network.subtract(high, low), 255.0)
-    zero = round_away(step, network.subtract(-128.0, network.divide(low, scale)))
-    levels = round_away(step, network.add(network.multiply(x, network.divide(1.0, scale)), zero))
-    return network.multiply(network.subtract(network.clamp(levels, -128, 127), zero), scale)
-
-
-def round_away(step: Step, x: Tensor) -> Tensor:
-    """To the nearest integer, with halves going away from zero."""
-    raised = step.network.add(step.unary(UnaryKind.ABS, x), 0.5)
-    signs, sizes = step.unary(UnaryKind.SIGN, x), step.unary(UnaryKind.FLOOR, raised)
-    return step.network.binary(BinaryKind.MUL, signs, sizes)

@@ -7,45 +7,30 @@ no different from a plain row. The columns are cut into panels, each with its ow
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
 
-from armnn_cpuacc.integer.kernels.rescale import RescaleForm, enter, leave
-from armnn_cpuacc.integer.kernels.vector import LANE, dot, load_fixed, part
+from armnn_cpuacc.integer.kernels.dynamic import FloatForm
+from armnn_cpuacc.integer.kernels.rescale import RescaleForm, SumForm, enter, leave
+from armnn_cpuacc.integer.kernels.vector import LANE, dot
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import broadcast, entry, load, minimum, opaque, prefetch, read, store
-from armnn_cpuacc.kernels.formula import FLOAT, EpilogueForm, Finisher
+from armnn_cpuacc.jit.vector import broadcast, entry, load, minimum, opaque, prefetch, read
 from armnn_cpuacc.native.primitives import invoke
 from armnn_cpuacc.native.runner import CODE, PARAMETERS
 
-Sums = list[list[Value]]
-
-
-@attrs.frozen
-class FloatForm:
-    """A float32 result, for an input whose scale and zero point are found at run time.
-
-    The table of a register of columns holds the sums of their weights, their scales, and the bias.
-    """
-
-    epilogue: EpilogueForm
-
-    @property
-    def table_bytes(self) -> int:
-        return 3 * cpu().vector_bytes
+Sums: TypeAlias = list[list[Value]]
+Form: TypeAlias = RescaleForm | SumForm | FloatForm
 
 
 @attrs.frozen
 class GemmVariant:
     rows: int
     columns: int
-    unroll: int
-    form: RescaleForm | FloatForm
+    form: Form
 
     @property
     def vectors(self) -> int:
@@ -77,8 +62,7 @@ class GemmParameters(NamedTuple):
     tables: Word
     target: Word
     target_stride: Word
-    input_scale: Word  # For a float result: a float32, and then the int32 zero point as an operand.
-    operands: Word
+    floats: Word  # `FloatWords`, for a `FloatForm`.
 
 
 @kernel
@@ -103,9 +87,7 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
                 step, weights = offsets, packed
                 while True:
                     sums = _add_products(v, sums, starts, step, weights, ahead)
-                    weights += v.unroll * v.step_bytes
-                    ahead += p.ahead_step
-                    step += v.unroll * LANE
+                    step, weights, ahead = step + LANE, weights + v.step_bytes, ahead + p.ahead_step
                     if step == stop:
                         break
                 column = entry(p.first_columns, panel)
@@ -122,29 +104,25 @@ def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
 
 @staged
 def _start_tile(v: GemmVariant, p: GemmParameters, table: Word) -> Sums:
-    table = opaque(table)
-    starts = [load_fixed(table + index * v.form.table_bytes) for index in range(v.vectors)]
-    if isinstance(v.form, FloatForm):
-        starts = [total * -read(p.input_scale + FLOAT, np.int32) for total in starts]
-    return [starts] * v.rows
+    form, table = v.form, opaque(table)
+    tables = [table + index * form.table_bytes for index in range(v.vectors)]
+    if isinstance(form, FloatForm):
+        return [[form.start(each, p.floats) for each in tables]] * v.rows
+    return [[form.start(each) for each in tables]] * v.rows
 
 
 @staged
 def _add_products(
     v: GemmVariant, sums: Sums, starts: list[Word], step: Word, weights: Word, ahead: Word
 ) -> Sums:
-    lanes, size = cpu().lanes, cpu().vector_bytes
+    lanes, offset = cpu().lanes, read(step, np.int32).astype(np.int64)
     prefetch(ahead)
-    for index in range(v.unroll):
-        offset = read(step + LANE * index, np.int32).astype(np.int64)
-        first = weights + index * v.step_bytes
-        right = [load(first + size * vector, lanes, np.int32) for vector in range(v.vectors)]
-        lefts = (broadcast(start + offset, lanes, np.int32) for start in starts)
-        sums = [
-            [dot(total, left, weight) for total, weight in zip(row, right, strict=True)]
-            for row, left in zip(sums, lefts, strict=True)
-        ]
-    return sums
+    right = [load(weights + LANE * lanes * index, lanes, np.int32) for index in range(v.vectors)]
+    lefts = (broadcast(start + offset, lanes, np.int32) for start in starts)
+    return [
+        [dot(total, left, weight) for total, weight in zip(row, right, strict=True)]
+        for row, left in zip(sums, lefts, strict=True)
+    ]
 
 
 @staged
@@ -152,34 +130,12 @@ def _finish_tile(
     v: GemmVariant, p: GemmParameters, sums: Sums, table: Word, row: Word, last: Word, column: Word
 ) -> None:
     """Rows past the last are stored first, in its place."""
-    table, itemsize = opaque(table), FLOAT if isinstance(v.form, FloatForm) else 1
-    left = p.target + itemsize * column
+    table, left = opaque(table), p.target + v.form.itemsize * column
     addresses, bottom = [left + row * p.target_stride], left + last * p.target_stride
     for _ in range(1, v.rows):
         addresses.append(minimum(addresses[-1] + p.target_stride, bottom))
-    if isinstance(v.form, RescaleForm):
-        v.form.store(sums, table, addresses, v.columns)
-    else:
+    if isinstance(v.form, FloatForm):
         rows = [minimum(row + index, last) for index in range(v.rows)]
-        _store_floats(v, v.form, p, sums, table, addresses, rows, column)
-
-
-def _store_floats(
-    v: GemmVariant,
-    form: FloatForm,
-    p: GemmParameters,
-    sums: Sums,
-    table: Word,
-    addresses: Sequence[Word],
-    rows: Sequence[Word],
-    column: Word,
-) -> None:
-    for vector, at in enumerate(range(0, v.columns, cpu().lanes)):
-        fields = table + vector * form.table_bytes
-        scale, bias = (load_fixed(fields + n * cpu().vector_bytes, np.float32) for n in (1, 2))
-        scale *= read(p.input_scale, np.float32)
-        lanes = min(cpu().lanes, v.columns - at)
-        finish = Finisher(form.epilogue, p.operands, column + at, lanes)
-        for index in reversed(range(v.rows)):
-            real = part(sums[index][vector].astype(np.float32) * scale + bias, 0, lanes)
-            store(addresses[index] + FLOAT * at, finish(real, rows[index]))
+        v.form.store(sums, table, addresses, v.columns, p.floats, rows, column)
+    else:
+        v.form.store(sums, table, addresses, v.columns)

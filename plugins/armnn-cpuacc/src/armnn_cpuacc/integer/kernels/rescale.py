@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -41,6 +42,7 @@ class RescaleForm:
     method: Method
     dtype: str
     clamps: bool  # To less than the range of `dtype`.
+    itemsize: ClassVar[int] = 1
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -77,6 +79,28 @@ class RescaleForm:
         tables = [table + index * self.table_bytes for index in range(len(sums[0]))]
         for address, row in zip(addresses[::-1], self.finish(sums[::-1], tables), strict=True):
             store(address, part(row, 0, columns))
+
+
+@attrs.frozen
+class SumForm:
+    """The sums as they are, in int32. A register of columns has only their `start` in its table."""
+
+    itemsize: ClassVar[int] = LANE
+
+    @property
+    def table_bytes(self) -> int:
+        return target().vector_bytes
+
+    def start(self, table: Word) -> Value:
+        return load_fixed(table)
+
+    def store(
+        self, sums: Sequence[Sequence[Value]], table: Word, addresses: Sequence[Word], columns: int
+    ) -> None:
+        lanes = target().lanes
+        for address, row in zip(addresses[::-1], sums[::-1], strict=True):
+            for at, total in zip(range(0, columns, lanes), row, strict=True):
+                store(address + LANE * at, part(total, 0, min(lanes, columns - at)))
 
 
 @staged

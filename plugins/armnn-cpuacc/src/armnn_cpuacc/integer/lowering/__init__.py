@@ -9,4 +9,5 @@ from armnn_cpuacc.integer.lowering import (  # noqa: F401
     products,
     reduction,
     resize,
+    wide,
 )

@@ -1,7 +1,8 @@
-"""Fully connected layers that quantise their input at each run."""
+"""Layers with 8-bit weights that quantise their float32 input at each run."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import attrs
@@ -9,16 +10,17 @@ import numpy as np
 
 from armnn import ops
 from armnn.fixed_point import quantization_of
-from armnn.graph import Node, Operator, Tensor
+from armnn.graph import Array, Node, Operator, Tensor
 from armnn_cpuacc.integer.kernels import dynamic
-from armnn_cpuacc.integer.kernels.gemm import FloatForm
+from armnn_cpuacc.integer.kernels.dynamic import FloatForm, FloatWords, Scheme
 from armnn_cpuacc.integer.lowering.checks import declines_weights
-from armnn_cpuacc.integer.lowering.products import POINTWISE, Product, as_image, usual_rows
+from armnn_cpuacc.integer.lowering.products import as_image, product_of
 from armnn_cpuacc.integer.weights import signed_totals
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import Strip, lowers, replaced_by_fusion
+from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float32, replaced_by_fusion
 from armnn_cpuacc.native.program import aligned_zeros
 
 _PART_SIZE, _MOST_PARTS = 4096, 64
@@ -26,65 +28,94 @@ _PART_SIZE, _MOST_PARTS = 4096, 64
 
 @attrs.frozen
 class DynamicQuantize(Operator):
-    """float32 -> uint8, and the two words of its scale and zero point."""
+    """float32 -> uint8, and a scale and zero point for each index of the axes before the first."""
+
+    scheme: Scheme
+    first_axis: int
 
     def infer(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return Tensor(x.shape, np.uint8), Tensor((2,), np.int32)
+        groups = math.prod(x.shape[: self.first_axis])
+        return Tensor(x.shape, np.uint8), Tensor((groups, 2), np.int32)
 
 
 @attrs.frozen
 class DynamicProduct(Operator):
-    """The rest of a `DynamicFullyConnected`, given the outputs of `DynamicQuantize`."""
+    """A float32 `layer` on the outputs of `DynamicQuantize`: bytes, weights, bias and scales."""
 
-    label = "DynamicFullyConnected"
+    layer: ops.Conv2d | ops.FullyConnected
 
-    def infer(self, x: Tensor, scale: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
-        return Tensor((*x.shape[:-1], weights.shape[0]), np.float32)
+    @property
+    def label(self) -> str:
+        return f"Dynamic{self.layer.label}"
+
+    @property
+    def clamp(self) -> ops.Bounds:
+        return self.layer.clamp
+
+    def infer(self, x: Tensor, weights: Tensor, bias: Tensor, scales: Tensor) -> Tensor:
+        return self.layer.infer(*(Tensor(each.shape, np.float32) for each in (x, weights, bias)))
 
 
-def _declines(node: Node) -> str:
-    _, weights, bias = node.inputs
+def declines_dynamic(weights: Tensor, bias: Tensor) -> str:
     return declines_weights(weights) or "its bias must be constant" * (not bias.is_constant)
 
 
-replaced_by_fusion(ops.DynamicFullyConnected, declines=_declines)
+def _declines_layer(node: Node) -> str:
+    return declines_dynamic(*node.inputs[1:])
+
+
+replaced_by_fusion(ops.DynamicFullyConnected, declines=_declines_layer)
+replaced_by_fusion(ops.RoundToBytes, declines=needs_float32)
 
 
 @lowers(DynamicQuantize)
 def _quantize(layer: Layer) -> Sequence[Call]:
-    size = layer.inputs[0].size
+    (x,), groups = layer.inputs, layer.outputs[1].shape[0]
+    size = x.size // groups
     part_size = _PART_SIZE * -(-size // (_PART_SIZE * _MOST_PARTS))
-    parts = -(-size // part_size)
-    variant = dynamic.DynamicVariant(min(target().vector_bytes, 1 << (size.bit_length() - 1)))
+    parts, lanes = -(-size // part_size), min(target().vector_bytes, 1 << (size.bit_length() - 1))
     parameters = dynamic.DynamicParameters(
-        layer.address(layer.inputs[0]),
+        layer.address(x),
         size,
         part_size,
         parts,
-        layer.scratch((parts, dynamic.RANGE_BYTES), 1).address,
+        layer.scratch((groups * parts, dynamic.RANGE_BYTES), 1).address,
         *map(layer.address, layer.outputs),
+        ops.RoundToBytes.LEAST_RANGE,
     )
-    kernels = dynamic.find_ranges, dynamic.quantize_parts
-    return [each(variant, parameters, units=parts, cycles=size / 4) for each in kernels]
+    return [
+        each(
+            dynamic.DynamicVariant(lanes, layer.op.scheme),
+            parameters,
+            units=groups * parts,
+            cycles=x.size / 4 + 40 * groups,
+        )
+        for each in (dynamic.find_ranges, dynamic.quantize_parts)
+    ]
 
 
 @lowers(DynamicProduct, finishes=True, strided=True)
 def _product(layer: Layer) -> Sequence[Call]:
-    x, scale, weights, bias = layer.inputs
-    source, result, epilogue = as_image(layer.view(x)), as_image(layer.result), layer.epilogue()
-    product = Product(layer, source, weights, POINTWISE)
-    columns = product.panels.columns
+    op, epilogue, scales = layer.op.layer, layer.epilogue(), layer.view(layer.inputs[3])
+    source, result, is_dense = layer.view(layer.inputs[0]), layer.result, layer.inputs[1].rank == 2
+    if is_dense:
+        source, result = as_image(source), as_image(result)
+    product = product_of(layer, op, source)
+    form = FloatForm(epilogue.form, by_row=is_dense and scales.shape[0] > 1)
+    tables, (images, height, width, _) = _tables(layer, product.columns), result.shape
+
+    def call(image: int) -> Call:
+        strip = Strip(source, result, range(image * height, (image + 1) * height))
+        words = FloatWords(scales[image].address, epilogue.table(image * height * width))
+        return product(strip, "uint8", words.scales + FLOAT, form, tables, words)
+
+    return list(map(call, range(images)))
+
+
+def _tables(layer: Layer, columns: Array) -> Array:
+    _, weights, bias, _ = layer.inputs
     tables = aligned_zeros((*columns.shape[:2], 3, columns.shape[2]))
     tables.view(np.int32)[:, :, 0] = signed_totals(layer, weights).sum(0)[columns]
     tables[:, :, 1] = np.resize(quantization_of(weights).scales, bias.size)[columns]
     tables[:, :, 2] = bias.value[columns]
-    rows = result.shape[1]
-    stage = product.stage(
-        x,
-        FloatForm(epilogue.form),
-        tables,
-        usual_rows(rows),
-        input_scale=layer.address(scale),
-        operands=epilogue.table(),
-    )
-    return stage(Strip(source, result, range(rows)))
+    return tables

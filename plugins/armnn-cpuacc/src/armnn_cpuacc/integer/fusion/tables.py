@@ -1,8 +1,6 @@
-"""Rewrites for quantised nodes: runs of element-wise ones become one table."""
+"""Turns each run of quantised element-wise nodes into one table."""
 
 from __future__ import annotations
-
-import functools
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from armnn import fixed_point, ops
 from armnn.backend import GraphConfig
 from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
 from armnn_cpuacc.fusion import before_grouping
-from armnn_cpuacc.integer.lowering.dynamic import DynamicProduct, DynamicQuantize
 from armnn_cpuacc.integer.lowering.elementwise import UNARY, declines_binary, declines_unary
 from armnn_cpuacc.integer.tables import MapBytes, binary_results, every_value, unary_table
 
@@ -18,9 +15,8 @@ _BYTES = (np.int8, np.uint8)
 
 
 @before_grouping
-def _fuse(graph: Graph, _: GraphConfig) -> Graph:
-    split_dynamic = functools.partial(_split_dynamic, {})
-    return rewrite(graph, _tabulate_unary, _tabulate_binary, _tabulate_quantize, split_dynamic)
+def _tabulate(graph: Graph, _: GraphConfig) -> Graph:
+    return rewrite(graph, _tabulate_unary, _tabulate_binary, _tabulate_quantize)
 
 
 def _traced(rewriter: Rewriter, x: Tensor) -> tuple[Tensor, Array, list[Node]]:
@@ -75,15 +71,3 @@ def _tabulate_quantize(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     table = fixed_point.quantize(every_value(cast.inputs[0]), node.output, op.rounding)
     return _mapped(rewriter, node, cast.inputs[0], table, [cast])
-
-
-def _split_dynamic(
-    quantized: dict[Tensor, tuple[Tensor, ...]], node: Node, rewriter: Rewriter
-) -> Tensor | None:
-    """Layers that share an input quantise it once."""
-    if not isinstance(node.op, ops.DynamicFullyConnected):
-        return None
-    x, *parameters = node.inputs
-    if x not in quantized:
-        quantized[x] = rewriter.apply_many(DynamicQuantize(), x)
-    return rewriter.apply(DynamicProduct(), *quantized[x], *parameters)
