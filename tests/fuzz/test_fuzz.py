@@ -1,11 +1,13 @@
 """A quick, seeded run of what hunt.py does at length."""
 
 import collections
+import contextlib
 
 import numpy as np
 import pytest
 
 import armnn
+from armnn import ops
 from support.mutation import HARMLESS, exercise, mutators_of, outcome_of
 from support.tflite_cases import FAMILIES, Case
 from support.tree_mutation import as_saved
@@ -38,3 +40,23 @@ def test_a_truncated_file_is_refused(convert):
     content = convert(bytes(Case("conv-int8:int8:int32", 0)))
     for size in range(0, len(content) - 8, 13):  # The last bytes may be a name's end, and padding.
         assert isinstance(exercise(content[:size]), armnn.ModelFormatError), size
+
+
+@pytest.mark.parametrize("kind", [*ops.UnaryKind, *ops.BinaryKind])
+def test_no_elementwise_operator_accepts_a_type_that_its_kernel_fails_on(kind):
+    is_unary = isinstance(kind, ops.UnaryKind)
+    plain = [(name, None) for name in ("bool", "uint8", "int64", "float16")]
+    scaled = [(name, armnn.Quantization(0.5, 0)) for name in ("uint8", "int16", "int32")]
+    outcomes = set()
+    for dtype, quantization in plain + scaled:
+        network = armnn.Network()
+        x = network.input("x", (3,), dtype, quantization)
+        with contextlib.suppress(armnn.InvalidArgumentError):
+            y = (
+                network.apply(ops.Unary(kind), x)
+                if is_unary
+                else network.apply(ops.Binary(kind), x, x)
+            )
+            network.output("y", y)
+            outcomes.add(outcome_of(network))
+    assert {"ran"} <= outcomes <= HARMLESS

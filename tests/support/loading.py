@@ -11,8 +11,9 @@ def runtime():
 
 
 def optimize(content, backends, **options):
-    network = armnn.read_model(content, limits=options.get("limits"), runtime=runtime())
-    return armnn.optimize(network, backends, runtime(), **options)
+    if not isinstance(content, armnn.Network):
+        content = armnn.read_model(content, limits=options.get("limits"), runtime=runtime())
+    return armnn.optimize(content, backends, runtime(), **options)
 
 
 def load(content, backends=("CpuRef",), **options):

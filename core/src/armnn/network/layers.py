@@ -195,7 +195,7 @@ def _padding(padding: PaddingSpec) -> Padding:
     if isinstance(padding, str):
         refuse_if(padding not in ("same", "valid"), f"padding {padding!r} is not same or valid")
         return "same" if padding == "same" else ((0, 0), (0, 0))
-    sizes: Sequence[Size] = padding if isinstance(padding, Sequence) else (padding, padding)
+    sizes = padding if isinstance(padding, list | tuple) else (padding, padding)
     return tuple(map(_pair, sizes))
 
 

@@ -91,6 +91,11 @@ _EXACT_ON_INTEGERS = frozenset({"abs", "neg", "sign", "floor", "ceil", "round"})
 _BITWISE = frozenset({"not", "and", "or", "xor", "shift_left", "shift_right"})
 
 
+def _require_bits(*tensors: Tensor) -> None:
+    is_real = any(x.dtype.kind == "f" or x.quantization for x in tensors)
+    refuse_if(is_real, "it takes booleans or plain integers, not float or quantised numbers")
+
+
 @attrs.frozen
 class Unary(Operator):
     kind: UnaryKind
@@ -103,7 +108,7 @@ class Unary(Operator):
 
     def infer(self, x: Tensor) -> Tensor:
         if self.kind in _BITWISE:
-            refuse_if(x.dtype.kind == "f", "the input must be boolean or integer")
+            _require_bits(x)
         elif self.kind not in _EXACT_ON_INTEGERS or x.dtype.kind == "b":
             require_real(x)
         return x.like()
@@ -130,7 +135,8 @@ class Binary(Operator):
 
     def infer(self, a: Tensor, b: Tensor) -> Tensor:
         require_same_dtype(a, b)
-        refuse_if(self.kind in _BITWISE and a.dtype.kind == "f", "the inputs cannot be floats")
+        if self.kind in _BITWISE:
+            _require_bits(a, b)
         return a.like(broadcast(a.shape, b.shape))
 
 
