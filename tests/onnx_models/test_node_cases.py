@@ -12,6 +12,7 @@ import warnings
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx.backend.test.loader import load_model_tests
 
 import armnn
@@ -43,13 +44,24 @@ def _cases():
     ]
 
 
-def outcome(case, backends):
+def on_armnn(model, inputs, backends=None):
+    with runtime().load_network(optimize(model.SerializeToString(), backends)) as session:
+        return backend.PreparedModel(session).run(inputs)
+
+
+def on_onnx_runtime(model, inputs):
+    feeds = {port.name: np.asarray(x) for port, x in zip(model.graph.input, inputs, strict=False)}
+    try:
+        return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    except Exception as error:  # Its errors have no other common base.
+        raise armnn.UnsupportedError(str(error)) from error
+
+
+def outcome(case, run):
     """Whether it passed, was refused or was wrong, and the details."""
     inputs, expected = ([_array(value) for value in values] for values in case.data_sets[0])
     try:
-        optimized = optimize(case.model.SerializeToString(), backends)
-        with runtime().load_network(optimized) as session:
-            results = backend.PreparedModel(session).run(inputs)
+        results = run(case.model, inputs)
     except armnn.UnsupportedError as error:
         return "refused", str(error)
     try:
@@ -60,23 +72,25 @@ def outcome(case, backends):
     return "passed", ""
 
 
-def outcomes_of(cases, backends):
+def outcomes_of(cases, run):
     outcomes = collections.defaultdict(dict)
     for case in cases:
-        verdict, details = outcome(case, backends)
+        verdict, details = outcome(case, run)
         outcomes[verdict][case.name] = details
     print({verdict: len(names) for verdict, names in outcomes.items()})
     return outcomes
 
 
 def test_node_cases_on_cpuref():
-    outcomes = outcomes_of(_cases(), ["CpuRef"])
+    outcomes = outcomes_of(_cases(), functools.partial(on_armnn, backends=["CpuRef"]))
     assert outcomes["wrong"] == {}
     assert len(outcomes["passed"]) >= 0.95 * len(_cases()) > 1800
+    if THOROUGH:
+        assert len(outcomes["passed"]) > len(outcomes_of(_cases(), on_onnx_runtime)["passed"])
 
 
 def test_node_cases_on_the_default_backends():
     cases = _cases() if THOROUGH else random.Random(0).sample(_cases(), 16)
-    outcomes = outcomes_of(cases, None)
+    outcomes = outcomes_of(cases, on_armnn)
     assert outcomes["wrong"] == {}
     assert len(outcomes["passed"]) >= 0.85 * len(cases)
