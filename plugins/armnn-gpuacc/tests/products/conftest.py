@@ -3,8 +3,6 @@
 They run on a GPU if there is one. Elsewhere, tests still choose tiles as if there were.
 """
 
-import functools
-
 import attrs
 import numpy as np
 import pyopencl as cl
@@ -13,37 +11,19 @@ import pytest
 import armnn
 from armnn.graph import Graph, Tensor
 from armnn_gpuacc import products
+from armnn_gpuacc.device import Device
 from armnn_gpuacc.launch import Target
 
 GUARD = 64  # Elements of NaN on either side of a tensor.
 TOLERANCE = {"float": 2e-5, "tf32": 3e-3, "half": 4e-3}  # Of the largest output.
-
-
-@functools.cache
-def best_device():
-    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    return max(devices, key=lambda device: bool(device.type & cl.device_type.GPU))
-
-
-def takes_ptx():
-    device = best_device()
-    nvidia = "cl_nv_device_attribute_query" in device.extensions
-    return nvidia and device.compute_capability_major_nv >= 8
-
-
-@functools.cache
-def queue():
-    return cl.CommandQueue(cl.Context([best_device()]))
-
-
-@functools.cache
-def build(source):
-    return cl.Program(queue().context, source).build()
+DEVICE = Device.open()
 
 
 def pytest_generate_tests(metafunc):
     if "precision" in metafunc.fixturenames:
-        metafunc.parametrize("precision", ["float", "half", *(["tf32"] if takes_ptx() else [])])
+        metafunc.parametrize(
+            "precision", ["float", "half", *(["tf32"] if DEVICE.takes_ptx else [])]
+        )
 
 
 class Bench:
@@ -70,10 +50,11 @@ class Bench:
         return self.apply(op, x, weights, self.weights(outputs))
 
     def target(self, precision="float", **changes):
-        device = best_device()
+        device = DEVICE.info
         limits = (device.max_work_group_size, min(device.local_mem_size, 48 * 1024))
         modes = {"fp16": precision == "half", "fast_math": precision == "tf32"}
-        return attrs.evolve(Target(132, *limits, takes_ptx(), takes_ptx(), **modes), **changes)
+        ptx = DEVICE.takes_ptx
+        return attrs.evolve(Target(132, *limits, is_gpu=ptx, ptx=ptx, **modes), **changes)
 
     def fused(self, *outputs, **changes):
         graph = Graph.pruned(self.network.nodes, self.values, outputs)
@@ -125,16 +106,16 @@ def _run(launches, values, output):
             host = np.full(tensor.size + 2 * GUARD, np.nan, tensor.dtype)
             if tensor.is_constant or tensor in values:
                 host[GUARD:-GUARD] = values.get(tensor, tensor.constant and tensor.value).ravel()
-            buffers[tensor] = cl.Buffer(queue().context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
+            buffers[tensor] = cl.Buffer(DEVICE.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
         return buffers[tensor], GUARD
 
     for launch in launches:
-        kernel = cl.Kernel(build(launch.source), launch.kernel)
+        kernel = cl.Kernel(DEVICE.programs.build(launch.source), launch.kernel)
         for position, value in enumerate(launch.values(locate)):
             kernel.set_arg(position, value)
-        cl.enqueue_nd_range_kernel(queue(), kernel, launch.global_size, launch.local_size)
+        cl.enqueue_nd_range_kernel(DEVICE.queue, kernel, launch.global_size, launch.local_size)
     result = np.empty(output.size + 2 * GUARD, output.dtype)
-    cl.enqueue_copy(queue(), result, buffers[output])
+    cl.enqueue_copy(DEVICE.queue, result, buffers[output])
     assert np.isnan(result[:GUARD]).all() and np.isnan(result[-GUARD:]).all()
     return result[GUARD:-GUARD].reshape(output.shape)
 
@@ -147,4 +128,4 @@ def bench():
 @pytest.fixture
 def device():
     """The context, the device and the function that builds programs."""
-    return queue().context, best_device(), build
+    return DEVICE.context, DEVICE.info, DEVICE.programs.build

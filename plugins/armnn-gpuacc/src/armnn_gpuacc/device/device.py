@@ -14,6 +14,7 @@ from armnn.errors import BackendUnavailableError, InvalidArgumentError
 from armnn.memory import HOST_ALIGNMENT
 from armnn_gpuacc.device.choice import choose
 from armnn_gpuacc.device.errors import driver_errors
+from armnn_gpuacc.device.pocl import name_unknown_cpu
 from armnn_gpuacc.device.programs import Programs
 
 # A context takes a good part of a second to make on a card, so each lasts as long as the process.
@@ -64,6 +65,7 @@ class Device:
     @classmethod
     def _of(cls, queue: cl.CommandQueue) -> Device:
         info, context, svm = queue.device, queue.context, 0
+        name_unknown_cpu(info)
         with suppress(cl.Error):  # OpenCL 1.2 does not know the question.
             svm = info.svm_capabilities
         alignment = max(info.mem_base_addr_align // 8, HOST_ALIGNMENT)
