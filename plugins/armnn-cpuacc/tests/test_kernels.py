@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from armnn_cpuacc.jit.target import targeting
-from support.cpuacc.cases import CASES, CORE, assert_matches_reference, build
+from support.cpuacc import CASES, CORE, assert_matches_reference, build
 from support.cpuacc.emulated import other_x86, run_on_aarch64
 from support.cpuacc.guarded import run_guarded
 

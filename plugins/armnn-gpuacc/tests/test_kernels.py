@@ -5,7 +5,7 @@ import pytest
 
 import armnn
 from armnn import ops
-from support.cpuacc.cases import Sketch, assert_matches_reference
+from support.cpuacc.sketch import Sketch, assert_matches_reference
 from support.gpuacc import is_thorough, load
 from support.gpuacc.cases import CASES, SAMPLE, build
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from armnn import Quantization, ops
 from armnn.ops import BinaryKind, PoolKind, ReduceKind, Rounding
-from support.cpuacc.cases import Sketch
+from support.cpuacc.sketch import Sketch
 
 CASES = {}
 SAMPLE = []  # Those that run by default on a device that is slow to build programs.

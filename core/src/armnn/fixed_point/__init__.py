@@ -12,6 +12,7 @@ from armnn.fixed_point._layers import (
     is_integer_requantization,
     requantization,
 )
+from armnn.fixed_point._lstm import GATE_BITS, LstmConstants, lstm_constants
 from armnn.fixed_point._rescale import (
     Rescale,
     bounds,
@@ -28,8 +29,10 @@ from armnn.fixed_point._softmax import has_integer_softmax, softmax, softmax_exp
 from armnn.fixed_point._tables import table
 
 __all__ = [
+    "GATE_BITS",
     "Addition",
     "Fractions",
+    "LstmConstants",
     "Requantization",
     "Rescale",
     "addition",
@@ -39,6 +42,7 @@ __all__ = [
     "dequantize",
     "has_integer_softmax",
     "is_integer_requantization",
+    "lstm_constants",
     "quantization_of",
     "quantize",
     "requantization",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Self
 
 import attrs
 
@@ -23,7 +22,7 @@ class Group(Operator):
         made = {node.output for node in nodes}
         ports = tuple({t: None for node in nodes for t in node.inputs if t not in made})
         name, *fused = dict.fromkeys(name for node in nodes for name in node.sources)
-        op: Self = cls(tuple(nodes), ports)
+        op = cls(tuple(nodes), ports)
         return Node(op, ports, nodes[-1].outputs, name, tuple(fused), nodes[-1].backend)
 
     @property

@@ -12,7 +12,9 @@ from armnn_cpuacc.lowering import lowering_of
 from armnn_cpuacc.lowering.strips import bytes_between
 from armnn_cpuacc.operators import Frame, Strips, members
 
-K = dict(large=0.5, room=0.75, most=4)
+# Shares of the L2 cache: a result above the first is worth strips, which must fit in the second.
+_LARGE_RESULT, _ROOM = 0.5, 0.75
+_MOST_NODES = 4
 
 
 def group_strips(graph: Graph, threads: int) -> Graph:
@@ -40,11 +42,8 @@ def group_strips(graph: Graph, threads: int) -> Graph:
 def _gains(line: Sequence[Node], node: Node, threads: int) -> bool:
     """Whether `node` should join the line that feeds it."""
     reading, between, cache = lowering_of(node).reads(node), line[-1].output, target().cache_bytes
-    if (
-        not reading.window
-        or between.nbytes / threads <= K["large"] * cache
-        or len(line) >= K["most"]
-    ):
+    is_large = between.nbytes / threads > _LARGE_RESULT * cache
+    if not reading.window or not is_large or len(line) >= _MOST_NODES:
         return False
     # Without a ring, rows that two strips share are made twice. Only a copy is cheap enough.
     overlaps = reading.window.span(0) > reading.window.strides[0]
@@ -55,4 +54,4 @@ def _gains(line: Sequence[Node], node: Node, threads: int) -> bool:
         return False
     nodes = [*line, node]
     weights = sum(tensor.nbytes for each in nodes for tensor in each.inputs if tensor.is_constant)
-    return weights + bytes_between(nodes, 2) <= K["room"] * cache
+    return weights + bytes_between(nodes, 2) <= _ROOM * cache

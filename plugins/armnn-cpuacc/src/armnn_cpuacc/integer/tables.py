@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -13,7 +14,7 @@ from armnn.fixed_point import Rescale, scale_of, zero_point_of
 from armnn.graph import Array, Node, Operator, Quantization, Tensor
 from armnn.ops import BinaryKind, Rounding
 
-_ON_REALS = {
+_ON_REALS: dict[BinaryKind, Callable[[Array, Array], Array]] = {
     BinaryKind.ADD: operator.add,
     BinaryKind.SUB: operator.sub,
     BinaryKind.MUL: operator.mul,

@@ -136,7 +136,7 @@ class Panels:
         runs = values.reshape(len(values), self.runs, -1)
         runs = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % lane_terms())))
         terms = as_terms(runs, count_terms(self.weights)).view(np.int32)
-        rows = np.hstack(terms).reshape(len(values), -1)
+        rows: Array = np.hstack(list(terms)).reshape(len(values), -1)
         return rows[self.columns.reshape(len(self.columns), -1)].transpose(0, 2, 1)
 
     def _needed_steps(self, values: Array) -> Array:

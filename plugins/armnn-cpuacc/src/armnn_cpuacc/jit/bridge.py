@@ -14,7 +14,7 @@ from numba.extending import models, register_model
 from numba.np.numpy_support import as_dtype, from_dtype
 
 from armnn_cpuacc.jit import vector
-from armnn_cpuacc.jit.value import Value, as_value, builder, emitting_to, llvm_type
+from armnn_cpuacc.jit.value import Value, Word, as_value, builder, emitting_to, llvm_type
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -45,7 +45,7 @@ class Table:
     def __init__(self, layout: Any, address: Value) -> None:
         self._layout, self._address = layout, address
 
-    def __getattr__(self, name: str) -> Value:
+    def __getattr__(self, name: str) -> Word:
         word = vector.entry(self._address, self._layout._fields.index(name))
         return word.astype(np.int32).view(np.float32) if _is_float(self._layout, name) else word
 

@@ -12,7 +12,8 @@ from llvmlite import ir
 from numpy.typing import DTypeLike
 
 Word: TypeAlias = Any
-"""An integer or address: an `int` or `Address` in a table, a `Value` in staged code."""
+"""A number or address: an `int` or `Address` in a table, a `Value` in staged code, and a plain
+number in a kernel."""
 
 _builder: ContextVar[ir.IRBuilder] = ContextVar("builder")
 

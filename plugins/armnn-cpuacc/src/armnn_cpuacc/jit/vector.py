@@ -59,13 +59,13 @@ def _suffix(value: Value) -> str:
 
 
 @staged
-def read(address: Word, dtype: DTypeLike = np.int64) -> Value:
+def read(address: Word, dtype: DTypeLike = np.int64) -> Word:
     """Load one scalar."""
     return Value(builder().load(pointer(address), typ=llvm_type(dtype), align=1), dtype)
 
 
 @staged
-def entry(table: Word, index: Word) -> Value:
+def entry(table: Word, index: Word) -> Word:
     """Load one word of an int64 table that no kernel changes."""
     word = read(table + 8 * index)
     word.ir.set_metadata("invariant.load", builder().module.add_metadata([]))
@@ -105,7 +105,7 @@ def load(
 
 
 @staged
-def store(address: Word, value: Value, count: Word | None = None) -> None:
+def store(address: Word, value: Word, count: Word | None = None) -> None:
     """Store a scalar, a vector, or a vector's first `count` lanes."""
 
     def masked(address: Value, value: Value, count: Value) -> None:

@@ -1,4 +1,4 @@
-"""Moving elements of any size: strided copies, transposes, padding and gathers."""
+"""Moving elements of any size: strided copies, transposes and padding."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Word
-from armnn_cpuacc.jit.vector import entry, load, read, store, transpose
+from armnn_cpuacc.jit.vector import entry, load, store, transpose
 from armnn_cpuacc.kernels.view import Loop, View, merged_loops
 from armnn_cpuacc.native.program import Address
 
@@ -116,8 +116,8 @@ def copy(source: View, target: View) -> list[Call]:
 
     def parameters(inner: Loop, run: int) -> CopyParameters:
         outer = tuple(word for loop in reversed(loops) for word in (loop.size, *loop.strides))
-        addresses = source.address, target.address
-        return CopyParameters(*addresses, len(loops), outer, inner.size, *inner.strides, run)
+        addresses, steps = (source.address, target.address), (inner.strides[0], inner.strides[1])
+        return CopyParameters(*addresses, len(loops), outer, inner.size, *steps, run)
 
     if not loops and run >= 2 * _LONGEST_RUN:
         ends = [View(view.address, (run,), (1,), 1) for view in (source, target)]
@@ -166,58 +166,3 @@ def pad(source: View, target: View, before: Sequence[int], value: NDArray[Any]) 
         calls += fill(target.along(axis, slice(start + size, None)), value)
         target = target.along(axis, slice(start, start + size))
     return calls + copy(source, target)
-
-
-@attrs.frozen
-class GatherVariant:
-    run: RunVariant
-    index_type: str
-
-
-class GatherParameters(NamedTuple):
-    source: Word
-    target: Word
-    indices: Word
-    index_count: Word
-    axis_size: Word
-    lowest: Word
-    run: Word
-    fault: Word
-
-
-@kernel
-def gather_runs(v: GatherVariant, p: GatherParameters, begin: int, end: int) -> None:
-    """[outer, axis, run] -> [outer, indices, run]. An index out of range is noted at `fault`."""
-    outer, position = begin // p.index_count, begin % p.index_count
-    for unit in range(begin, end):
-        index = _read_index(v, p.indices, position)
-        if p.lowest <= index < p.axis_size:
-            row = outer * p.axis_size + (index + p.axis_size if index < 0 else index)
-            copy_run(v.run, p.source + row * p.run, p.target + unit * p.run, p.run)
-        else:
-            store(p.fault, 1)
-            store(p.fault + 8, index)
-        position += 1
-        if position == p.index_count:
-            outer, position = outer + 1, 0
-
-
-@staged
-def _read_index(v: GatherVariant, indices: Word, position: Word) -> Word:
-    return read(indices + position * np.dtype(v.index_type).itemsize, v.index_type).astype(np.int64)
-
-
-def gather(
-    source: View, axis: int, indices: View, target: Address, wraps: bool, fault: Word
-) -> Call:
-    """Return the call for `numpy.take` with signed indices. All three tensors are dense.
-
-    `fault` is two words: a bad index sets the first to 1, and the second to itself.
-    """
-    run, size = source.itemsize * math.prod(source.shape[axis + 1 :]), source.shape[axis]
-    variant = GatherVariant(RunVariant.of(run), f"i{indices.itemsize}")
-    parameters = GatherParameters(
-        source.address, target, indices.address, indices.size, size, -size * wraps, run, fault
-    )
-    units = math.prod(source.shape[:axis]) * indices.size
-    return gather_runs(variant, parameters, units=units, cycles=units * (4 + run / 10))

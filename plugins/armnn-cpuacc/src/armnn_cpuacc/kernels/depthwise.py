@@ -20,7 +20,6 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window, channel_lanes, zeros
 from armnn_cpuacc.native.program import Address, aligned_zeros
 
-K = dict(const=9, tile=None)
 MOST_TAPS = 128
 _MOST_PRODUCTS = 400  # In one unrolled tile.
 
@@ -198,23 +197,24 @@ def convolve(
         window.strides,
         window.dilations,
         max(*window.pads[1], window.span(1) // 2),
-        *(K["tile"] or _tile_shape(window, height, width, cpu().registers)),
+        *_tile_shape(window, height, width, cpu().registers),
         lanes,
         # Fixed offsets are a fifth faster for 5 x 5, which pays for a kernel for each width.
-        source.strides[2] if taps > K["const"] else 0,
+        source.strides[2] if taps > 9 else 0,
         epilogue.form,
     )
     parameters = DepthwiseParameters(
         channels,
         source.address,
-        *source.strides[:3],
-        *source.shape[1:3],
+        *source.image_strides,
+        *source.image_size,
         ring or source.shape[1],
-        *(before for before, _ in window.pads),
+        window.pads[0][0],
+        window.pads[1][0],
         zeros(source.shape[2] * source.strides[2]),
         weights,
         result.address,
-        *result.strides[:3],
+        *result.image_strides,
         height,
         width,
         epilogue.table(),

@@ -88,9 +88,9 @@ def frame(source: View, result: View, top: int, left: int, filler: Word) -> Call
     variant = FrameVariant(RunVariant.of(inside_bytes), planes, result.itemsize if planes else 1)
     parameters = FrameParameters(
         source.address,
-        *source.strides[:2],
+        *source.image_strides[:2],
         source.strides[3],
-        *source.shape[1:3],
+        *source.image_size,
         top,
         left * pixel_bytes,
         inside_bytes,

@@ -176,3 +176,18 @@ def cast(x: Value, dtype: np.dtype[Any]) -> Value:
     if x.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 4:
         x = x.astype(np.int32)
     return x.astype(dtype)
+
+
+def divide(a: Value, b: Value) -> Value:
+    """Integers truncate. Their divisor may be 0 only in lanes that are not stored."""
+    return a / b if a.dtype.kind == "f" else a // where(b.equals(0), 1, b)
+
+
+def truncated_mod(a: Value, b: Value) -> Value:
+    return a - divide(a, b) * b
+
+
+def floor_divide(a: Value, b: Value) -> Value:
+    if a.dtype.kind == "f":
+        return lanewise("floor", a / b)
+    return divide(a, b) - (truncated_mod(a, b) < 0).astype(a.dtype)  # For a positive divisor.

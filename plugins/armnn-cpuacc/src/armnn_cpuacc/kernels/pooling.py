@@ -108,7 +108,7 @@ def pool(
         window.dilations[1] * source.strides[2],
         math.prod(window.size),
         result.address,
-        *result.strides[:3],
+        *result.image_strides,
         height,
         width,
         epilogue.table(),

@@ -20,11 +20,17 @@ from armnn_cpuacc.kernels.panels import Packing, Panels
 from armnn_cpuacc.kernels.view import Rows, View
 from armnn_cpuacc.native.program import CACHE_LINE, Address
 
-K = dict(l1=24 << 10, l2=0.4, small=0.25, deep=768, far=0.75, fold=16, unr=9, tile=None, src=1024)
 USUAL_ROWS = 168  # Every tile's height divides it, or nearly.
 
 _MOST_ROWS = 8  # Each takes a general register, and a way of the L1 cache at worst.
 _MOST_VECTORS = 5
+_MOST_UNROLLED = 9
+_SLICE_DEPTH = 768
+_BLOCK_IN_L1 = 24 << 10
+# Shares of the L2 cache: for a block of rows, for weights that count as few, and for a whole
+# product whose rows need no prefetching.
+_BLOCK_IN_L2, _FEW_WEIGHTS, _NEAR = 0.4, 0.25, 0.75
+_MOST_FETCHED = 1024  # Bytes of each coming row. The hardware follows the rest.
 _NEVER = 1 << 40
 
 
@@ -79,7 +85,7 @@ def _tile_shape(rows: int, packing: Packing, cpu: Target) -> Tile:
 def best_packing(depth: int, columns: int, run: int) -> Packing:
     """Choose how to pack constant weights. The left rows are contiguous for `run` floats."""
     cpu = target()
-    folded = (Packing(columns, fold) for fold in (2, 4, 8, 16) if fold <= K["fold"])
+    folded = (Packing(columns, fold) for fold in (2, 4, 8, 16))
     widest = min(_MOST_VECTORS, cpu.registers // 5)
     usable = [p for p in folded if p.fold <= cpu.lanes and not run % p.fold and p.vectors <= widest]
 
@@ -102,20 +108,20 @@ class _Slice(NamedTuple):
 def _slices(whole: _Slice, unit: int) -> Iterator[_Slice]:
     """Cut the depth so that a block of rows and two panels fit in the cache together."""
     taps, run = whole
-    if run > K["deep"]:
-        units, parts = run // unit, -(-run // K["deep"])
+    if run > _SLICE_DEPTH:
+        units, parts = run // unit, -(-run // _SLICE_DEPTH)
         edges = [units * part // parts * unit for part in range(parts + 1)]
         for tap, (start, stop) in itertools.product(taps, itertools.pairwise(edges)):
             yield _Slice((tap + FLOAT * start,), stop - start)
     else:
-        count = K["deep"] // run
+        count = _SLICE_DEPTH // run
         for first in range(0, len(taps), count):
             yield _Slice(taps[first : first + count], run)
 
 
 def _unrolling(steps: int, tile: Tile) -> int:
     """Choose how many steps the inner loop makes at once. A short run needs no loop at all."""
-    if steps % 4 and steps <= K["unr"] and tile.vectors <= 2:
+    if steps % 4 and steps <= _MOST_UNROLLED and tile.vectors <= 2:
         return steps
     return next(count for count in (4, 3, 5, 2, 1) if steps % count == 0)
 
@@ -148,21 +154,21 @@ def multiply(
         unroll=_unrolling(steps, tile) if unroll else 1,
         windowed=windows is not None,
         biased=right.bias is not None,
-        sliced=bool(scratch) and right.depth > 1.5 * K["deep"] and min(tile.rows, panels) > 1,
+        sliced=bool(scratch) and right.depth > 1.5 * _SLICE_DEPTH and min(tile.rows, panels) > 1,
         epilogue=epilogue.form,
     )
     slices = list(_slices(whole, variant.unroll * packing.fold)) if variant.sliced else [whole]
 
     # With few weights, a block's rows stay in L1 from panel to panel. With many, in L2.
     vector_bytes = FLOAT * right.depth // packing.fold * packing.lanes
-    few_weights = packing.vectors * vector_bytes <= K["small"] * cache
+    few_weights = packing.vectors * vector_bytes <= _FEW_WEIGHTS * cache
     row_bytes = FLOAT * right.depth // len(slices)
     if windows:
         row_bytes = min(row_bytes, left.stride or row_bytes)
     if few_weights:
-        block_rows = K["l1"] / (row_bytes + FLOAT * sum(variant.widths))
+        block_rows = _BLOCK_IN_L1 / (row_bytes + FLOAT * sum(variant.widths))
     else:
-        block_rows = K["l2"] * cache / row_bytes
+        block_rows = _BLOCK_IN_L2 * cache / row_bytes
     blocks = min(max(round(len(rows) / block_rows), 1), tiles) if panels > 1 else 1
     block_tiles = -(-tiles // blocks)
     blocks = -(-tiles // block_tiles)
@@ -170,7 +176,7 @@ def multiply(
 
     sums = scratch((units, variant.tile_bytes), 1).address if scratch and variant.sliced else None
     touched = right.groups * len(rows) * (row_bytes + FLOAT * packing.columns)
-    rows_are_far = touched + right.groups * packing.vectors * vector_bytes > K["far"] * cache
+    rows_are_far = touched + right.groups * packing.vectors * vector_bytes > _NEAR * cache
     loop_bytes = FLOAT * packing.lanes * variant.unroll
     ahead_step = min(-(-loop_bytes // block_tiles), CACHE_LINE)
     calls, weights = [], right.address
@@ -204,7 +210,7 @@ def multiply(
             ahead_step=ahead_step,
             row_period=loops * loop_bytes // tile.rows if rows_are_far and is_last else _NEVER,
             source_lead=tile.rows * left.stride + (offsets[-1] if windows else 0),
-            source_fetch=min(FLOAT * run, K["src"]),
+            source_fetch=min(FLOAT * run, _MOST_FETCHED),
             target_lead=tile.rows * (block_tiles if few_weights and panels > 1 else 1),
         )
         cycles = units * max(tile.rows, 4) * tile.vectors * (loops * variant.unroll + 4) / 2

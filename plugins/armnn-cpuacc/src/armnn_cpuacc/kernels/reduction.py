@@ -79,7 +79,7 @@ def accumulate(
 def finish_band(
     band: Band,
     totals: list[Value],
-    scale: Value,
+    scale: Word,
     target: Word,
     column: Word,
     columns: Word,

@@ -40,6 +40,16 @@ class View:
         return next((stride for size, stride in outer if size > 1), 0)
 
     @property
+    def image_size(self) -> tuple[int, int]:
+        """The height and width of an NHWC view."""
+        return self.shape[1], self.shape[2]
+
+    @property
+    def image_strides(self) -> tuple[int, int, int]:
+        """The bytes between the images, rows and pixels of an NHWC view."""
+        return self.strides[0], self.strides[1], self.strides[2]
+
+    @property
     def rows(self) -> Rows:
         return Rows(self.address, self.row_stride)
 

@@ -237,13 +237,14 @@ class Tiling:
     ) -> Call:
         channels = image.shape[3]
         lanes = channel_lanes(channels)
-        variant = WinogradVariant(self.tile, lanes, epilogue and epilogue.form)
+        variant = WinogradVariant(self.tile, lanes, epilogue.form if epilogue else None)
         parameters = WinogradParameters(
             channels,
             image.address,
-            *image.strides[:3],
-            *image.shape[1:3],
-            *pads,
+            *image.image_strides,
+            *image.image_size,
+            pads[0],
+            pads[1],
             *self.grid,
             points.address - tiles.start * points.stride,
             points.stride,

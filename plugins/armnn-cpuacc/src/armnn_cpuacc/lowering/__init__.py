@@ -3,7 +3,9 @@
 from armnn_cpuacc.lowering import (  # noqa: F401
     attention,
     convolution,
+    detection,
     elementwise,
+    indexing,
     layout,
     linear,
     recurrent,

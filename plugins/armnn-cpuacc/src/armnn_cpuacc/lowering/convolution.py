@@ -41,7 +41,7 @@ def window_of(node: Node) -> Window:
         node = node.op.nodes[0]
     op: Any = node.op
     size = op.window if isinstance(op, ops.Pool2d) else node.inputs[1].shape[1:3]
-    return Window(tuple(size), tuple(op.strides), tuple(op.dilations), tuple(map(tuple, op.pads)))  # type: ignore[arg-type]
+    return Window(tuple(size), tuple(op.strides), tuple(op.dilations), tuple(map(tuple, op.pads)))
 
 
 def _has_constant_weights(node: Node) -> bool:
@@ -100,14 +100,14 @@ def _declines_strips(node: Node) -> str:
     reads=lambda node: Reading(window_of(node)),
 )
 def _unpadded(layer: Layer) -> Stage:
-    panels, _ = weight_panels(layer, *layer.inputs[1:], layer.op.groups)
+    panels, _ = weight_panels(layer, layer.inputs[1], layer.inputs[2], layer.op.groups)
     return Product(layer, panels, window_of(layer.node), layer.epilogue())
 
 
 @lowers(ops.Conv2d, declines=needs_float32, finishes=True, strided=True)
 def _any(layer: Layer) -> Sequence[Call]:
     window, result = window_of(layer.node), layer.result
-    panels, packing = weight_panels(layer, *layer.inputs[1:], layer.op.groups)
+    panels, packing = weight_panels(layer, layer.inputs[1], layer.inputs[2], layer.op.groups)
     source, padding = padded(layer, layer.view(layer.inputs[0]), window.pads)
     window = attrs.evolve(window, pads=((0, 0), (0, 0)))
     product = Product(layer, panels, window, layer.epilogue())
@@ -169,4 +169,4 @@ def _window_starts(
 ) -> Array:
     image, y = np.divmod(np.arange(rows), shape[1])
     down = image * strides[0] + y * window.strides[0] * strides[1]
-    return np.add.outer(down, np.arange(shape[2]) * window.strides[1] * strides[2])
+    return np.asarray(down[:, None] + np.arange(shape[2]) * window.strides[1] * strides[2])

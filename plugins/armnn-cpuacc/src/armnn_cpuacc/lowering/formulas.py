@@ -19,6 +19,8 @@ ELEMENTWISE = (ops.Unary, ops.Binary, ops.Clamp, ops.Compare, ops.Select, ops.Ca
 
 _ON_BOOLEANS = {"not", "and", "or", "xor"}
 _ON_INTEGERS = _ON_BOOLEANS | {"abs", "neg", "add", "sub", "mul", "maximum", "minimum"}
+_REMAINDERS = {"floor_mod", "truncated_mod"}
+_DIVISIONS = _REMAINDERS | {"div", "floor_div"}
 _ATTRIBUTES = {"hard_sigmoid": ("alpha", "beta"), "leaky_relu": ("alpha",), "elu": ("alpha",)}
 _POWERS = {2.0: "square", 3.0: "cube", -1.0: "reciprocal"}
 
@@ -37,8 +39,10 @@ def has_no_formula(node: Node) -> str:
         return ""
     name = _function(node)
     if dtype.kind == "f":
-        return "" if name in FUNCTIONS else missing
-    exact = name in (_ON_BOOLEANS if dtype.kind == "b" else _ON_INTEGERS)
+        return "" if name in FUNCTIONS.keys() - _REMAINDERS else missing
+    if name in _DIVISIONS and not (node.inputs[1].is_constant and (node.inputs[1].value > 0).all()):
+        return "it divides integers only by positive constants"
+    exact = name in (_ON_BOOLEANS if dtype.kind == "b" else _ON_INTEGERS | _DIVISIONS)
     return "" if exact and _bounds(op) == ops.UNBOUNDED else missing
 
 

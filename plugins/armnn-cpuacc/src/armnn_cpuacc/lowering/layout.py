@@ -114,15 +114,3 @@ def _frame(layer: Layer) -> Stage:
         return [frame(source, strip.result, top, left, filler).part(strip.rows)]
 
     return stage
-
-
-def _declines_gather(node: Node) -> str:
-    return "" if node.inputs[1].dtype.kind == "i" else "its indices must be signed"
-
-
-@lowers(ops.Gather, declines=_declines_gather)
-def _gather(layer: Layer) -> Sequence[Call]:
-    op, (source, indices) = layer.op, map(layer.view, layer.inputs)
-    size = source.shape[op.axis]
-    fault = layer.fault(lambda index: f"index {index} is out of range for an axis of {size}")
-    return [copy.gather(source, op.axis, indices, layer.result.address, op.wraps, fault)]

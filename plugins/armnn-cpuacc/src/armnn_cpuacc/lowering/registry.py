@@ -50,6 +50,8 @@ class Lowering:
     lower: Callable[[Layer], Sequence[Call]]
     # Why it cannot take a node, or "" if it can.
     declines: Callable[[Node], str] = lambda node: ""
+    # If it reads only the first few inputs. The others may then be empty.
+    used_inputs: int | None = None
     # Whether it applies `Layer.epilogue`, so that element-wise nodes may be fused into it.
     finishes: bool = False
     # Whether its tensors may have gaps between their rows (the last axis), all of one size.
@@ -84,7 +86,8 @@ def lowers_in_strips(*operators: type[Operator], **traits: Any) -> Callable[[Fun
     def register(function: Function) -> Function:
         def whole(layer: Layer) -> Sequence[Call]:
             source, result = layer.view(layer.inputs[0]), layer.result
-            return function(layer)(Strip(source, result, range(result.shape[0] * result.shape[1])))
+            stage: Stage = function(layer)
+            return stage(Strip(source, result, range(result.shape[0] * result.shape[1])))
 
         lowers(*operators, stage=function, **traits)(whole)
         return function
@@ -112,7 +115,8 @@ def validate(node: Node) -> Status:
     if not reasons:
         return Status(f"it has no {node.op.label} kernel")
     if not all(reasons):
-        empty = any(tensor.size == 0 for tensor in (*node.inputs, *node.outputs))
+        used = node.inputs[: _lowerings[type(node.op)][reasons.index("")].used_inputs]
+        empty = any(tensor.size == 0 for tensor in (*used, *node.outputs))
         return Status("it takes no empty tensors" if empty else "")
     # Integer lowerings are registered last. Each kind knows best what is wrong with its own.
     return Status(reasons[-1 if any(tensor.quantization for tensor in node.inputs) else 0])

@@ -17,7 +17,7 @@ from armnn_cpuacc.lowering.registry import Reading, Strip, lowering_of, lowers
 from armnn_cpuacc.native.runner import in_parallel
 from armnn_cpuacc.operators import Strips, members
 
-K = dict(budget=0.3)
+_CACHE_SHARE = 0.3  # For the rows between the nodes.
 
 
 def _rows_between(nodes: Sequence[Node], step: int) -> list[int]:
@@ -128,7 +128,7 @@ def _strips(layer: Layer) -> Sequence[Call]:
     parts = min(layer.threads // math.gcd(batch, layer.threads), height)
     if batch >= 4 * layer.threads:
         parts = 1
-    step, budget = 2, target().cache_bytes * K["budget"]
+    step, budget = 2, target().cache_bytes * _CACHE_SHARE
     while step < height / parts and bytes_between(nodes, step + 2) <= budget:
         step += 2
     line = _Line(layer, nodes, step)

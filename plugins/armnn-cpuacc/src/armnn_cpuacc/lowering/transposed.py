@@ -23,7 +23,7 @@ from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float32
 from armnn_cpuacc.native.runner import in_parallel
 
-_MOST_PHASES = 256
+MOST_PHASES = 256
 
 
 def _declines(node: Node) -> str:
@@ -31,12 +31,12 @@ def _declines(node: Node) -> str:
     assert isinstance(op, ops.TransposeConv2d)
     if not all(tensor.is_constant for tensor in node.inputs[1:]):
         return "its weights must be constant"
-    if math.prod(op.strides) * math.prod(op.dilations) > _MOST_PHASES:
+    if math.prod(op.strides) * math.prod(op.dilations) > MOST_PHASES:
         return "the strides and dilations are too large"
     return needs_float32(node)
 
 
-def _by_phase(weights: Array, op: ops.TransposeConv2d, window: Sequence[int]) -> Array:
+def by_phase(weights: Array, op: ops.TransposeConv2d, window: Sequence[int]) -> Array:
     """Return the matrices [group, (row, column, input), (row phase, column phase, output)]."""
     outputs, rows, columns, inputs = weights.shape
     (down, across), (row_step, column_step) = op.strides, op.dilations
@@ -47,17 +47,26 @@ def _by_phase(weights: Array, op: ops.TransposeConv2d, window: Sequence[int]) ->
     return turned.reshape(op.groups, math.prod(window) * inputs, -1)
 
 
+def as_convolution(node: Node) -> tuple[list[int], list[range], list[tuple[int, int]]]:
+    """Return the ordinary convolution's window, its cells, and its pads, which may be negative.
+
+    Cell c of an axis holds the uncropped outputs from c * stride, and reads inputs up to c.
+    """
+    op, (x, weights) = node.op, node.inputs[:2]
+    assert isinstance(op, ops.TransposeConv2d)
+    window, cells, pads = [], [], []
+    for axis, (stride, (crop, _)) in enumerate(zip(op.strides, op.crops, strict=True)):
+        window.append((weights.shape[1 + axis] - 1) * op.dilations[axis] // stride + 1)
+        cells.append(range(crop // stride, -(-(crop + node.output.shape[1 + axis]) // stride)))
+        pads.append((window[-1] - 1 - cells[-1].start, cells[-1].stop - x.shape[1 + axis]))
+    return window, cells, pads
+
+
 @lowers(ops.TransposeConv2d, declines=_declines, strided=True)
 def _transposed(layer: Layer) -> Sequence[Call]:
     op, (x, weights, bias), result = layer.op, layer.inputs, layer.result
     phases, outputs = math.prod(op.strides), result.shape[3] // op.groups
-    # Cell c of an axis holds the uncropped outputs from c * stride, and reads inputs up to c.
-    window, cells, pads = [], [], []
-    for axis, (stride, (crop, _)) in enumerate(zip(op.strides, op.crops, strict=True)):
-        window.append((weights.shape[1 + axis] - 1) * op.dilations[axis] // stride + 1)
-        cells.append(range(crop // stride, -(-(crop + result.shape[1 + axis]) // stride)))
-        before, after = window[-1] - 1 - cells[-1].start, cells[-1].stop - x.shape[1 + axis]
-        pads.append((before, after))
+    window, cells, pads = as_convolution(layer.node)
     source, calls = padded(layer, layer.view(x), [(max(a, 0), max(b, 0)) for a, b in pads])
     source = source[:, max(-pads[0][0], 0) :, max(-pads[1][0], 0) :]
 
@@ -65,7 +74,7 @@ def _transposed(layer: Layer) -> Sequence[Call]:
     depth = math.prod(window) * weights.shape[3]
     packing = best_packing(depth, phases * outputs, run=weights.shape[3])
     panels = Panels(
-        layer.packed(layout, lambda array: packing.pack(_by_phase(array, op, window)), weights),
+        layer.packed(layout, lambda array: packing.pack(by_phase(array, op, window)), weights),
         depth,
         packing,
         op.groups,

@@ -18,7 +18,8 @@ from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.native.program import CACHE_LINE
 from armnn_cpuacc.native.runner import in_parallel
 
-K = dict(tile=None, bw=5.0, budget=0.4, least=40)
+_FETCHED_BYTES = 5.0  # Of weights, in a cycle, from beyond the L2 cache.
+_CACHE_SHARE, _FEWEST_TILES = 0.4, 40  # Of a block.
 _TRANSFORM_CYCLES = 2.2  # For a vector of one point, on the way in or out.
 
 
@@ -43,11 +44,11 @@ def tile_for(node: Node) -> int:
         else:
             rows, points = height * width, 9
         products = max(rows, 3) * points * inputs * vectors / 2
-        fetching = FLOAT * points * inputs * outputs / K["bw"]
+        fetching = FLOAT * points * inputs * outputs / _FETCHED_BYTES
         transforms = rows * points * (-(-inputs // lanes) + vectors) * _TRANSFORM_CYCLES
         return max(products, fetching) + 0.2 * fetching + (transforms if tile else 0)
 
-    return min((0, 2, 4), key=cycles) if K["tile"] is None else K["tile"]
+    return min((0, 2, 4), key=cycles)
 
 
 def lower(layer: Layer) -> Sequence[Call]:
@@ -67,7 +68,7 @@ def lower(layer: Layer) -> Sequence[Call]:
 
     # A block's points should stay in cache, but each block reads all the weights again.
     tile_bytes = FLOAT * tiling.points * max(inputs, outputs)
-    size = max(int(target().cache_bytes * K["budget"]) // tile_bytes, K["least"])
+    size = max(int(target().cache_bytes * _CACHE_SHARE) // tile_bytes, _FEWEST_TILES)
     blocks = max(round(tiling.count / size), 1)
     shares_blocks = tiling.count < 12 * layer.threads or blocks < layer.threads / 2
     if not shares_blocks:

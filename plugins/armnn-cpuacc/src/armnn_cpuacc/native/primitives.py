@@ -15,18 +15,18 @@ _FLUSH_DENORMALS = 0x8040  # MXCSR's flush-to-zero and denormals-are-zero bits.
 
 
 @staged
-def atomic_read(address: Word) -> Value:
+def atomic_read(address: Word) -> Word:
     return Value(builder().load_atomic(pointer(address), "seq_cst", 8, typ=_WORD), np.int64)
 
 
 @staged
-def atomic_add(address: Word, amount: Word) -> Value:
+def atomic_add(address: Word, amount: Word) -> Word:
     """Add to a word, and return what it held before."""
     return _atomic("add", address, amount)
 
 
 @staged
-def atomic_swap(address: Word, value: Word) -> Value:
+def atomic_swap(address: Word, value: Word) -> Word:
     return _atomic("xchg", address, value)
 
 

@@ -46,7 +46,7 @@ def aligned_zeros(shape: int | Sequence[int], dtype: Any = np.float32) -> NDArra
     """Return an array that starts on a cache line."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw, offset=-raw.ctypes.data % CACHE_LINE)
 
 
 def codes_of(calls: Iterable[Any]) -> Iterator[Code]:

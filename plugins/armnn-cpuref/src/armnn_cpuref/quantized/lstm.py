@@ -1,72 +1,29 @@
-"""The integer LSTM. Gates' sums have 3 integer bits, and their results none."""
+"""The integer LSTM."""
 
-import math
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from armnn import ops
-from armnn.fixed_point import Fractions, Rescale, quantization_of, saturate, scale_of, zero_point_of
-from armnn.graph import Array, Node, Tensor
+from armnn.fixed_point import (
+    GATE_BITS,
+    Fractions,
+    LstmConstants,
+    Rescale,
+    lstm_constants,
+    saturate,
+    zero_point_of,
+)
+from armnn.graph import Array, Node
 from armnn_cpuref.quantized.constants import centred, quantized_kernel
 
 _SHORTS, _WORDS = Fractions(16), Fractions(32)
-_GATE_BITS = 3
 
 
-class _Constants(NamedTuple):
-    """The first four have a factor for each row. LiteRT works these out in float32."""
-
-    weights: Rescale
-    recurrent: Rescale
-    peepholes: Rescale
-    gains: Rescale
-    least_variances: Array
-    product: Rescale
-    projection: Rescale
-    cell_bits: int  # Its integer bits.
-    cell_limits: tuple[int, int]
-    hidden_limits: tuple[int, int]
-
-
-def _constants(node: Node) -> _Constants:
-    op = cast(ops.QuantizedLstm, node.op)
-    x, hidden, cell, weights, recurrent, _, peepholes, gains, projection, _ = node.inputs
-    gate_scales, product = (
-        np.array(op.gate_scales, np.float32)[:, None],
-        np.float32(op.product.scale),
-    )
-    cell_power = round(math.log2(scale_of(cell)))
-
-    def rows(tensor: Tensor) -> Array:
-        scales = quantization_of(tensor).scales if tensor.size else 1
-        return np.full(weights.shape[0], scales, np.float32).reshape(len(gate_scales), -1)
-
-    def limits(clip: float, tensor: Tensor) -> tuple[int, int]:
-        most = int(np.iinfo(tensor.dtype).max)
-        steps = int(min(float(np.float32(clip) / scale_of(tensor)), most)) if clip < math.inf else 0
-        return (-steps, steps) if steps > 0 else (-most - 1, most)
-
-    return _Constants(
-        weights=Rescale.of(rows(weights) * scale_of(x) / gate_scales),
-        recurrent=Rescale.of(rows(recurrent) * scale_of(hidden) / gate_scales),
-        peepholes=Rescale.of(rows(peepholes) * 2.0**cell_power / gate_scales),
-        gains=Rescale.of(rows(gains) * 2.0 ** (15 - _GATE_BITS)),
-        least_variances=np.maximum((10_000 * rows(gains)[:, :1]).astype(np.int64), 1),
-        product=Rescale.of(2.0**-30 / product),
-        projection=Rescale.of(
-            scale_of(projection) * product / scale_of(hidden) if projection.size else 1
-        ),
-        cell_bits=15 + cell_power,
-        cell_limits=limits(op.cell_clip, cell),
-        hidden_limits=limits(op.projection_clip, hidden),
-    )
-
-
-@quantized_kernel(ops.QuantizedLstm, constants=_constants)
+@quantized_kernel(ops.QuantizedLstm, constants=lstm_constants)
 def lstm(
     node: Node,
-    k: _Constants,
+    k: LstmConstants,
     x: Array,
     hidden: Array,
     cell: Array,
@@ -98,7 +55,7 @@ def lstm(
         recalled = k.recurrent(sums(centred(node.inputs[1], hidden), recurrent))
         totals = _SHORTS.saturate(totals + recalled)
         cell = _next_cell(k, cell, gates(totals, cell))
-        shown = _SHORTS.sigmoid(gates(totals, cell)[:, -1], _GATE_BITS)
+        shown = _SHORTS.sigmoid(gates(totals, cell)[:, -1], GATE_BITS)
         steps, zero = k.product(shown * _SHORTS.tanh(cell, k.cell_bits)), op.product.zero_point
         if projection.size:  # LiteRT gives the zero point the other sign here.
             steps = saturate(steps - zero, np.int8).astype(np.int64) + zero
@@ -114,15 +71,15 @@ def _dot(steps: Array, matrix: Array) -> Array:
     return np.asarray(steps.astype(np.float64) @ matrix.T.astype(np.float64), np.int64)
 
 
-def _next_cell(k: _Constants, cell: Array, gates: Array) -> Array:
-    opened = _SHORTS.sigmoid(gates[:, :-2], _GATE_BITS)
+def _next_cell(k: LstmConstants, cell: Array, gates: Array) -> Array:
+    opened = _SHORTS.sigmoid(gates[:, :-2], GATE_BITS)
     kept = opened[:, -1]
     taken = opened[:, 0] if opened.shape[1] == 2 else _SHORTS.one - kept
-    news = _WORDS.shift(taken * _SHORTS.tanh(gates[:, -2], _GATE_BITS), -15 - k.cell_bits)
+    news = _WORDS.shift(taken * _SHORTS.tanh(gates[:, -2], GATE_BITS), -15 - k.cell_bits)
     return np.asarray(np.clip(_WORDS.shift(kept * cell, -15) + news, *k.cell_limits))
 
 
-def _normalize(k: _Constants, x: Array, gains: Array, bias: Array) -> Array:
+def _normalize(k: LstmConstants, x: Array, gains: Array, bias: Array) -> Array:
     """Layer normalisation, with 10 more fraction bits while it lasts."""
     count = x.shape[-1]
     mean = _truncated(1024 * x.sum(-1, keepdims=True), count)

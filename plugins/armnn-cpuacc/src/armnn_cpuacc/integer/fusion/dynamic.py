@@ -67,5 +67,5 @@ def _stored_weights(floats: Tensor) -> Tensor | None:
 
 
 def _round_in_floats(node: Node, rewriter: Rewriter) -> Tensor | None:
-    is_left = isinstance(node.op, ops.RoundToBytes)
-    return node.op.decompose(rewriter, *node.inputs) if is_left else None
+    op = node.op
+    return op.decompose(rewriter, *node.inputs) if isinstance(op, ops.RoundToBytes) else None

@@ -104,7 +104,7 @@ def quantize_parts(v: DynamicVariant, p: DynamicParameters, begin: int, end: int
 
 
 @staged
-def _merge_range(low: Value, high: Value, address: Word) -> list[Value]:
+def _merge_range(low: Word, high: Word, address: Word) -> list[Value]:
     ends = read(address, np.float32), read(address + FLOAT, np.float32)
     low, high = low.astype(np.float32), high.astype(np.float32)
     return [minimum(low, ends[0]), lanewise("maximum", high, ends[1])]
@@ -168,7 +168,7 @@ class FloatForm:
     def table_bytes(self) -> int:
         return 3 * cpu().vector_bytes
 
-    def start(self, table: Word, words: Word) -> Value:
+    def start(self, table: Word, words: Word) -> Word:
         if self.by_row:
             return constant(0, np.int32, cpu().lanes)
         return _correction(table, entry(words, 0))
@@ -198,6 +198,6 @@ class FloatForm:
                 store(addresses[index] + FLOAT * at, finish(real, rows[index]))
 
 
-def _correction(table: Word, scale: Word) -> Value:
+def _correction(table: Word, scale: Word) -> Word:
     """Return what takes the input's zero point out of a sum."""
     return load_fixed(table) * -(read(scale + FLOAT, np.int32) + operand_shift(np.uint8))

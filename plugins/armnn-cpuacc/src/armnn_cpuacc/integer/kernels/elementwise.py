@@ -52,7 +52,7 @@ class Offset:
     """A `LookUp` whose table counts up from its first entry, and wraps."""
 
     def __call__(self, inputs: Sequence[Value], table: Word) -> Value:
-        return inputs[0] + read(table, inputs[0].dtype)
+        return inputs[0] + broadcast(table, inputs[0].lanes, inputs[0].dtype)
 
 
 @attrs.frozen

@@ -97,4 +97,5 @@ def _divide_away(totals: Value, count: Word) -> Value:
     nudge = (count // 2).astype(np.float64) + 0.5
     real = totals.astype(np.float64)
     nudged = where(real < 0.0, real - nudge, real + nudge)
-    return (nudged * (1.0 / count.astype(np.float64))).astype(np.int32)
+    quotient: Value = nudged * (1.0 / count.astype(np.float64))
+    return quotient.astype(np.int32)

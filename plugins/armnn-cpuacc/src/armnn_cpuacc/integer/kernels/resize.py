@@ -79,7 +79,7 @@ def _blend_rows(
 
 @staged
 def _blend_columns(v: ResizeVariant, p: ResizeParameters, terms: list[Value], x: Word) -> Value:
-    across = read(p.column_weights + 4 * x, v.weight_type)
+    across: Value = read(p.column_weights + 4 * x, v.weight_type)
     if v.in_floats:
         total = terms[0] * (1 - across) + terms[1] * (1 - across)
         total = total + terms[2] * across + terms[3] * across

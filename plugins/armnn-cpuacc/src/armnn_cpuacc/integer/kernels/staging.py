@@ -9,8 +9,8 @@ import attrs
 from armnn_cpuacc.integer.kernels.vector import as_operand, operand_type
 from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
-from armnn_cpuacc.jit.value import Word, splat
-from armnn_cpuacc.jit.vector import load, store
+from armnn_cpuacc.jit.value import Word
+from armnn_cpuacc.jit.vector import broadcast, load, store
 
 
 @attrs.frozen
@@ -42,7 +42,7 @@ class StagingParameters(NamedTuple):
     left: Word
     inside: Word
     row_size: Word
-    zero_point: Word
+    zero_point: Word  # Its address.
     target: Word
 
 
@@ -83,4 +83,4 @@ def _convert(v: StagingVariant, source: Word, target: Word, at: Word, count: Wor
 
 @staged
 def _pad(v: StagingVariant, p: StagingParameters, target: Word, at: Word) -> None:
-    store(target + at * v.itemsize, as_operand(splat(p.zero_point.astype(v.dtype), v.lanes)))
+    store(target + at * v.itemsize, as_operand(broadcast(p.zero_point, v.lanes, v.dtype)))

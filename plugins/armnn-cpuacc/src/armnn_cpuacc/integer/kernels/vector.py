@@ -101,11 +101,11 @@ def interleave(rows: Sequence[Value]) -> Value:
         return as_operand(rows[0]).astype(np.int32)
     rows = [*rows, rows[0]][:terms] if len(rows) > 2 else rows
     if len(rows) == 2:
-        pairs = as_operand(shuffle(*rows, _transposed(2, lanes)))
+        pairs = as_operand(shuffle(rows[0], rows[1], _transposed(2, lanes)))
         return pairs.view(np.int32) if terms == 2 else pairs.view(np.uint16).astype(np.int32)
     # Whole words cross between blocks, and then bytes move inside each.
-    halves = (join(pair).view(np.int32) for pair in (rows[:2], rows[2:]))
-    blocks = shuffle(*halves, _transposed(4, lanes // 4)).view(rows[0].dtype)
+    upper, lower = (join(pair).view(np.int32) for pair in (rows[:2], rows[2:]))
+    blocks = shuffle(upper, lower, _transposed(4, lanes // 4)).view(rows[0].dtype)
     order = [at + i for at in range(0, blocks.lanes, _BLOCK) for i in _transposed(4, 4)]
     return as_operand(shuffle(blocks, blocks, order)).view(np.int32)
 

@@ -7,6 +7,7 @@ from armnn_cpuacc.integer.lowering import (  # noqa: F401
     dynamic,
     elementwise,
     products,
+    recurrent,
     reduction,
     resize,
     wide,

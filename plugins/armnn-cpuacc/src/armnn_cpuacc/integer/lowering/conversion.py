@@ -1,17 +1,20 @@
-"""From float32 to quantised integers, and back, as formulas."""
+"""From float32 or from sums to quantised integers, and back, as formulas."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.fixed_point import quantization_of
-from armnn.graph import Node
+from armnn.fixed_point import Requantization, quantization_of
+from armnn.graph import Array, Node, Operator, Tensor
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.lowering.formulas import Input
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
 
@@ -26,7 +29,7 @@ def _in_line(*steps: tuple[str | int, ...]) -> Formula:
 
 
 def _call(layer: Layer, formula: Formula, *constants: np.ndarray) -> Sequence[Call]:
-    inputs = [layer.inputs[0], *constants]
+    inputs: list[Input] = [layer.inputs[0], *constants]
     views, dtypes = list(map(layer.view, inputs)), [each.dtype.name for each in inputs]
     return [evaluate(formula, views, layer.result, dtypes)]
 
@@ -62,3 +65,38 @@ def _quantize(layer: Layer) -> Sequence[Call]:
         (scaling, 1), ("clamp", 2, 3), (rounding,), ("int32",), ("add", 4), (output.dtype.name,)
     )
     return _call(layer, formula, scales, *ends, zero_points.astype(np.int32))
+
+
+@attrs.frozen(eq=False)
+class Requantize(Operator):
+    """From a product's exact sums, in int32, to a tensor `like` this one."""
+
+    wanted: Requantization
+    like: Tensor
+
+    def infer(self, sums: Tensor) -> Tensor:
+        return self.like.like()
+
+
+@lowers(Requantize, strided=True)
+def _requantize(layer: Layer) -> Sequence[Call]:
+    return [requantize(layer, layer.op.wanted, layer.view(layer.inputs[0]), layer.result)]
+
+
+def requantize(layer: Layer, wanted: Requantization, sums: View, result: View) -> Call:
+    """Return the call that follows `fixed_point.Rescale` literally, for int32 or int64 sums."""
+    rescale = wanted.rescale
+    scaling: list[tuple[str | int, ...]]
+    if rescale.rounding in (ops.Rounding.SINGLE, ops.Rounding.FLOAT):
+        is_single = rescale.rounding is ops.Rounding.SINGLE
+        dtype, rounding = ("float64", "round_away") if is_single else ("float32", "round")
+        scaling, factors = [("mul", 4), (rounding,)], [rescale.factor]
+    else:
+        dtype, scaling = "int64", [("mul", 4), ("nudge", 5, 6), ("shift_right", 7)]
+        factors = [rescale.multiplier, rescale.nudge, rescale.negative_nudge, rescale.shift]
+    stored = layer.outputs[0].dtype.name
+    formula = _in_line((dtype,), *scaling, ("add", 1), ("clamp", 2, 3), (stored,))
+    numbers: list[int | Array] = [wanted.zero_point, wanted.low, wanted.high, *factors]
+    views = [layer.view(np.array(each, dtype)) for each in numbers]
+    dtypes = [f"int{8 * sums.itemsize}", *[dtype] * len(views)]
+    return evaluate(formula, [sums, *views], result, dtypes)

@@ -80,7 +80,8 @@ def _quantize(layer: Layer) -> Sequence[Call]:
         part_size,
         parts,
         layer.scratch((groups * parts, dynamic.RANGE_BYTES), 1).address,
-        *map(layer.address, layer.outputs),
+        layer.result.address,
+        layer.address(layer.outputs[1]),
         ops.RoundToBytes.LEAST_RANGE,
     )
     return [

@@ -34,18 +34,19 @@ def _pool_call(
 ) -> Call:
     batch, height, width, channels = result.shape
     lanes = min(target().vector_bytes, 1 << (channels.bit_length() - 1))
-    variant = PoolVariant(kind, layer.inputs[0].dtype.name, lanes, rescaling and rescaling.form)
+    form = rescaling.form if rescaling else None
+    variant = PoolVariant(kind, layer.inputs[0].dtype.name, lanes, form)
     parameters = PoolParameters(
         channels,
         -(-channels // lanes),
         source.address,
-        *source.strides[:2],
+        *source.image_strides[:2],
         taps_inside(window, 0, source.shape[1], height, 1),
         taps_inside(window, 1, source.shape[2], width, source.strides[2]),
         window.dilations[0] * source.strides[1],
         window.dilations[1] * source.strides[2],
         result.address,
-        *result.strides[:3],
+        *result.image_strides,
         height,
         width,
         *fixed_point.bounds(layer.outputs[0], getattr(layer.op, "clamp", ops.UNBOUNDED)),

@@ -48,7 +48,7 @@ def _bilinear(layer: Layer) -> Stage:
             runs,
             across,
             result.address,
-            *result.strides[:3],
+            *result.image_strides,
             result.shape[1],
         )
         units, cycles = result.shape[0] * result.shape[1], 6 * result.size / variant.lanes

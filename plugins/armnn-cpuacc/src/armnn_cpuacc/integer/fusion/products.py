@@ -1,0 +1,129 @@
+"""Quantised products that have no kernel of their own, spelt exactly in those that do."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+
+from armnn import fixed_point, ops
+from armnn.backend import GraphConfig
+from armnn.graph import Array, Constant, Graph, Node, Quantization, Rewriter, Tensor, rewrite
+from armnn_cpuacc.fusion import before_grouping
+from armnn_cpuacc.integer.lowering.checks import (
+    LARGEST_PRODUCT,
+    declines_product,
+    explained,
+    has_byte_zero_points,
+    needs_bytes,
+)
+from armnn_cpuacc.integer.lowering.conversion import Requantize
+from armnn_cpuacc.integer.weights import centred
+from armnn_cpuacc.lowering.registry import replaced_by_fusion
+from armnn_cpuacc.lowering.transposed import MOST_PHASES, as_convolution, by_phase
+
+_EXACT_DEPTH = 2**24 // LARGEST_PRODUCT  # A float32 holds a sum of this many products of bytes.
+
+
+@before_grouping
+def _respell(graph: Graph, _: GraphConfig) -> Graph:
+    return rewrite(graph, _matmul_in_floats, _transposed_by_phase)
+
+
+@explained
+def _declines_matmul(node: Node) -> str:
+    a, b = node.inputs
+    if reason := needs_bytes(node, a, node.output):
+        return reason
+    if not has_byte_zero_points(b):
+        return "its quantised MatMul needs 8-bit tensors"
+    fixed_point.requantization(node)
+    return "its sums might not fit in 32 bits" * (a.shape[-1] * LARGEST_PRODUCT >= 2**31)
+
+
+replaced_by_fusion(ops.MatMul, declines=_declines_matmul)
+
+
+def _matmul_in_floats(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if not isinstance(node.op, ops.MatMul) or not node.output.quantization:
+        return None
+
+    def steps(x: Tensor, axis: int, start: int) -> Tensor:
+        old = fixed_point.quantization_of(x)
+        unscaled = Quantization(np.ones(len(old.scales)), old.zero_points, old.axis)
+        if x.shape[axis] > _EXACT_DEPTH:
+            piece = slice(start, start + _EXACT_DEPTH)
+            x = rewriter.apply(ops.Slice.along(x.rank + axis, piece, x.rank), x)
+        return rewriter.apply(ops.Dequantize(unscaled), x)
+
+    (a, b), parts = node.inputs, []
+    for start in range(0, a.shape[-1], _EXACT_DEPTH):
+        product = rewriter.apply(ops.MatMul(), steps(a, -1, start), steps(b, -2, start))
+        parts.append(rewriter.apply(ops.Cast(np.int32), product))
+    add = functools.partial(rewriter.apply, ops.Binary(ops.BinaryKind.ADD))
+    requantize = Requantize(fixed_point.requantization(node), node.output)
+    return rewriter.apply(requantize, functools.reduce(add, parts))
+
+
+def _declines_transposed(node: Node) -> str:
+    op = node.op
+    assert isinstance(op, ops.TransposeConv2d)
+    if (op.groups, *op.dilations) != (1, 1, 1) or math.prod(op.strides) > MOST_PHASES:
+        return "its quantised TransposeConv2d has no groups, dilations or long strides"
+    return declines_product(node)
+
+
+replaced_by_fusion(ops.TransposeConv2d, declines=_declines_transposed)
+
+
+def _transposed_by_phase(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """A convolution with an output for each phase of the stride, which are then interleaved."""
+    op = node.op
+    if not isinstance(op, ops.TransposeConv2d) or not node.output.quantization:
+        return None
+    window, cells, pads = as_convolution(node)
+    padding = tuple((max(before, 0), max(after, 0)) for before, after in pads)
+    y = rewriter.apply(
+        ops.Conv2d(padding=padding, clamp=op.clamp, rounding=op.rounding),
+        node.inputs[0],
+        *(rewriter.constant(c, quantization=q) for c, q in _phase_constants(node, op, window)),
+        quantization=node.output.quantization,
+    )
+    (batch, rows, columns, _), (down, across) = y.shape, op.strides
+    y = rewriter.apply(ops.Reshape((batch * rows, columns, down, -1)), y)
+    y = rewriter.apply(ops.Transpose((0, 2, 1, 3)), y)
+    y = rewriter.apply(ops.Reshape((batch, rows * down, columns * across, -1)), y)
+    kept = []
+    for axis, (stride, (crop, _)) in enumerate(zip(op.strides, op.crops, strict=True)):
+        start = crop - stride * (cells[axis].start + min(pads[axis][0], 0))
+        kept.append(slice(start, start + node.output.shape[1 + axis]))
+    whole = y.shape == node.output.shape
+    return y if whole else rewriter.apply(ops.Slice.of(slice(None), *kept, slice(None)), y)
+
+
+def _phase_constants(
+    node: Node, op: ops.TransposeConv2d, window: list[int]
+) -> list[tuple[Constant, Quantization | None]]:
+    """Return the weights and the bias, with the outputs repeated for each phase."""
+    _, weights, bias = node.inputs
+    assert weights.constant and bias.constant
+    phases, old = math.prod(op.strides), fixed_point.quantization_of(weights)
+    scales = old
+    if old.per_channel:
+        scales = Quantization(
+            np.tile(old.scales, phases), np.resize(old.zero_points, phases * bias.size), 0
+        )
+    shape, key = (phases * bias.size, *window, weights.shape[3]), f"phases {op.strides}"
+
+    def spread(values: Array) -> Array:
+        steps = by_phase(centred(weights, values), op, window)[0].T.reshape(shape)
+        return np.asarray(steps + scales.arrays(4)[1], weights.dtype)
+
+    def repeat(values: Array) -> Array:
+        return np.tile(values, phases)
+
+    return [
+        (Constant.derived(f"{key} {old}", shape, weights.dtype, spread, weights.constant), scales),
+        (Constant.derived(key, shape[:1], bias.dtype, repeat, bias.constant), None),
+    ]
