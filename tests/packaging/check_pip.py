@@ -1,5 +1,9 @@
-"""Each way to install with pip gives an `armnn` command that works outside the checkout."""
+"""Each way to install with pip gives an `armnn` command that works outside the checkout.
 
+U17: `import pyarmnn` then prints nothing, and the README's example runs.
+"""
+
+import re
 import subprocess
 import sys
 import tempfile
@@ -9,6 +13,14 @@ from install import ROOT, build
 
 MEMBERS = [ROOT / "core", *sorted((ROOT / "plugins").iterdir())]
 NAMES = ["armnn-suite", "armnn-core", *(member.name for member in MEMBERS[1:])]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+EXAMPLE = re.search(r"```python\n(.*?)```", README, re.DOTALL)[1]
+
+
+def printed(code, folder):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT, text=True)
+
 
 with tempfile.TemporaryDirectory() as scratch:
     pip = [sys.executable, "-m", "pip", "--quiet"]
@@ -27,3 +39,5 @@ with tempfile.TemporaryDirectory() as scratch:
         listing = subprocess.check_output(command, cwd=scratch, text=True)
         assert all(name in listing for name in ("CpuRef", "CpuAcc", "GpuAcc")), listing
         assert "skipped" not in listing.lower(), listing
+        assert printed("import pyarmnn", scratch) == ""
+        assert "[[1., 0.]]" in printed(EXAMPLE, scratch)

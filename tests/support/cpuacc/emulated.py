@@ -24,12 +24,12 @@ _HEADERS = 4096
 
 
 def other_x86():
-    """AVX2 on a CPU with AVX-512. On one without, AVX-512's tiles, which LLVM then splits."""
+    """Plain AVX2 on a CPU with AVX-512. On one without, AVX-512's tiles, which LLVM then splits."""
     host = target()
     if host.isa == "avx2":
         return attrs.evolve(host, isa="avx512")
-    wide = ("avx512", "avx10", "amx")
-    features = tuple(name for name in host.features if not name.startswith(wide))
+    newer = ("avx512", "avx10", "amx", "avxvnni")
+    features = tuple(name for name in host.features if not name.startswith(newer))
     return attrs.evolve(host, isa="avx2", features=features)
 
 
