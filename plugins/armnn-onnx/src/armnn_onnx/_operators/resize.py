@@ -183,6 +183,8 @@ def _by_core_operator(
     if x.rank != 4 or not (simple and tables and x.size) or set(tables) - set(image_axes):
         return None
     height, width = (len(tables[i][0]) if i in tables else x.shape[i] for i in image_axes)
+    if not height * width:
+        return None
     method = ops.ResizeMethod.NEAREST if mode == "nearest" else ops.ResizeMethod.BILINEAR
     for flags in ((False, False), (False, True), (True, False)):
         op = ops.Resize((height, width), method, *flags)

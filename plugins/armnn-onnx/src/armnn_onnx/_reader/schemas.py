@@ -62,7 +62,9 @@ def check_node(node: onnx.NodeProto, schema: Schema, name: str) -> None:
     inputs, outputs = len(node.input), len(node.output)
     require(schema.min_input <= inputs <= schema.max_input, f"cannot have {inputs} inputs")
     require(schema.min_output <= outputs <= schema.max_output, f"cannot have {outputs} outputs")
-    for given, formal in zip(node.input, schema.inputs, strict=False):
+    formals = schema.inputs
+    for index, given in enumerate(node.input):
+        formal = formals[min(index, len(formals) - 1)]  # The last one may stand for many.
         optional = formal.option == defs.OpSchema.FormalParameterOption.Optional
         require(bool(given) or optional, f"lacks its input {formal.name}")
     types = {attribute.name: attribute.type for attribute in node.attribute}
