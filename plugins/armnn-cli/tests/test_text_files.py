@@ -81,6 +81,12 @@ def test_quantised_scores_are_ranked_as_real_numbers(armnn):
     assert [(each["label"], each["score"]) for each in top] == [("b", 0.75), ("c", 0.25), ("a", 0)]
 
 
+def test_no_break_spaces_and_joiners_are_shown_as_they_are(armnn):
+    names = ["café\xa0crème", "a\u200cb", "c"]
+    text = armnn(*labelling(lines("{1}\n", names=names)))
+    assert all(name in text for name in names)
+
+
 def test_hostile_labels_stay_text(armnn):
     text = armnn(*labelling(HOSTILE + "\nthird"))
     assert SPELT_OUT.partition("\\n")[0] in text
@@ -120,6 +126,8 @@ def test_large_integers_keep_every_digit(armnn):
         ("1,5;2,5", ["float32"], "commas seem to be inside numbers"),
         ("1,5 2,5", ["float32"], "commas seem to be inside numbers"),
         ("1,,2,3,4", ["float32"], "a value is missing"),
+        ("1,2,3,4\n#N/A,6,7,8", ["float32"], "line 2: a cell holds the error #N/A"),
+        ("1,2,3,4,#DIV/0!", ["float32"], "holds the error #DIV/0!"),
         ("1 2 3 1e60", ["float32"], "do not fit"),
         ("# nothing", ["float32"], "holds no numbers"),
         ("1\n2\n3\n256", ["uint8"], "line 4: the input takes whole numbers from 0 to 255"),

@@ -14,13 +14,14 @@ from rich.cells import cell_len, set_cell_size
 JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _LEAST_LAST_COLUMN = 24
+_TYPOGRAPHY = "\xa0\u202f\u3000\u200c\u200d"  # Spaces and joiners that ordinary writing needs.
 
 
 def plain(text: str) -> str:
     """The text with control and direction characters spelt out, so that nothing obeys them."""
     if text.isprintable():
         return text
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "".join(c if c.isprintable() or c in _TYPOGRAPHY else ascii(c)[1:-1] for c in text)
 
 
 def show(line: str = "") -> None:

@@ -17,6 +17,7 @@ SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 _WORD = re.compile(r"""[^\s,;\[\]"']+""")
 # A comma inside a number, on a line whose numbers are parted by something else.
 _COMMA_IN_NUMBER = re.compile(r'\d,\d+([eE][-+]?\d+)?("|\s*;\s*\S|\s+[-+\d])|\d[;\s]+-?\d+,\d')
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # A spreadsheet's errors start with # too.
 _EMPTY_CELL = re.compile(r"[^\s,;] *([,;\t]) *\1[\s,;]*[^\s,;]")
 
 
@@ -24,7 +25,7 @@ def read_numbers(path: Path, info: TensorInfo) -> Array:
     rows = []
     for number, line in enumerate(read_lines(path), 1):
         try:
-            rows.append(_parse(line.partition("#")[0].strip(), info))
+            rows.append(_parse(_COMMENT.sub("", line).strip(), info))
         except InvalidArgumentError as error:
             raise InvalidArgumentError(f"{path}, line {number}: {error}") from error
     rows = list(filter(None, rows))
@@ -45,6 +46,7 @@ def _parse(line: str, info: TensorInfo) -> list[float]:
 
 
 def _number(word: str, info: TensorInfo) -> float:
+    refuse_if(word[0] == "#", f"a cell holds the error {word[:40]}; mend it in the spreadsheet")
     try:
         value = float(word)
     except ValueError:
