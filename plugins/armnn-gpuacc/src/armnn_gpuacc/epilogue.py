@@ -30,16 +30,19 @@ class Epilogue:
     arguments: tuple[Argument, ...]
 
     @classmethod
-    def of(cls, expression: Expression, output: Tensor) -> Epilogue:
-        """Numbers become arguments, so that layers which differ only in those share a program."""
-        writer = _Writer(output)
+    def of(cls, expression: Expression, output: Tensor, name: str = "epilogue") -> Epilogue:
+        """Numbers become arguments, so that layers which differ only in those share a program.
+
+        A kernel's second epilogue needs a `name` of its own, which its macros then bear.
+        """
+        writer, macro = _Writer(output, name), name.upper()
         value = writer.spell(expression)
         passed = "".join(writer.passed)
         lines = [
-            "typedef FLOATS(WIDTH) Vector;",
-            f"#define EPILOGUE_PARAMETERS {''.join(writer.parameters)}",
-            f"#define EPILOGUE(x, index, channel) epilogue(x, index, channel{passed})",
-            "INLINE Vector epilogue(Vector result, int index, int channel EPILOGUE_PARAMETERS) {",
+            "#define Vector FLOATS(WIDTH)",
+            f"#define {macro}_PARAMETERS {''.join(writer.parameters)}",
+            f"#define {macro}(x, index, channel) {name}(x, index, channel{passed})",
+            f"INLINE Vector {name}(Vector result, int index, int channel {macro}_PARAMETERS) {{",
             *writer.statements,
             f"    return {value};",
             "}",
@@ -48,12 +51,12 @@ class Epilogue:
 
 
 class _Writer:
-    def __init__(self, output: Tensor) -> None:
+    def __init__(self, output: Tensor, prefix: str) -> None:
         self.parameters: list[str] = []
         self.passed: list[str] = []
         self.arguments: list[Argument] = []
         self.statements: list[str] = []
-        self._output = output
+        self._output, self._prefix = output, prefix
         self._variables: dict[Expression, str] = {}
 
     def spell(self, expression: Expression) -> str:
@@ -69,7 +72,7 @@ class _Writer:
         return self._variables[expression]
 
     def _number(self, value: float) -> str:
-        name = f"operand{len(self.arguments)}"
+        name = f"{self._prefix}{len(self.arguments)}"
         self.parameters.append(f", const float {name}")
         self.passed.append(f", {name}")
         with np.errstate(over="ignore"):
@@ -77,7 +80,7 @@ class _Writer:
         return f"((Vector){name})"
 
     def _load(self, tensor: Tensor) -> str:
-        name, storage = f"operand{len(self.arguments)}", storage_type(tensor)
+        name, storage = f"{self._prefix}{len(self.arguments)}", storage_type(tensor)
         self.parameters.append(f", INPUT({storage}, {name})")
         self.passed.append(f", {name}, {name}_offset")
         self.arguments.append(tensor)

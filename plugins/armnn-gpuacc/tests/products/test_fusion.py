@@ -82,6 +82,41 @@ def test_a_gate_for_each_image_joins_the_next_layer(bench, precision):
     assert launches(bench, by_pixel) == ["Mul", "Conv2d"]
 
 
+def silu(bench, x):
+    return bench.apply(MUL, x, bench.apply(ops.Unary(UnaryKind.SIGMOID), x))
+
+
+@pytest.mark.parametrize(
+    ("image", "units", "outputs"),
+    [((3, 5, 7, 40), 10, 40), ((1, 20, 20, 8), 1, 3), ((2, 1, 2, 520), 22, 300)],
+)
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_squeeze_is_one_launch(bench, precision, image, units, outputs, pooled):
+    mean = ops.Reduce(ops.ReduceKind.MEAN, (1, 2), keep_dims=True)
+    pool = ops.Pool2d(ops.PoolKind.AVERAGE, image[1:3])
+    y = bench.apply(pool if pooled else mean, bench.input(*image))
+    y = silu(bench, bench.layer(ops.Conv2d(clamp=(-0.3, 6.0)), y, units, 1, 1))
+    y = bench.apply(
+        ADD, bench.layer(ops.Conv2d(), y, outputs, 1, 1), bench.input(image[0], 1, 1, outputs)
+    )
+    assert launches(bench, y, is_gpu=True) == ["Conv2d"]
+    bench.check(y, precision, is_gpu=True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "side", "units", "expected"),
+    [
+        ("MAX", 4, 8, ["ReduceMax", "Conv2d"]),
+        ("MEAN", 200, 8, ["ReduceMean", "Conv2d"]),
+        ("MEAN", 4, 5000, ["ReduceMean", "Conv2d", "Conv2d"]),
+    ],
+)
+def test_a_squeeze_takes_only_a_mean_and_what_one_group_can(bench, kind, side, units, expected):
+    y = bench.apply(ops.Reduce(ops.ReduceKind[kind], (1, 2), True), bench.input(1, side, side, 16))
+    y = bench.layer(ops.Conv2d(), silu(bench, bench.layer(ops.Conv2d(), y, units, 1, 1)), 16, 1, 1)
+    assert launches(bench, y, is_gpu=True) == expected
+
+
 def test_self_attention_has_one_projection(bench):
     x = bench.input(2, 9, 8)
     projections = [bench.layer(ops.FullyConnected(), x, width) for width in (16, 16, 32)]

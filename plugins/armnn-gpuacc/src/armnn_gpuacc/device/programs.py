@@ -1,5 +1,6 @@
 """Building programs, each once: they are kept in memory, and their binaries on disk."""
 
+import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,7 +17,7 @@ class Programs:
     def __init__(self, context: cl.Context, device: cl.Device) -> None:
         self._context, self._device = context, device
         self._built: dict[str, cl.Program] = {}
-        self._options = ["-w"]  # PyOpenCL would pass the compiler's remarks on as warnings.
+        self._options = ["-w"]
         if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             # Or else 6 / 3 may fall just short of 2, which a floor or a cast turns into 1.
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -25,8 +26,7 @@ class Programs:
 
     def build(self, source: str) -> cl.Program:
         """Threads may call this at once. At worst, two of them build the same program."""
-        if source not in self._built:
-            self._built.setdefault(source, self._load(source) or self._compile(source))
+        self.build_all([source], threads=1)
         return self._built[source]
 
     def build_all(self, sources: Iterable[str], threads: int) -> None:
@@ -35,9 +35,14 @@ class Programs:
             on_cpu = self._device.type & cl.device_type.CPU
             pool = ThreadPoolExecutor(1 if on_cpu else threads, "GpuAcc-build")
             try:
-                list(pool.map(self.build, missing))
+                # NVIDIA's compiler has a remark on every kernel, which PyOpenCL makes a warning.
+                with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                    list(pool.map(self._add, missing))
             finally:
                 pool.shutdown(cancel_futures=True)
+
+    def _add(self, source: str) -> None:
+        self._built.setdefault(source, self._load(source) or self._compile(source))
 
     def _load(self, source: str) -> cl.Program | None:
         if binary := DiskCache("gpuacc").get(self._compiler + source):

@@ -82,6 +82,7 @@ def splits_near(wanted: int, lines: Lines, target: Target, width: int = 1) -> in
 
 def best_splits(lines: Lines, width: int, target: Target) -> int:
     """Enough to fill the device, and to read a last axis in whole transactions."""
+    elements = lines.length * (width if lines.inner == 1 else 1)
     to_fill = target.compute_units * _ITEMS_PER_UNIT // (lines.outer * lines.inner)
     wanted = max(to_fill, 32 if lines.inner == 1 else 1, ceil_div(lines.length, _MOST_SHARE))
-    return splits_near(min(wanted, lines.length // _LEAST_SHARE), lines, target, width)
+    return splits_near(min(wanted, elements // _LEAST_SHARE), lines, target, width)

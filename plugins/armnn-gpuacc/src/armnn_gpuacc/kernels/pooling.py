@@ -36,6 +36,13 @@ def pool(op: _Pool, node: Node, target: Target) -> Iterator[Launch]:
         yield pool_launch(op, node, bounds, target)
 
 
+def is_image_mean(node: Node) -> bool:
+    """Whether it averages each channel of each image, however the model spells that."""
+    if isinstance(op := node.op, ops.Pool2d):
+        return op.kind is ops.PoolKind.AVERAGE and _is_global(op, node)
+    return op == ops.Reduce(ops.ReduceKind.MEAN, (1, 2), keep_dims=True)
+
+
 def _is_global(op: _Pool, node: Node) -> bool:
     covers = tuple(op.window) == node.inputs[0].shape[1:-1] and not any(map(any, op.pads))
     return covers and op.clamp == ops.UNBOUNDED

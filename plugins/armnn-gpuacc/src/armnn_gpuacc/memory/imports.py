@@ -1,7 +1,7 @@
 """A caller's memory as a region: a host array, or a PyOpenCL buffer or array."""
 
 import sys
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyopencl as cl
@@ -23,7 +23,7 @@ def describe(given: Any, shape: Shape, dtype: Any) -> DeviceBuffer | None:
         buffer, offset, shape, dtype = given.base_data, given.offset, given.shape, given.dtype
     if not isinstance(buffer, cl.Buffer | PooledBuffer):  # `over_device_memory` will say why not.
         return None if buffer is given else DeviceBuffer(given, shape, dtype)
-    whole = buffer.associated_memobject or buffer  # They differ for a sub-buffer.
+    whole = cast("Any", buffer).associated_memobject or buffer  # They differ for a sub-buffer.
     writeable = not buffer.flags & cl.mem_flags.READ_ONLY
     return DeviceBuffer(
         given, shape, np.dtype(dtype), whole.int_ptr, buffer.offset + offset, writeable

@@ -27,6 +27,9 @@ class Block:
     """Runs on the image before a pointwise core. Its weights and bias are the last operands."""
     gated: bool = False
     """The last operand scales each channel of each image, before a pointwise core."""
+    hidden: Expression | None = None
+    """A pointwise core's input is this activation of a dense layer over each image's mean. That
+    layer's weights and bias are the last operands."""
     joint: bool = False
     """Attention's query, key and value lie side by side in the first operand, given thrice."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from itertools import islice
+from typing import cast
 
 import attrs
 import numpy as np
@@ -11,8 +12,18 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
 from armnn_gpuacc.epilogue import access
-from armnn_gpuacc.formulas import RESULT, Expression, formula_of, substituted, tensors_in, terms
+from armnn_gpuacc.formulas import (
+    RESULT,
+    Expression,
+    clamped,
+    formula_of,
+    substituted,
+    tensors_in,
+    terms,
+)
+from armnn_gpuacc.kernels.pooling import is_image_mean
 from armnn_gpuacc.launch import Target, ceil_div, packed
+from armnn_gpuacc.products import squeeze
 from armnn_gpuacc.products.block import Block, Fused, is_float
 from armnn_gpuacc.products.lowering import MOST_ELEMENTS, is_depthwise
 from armnn_gpuacc.products.tile import Arithmetic
@@ -32,7 +43,8 @@ def fuse(graph: Graph, target: Target) -> Graph:
     graph = rewrite(
         graph, _read_planar, _join_projections, partial(_merge_depthwise, target=target)
     )
-    return rewrite(graph, _attach_epilogue)
+    graph = rewrite(graph, _attach_epilogue)
+    return rewrite(graph, partial(_merge_squeeze, target=target))
 
 
 def _as_chain(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -137,10 +149,47 @@ def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None
     shapes = (product.output.shape, (batch, 1, 1, channels))
     if (image.shape, gate.shape) != shapes or not all(map(is_float, product.inputs)):
         return None
-    if gate.is_constant:  # That is cheaper in the epilogue of the layer before.
+    if gate.is_constant or gate.shape == image.shape:  # Cheaper in the layer before's epilogue.
         return None
     rewriter.absorb(product)
     return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
+
+
+def _dense_layer(node: Node | None) -> Block | None:
+    """The node as a block, if it is a plain convolution from one pixel to one pixel."""
+    if not node or not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
+        return None
+    image, weights, *others = block.operands
+    sizes = {tensor.shape[1:3] for tensor in (image, weights, node.output)}
+    plain = block.core.groups == len(others) == 1 and not any(map(any, block.core.pads))
+    return (
+        block if plain and not block.planar and sizes == {(1, 1)} and weights.is_constant else None
+    )
+
+
+def _merge_squeeze(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    """Squeeze-and-excitation's two small layers are one launch, with the mean if that fits too."""
+    if not target.is_gpu or not (second := _dense_layer(node)):
+        return None
+    middle, widening, last_bias = second.operands
+    producer = rewriter.sole_producer(middle)
+    if not producer or not (first := _dense_layer(producer)):
+        return None
+    image, narrowing, bias = first.operands
+    if tensors_in(first.epilogue) or middle in (last_bias, *tensors_in(second.epilogue)):
+        return None
+    if not squeeze.fits(image, narrowing, widening, target):
+        return None
+    mean = rewriter.sole_producer(image)
+    if mean and is_image_mean(mean) and squeeze.fits(mean.inputs[0], narrowing, widening, target):
+        rewriter.absorb(mean, producer)
+        image = mean.inputs[0]
+    else:
+        rewriter.absorb(producer)
+    clamp = cast("ops.Conv2d", first.core).clamp
+    hidden = substituted(first.epilogue, {RESULT: clamped(RESULT, *clamp)})
+    operands = (image, widening, last_bias, narrowing, bias)
+    return attrs.evolve(second, operands=operands, hidden=hidden).add_to(rewriter, node.output)
 
 
 def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:

@@ -17,6 +17,7 @@ from armnn_gpuacc.products.block import Block
 from armnn_gpuacc.products.chain import Chain
 from armnn_gpuacc.products.depthwise import DepthwiseConvolution
 from armnn_gpuacc.products.gemm import Batch, Columns, Depthwise, Product, Rows
+from armnn_gpuacc.products.squeeze import Squeeze
 from armnn_gpuacc.products.window import Window
 from armnn_gpuacc.products.winograd import Winograd
 
@@ -68,6 +69,11 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
     too_small = target.max_work_group_size < _FEWEST_ITEMS
     _decline_if(too_small, f"the device's work-groups hold fewer than {_FEWEST_ITEMS} items")
     match block.core:
+        case ops.Conv2d() as op if block.hidden is not None:
+            image, widening, _, narrowing, bias = block.operands
+            hidden = substituted(block.hidden, {RESULT: added(RESULT, bias)})
+            epilogue = _after_bias(block, op.clamp)
+            return Squeeze(image, narrowing, hidden, widening, node.output, epilogue)
         case ops.Conv2d() as op:
             return _convolution(op, block, node.output, target)
         case ops.TransposeConv2d() as op:
