@@ -77,6 +77,8 @@ def importable(array):
         (["CpuAcc"], {"import_enabled": True}),
         (["Dense", "CpuRef"], {}),
         (["One", "Two", "CpuRef"], {}),
+        (["Staging", "CpuRef"], {}),
+        (["Staging", "Two", "CpuRef"], {}),
     ],
 )
 def test_sharing_storage_never_changes_an_answer(backends, options):
@@ -84,6 +86,7 @@ def test_sharing_storage_never_changes_an_answer(backends, options):
         host_backend("Dense", "Tanh", "Concat"),
         lazy_device("One", "Tanh", "Reshape", "Slice"),
         lazy_device("Two", "Mul", "Concat"),
+        lazy_device("Staging", "Tanh", "Mul", "Sub", stages_uploads=True),
     ]
     for seed in range(20 if "CpuAcc" in backends else 60):
         network, inputs, answers = tangle(seed)

@@ -73,11 +73,12 @@ def host_backend(name, *labels):
     return Backend
 
 
-def lazy_device(name, *labels):
+def lazy_device(name, *labels, stages_uploads=False):
     """The same in a memory space of its own, doing nothing until it is waited for."""
 
     class Handle(HostTensor):
         def write(self, array):
+            array = array.copy() if stages_uploads else array
             self.context.state[name].append(lambda: HostTensor.write(self, array))
 
         def read(self, out):

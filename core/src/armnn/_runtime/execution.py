@@ -126,14 +126,23 @@ class Execution:
                 device.synchronize(self._context)
 
     def _link_partitions(self) -> Iterator[_Step]:
-        previous = ""
-        kinds = groupby(self._graph.nodes, lambda node: (node.backend, type(node.op) is Transfer))
-        for (name, _), nodes in kinds:
-            if previous and previous != name and self._backends.is_device(previous):
-                wait = partial(self._backends.ready[previous].synchronize, self._context)
-                yield _Step(wait, previous, "running a partition")
+        def stage(node: Node) -> tuple[str, str | None]:
+            """The backend, and for a copy the space that it goes to."""
+            return node.backend, self._homes[node.output] if type(node.op) is Transfer else None
+
+        busy = ""  # The device that has work queued.
+        for (name, destination), nodes in groupby(self._graph.nodes, stage):
+            if busy not in ("", name):
+                yield self._wait_for(busy)
             yield from self._link(list(nodes))
-            previous = name
+            busy = name if self._backends.is_device(name) else ""
+            if destination == HOST:  # Its readers may all have become views, and have no step.
+                yield self._wait_for(name)
+                busy = ""
+
+    def _wait_for(self, device: str) -> _Step:
+        wait = partial(self._backends.ready[device].synchronize, self._context)
+        return _Step(wait, device, "running a partition")
 
     def _link(self, nodes: Sequence[Node]) -> list[_Step]:
         name = nodes[0].backend
