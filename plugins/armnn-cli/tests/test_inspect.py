@@ -65,6 +65,12 @@ def test_open_sizes_follow_the_shape_or_the_data(armnn):
         assert node["outputs"][0]["shape"] == [2, 5]
 
 
+def test_a_model_that_starts_with_a_branch_asks_for_data(armnn, corpus):
+    model, data = corpus / "silero_vad.onnx", corpus / "silero_vad.inputs.npz"
+    assert "Give --input" in armnn("inspect", model, *REFERENCE)
+    assert armnn.json("inspect", model, *REFERENCE, "--input", data)["operations"]["Conv2d"]
+
+
 @needs_graphviz
 def test_graphviz_finds_the_placed_graph(armnn, install):
     install("picky", PICKY)

@@ -47,8 +47,13 @@ def inspect(
         return
     _show(report)
     is_open = any(info.shape is None or None in info.shape for info in session.inputs.values())
-    if is_open and not inputs.files:
-        show("The nodes' sizes are for trial inputs. Choose your own with --shape or --input.")
+    if inputs.files:
+        return
+    if not placement:
+        show("No node is known until the model has data, which may pick a branch. Give --input.")
+    elif is_open:
+        show("The nodes' sizes are for trial inputs. Choose your own with --shape or --input,")
+        show("which also shows any nodes that depend on the data.")
 
 
 def _describe(session: Session) -> dict[str, Any]:
