@@ -22,10 +22,10 @@ MODELS = """
 SAMPLE = ["mobilenet_v2_224_f32.tflite", "vww_96_int8.tflite"]
 
 
-def prepared(path):
+def prepared(path, **options):
     feeds = dict(np.load(path.with_suffix(".inputs.npz")))
     shapes = {name: array.shape for name, array in feeds.items()}
-    return optimize(path, ["GpuAcc", "CpuRef"], input_shapes=shapes), feeds
+    return optimize(path, ["GpuAcc", "CpuRef"], input_shapes=shapes, **options), feeds
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -47,3 +47,18 @@ def test_model_matches_its_oracle(corpus, name):
         assert cosine(*results.values(), *run_oracle(path, feeds)) >= 0.99
     else:
         assert_close(list(results.values()), run_oracle(path, feeds))
+
+
+@pytest.mark.skipif(not is_thorough(), reason="it takes a GPU, or ARMNN_CASES=all")
+@pytest.mark.parametrize("mode", ["fp16", "fast_math"])
+@pytest.mark.parametrize(
+    "name", ["mobilenet_v2_224_f32.tflite", "palm_detection_lite_fp16.tflite", "minilm_f32.onnx"]
+)
+def test_less_precision_stays_within_2_percent_of_the_largest_output(corpus, name, mode):
+    def run(**options):
+        optimized, feeds = prepared(corpus / name, **options)
+        with runtime().load_network(optimized) as session:
+            return session.run(feeds).values()
+
+    for rough, exact in zip(run(**{mode: True}), run(), strict=True):
+        np.testing.assert_allclose(rough, exact, rtol=0, atol=0.02 * abs(exact).max())

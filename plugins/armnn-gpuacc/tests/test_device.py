@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from types import SimpleNamespace
 
 import pyopencl as cl
@@ -97,6 +98,7 @@ def test_it_is_a_default_backend_only_on_a_real_gpu():
 
 
 def test_with_no_driver_it_says_what_to_install_and_the_next_backend_takes_over(monkeypatch):
+    """U15."""
     monkeypatch.setattr(cl, "get_platforms", list)
     assert "GpuAcc" not in armnn.Runtime().backends
     with pytest.raises(armnn.BackendUnavailableError, match=r"no OpenCL.*pyopencl\[pocl\]"):
@@ -140,6 +142,8 @@ print(armnn.load(network, ["GpuAcc"]).run(np.ones(4, np.float32))["y"])
 
 
 def test_a_second_process_compiles_nothing_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
+    """U16."""
+
     def start():
         return subprocess.check_output([sys.executable, "-c", START], text=True).splitlines()
 
@@ -153,7 +157,20 @@ def test_a_second_process_compiles_nothing_and_a_damaged_cache_is_rebuilt(tmp_pa
     assert len(entry.read_bytes()) > len(half)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_compilers_remarks_do_not_reach_the_user(tmp_path, monkeypatch):
+    def remark_and_build(program, *arguments, build=cl.Program.build, **options):
+        warnings.warn("Non-empty compiler output", cl.CompilerWarning, stacklevel=1)
+        return build(program, *arguments, **options)
+
+    monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cl.Program, "build", remark_and_build)
+    device = Device.open()
+    assert Programs(device.context, device.info).build("kernel void idle() {}").num_kernels == 1
+
+
 def test_a_binary_that_the_driver_no_longer_takes_is_rebuilt(tmp_path, monkeypatch):
+    """U16."""
     monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(DiskCache, "get", lambda *_: b"the work of another compiler" * 9)
     device = Device.open()

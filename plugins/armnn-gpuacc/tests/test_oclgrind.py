@@ -42,6 +42,17 @@ def test_it_finds_planted_faults(tmp_path):
     assert "data race" in report
 
 
-def test_it_finds_nothing_in_the_kernels(tmp_path):
-    kernel_tests = Path(__file__).with_name("test_kernels.py")
-    assert findings(tmp_path, "-m", "pytest", "--capture=no", kernel_tests) == ""
+@pytest.mark.parametrize(
+    "file",
+    [
+        "test_kernels.py",
+        "products/test_convolution.py",
+        "products/test_fusion.py",
+        "products/test_matrices.py",
+    ],
+)
+def test_it_finds_nothing_in_the_kernels(tmp_path, file):
+    # It is a thousand times slower than PoCL. Halves change the products' loads, not their indices.
+    quick = ["-k", "not large and not half"] if file.startswith("products") else []
+    tests = Path(__file__).parent / file
+    assert findings(tmp_path, "-m", "pytest", "--capture=no", tests, *quick) == ""

@@ -46,6 +46,7 @@ def test_one_by_one_network_gives_3_from_imported_custom_memory():
 
 @pytest.mark.parametrize("affinity", ["offset", "buffer"])
 def test_all_memory_comes_from_the_allocator_aligned_and_goes_back(affinity):
+    """U14."""
     allocator = CountingAllocator()
     runtime = armnn.Runtime({"GpuAcc": allocator})
     with load(perceptron(1), runtime, gpuacc={"memory_affinity": affinity}) as session:

@@ -59,6 +59,7 @@ def importing():
 
 @pytest.mark.parametrize("wrap", [np.asarray, Producer])
 def test_frames_changed_in_place_are_seen_and_nothing_is_copied(importing, wrap):
+    """U14."""
     x, out = armnn.aligned_empty((1, 32)), host_outputs()
     for seed in range(3):
         x[...] = features(seed=seed)
@@ -77,6 +78,7 @@ def test_without_import_any_array_is_copied_silently(session):
 
 
 def test_a_misaligned_array_is_refused_with_the_alignment_that_it_needs(importing):
+    """U14."""
     misaligned, x = armnn.aligned_empty(49)[None, 1:], importable(features())
     with pytest.raises(armnn.MemoryImportError, match=r"input 'x'.*alignment of 64 bytes"):
         importing.run(misaligned[:, :32])

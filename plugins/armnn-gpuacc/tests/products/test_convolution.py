@@ -3,6 +3,8 @@ import pytest
 
 from armnn import ops
 from armnn_gpuacc import products
+from armnn_gpuacc.products import winograd
+from support.gpuacc import is_thorough
 
 RELU6 = (0.0, 6.0)
 
@@ -11,11 +13,17 @@ def conv(**options):
     return ops.Conv2d(**{"padding": "same", "clamp": RELU6, **options})
 
 
-def test_every_tile(bench, precision):
-    y = bench.layer(conv(strides=(2, 1)), bench.input(2, 13, 10, 40), 136, 3, 3)
-    # Without tensor cores, half storage changes only the loads, which all tiles share.
-    every = precision == "float" or bench.target().ptx
-    bench.check(y, precision, lambda names: names if every else names[:1], is_gpu=True)
+@pytest.mark.parametrize(
+    ("image", "outputs"), [((1, 3, 4, 8), 8), ((2, 13, 10, 40), 136)], ids=["small", "large"]
+)
+def test_every_tile(bench, precision, image, outputs):
+    def choose(names):
+        if precision == "half" and not bench.target().ptx:
+            return [min(names)]  # Half storage then changes only the loads, which all tiles share.
+        return names if is_thorough() else sorted(names)[::3]
+
+    y = bench.layer(conv(strides=(2, 1)), bench.input(*image), outputs, 3, 3)
+    bench.check(y, precision, choose, is_gpu=True)
 
 
 def test_every_tile_for_a_small_device_fits_it(bench):
@@ -67,9 +75,16 @@ def test_nan_reaches_only_the_windows_that_hold_it(bench, precision):
 
 
 @pytest.mark.parametrize("padding", ["same", ((0, 0), (0, 0)), ((2, 0), (0, 3))])
+def test_winograd(bench, monkeypatch, padding):
+    monkeypatch.setattr(winograd, "_THREE_LAUNCHES", 0)
+    y = bench.layer(conv(padding=padding), bench.input(2, 6, 9, 8), 12, 3, 3)
+    (name,) = bench.check(y, choose=lambda names: [max(names)], is_gpu=True)
+    assert name.startswith("winograd")
+
+
 @pytest.mark.parametrize("image", [(2, 16, 16, 64), (1, 19, 22, 100)])
-def test_winograd_is_chosen_where_it_saves_work(bench, image, padding):
-    y = bench.layer(conv(padding=padding), bench.input(*image), 120, 3, 3)
+def test_winograd_is_chosen_for_a_large_layer(bench, image):
+    y = bench.layer(conv(), bench.input(*image), 120, 3, 3)
     y = bench.apply(ops.Binary(ops.BinaryKind.ADD), y, bench.input(*y.shape))
     (name,) = bench.check(y, is_gpu=True, compute_units=1)
     assert name.startswith("winograd")

@@ -155,16 +155,15 @@ def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None
     return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
 
 
-def _dense_layer(node: Node | None) -> Block | None:
+def _dense_layer(node: Node) -> Block | None:
     """The node as a block, if it is a plain convolution from one pixel to one pixel."""
-    if not node or not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
+    if not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
         return None
     image, weights, *others = block.operands
     sizes = {tensor.shape[1:3] for tensor in (image, weights, node.output)}
     plain = block.core.groups == len(others) == 1 and not any(map(any, block.core.pads))
-    return (
-        block if plain and not block.planar and sizes == {(1, 1)} and weights.is_constant else None
-    )
+    fits = sizes == {(1, 1)} and weights.is_constant and not block.planar
+    return block if plain and fits else None
 
 
 def _merge_squeeze(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
@@ -180,12 +179,11 @@ def _merge_squeeze(node: Node, rewriter: Rewriter, target: Target) -> Tensor | N
         return None
     if not squeeze.fits(image, narrowing, widening, target):
         return None
+    rewriter.absorb(producer)
     mean = rewriter.sole_producer(image)
     if mean and is_image_mean(mean) and squeeze.fits(mean.inputs[0], narrowing, widening, target):
-        rewriter.absorb(mean, producer)
+        rewriter.absorb(mean)
         image = mean.inputs[0]
-    else:
-        rewriter.absorb(producer)
     clamp = cast("ops.Conv2d", first.core).clamp
     hidden = substituted(first.epilogue, {RESULT: clamped(RESULT, *clamp)})
     operands = (image, widening, last_bias, narrowing, bias)

@@ -22,18 +22,20 @@ from armnn_gpuacc.launch import (
     storage_type,
 )
 
-_ELEMENTS_PER_ITEM = 400  # Past this, an H100 is sooner done with a launch for each step.
+# Past either, an H100 is sooner done with a launch for each step.
+_ELEMENTS_PER_ITEM, _PIXELS_PER_ITEM = 400, 2
 _MOST_SLICES = 32  # One work-item adds them up.
 
 
 def fits(image: Tensor, narrowing: Tensor, widening: Tensor, target: Target) -> bool:
     """Whether an image and both layers' weights are little enough for one work-group."""
-    batch, *_, channels = image.shape
-    items = _items(target)
+    _, height, width, channels = image.shape
+    pixels, items = height * width, _items(target)
     return (
         channels % 4 == 0
         and max(channels, narrowing.shape[0], widening.shape[0]) <= 4 * items
-        and image.size // batch + narrowing.size + widening.size <= _ELEMENTS_PER_ITEM * items
+        and pixels <= _PIXELS_PER_ITEM * items
+        and pixels * channels + narrowing.size + widening.size <= _ELEMENTS_PER_ITEM * items
     )
 
 
