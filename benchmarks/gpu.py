@@ -98,7 +98,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "models",
         nargs="*",
-        default=["mobilenet_v2", "resnet50", MINILM],
+        default=["mobilenet_v2", "resnet50", "resnet18", "efficientnet_b0", MINILM],
         help="minilm or torchvision classifiers to export, or ONNX files whose names start so",
     )
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
