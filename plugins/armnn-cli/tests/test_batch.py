@@ -202,11 +202,11 @@ def on_ray(monkeypatch):
         for name in ("HOME", "RAY_TMPDIR"):
             monkeypatch.setenv(name, folder)
 
-        def run(*command):
+        def run(*command, status=0):
             done = subprocess.run([*offline.prefix(), *command], capture_output=True, text=True)
             assert done.returncode != offline.SOUGHT_ANOTHER_HOST
-            assert done.returncode == 0, done.stderr
-            return json.loads(done.stdout)
+            assert done.returncode == status, done.stderr
+            return done.stderr if status else json.loads(done.stdout)
 
         yield run
 
@@ -220,6 +220,13 @@ def test_ray_starts_embedded_and_resumes_a_local_job(armnn, on_ray):
     report = on_ray(armnn.script, "batch", doubler(), *JOB, *words)
     assert (report["already_done"], report["written"], report["failed"]) == (5, 35, 1)
     assert (results(), list(failures())) == (expected, ["bad.npy"])
+
+
+def test_an_address_with_no_cluster_is_refused_at_once(armnn, on_ray):
+    make_items(1)
+    message = on_ray(armnn.script, "batch", doubler(), *JOB, "--ray", "127.0.0.1:6379", status=2)
+    assert "cannot join Ray at 127.0.0.1:6379" in message
+    assert "Connection refused" in message
 
 
 def test_a_two_node_cluster_finishes_though_a_worker_is_killed(witnessed, on_ray):

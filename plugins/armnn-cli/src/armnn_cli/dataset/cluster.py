@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import socket
 from collections.abc import Generator, Iterable, Iterator
 from importlib.util import find_spec
 from typing import Any
@@ -18,10 +19,12 @@ from armnn_cli.dataset.worker import Job, Worker
 _LOCAL = "local"
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_BACKEND_LOG_LEVEL": "fatal",  # Or every job logs an "error" about its actors' arguments.
     # On Linux too, a new node then stays on loopback, and seeks no route to a public DNS server to
     # learn its own address. A process that joins a cluster takes its node's address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
+_CONNECT_SECONDS = 10
 _TASK_ITEMS = 256  # The most that a worker takes at once, and so the most that its death repeats.
 _TASKS_FOR_EACH_WORKER = 4
 
@@ -84,10 +87,13 @@ def _connect(address: str) -> Any:
     # With the dashboard off, its process does nothing but usage statistics. Even with those off it
     # asks the clouds' metadata services where it is, and no option stops that: so leave it out.
     no_dashboard = mock.patch("ray._private.services.start_api_server", return_value=("", None))
+    host, _, port = address.rpartition("//")[2].rpartition(":")
     try:
+        if host:  # Ray would try a wrong address for many minutes.
+            socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
         with no_dashboard:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **node)
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise InvalidArgumentError(
             f"cannot join Ray at {address} ({error}); give a running head's HOST:PORT, or 'local'"
         ) from error
