@@ -29,6 +29,7 @@ _A, _B = math.sqrt(0.5), math.sqrt(2)
 _POINTS = {2: (1.0,), 4: (_A, _B)}
 
 
+@np.errstate(all="ignore")  # Weights need not be finite.
 def transform_filters(weights: NDArray[Any], tile: int) -> NDArray[np.float32]:
     """Turn packed weights [vector, 9 * C, lanes] into [pair of points, vector, C, lanes]."""
     points = [0.0, *(sign * point for point in _POINTS[tile] for sign in (1, -1))]
