@@ -152,6 +152,26 @@ def hybrid_layers(n):
 
 
 @case(core=True)
+def hybrid_inputs_at_and_beside_halves(n):
+    halves = np.float32([0.5, -0.5, 1.5, 2.5, -2.5, 100.5])
+    near = [*halves, *np.nextafter(halves, np.float32(0)), 0.499995, -2.499995]
+    identity = n.constant(np.eye(16, dtype=np.int8), quantization=Quantization(1.0))
+    matrix, bias = n.apply(ops.Dequantize(), identity), np.zeros(16, np.float32)
+
+    def hybrid(low, asymmetric):  # Either way, a step is 1.
+        x = n.apply(ops.RoundToBytes(1, asymmetric), n.given(np.float32([[low, 127, *near]])))
+        return n.apply(ops.FullyConnected(), x, matrix, n.constant(bias))
+
+    return [hybrid(-127, False), hybrid(-128, True)]
+
+
+@case
+def a_dynamic_range_too_small_for_a_scale(n):
+    x = n.given(np.float32([[1e-44, 0, 0]]))
+    return n.apply(ops.DynamicFullyConnected(), x, weights(n, 5, 3), n.w(5))
+
+
+@case(core=True)
 def integer_arithmetic(n):
     a, b = q(n, 3, 7, 19), q(n, 3, 7, 19, scale=_OTHER)
     return [

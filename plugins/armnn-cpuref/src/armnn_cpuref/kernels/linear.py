@@ -43,7 +43,7 @@ def matmul(node: Node, a: Array, b: Array) -> Array:
 @kernel(ops.DynamicFullyConnected, declines=never)
 def dynamic_fully_connected(node: Node, x: Array, weights: Array, bias: Array) -> Array:
     low, high = np.minimum(x.min(), 0), np.maximum(x.max(), 0)
-    scale = (high - low) / 255 if high != low else np.float32(1)
+    scale = (high - low) / 255 or np.float32(1)  # A range of denormals may give 0 too.
     zero_point = np.clip(np.rint(-low / scale), 0, 255)
     steps = np.clip(np.rint(_rows(x) / scale) + zero_point, 0, 255) - zero_point
     scales, zero_points = cast(Quantization, node.inputs[1].quantization).arrays(2)

@@ -143,7 +143,7 @@ def _quantize(v: DynamicVariant, p: DynamicParameters, grid: list[Value], at: Wo
             levels.append(rounded(fma(fma(near, -scale, x), reciprocal, near)))
         else:
             signed = near + (zero_point - 128).astype(np.float32)
-            levels.append(rounded(signed + lanewise("copysign", 2.0**-17, signed)))
+            levels.append(rounded(lanewise("round", signed)))
     lift = splat(zero_point if v.scheme is Scheme.ONNX else constant(128, np.int32), lanes)
     store(p.target + at, part(narrow(levels, [lift] * REGISTERS, np.uint8), 0, v.lanes))
 
