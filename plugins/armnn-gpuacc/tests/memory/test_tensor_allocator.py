@@ -1,5 +1,7 @@
 """The contracts of Compute Library's `CLTensorAllocator`."""
 
+from unittest.mock import Mock
+
 import attrs
 import numpy as np
 import pyopencl as cl
@@ -15,6 +17,7 @@ from armnn_gpuacc.memory import (
     ClTensorAllocator,
     MemoryKind,
     allocators,
+    tensor_allocator,
 )
 from support.gpuacc import Spy, fail_as_the_driver_does
 
@@ -226,13 +229,20 @@ def test_a_mapping_lasts_until_it_is_unmapped_and_does_not_nest(tensor, device, 
         tensor.unmap(device.queue, mapping)
 
 
-def test_lock_and_unlock_map_on_its_own_queue(tensor):
+def test_lock_and_unlock_map_on_its_own_queue(device, monkeypatch):
+    queue = cl.CommandQueue(device.queue.context)
+    tensor = ClTensorAllocator(Tensor(VALUES.shape, VALUES.dtype), Device.open(queue=queue))
     tensor.allocate()
-    cl.enqueue_copy(tensor.queue, tensor.cl_data(), VALUES, is_blocking=False)
+    maps, unmaps = Mock(wraps=tensor_allocator.map_bytes), Mock(wraps=tensor_allocator.unmap)
+    monkeypatch.setattr(tensor_allocator, "map_bytes", maps)
+    monkeypatch.setattr(tensor_allocator, "unmap", unmaps)
+    cl.enqueue_copy(queue, tensor.cl_data(), VALUES, is_blocking=False)
     assert tensor.lock() is tensor.data()
     np.testing.assert_array_equal(tensor.data(), VALUES)
     tensor.unlock()
     assert tensor.data() is None
+    assert maps.call_args.args[0] == unmaps.call_args.args[0] == queue != device.queue
+    assert maps.call_args.kwargs["blocking"]
 
 
 def test_nothing_is_mapped_without_memory(tensor):
