@@ -106,3 +106,11 @@ def test_the_first_weights_context_stays():
     assert not context.insert_weights_management_ctx(WeightsManagerContext("", WeightsManager()))
     assert context.weights_management_ctx("") is first
     assert context.weights_management_ctx("A") is None
+
+
+def test_the_weights_mapping_is_live_and_ordered_by_target():
+    context = GraphContext()
+    mapping = context.weights_managers()
+    for target in "GpuAcc", "CpuAcc":
+        context.insert_weights_management_ctx(WeightsManagerContext(target, WeightsManager()))
+    assert list(mapping) == ["CpuAcc", "GpuAcc"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import attrs
 
@@ -51,6 +51,19 @@ class WeightsManagerContext:
     manager: "WeightsManager[TensorHandle]"
 
 
+_Entry = TypeVar("_Entry", MemoryManagerContext, WeightsManagerContext)
+
+
+def _insert_in_order(entries: dict[str, _Entry], entry: _Entry) -> bool:
+    """Sort in place, as callers hold the mapping. The first entry for a target stays."""
+    if entry.target in entries:
+        return False
+    entries[entry.target] = entry
+    for target in sorted(entries):
+        entries[target] = entries.pop(target)
+    return True
+
+
 class GraphContext:
     def __init__(self, backends: Iterable["IDeviceBackend"] = ()) -> None:
         self.state: dict[str, Any] = {}  # By backend name: a command queue, say.
@@ -67,12 +80,7 @@ class GraphContext:
 
     def insert_memory_management_ctx(self, entry: MemoryManagerContext) -> bool:
         """Store `entry`, unless its target is unspecified or already has one."""
-        if not entry.target or entry.target in self._memory:
-            return False
-        self._memory[entry.target] = entry
-        for target in sorted(self._memory):
-            self._memory[target] = self._memory.pop(target)
-        return True
+        return bool(entry.target) and _insert_in_order(self._memory, entry)
 
     def memory_management_ctx(self, target: str) -> MemoryManagerContext | None:
         return self._memory.get(target)
@@ -82,13 +90,13 @@ class GraphContext:
         return self._memory
 
     def insert_weights_management_ctx(self, entry: WeightsManagerContext) -> bool:
-        if entry.target in self._weights:
-            return False
-        self._weights[entry.target] = entry
-        return True
+        return _insert_in_order(self._weights, entry)
 
     def weights_management_ctx(self, target: str) -> WeightsManagerContext | None:
         return self._weights.get(target)
+
+    def weights_managers(self) -> dict[str, WeightsManagerContext]:
+        return self._weights
 
     def finalize(self) -> None:
         """Give every manager one pool. A failure leaves none allocated."""
