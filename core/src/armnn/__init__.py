@@ -1,10 +1,10 @@
 """An inference runtime for TFLite and ONNX models, with pluggable backends."""
 
-from armnn._optimizer.optimized import OptimizedNetwork
-from armnn._optimizer.placement import Placement
-from armnn._runtime.reports import LayerEvent, MemoryBlock, MemoryReport
-from armnn._runtime.runtime import BackendInfo, Runtime, load, optimize, read_model
-from armnn._runtime.session import Session
+from armnn._load.optimized import OptimizedNetwork
+from armnn._plan.placement import Placement
+from armnn._run.reports import LayerEvent, MemoryBlock, MemoryReport
+from armnn._run.session import Session
+from armnn._runtime import BackendInfo, Runtime, load, optimize, read_model
 from armnn._saved.writer import save_network
 from armnn.backend import IDeviceBackend
 from armnn.errors import (

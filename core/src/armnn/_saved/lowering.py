@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
-from armnn._optimizer.outline import Outline
-from armnn._optimizer.tracer import Tracer
+from armnn._plan.outline import Outline
+from armnn._plan.tracer import Tracer
 from armnn._saved.refusal import Refusal
 from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import UNKNOWN, Evaluator, Graph, Limits, Node, Operator, Tensor

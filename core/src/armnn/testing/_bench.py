@@ -7,11 +7,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from armnn._optimizer.backends import start_backend
-from armnn._optimizer.optimized import OptimizedNetwork
-from armnn._optimizer.options import Options, Settings
-from armnn._runtime.runtime import Runtime, optimize
-from armnn._runtime.session import Session
+from armnn._load.optimized import OptimizedNetwork
+from armnn._plan.backends import start_backend
+from armnn._plan.options import Options, Settings
+from armnn._run.session import Session
+from armnn._runtime import Runtime, optimize
 from armnn.backend import GraphConfig, IDeviceBackend
 from armnn.errors import BackendUnavailableError, UnsupportedError
 from armnn.graph import Array, Node, Tensor

@@ -1,0 +1,1 @@
+"""What happens once for a plan: a network is traced, simplified, placed and laid out."""

@@ -1,0 +1,46 @@
+"""Rewrites that help every backend. Each is one linear sweep, and none reads a large weight.
+
+Quantised results keep their bits, except in the QDQ groups that are turned into integer
+operators. Float results may change by a rounding.
+"""
+
+from armnn import ops
+from armnn._plan.passes import arithmetic, folding, layout, redundancy
+from armnn._plan.passes.activations import recognize_activation
+from armnn._plan.passes.attention import fold_attention_scale, recognize_attention
+from armnn._plan.passes.halves import HalfWidener
+from armnn._plan.passes.layer_norm import recognize_layer_norm
+from armnn._plan.passes.qdq import fuse_qdq_group
+from armnn._plan.passes.softmax import recognize_softmax
+from armnn.graph import Evaluator, Graph, Rule, rewrite
+
+__all__ = ["simplify"]
+
+
+def simplify(graph: Graph, evaluator: Evaluator | None) -> Graph:
+    """An equivalent graph on the same inputs. Without an evaluator, weights stay as they are."""
+
+    def sweep(*rules: Rule) -> None:
+        nonlocal graph
+        graph = rewrite(graph, *rules, evaluator=evaluator)
+
+    def tidy(*rules: Rule) -> None:
+        sweep(redundancy.drop_identity, redundancy.join_moves, *rules, redundancy.Merger())
+
+    sweep(HalfWidener(), arithmetic.drop_broadcast)
+    tidy(arithmetic.simplify_arithmetic, redundancy.keep_reduced_axes)
+    sweep(recognize_activation, recognize_layer_norm, recognize_softmax)
+    graph = layout.sink_transposes(graph, evaluator)
+    # Some normalisations are over the last axis only now.
+    tidy(layout.transpose_as_reshape, recognize_layer_norm)
+    if any(isinstance(node.op, ops.MatMul) for node in graph.nodes):
+        sweep(recognize_attention)
+        graph = layout.sink_transposes(graph, evaluator)
+        tidy(layout.transpose_as_reshape)
+    moves = redundancy.join_moves, layout.transpose_before_unsqueeze, layout.sink_reshape
+    sweep(*moves, fold_attention_scale)
+    if evaluator:
+        sweep(folding.matmul_as_layer, folding.fold_scale_or_shift, folding.fold_clamp)
+        sweep(fuse_qdq_group)
+    tidy(folding.fold_pad)
+    return graph

@@ -1,0 +1,77 @@
+"""Layer normalisation, spelt out in means and arithmetic."""
+
+import numpy as np
+
+from armnn import ops
+from armnn._plan.passes.matching import (
+    ADD,
+    DIV,
+    MUL,
+    SUB,
+    absorb_between,
+    either_way,
+    inputs_of,
+    is_float,
+    shifting,
+)
+from armnn.graph import Node, Rewriter, Tensor
+from armnn.ops import BinaryKind, UnaryKind
+
+_SQUARED_DIFFERENCE = ops.Binary(BinaryKind.SQUARED_DIFFERENCE)
+
+
+def recognize_layer_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if node.op not in (ADD, MUL, DIV) or not is_float(node):
+        return None
+    if node.op == ADD:
+        return _as_scale_and_shift(node, rewriter)
+    # (x - mean) / sqrt(variance + epsilon). The gain and the bias are folded in later.
+    root = UnaryKind.SQRT if node.op == DIV else UnaryKind.RSQRT
+    for centred, deviation in [node.inputs] if node.op == DIV else either_way(node.inputs):
+        found = _statistics(rewriter, deviation, root)
+        if found and inputs_of(rewriter, centred, SUB) == found[:2]:
+            absorb_between(rewriter, node, found[0])
+            return _normalized(rewriter, found[0], found[2])
+    return None
+
+
+def _as_scale_and_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """TensorFlow's `x * scale + (bias - mean * scale)`, with `scale = gain * rsqrt(...)`."""
+    for scaled, shift in either_way(node.inputs):
+        if not (terms := inputs_of(rewriter, shift, SUB)):
+            continue
+        bias, scaled_mean = terms
+        for x, scale in either_way(inputs_of(rewriter, scaled, MUL)):
+            for inverse_deviation, gain in either_way(inputs_of(rewriter, scale, MUL)):
+                found = _statistics(rewriter, inverse_deviation, UnaryKind.RSQRT)
+                if not (found and found[0] is x and gain.is_constant and bias.is_constant):
+                    continue
+                if set(inputs_of(rewriter, scaled_mean, MUL)) == {found[1], scale}:
+                    absorb_between(rewriter, node, x)
+                    normal = _normalized(rewriter, x, found[2])
+                    return rewriter.apply(ADD, rewriter.apply(MUL, normal, gain), bias)
+    return None
+
+
+def _statistics(
+    rewriter: Rewriter, deviation: Tensor, root: UnaryKind
+) -> tuple[Tensor, Tensor, float] | None:
+    """(x, its mean, epsilon), if `deviation` is this root of x's variance plus epsilon."""
+    padded = inputs_of(rewriter, deviation, ops.Unary(root))
+    if not (padded and (shifted := shifting(rewriter.producer(padded[0])))):
+        return None
+    variance, epsilon = shifted
+    row_mean = ops.Reduce(ops.ReduceKind.MEAN, (variance.rank - 1,), keep_dims=True)
+    if not (squares := inputs_of(rewriter, variance, row_mean)):
+        return None
+    operands = inputs_of(rewriter, squares[0], _SQUARED_DIFFERENCE)
+    if len(factors := set(inputs_of(rewriter, squares[0], MUL))) == 1:
+        operands = inputs_of(rewriter, factors.pop(), SUB)
+    if operands and inputs_of(rewriter, operands[1], row_mean) == operands[:1]:
+        return operands[0], operands[1], epsilon
+    return None
+
+
+def _normalized(rewriter: Rewriter, x: Tensor, epsilon: float) -> Tensor:
+    gain, bias = (rewriter.constant(np.full(x.shape[-1], value, x.dtype)) for value in (1, 0))
+    return rewriter.apply(ops.LayerNorm(epsilon), x, gain, bias)

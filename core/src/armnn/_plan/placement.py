@@ -1,0 +1,84 @@
+"""Giving each node to the first backend that accepts it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import attrs
+
+from armnn._plan.backends import Backends, blaming
+from armnn.errors import UnsupportedError
+from armnn.graph import Builder, Evaluator, Graph, Node, Tensor
+from armnn.graph.operator import as_tensors
+
+
+@attrs.frozen
+class Placement:
+    """Where one node runs. `reason` says why each backend that was preferred did not take it."""
+
+    name: str  # The names of the model's nodes that it stands for, joined by "+".
+    op: str
+    backend: str
+    reason: str
+    node: Node = attrs.field(repr=False, eq=False)
+
+
+def unsupported(refused: Iterable[tuple[Node, str]]) -> UnsupportedError:
+    """One error for all the nodes that cannot run."""
+    names: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for node, reason in refused:
+        names[node.op.label, reason].append(repr(node.name))
+    lines = (f"\n  {op} {', '.join(each)}: {reason}" for (op, reason), each in names.items())
+    return UnsupportedError(
+        f"these nodes cannot run:{''.join(lines)}\nAdd a backend that takes them (CpuRef has "
+        "every built-in operator) or a plugin that implements them, or export the model without."
+    )
+
+
+class Placer:
+    def __init__(self, backends: Backends, evaluator: Evaluator) -> None:
+        self.placements: list[Placement] = []
+        self.refused: list[tuple[Node, str]] = []
+        self._backends, self._evaluator = backends, evaluator
+        self._replacements: dict[Tensor, Tensor] = {}
+
+    def place(self, graph: Graph) -> Graph:
+        for node in graph.nodes:
+            self._place(node)
+        outputs = tuple(self._replacements.get(tensor, tensor) for tensor in graph.outputs)
+        return Graph(tuple(each.node for each in self.placements), graph.inputs, outputs)
+
+    def _place(self, node: Node) -> None:
+        node = node.substitute(self._replacements)
+        reasons: list[str] = []
+        for name in self._backends.order:
+            if not (reason := self._backends.absent.get(name) or self._objection(name, node)):
+                placed = attrs.evolve(node, backend=name)
+                entry = "+".join(node.sources), node.op.label, name, "; ".join(reasons), placed
+                self.placements.append(Placement(*entry))
+                return
+            if name in self._backends.ready and self._place_in_parts(name, node):
+                return
+            reasons.append(f"{name}: {reason}")
+        self.refused.append((node, "; ".join(reasons)))
+
+    def _objection(self, name: str, node: Node) -> str:
+        with blaming(name, node):
+            status = self._backends.ready[name].validate_node(node)
+            return "" if status else status.reason
+
+    def _place_in_parts(self, name: str, node: Node) -> bool:
+        """Break a composite up, if this backend then takes some of it."""
+        builder = Builder(evaluator=self._evaluator)
+        if (results := node.op.decompose(builder, *node.inputs)) is None:
+            return False
+        parts: Sequence[Node] = [
+            attrs.evolve(part, name=node.name, fused=node.fused) for part in builder.nodes
+        ]
+        if all(self._objection(name, part) for part in parts):
+            return False
+        for part in parts:
+            self._place(part)
+        for old, new in zip(node.outputs, as_tensors(results), strict=True):
+            self._replacements[old] = self._replacements.get(new, new)
+            self._replacements[old].name = old.name
+        return True

@@ -1,0 +1,124 @@
+"""Letting tensors share memory: sub-tensors, reshaped views and operators that work in place."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from armnn import ops
+from armnn._plan.backends import Backends, blaming
+from armnn._plan.transfers import Transfer
+from armnn.backend import HOST, View
+from armnn.graph import Graph, Node, Shape, Tensor
+
+
+class Alias(NamedTuple):
+    """A tensor is the box of `parent` at `coords` or, with no coords, all of it."""
+
+    parent: Tensor
+    coords: Shape | None
+    root: Tensor
+    view: View
+
+
+class Storage:
+    """`aliases` has each parent before its parts. `nodes` are those that still have to run."""
+
+    def __init__(self, graph: Graph, homes: Mapping[Tensor, str], backends: Backends) -> None:
+        self.aliases: dict[Tensor, Alias] = {}
+        self._homes, self._backends = homes, backends
+        self._ports = {*graph.inputs, *graph.outputs}
+        self._parents: set[Tensor] = set()
+        self._users: defaultdict[Tensor, list[Node]] = defaultdict(list)
+        self._last_use: dict[Tensor, int] = {}  # For a root, that of any of its aliases.
+        for step, node in enumerate(graph.nodes):
+            for tensor in (*node.inputs, *node.outputs):
+                self._users[tensor].append(node)
+                self._last_use[tensor] = step
+        # Destinations are settled last to first, so that nested concatenations share one root.
+        skipped = {node for node in reversed(graph.nodes) if self._produce_in_destination(node)}
+        for step, node in enumerate(graph.nodes):
+            if node in skipped or self._read_in_source(node):
+                skipped.add(node)
+            else:
+                self._work_in_place(node, step)
+        self.nodes = tuple(node for node in graph.nodes if node not in skipped)
+
+    def root(self, tensor: Tensor) -> Tensor:
+        return self.aliases[tensor].root if tensor in self.aliases else tensor
+
+    def _produce_in_destination(self, node: Node) -> bool:
+        if isinstance(node.op, ops.Reshape):
+            settled = not self._is_free(node.output)
+            return settled and self._share({node.inputs[0]: None}, node.output)
+        if not isinstance(node.op, ops.Concat) or len(set(node.inputs)) < len(node.inputs):
+            return False
+        parts: dict[Tensor, Shape | None] = {}
+        coords = [0] * node.output.rank
+        for part in node.inputs:
+            parts[part] = tuple(coords)
+            coords[node.op.axis] += part.shape[node.op.axis]
+        return self._share(parts, node.output)
+
+    def _read_in_source(self, node: Node) -> bool:
+        if isinstance(node.op, ops.Reshape):
+            return self._share({node.output: None}, node.inputs[0])
+        if isinstance(node.op, ops.Slice) and set(node.op.steps) <= {1}:
+            coords = tuple(taken.start for taken in node.op.ranges(node.inputs[0]))
+            return self._share({node.output: coords}, node.inputs[0])
+        return False
+
+    def _work_in_place(self, node: Node, step: int) -> None:
+        output = node.outputs[0]
+        if isinstance(node.op, Transfer) or not self._is_free(output):
+            return
+        with blaming(node.backend, node):
+            candidates = self._backends.ready[node.backend].in_place_inputs(node)
+        for tensor in candidates:
+            root = self.root(tensor)
+            if (
+                not root.is_constant
+                and root not in self._ports
+                and root.nbytes == tensor.nbytes == output.nbytes
+                and self._last_use[root] == step
+                and all(other is tensor or self.root(other) is not root for other in node.inputs)
+            ):
+                self._add(output, Alias(tensor, None, root, View.whole(output.shape)))
+                return
+
+    def _share(self, parts: Mapping[Tensor, Shape | None], parent: Tensor) -> bool:
+        """Put all these tensors inside `parent`, or none of them."""
+        whole = self.aliases[parent].view if parent in self.aliases else View.whole(parent.shape)
+        aliases = {}
+        for part, coords in parts.items():
+            if coords is None:
+                view = View.whole(part.shape, whole.offset)
+            else:
+                view = whole.part(part.shape, coords, part.dtype.itemsize)
+            if (
+                parent.is_constant
+                or not self._is_free(part)
+                or part.quantization != parent.quantization
+                or (coords is None and not whole.is_dense)
+                or not all(self._accepts(user, part, view) for user in self._users[part])
+            ):
+                return False
+            aliases[part] = Alias(parent, coords, self.root(parent), view)
+        for part, alias in aliases.items():
+            self._add(part, alias)
+        return True
+
+    def _is_free(self, tensor: Tensor) -> bool:
+        """Whether nothing has yet been decided about where the tensor lies."""
+        taken = tensor in self.aliases or tensor in self._parents or tensor in self._ports
+        return not taken and not tensor.is_constant
+
+    def _accepts(self, node: Node, tensor: Tensor, view: View) -> bool:
+        if isinstance(node.op, Transfer):
+            return self._homes[tensor] == HOST or view == View.whole(tensor.shape)
+        with blaming(node.backend, node):
+            return self._backends.ready[node.backend].accepts_view(node, tensor, view)
+
+    def _add(self, tensor: Tensor, alias: Alias) -> None:
+        self.aliases[tensor] = alias
+        self._parents.add(alias.parent)
+        self._last_use[alias.root] = max(self._last_use[alias.root], self._last_use[tensor])

@@ -1,0 +1,152 @@
+"""A loaded network."""
+
+import threading
+import weakref
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import attrs
+
+from armnn._load.optimized import OptimizedNetwork
+from armnn._plan.placement import Placement
+from armnn._run.execution import Observer
+from armnn._run.ports import Ports
+from armnn._run.program import Program, Run
+from armnn._run.reports import LayerCallback, LayerEvent, MemoryReport
+from armnn.backend.config import available_cpus
+from armnn.errors import InvalidArgumentError
+from armnn.graph import Array, TensorInfo, refuse_if
+
+if TYPE_CHECKING:
+    from armnn._runtime import Runtime
+
+
+class Session:
+    """Made by `load` or `Runtime.load_network`. Any number of threads may run it at once."""
+
+    def __init__(self, optimized: OptimizedNetwork, runtime: "Runtime") -> None:
+        self.inputs: dict[str, TensorInfo] = dict(optimized.inputs)
+        self.outputs: dict[str, TensorInfo] = dict(optimized.outputs)
+        self._optimized, self._runtime = optimized, runtime
+        self._backends = optimized._specializer.backends
+        self._ports = Ports(optimized.inputs, optimized.outputs, self._backends)
+        self._output_names = tuple(optimized.outputs)
+        outline = optimized._outline
+        self._program = Program(
+            outline,
+            optimized._specializer,
+            tuple(self.inputs),
+            self._output_names,
+            optimized._known,
+        )
+        self._closed = False
+        self._free = weakref.finalize(self, self._program.close)
+        self._state_lock = threading.RLock()
+        self.reset_state()
+        self._last = Run()
+        if optimized._likely is not None:
+            self._last.plans[self._program.plan(0, outline.arguments, optimized._likely)] = None
+
+    def run(
+        self, inputs: Any, out: Any = None, *, on_layer: LayerCallback | None = None
+    ) -> dict[str, Array]:
+        """Run on a dict of arrays by input name, or on a bare array if there is one input.
+
+        `out` has an array to write into for every output. `on_layer` is called after each layer,
+        with copies of its outputs.
+        """
+        return self._run(inputs, out, Observer(on_layer, True) if on_layer else None)
+
+    def run_async(self, inputs: Any, out: Any = None) -> Future[dict[str, Array]]:
+        """Queue a run. Leave the arrays alone until it is done. Stateful runs keep their order."""
+        self._require_open()
+        return self._workers.submit(self.run, dict(inputs) if type(inputs) is dict else inputs, out)
+
+    def profile(self, inputs: Any) -> list[LayerEvent]:
+        """Run layer by layer, and tell how long each took."""
+        events: list[LayerEvent] = []
+        self._run(inputs, None, Observer(events.append, False))
+        return events
+
+    @property
+    def placement(self) -> list[Placement]:
+        """Where each node of the last run ran. Before any run, as far as that is known."""
+        if not self._last.plans:
+            return list(self._optimized.placement)
+        return [entry for plan in self._last.plans for entry in plan.segment.placements]
+
+    @property
+    def memory(self) -> MemoryReport:
+        """The working memory of the last run, and the weights that are held."""
+        run, blocks, steps = self._last, [], 0
+        for plan in run.plans:
+            blocks += [
+                attrs.evolve(
+                    each, first_step=each.first_step + steps, last_step=each.last_step + steps
+                )
+                for each in plan.memory.blocks
+            ]
+            steps += len(plan.segment.schedule.graph.nodes)
+        return MemoryReport(
+            sum(plan.memory.arena_bytes for plan in run.plans),
+            sum(plan.memory.lower_bound_bytes for plan in run.plans),
+            sum(plan.memory.scratch_bytes for plan in run.plans),
+            sum(manager.size for manager in self._backends.weights.values()),
+            run.copied_bytes,
+            tuple(blocks),
+        )
+
+    def reset_state(self) -> None:
+        """Put a stateful model back as it was when loaded."""
+        self._require_open()
+        with self._state_lock:
+            self._state = [constant.read() for constant in self._optimized._initial_state]
+
+    def clone(self) -> "Session":
+        """A session that shares these weights, starts with fresh state and is closed on its own."""
+        self._require_open()
+        return self._runtime.load_network(self._optimized)
+
+    def close(self) -> None:
+        """Free the memory. Runs in progress finish, and free theirs; queued ones raise."""
+        self._closed = True
+        if workers := vars(self).get("_workers"):
+            workers.shutdown(wait=False)
+        self._free()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the network, weights and state, and loads them for itself."""
+        self._require_open()
+        refuse_if(self._runtime._allocators, "custom allocators cannot go to another process")
+        return self._runtime._reload, self._optimized._recipe, {"_state": self._state}
+
+    @cached_property
+    def _workers(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(1 if self._state else available_cpus(), "armnn")
+
+    def _run(self, inputs: Any, out: Any, observer: Observer | None) -> dict[str, Array]:
+        self._require_open()
+        arguments = self._ports.arguments(inputs)
+        destinations = () if out is None else self._ports.destinations(out, arguments)
+        run = Run(observer)
+        if self._state:
+            with self._state_lock:
+                results = self._program.run(arguments + self._state, run, destinations)
+                self._state = results[len(self._output_names) :]
+        else:
+            results = self._program.run(arguments, run, destinations)
+        self._last = run
+        if out is not None:
+            results = [getattr(each, "buffer", each) for each in results]
+        return dict(zip(self._output_names, results, strict=False))
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise InvalidArgumentError("this session is closed; load the model again")

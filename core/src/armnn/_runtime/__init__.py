@@ -1,1 +1,0 @@
-"""Giving schedules memory, and running them."""
