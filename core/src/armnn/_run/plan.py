@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import Any
 
+from armnn._fork import after_fork
 from armnn._plan.segment import Segment
 from armnn._run.execution import Execution, Observer
 from armnn.backend.config import available_cpus
@@ -18,9 +19,8 @@ class Plan:
         self._closed = False
         self._idle = [new_execution()]  # Last in, first out: that one's memory is in the cache.
         self.memory = self._idle[0].report()
-        self._turns: SimpleQueue[None] = SimpleQueue()
-        for _ in range(max(2, available_cpus())):
-            self._turns.put(None)
+        self._deal_turns()
+        after_fork(self._deal_turns)  # The runs that held some do not go on in a child.
 
     def run(self, feeds: Sequence[Any], results: list[Any], observer: Observer | None) -> int:
         execution = None
@@ -46,3 +46,8 @@ class Plan:
         with ExitStack() as closing, suppress(IndexError):
             while True:
                 closing.callback(self._idle.pop().close)
+
+    def _deal_turns(self) -> None:
+        self._turns: SimpleQueue[None] = SimpleQueue()
+        for _ in range(max(2, available_cpus())):
+            self._turns.put(None)

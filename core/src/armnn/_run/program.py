@@ -1,7 +1,6 @@
 """Running a network: segment after segment, each from a bounded cache of plans."""
 
 import itertools
-import threading
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,6 +10,7 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
+from armnn._fork import ForkSafeLock
 from armnn._plan.outline import Outline
 from armnn._plan.segment import Segment, Specializer, signature
 from armnn._run.execution import Execution, Observer
@@ -54,7 +54,7 @@ class Program:
         self._plans: defaultdict[int, dict[Hashable, Plan]] = defaultdict(dict)
         self._subprograms: dict[Network, Program] = {}
         self._clock = itertools.count()
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
         self._closed = False
 
     def run(self, values: list[Any], run: Run, out: Sequence[Any] = ()) -> list[Any]:

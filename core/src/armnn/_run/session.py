@@ -1,15 +1,16 @@
 """A loaded network."""
 
-import threading
 import weakref
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
+from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
+from armnn._fork import ForkSafeLock
 from armnn._load.optimized import OptimizedNetwork
 from armnn._plan.placement import Placement
+from armnn._run.background import Background
 from armnn._run.execution import Observer
 from armnn._run.ports import Ports
 from armnn._run.program import Program, Run
@@ -42,8 +43,10 @@ class Session:
         )
         self._closed = False
         self._free = weakref.finalize(self, self._program.close)
-        self._state_lock = threading.RLock()
+        self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
+        self._state_lock = ForkSafeLock()
         self.reset_state()
+        self._background = Background(1 if self._state else available_cpus())
         self._last = Run()
         if optimized._likely is not None:
             self._last.plans[self._program.plan(0, outline.arguments, optimized._likely)] = None
@@ -61,7 +64,8 @@ class Session:
     def run_async(self, inputs: Any, out: Any = None) -> Future[dict[str, Array]]:
         """Queue a run. Leave the arrays alone until it is done. Stateful runs keep their order."""
         self._require_open()
-        return self._workers.submit(self.run, dict(inputs) if type(inputs) is dict else inputs, out)
+        inputs = dict(inputs) if type(inputs) is dict else inputs
+        return self._background.submit(partial(self.run, inputs, out))
 
     def profile(self, inputs: Any) -> list[LayerEvent]:
         """Run layer by layer, and tell how long each took."""
@@ -111,8 +115,7 @@ class Session:
     def close(self) -> None:
         """Free the memory. Runs in progress finish, and free theirs; queued ones raise."""
         self._closed = True
-        if workers := vars(self).get("_workers"):
-            workers.shutdown(wait=False)
+        self._background.close()
         self._free()
 
     def __enter__(self) -> Self:
@@ -126,10 +129,6 @@ class Session:
         self._require_open()
         refuse_if(self._runtime._allocators, "custom allocators cannot go to another process")
         return self._runtime._reload, self._optimized._recipe, {"_state": self._state}
-
-    @cached_property
-    def _workers(self) -> ThreadPoolExecutor:
-        return ThreadPoolExecutor(1 if self._state else available_cpus(), "armnn")
 
     def _run(self, inputs: Any, out: Any, observer: Observer | None) -> dict[str, Array]:
         self._require_open()

@@ -1,5 +1,6 @@
 """The contract for backends, and the parts that they can share."""
 
+from armnn._fork import ForkSafeLock, after_fork
 from armnn.backend.base import BaseBackend
 from armnn.backend.cache import DiskCache, cache_folder
 from armnn.backend.config import GraphConfig
@@ -14,6 +15,7 @@ __all__ = [
     "BaseBackend",
     "DeviceBuffer",
     "DiskCache",
+    "ForkSafeLock",
     "Function",
     "GraphConfig",
     "GraphContext",
@@ -26,5 +28,6 @@ __all__ = [
     "TensorHandle",
     "View",
     "WeightsManagerContext",
+    "after_fork",
     "cache_folder",
 ]

@@ -1,10 +1,10 @@
 """Sharing packed weights among the functions, plans and sessions of one network."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Generic, Protocol, TypeVar
 
+from armnn._fork import ForkSafeLock
 from armnn.graph import refuse_if
 
 
@@ -24,7 +24,7 @@ class WeightsManager(Generic[_Weights]):
     def __init__(self) -> None:
         self._held: dict[Hashable, _Weights] = {}
         self._users: Counter[Hashable] = Counter()
-        self._lock = threading.RLock()
+        self._lock = ForkSafeLock()
 
     @property
     def size(self) -> int:

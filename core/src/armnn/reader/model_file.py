@@ -64,7 +64,7 @@ class ModelFile:
         if not stat.S_ISREG(path.stat().st_mode):
             raise ValueError("it is a folder or a device, not a file")
         self._descriptor = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._descriptor)
+        weakref.finalize(self, os.close, self._descriptor).atexit = False
         self._version = self._current_version()
         self.size = self._version[0]
         mapped = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) if self.size else b""

@@ -2,14 +2,14 @@
 
 import contextlib
 import functools
-import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
+from armnn.backend import ForkSafeLock
 from armnn.backend.config import available_cpus
 
-_lock = threading.Lock()
+_lock = ForkSafeLock()
 _limits: list[int] = []  # Of the kernels running now. The setting is one for the whole process.
 _originals: list[int] = []
 

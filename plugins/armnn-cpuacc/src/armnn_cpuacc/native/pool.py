@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import threading
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.backend import ForkSafeLock
 from armnn.backend.config import available_cpus
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Call, Code
@@ -25,6 +27,7 @@ _NativeFunction = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.
 _RUN_ALONE = Code(runner.run_alone.function, None, runner.JobParameters)
 _RUN_TOGETHER = Code(runner.run_together.function, None, runner.PoolParameters)
 _WORK = Code(runner.work.function, None, runner.PoolParameters)
+_DISMISS = Code(runner.dismiss.function, None, runner.PoolParameters)
 
 # CPython's own locks need no GIL, and exist wherever Python does.
 _allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
@@ -55,16 +58,19 @@ class _Workers:
         )
         self._parameters: NDArray[np.int64] = np.array(parameters, np.int64)
         self.table = self._parameters.ctypes.data
-        self._work = _NativeFunction(cache.addresses([_WORK])[_WORK])
+        self._work, self._dismiss = map(
+            _NativeFunction, cache.addresses([_WORK, _DISMISS]).values()
+        )
         self._threads = [
             threading.Thread(target=self._serve, args=(number,), name="CpuAcc", daemon=True)
             for number in range(1, threads)
         ]
 
     def start(self) -> None:
-        """Start the threads. If this is interrupted, runs make do with those that did start."""
-        for thread in self._threads:
-            thread.start()
+        """Start the threads. Runs make do with those that did start."""
+        with contextlib.suppress(RuntimeError):  # Python is exiting, or the system has no more.
+            for thread in self._threads:
+                thread.start()
 
     def _serve(self, number: int) -> None:
         self._work(self.table, number, 0)  # Meanwhile this frame keeps the tables alive.
@@ -72,10 +78,7 @@ class _Workers:
     def stop(self) -> None:
         if self.process != os.getpid():
             return
-        self._state[runner.TAKEN // 8] = 1  # Any later run goes alone.
-        self._state[runner.CLOSED // 8] = 1
-        for lock in self._locks.tolist():
-            _release_lock(lock)
+        self._dismiss(self.table, 0, 0)  # A later run finds no help, and does all the work itself.
         for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
 
@@ -91,17 +94,18 @@ class ThreadPool:
         self.threads = min(threads, _MOST_THREADS_PER_CORE * available_cpus())
         self._workers: _Workers | None = None
         self._stop: Callable[[], object] = lambda: None
+        self._lock = ForkSafeLock()
 
     def close(self) -> None:
         """End the workers. A later run starts new ones."""
-        with cache.lock:
+        with self._lock:
             self._workers = None
             self._stop()
 
     def workers(self) -> _Workers:
         workers = self._workers
         if workers is None or workers.process != os.getpid():  # A forked child has no threads.
-            with cache.lock:
+            with self._lock:
                 if self._workers is workers:
                     self._workers = workers = _Workers(self.threads)
                     self._stop = weakref.finalize(self, workers.stop)
@@ -119,7 +123,7 @@ class NativeFunction:
     def __init__(
         self, calls: Sequence[Call], pool: ThreadPool, resolve: Callable[[Any], int]
     ) -> None:
-        runners = [_RUN_ALONE, _RUN_TOGETHER, _WORK] if pool.threads > 1 else [_RUN_ALONE]
+        runners = [_RUN_ALONE, _RUN_TOGETHER, _WORK, _DISMISS] if pool.threads > 1 else [_RUN_ALONE]
         addresses = cache.addresses([*runners, *codes_of(calls)])
         self.program = program = Program(calls, pool.threads, addresses, resolve)
         self._pool = pool if program.is_parallel else None

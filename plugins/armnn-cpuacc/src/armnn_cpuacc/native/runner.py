@@ -171,3 +171,12 @@ def work(_: None, p: PoolParameters, thread: int, _unused: int) -> None:
             # If a run began meanwhile, stay awake, unless its waker has already released the lock.
             if atomic_read(p.state + EPOCH) == seen or not atomic_swap(asleep, 0):
                 invoke(p.acquire, entry(p.locks, thread), 1)
+
+
+@kernel
+def dismiss(_: None, p: PoolParameters, _begin: int, _end: int) -> None:
+    """End the workers. Only a sleeper's lock is held, so only those may be released."""
+    atomic_swap(p.state + CLOSED, 1)
+    atomic_add(p.state + EPOCH, 1)  # Stops a worker that is about to fall asleep.
+    for thread in range(p.threads):
+        _wake_children(p, thread)
