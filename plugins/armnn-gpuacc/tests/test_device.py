@@ -13,7 +13,7 @@ import armnn
 from armnn.backend import DiskCache
 from armnn_gpuacc.device import Device, choice
 from armnn_gpuacc.device.programs import Programs
-from armnn_gpuacc.kernels import source
+from armnn_gpuacc.lowering import source
 from support.allocators import CountingAllocator
 from support.gpuacc import fail_as_the_driver_does, load
 from support.networks import check_perceptron, features, perceptron

@@ -8,8 +8,8 @@ import pytest
 import armnn
 import armnn_gpuacc
 from armnn_gpuacc.device import Device, upload
+from armnn_gpuacc.fusion import batch_split
 from armnn_gpuacc.memory import pinned
-from armnn_gpuacc.passes import batch_split
 from support.cpuacc.sketch import Sketch, assert_matches_reference
 from support.gpuacc import load
 from support.networks import check_perceptron, features, perceptron

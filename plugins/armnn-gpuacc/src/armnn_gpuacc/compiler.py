@@ -8,11 +8,12 @@ from pathlib import Path
 from armnn.backend import GraphConfig, cache_folder
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Graph, Node
-from armnn_gpuacc import kernels, products
 from armnn_gpuacc.device import Device
+from armnn_gpuacc.fusion.batch_split import split_first_layers
+from armnn_gpuacc.fusion.blocks import fuse
+from armnn_gpuacc.fusion.half_storage import store_as_half
 from armnn_gpuacc.launch import Launch, Target
-from armnn_gpuacc.passes.batch_split import split_first_layers
-from armnn_gpuacc.passes.half_storage import store_as_half
+from armnn_gpuacc.lowering import DeclinedError, variants
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 
 
@@ -37,31 +38,23 @@ class Compiler:
 
     def declines(self, node: Node) -> str:
         """Why no kernel can run the node. Empty if one can."""
-        if _is_product(node):
-            return products.declines(node, self.target) or ""
         try:
-            kernels.launches(node, self.target)
-        except (kernels.DeclinedError, InvalidArgumentError) as reason:
+            variants(node, self.target)
+        except (DeclinedError, InvalidArgumentError) as reason:
             return str(reason)
         return ""
 
     def rewrite(self, partition: Graph) -> Graph:
-        graph = products.fuse(partition, self.target)
+        graph = fuse(partition, self.target)
         if self.target.fp16:
             graph = store_as_half(graph)
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
-        self._tuner.tune(products.variants(x, self.target) for x in graph.nodes if _is_product(x))
+        self._tuner.tune(variants(node, self.target) for node in graph.nodes)
         return graph
 
     def launches(self, node: Node) -> tuple[Launch, ...]:
-        if _is_product(node):
-            return self._tuner.launches(products.variants(node, self.target))
-        return kernels.launches(node, self.target)
-
-
-def _is_product(node: Node) -> bool:
-    return products.Block.of(node) is not None
+        return self._tuner.launches(variants(node, self.target))
 
 
 def _tuning_file(path: object) -> TuningFile:

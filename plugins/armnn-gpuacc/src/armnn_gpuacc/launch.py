@@ -1,4 +1,4 @@
-"""What a node runs, as plain data: kernel modules describe launches, and the backend runs them."""
+"""What a node runs, as plain data: lowerings describe launches, and the backend runs them."""
 
 from __future__ import annotations
 
@@ -110,6 +110,10 @@ class Variants:
     """Equal for nodes that take the same time: the key in a tuning file."""
     ways: Mapping[str, Callable[[], tuple[Launch, ...]]]
 
+    @classmethod
+    def only(cls, *launches: Launch) -> Variants:
+        return cls("", {"only": lambda: launches})
+
 
 def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
     """OpenCL C text: the defines (`False` leaves one out), storage.h, then the parts.
@@ -126,7 +130,7 @@ def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
 
 @cache
 def read_source(name: str) -> str:
-    return (resources.files(__package__) / "cl" / name).read_text(encoding="utf-8")
+    return (resources.files(__package__) / "kernels" / name).read_text(encoding="utf-8")
 
 
 def storage_type(tensor: Tensor) -> str:

@@ -10,8 +10,9 @@ import pytest
 
 import armnn
 from armnn.graph import Graph, Tensor
-from armnn_gpuacc import products
+from armnn_gpuacc import lowering
 from armnn_gpuacc.device import Device
+from armnn_gpuacc.fusion.blocks import fuse
 from armnn_gpuacc.launch import Target
 
 GUARD = 64  # Elements of NaN on either side of a tensor.
@@ -58,7 +59,7 @@ class Bench:
 
     def fused(self, *outputs, **changes):
         graph = Graph.pruned(self.network.nodes, self.values, outputs)
-        return products.fuse(graph, self.target(**changes))
+        return fuse(graph, self.target(**changes))
 
     def check(self, output, precision="float", choose=lambda names: names[:1], **changes):
         """Compare with CpuRef the variants that `choose` picks for the last node. Return them."""
@@ -69,7 +70,7 @@ class Bench:
         variables = {x for node in graph.nodes for x in (*node.inputs, node.output)}
         retyped = {x: Tensor(x.shape, stored) for x in variables if not x.is_constant}
         *earlier, last = (
-            products.variants(
+            lowering.variants(
                 attrs.evolve(node.substitute(retyped), outputs=(retyped[node.output],)), target
             )
             for node in graph.nodes
@@ -87,7 +88,7 @@ class Bench:
     def run(self, output):
         """The result of a network that fuses into one kernel."""
         (node,) = self.fused(output).nodes
-        likeliest, *_ = products.variants(node, self.target()).ways.values()
+        likeliest, *_ = lowering.variants(node, self.target()).ways.values()
         return _run(likeliest(), self.values, node.output)
 
     def reference(self, output):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from armnn import ops
-from armnn_gpuacc import products
-from armnn_gpuacc.products import winograd
+from armnn_gpuacc import lowering
+from armnn_gpuacc.lowering.products import winograd
 from support.gpuacc import is_thorough
 
 RELU6 = (0.0, 6.0)
@@ -29,7 +29,7 @@ def test_every_tile(bench, precision, image, outputs):
 def test_every_tile_for_a_small_device_fits_it(bench):
     y = bench.layer(conv(), bench.input(1, 9, 9, 8), 8, 3, 3)
     small = bench.target(is_gpu=True, ptx=False, max_work_group_size=32, local_memory_bytes=2**14)
-    ways = products.variants(bench.fused(y).nodes[0], small).ways
+    ways = lowering.variants(bench.fused(y).nodes[0], small).ways
     assert {way()[0].local_size for way in ways.values()} == {(32,)}
 
 
@@ -59,7 +59,7 @@ def test_narrow_groups_share_a_tile(bench, precision, groups, channels, outputs)
     x = bench.input(2, 5, 6, groups * channels)
     y = bench.layer(conv(groups=groups), x, groups * outputs, 3, 3)
     bench.check(y, precision, is_gpu=True)
-    problem = products.variants(bench.fused(y).nodes[0], bench.target(is_gpu=True)).problem
+    problem = lowering.variants(bench.fused(y).nodes[0], bench.target(is_gpu=True)).problem
     assert int(problem.rpartition("x")[2]) > outputs
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from armnn import ops
-from armnn_gpuacc import products
+from armnn_gpuacc import lowering
 
 
 @pytest.mark.parametrize(
@@ -58,4 +58,5 @@ def test_attention_with_odd_heads_and_no_mask(bench):
 )
 def test_what_is_declined_has_a_reason(bench, op, shapes, reason):
     bench.apply(op, *(bench.input(*shape) for shape in shapes))
-    assert reason in products.declines(bench.network.nodes[-1], bench.target())
+    with pytest.raises(lowering.DeclinedError, match=reason):
+        lowering.variants(bench.network.nodes[-1], bench.target())

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from armnn import InvalidArgumentError, ops
-from armnn_gpuacc import products
+from armnn_gpuacc import lowering
 from armnn_gpuacc.launch import Launch, Variants
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 
@@ -112,7 +112,7 @@ def test_mistaken_options_are_named(path):
 
 def test_the_stopwatch_times_what_runs_and_rules_out_what_does_not(bench, device):
     y = bench.apply(ops.Clamp(), bench.input(64))
-    (way,) = products.variants(bench.fused(y).nodes[0], bench.target()).ways.values()
+    (way,) = lowering.variants(bench.fused(y).nodes[0], bench.target()).ways.values()
     (launch,) = way()
     oversized = Launch(launch.source, launch.kernel, launch.arguments, (2**20,), (2**20,))
     assert 0 < Stopwatch(*device)([launch]) < math.inf

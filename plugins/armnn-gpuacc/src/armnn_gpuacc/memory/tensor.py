@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from armnn.errors import MemoryImportError
 from armnn.graph import Array
 from armnn_gpuacc.device import Stream, backend_error, driver_errors, upload
 from armnn_gpuacc.memory import imports, pinned
-from armnn_gpuacc.memory.allocators import ClRegion
 from armnn_gpuacc.memory.mapping import map_bytes, unmap
 from armnn_gpuacc.memory.tensor_allocator import ClTensorAllocator
 
 
 class ClTensor(ClTensorAllocator):
     _staging: Array | None = None
-    _adopted: ClRegion | None = None
-    _adopted_from_host = False
+    _is_adopted = False
+    _host_buffer: cl.Buffer | None = None  # Ours, over an adopted host array.
 
     @property
     def queue(self) -> cl.CommandQueue:
@@ -45,26 +45,31 @@ class ClTensor(ClTensorAllocator):
 
     def adopt(self, buffer: Any) -> None:
         self.disown()
-        self._adopted_from_host = isinstance(buffer, np.ndarray)
-        if self._adopted_from_host:
-            self._adopted, offset = imports.over_host_array(buffer, self.tensor, self.device), 0
+        if isinstance(buffer, np.ndarray):
+            self._host_buffer = imports.over_host_array(buffer, self.tensor, self.device)
+            place = self._host_buffer, 0
         else:
-            self._adopted, offset = imports.over_device_memory(buffer, self.tensor, self.device)
-        self.attach(self._adopted, offset)
+            place = imports.over_device_memory(buffer, self.device)
+        status = self.import_memory(*place, on_loan=True)
+        if not status:
+            raise MemoryImportError(status.reason)
+        self._is_adopted = True
 
     def flush(self) -> None:
         """A driver may work on a copy of host memory, which it brings back only for a map."""
-        if self._adopted and self._adopted_from_host:
+        if self._host_buffer is not None:
             with driver_errors(f"export {self.tensor}"):
-                whole = self._adopted.storage, 0, self.nbytes
+                whole = self._host_buffer, 0, self.nbytes
                 unmap(self.queue, map_bytes(self.queue, *whole, blocking=False, writing=False))
 
     def disown(self) -> None:
-        adopted, self._adopted = self._adopted, None
-        if adopted:
+        if self._is_adopted:
+            self._is_adopted = False
             self.detach()
             super().disown()
-            adopted.free()
+        host_buffer, self._host_buffer = self._host_buffer, None
+        if host_buffer is not None:
+            host_buffer.release()
 
     def free(self) -> None:
         self.disown()

@@ -95,17 +95,23 @@ class ClTensorAllocator(TensorHandle):
             self.unlock()
         super().detach()
 
-    def import_memory(self, buffer: cl.Buffer | None) -> Status:
-        """Use `buffer` from now on, in place of any earlier memory. A refusal changes nothing."""
-        if fault := misfit(buffer, self.nbytes, self.device):
+    def import_memory(
+        self, buffer: cl.Buffer | None, offset: int = 0, *, on_loan: bool = False
+    ) -> Status:
+        """Use `buffer`, from the byte `offset`, in place of any earlier memory.
+
+        That is freed, unless the buffer is `on_loan` until `disown`. A refusal changes nothing.
+        """
+        if fault := misfit(buffer, offset + self.nbytes, self.device):
             return Status(fault)
         if self.group or self.root is not self:
             return Status(f"{self.tensor} gets its memory from a group or from its parent")
-        arrays = self._upload_quantization()
-        self.free()
-        self._own = ClRegion(buffer, cast("cl.Buffer", buffer).size)
-        self.attach(self._own, 0)
-        self._quantization, self.is_resizable = arrays, False
+        region = ClRegion(buffer, cast("cl.Buffer", buffer).size)
+        if not on_loan:
+            arrays = self._upload_quantization()
+            self.free()
+            self._own, self._quantization, self.is_resizable = region, arrays, False
+        self.attach(region, offset)
         return Status()
 
     def map(self, queue: cl.CommandQueue, blocking: bool = True) -> Array:

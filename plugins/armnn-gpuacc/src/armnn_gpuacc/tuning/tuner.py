@@ -58,6 +58,8 @@ class Tuner:
 
     def tune(self, nodes: Iterable[Variants]) -> None:
         """Measure what has not been measured at this level, and save the results."""
+        if self._level is TuningLevel.NONE:
+            return
         with self._lock:
             pending = {node.problem: node for node in nodes if self._needs_tuning(node)}
             if not pending:

@@ -1,0 +1,1 @@
+"""Rewrites a partition into the nodes that GpuAcc runs fastest."""

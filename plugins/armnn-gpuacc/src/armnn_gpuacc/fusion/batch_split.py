@@ -1,0 +1,83 @@
+"""Running the first layers on a quarter of a large batch at a time.
+
+They can then start when that quarter has reached the card, while the rest is on its way. The
+slices and concatenations that this adds become views, so nothing is copied.
+"""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+
+from armnn import ops
+from armnn.graph import Graph, Node, Tensor
+from armnn_gpuacc.device import upload
+from armnn_gpuacc.device.upload import PIECES
+from armnn_gpuacc.formulas import tensors_in
+from armnn_gpuacc.launch import Target
+from armnn_gpuacc.operators import Block
+
+_MOST_LAYERS = 16
+_PIXELS_PER_UNIT = 128  # With fewer in a part, a layer no longer fills the device.
+
+
+def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
+    source = max(graph.inputs, key=lambda tensor: tensor.nbytes, default=None)
+    if not source or source.nbytes < upload.LEAST_BYTES or not _divides(source, alignment):
+        return graph
+    first, made = [], {source}
+    for node in graph.nodes:
+        follows = all(x in made or x.is_constant for x in node.inputs) and made & {*node.inputs}
+        separable = follows and _is_per_image(node) and _divides(node.output, alignment)
+        if separable and _fills_device(node, target):
+            first.append(node)
+            made.add(node.output)
+        if len(first) == _MOST_LAYERS:
+            break
+    if not first:
+        return graph
+    rest = [node for node in graph.nodes if node not in first]
+    size = source.shape[0] // PIECES
+    parts = [{x: x.like((size, *x.shape[1:])) for x in made} for _ in range(PIECES)]
+    nodes = []
+    for index, part in enumerate(parts):
+        images = ops.Slice.along(0, slice(index * size, (index + 1) * size), source.rank)
+        nodes.append(attrs.evolve(first[0], op=images, inputs=(source,), outputs=(part[source],)))
+        nodes += (attrs.evolve(x.substitute(part), outputs=(part[x.output],)) for x in first)
+    needed = {*graph.outputs, *(tensor for node in rest for tensor in node.inputs)}
+    for node in first:
+        if node.output in needed:
+            pieces = tuple(part[node.output] for part in parts)
+            nodes.append(attrs.evolve(node, op=ops.Concat(0), inputs=pieces))
+    return attrs.evolve(graph, nodes=(*nodes, *rest))
+
+
+def _divides(tensor: Tensor, alignment: int) -> bool:
+    """Whether it is a batch of images whose parts can be sub-tensors."""
+    per_channel = tensor.quantization and tensor.quantization.per_channel
+    is_batch = tensor.rank == 4 and tensor.shape[0] % PIECES == 0 and not per_channel
+    return is_batch and tensor.nbytes % (PIECES * alignment) == 0
+
+
+def _fills_device(node: Node, target: Target) -> bool:
+    block = Block.of(node)
+    if not isinstance(block.core if block else node.op, ops.Conv2d | ops.Pool2d):
+        return True
+    return math.prod(node.output.shape[:-1]) // PIECES >= _PIXELS_PER_UNIT * target.compute_units
+
+
+def _is_per_image(node: Node) -> bool:
+    """Whether each image of the result comes from the same image of the inputs, and constants."""
+    if block := Block.of(node):
+        if not isinstance(block.core, ops.Conv2d | None):
+            return False
+        filters, others = block.operands[1:], tensors_in(block.epilogue)
+    elif isinstance(node.op, ops.Conv2d):
+        filters, others = node.inputs[1:], ()
+    elif isinstance(node.op, ops.Binary | ops.Quantize | ops.Cast | ops.Lookup | ops.Pool2d):
+        filters, others = (), node.inputs
+    else:
+        return isinstance(node.op, ops.Transpose) and node.op.axes[0] == 0
+    spans_batch = any(x.is_constant and x.rank == 4 and x.shape[0] > 1 for x in others)
+    return all(x.is_constant for x in filters) and not spans_batch

@@ -1,0 +1,235 @@
+"""Rewrites that merge nodes into blocks, which saves launches and trips through memory."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import islice
+from typing import cast
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
+from armnn_gpuacc.formulas import (
+    RESULT,
+    Expression,
+    clamped,
+    formula_of,
+    substituted,
+    tensors_in,
+    terms,
+)
+from armnn_gpuacc.launch import Target, ceil_div, packed
+from armnn_gpuacc.lowering.epilogue import access
+from armnn_gpuacc.lowering.pooling import is_image_mean
+from armnn_gpuacc.lowering.products import squeeze
+from armnn_gpuacc.lowering.products.nodes import is_depthwise
+from armnn_gpuacc.lowering.products.tile import Arithmetic
+from armnn_gpuacc.lowering.registry import MOST_ELEMENTS
+from armnn_gpuacc.operators import Block, Fused, is_float
+
+_MOST_TERMS = 48  # Bounds a kernel's size and its number of arguments.
+# A depthwise convolution runs faster in its own kernel, so it is merged only where a launch costs
+# more than that gains. Merged, it is repeated for each tile of columns, and its channels are taken
+# in turn. The limits are where an H100 breaks even.
+_MERGED_COLUMNS, _MERGED_PRODUCTS_PER_UNIT, _MERGED_CHUNKS = 32, 90_000, 160
+
+
+def fuse(graph: Graph, target: Target) -> Graph:
+    """Merge float nodes that these kernels can run together. Every node must have been accepted."""
+    graph = rewrite(rewrite(graph, partial(_merge_gate, target=target)), _as_chain)
+    # Merging can leave a tensor with one use where it had two, as in x * sigmoid(x).
+    graph = rewrite(rewrite(graph, _merge_chains), _merge_chains)
+    graph = rewrite(
+        graph, _read_planar, _join_projections, partial(_merge_depthwise, target=target)
+    )
+    graph = rewrite(graph, _attach_epilogue)
+    return rewrite(graph, partial(_merge_squeeze, target=target))
+
+
+def _as_chain(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if not all(map(is_float, (*node.inputs, *node.outputs))):
+        return None
+    operands = (float(x.value.item()) if x.is_constant and x.size == 1 else x for x in node.inputs)
+    expression = formula_of(node.op, *operands) if _is_elementwise(node) else None
+    if expression is None or not _suits_epilogue(expression, node.output):
+        return None
+    return Block(None, epilogue=expression).add_to(rewriter, node.output)
+
+
+def _is_elementwise(node: Node) -> bool:
+    return (
+        isinstance(node.op, ops.Unary | ops.Binary | ops.Clamp)
+        and 0 < node.output.size <= MOST_ELEMENTS
+    )
+
+
+def _suits_epilogue(expression: Expression, output: Tensor) -> bool:
+    if len(list(islice(terms(expression), _MOST_TERMS + 1))) > _MOST_TERMS:
+        return False
+    return all(access(tensor, output) for tensor in tensors_in(expression))
+
+
+def _chain_of(node: Node) -> Expression | None:
+    block = Block.of(node)
+    return block.epilogue if block and block.core is None else None
+
+
+def _sole_block(tensor: Tensor, rewriter: Rewriter) -> tuple[Node, Block] | None:
+    producer = rewriter.sole_producer(tensor)
+    block = Block.of(producer) if producer else None
+    return (producer, block) if producer and block else None
+
+
+def _merge_chains(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if (expression := _chain_of(node)) is None:
+        return None
+    merged = []
+    for tensor in node.inputs:
+        producer = rewriter.sole_producer(tensor, Fused)
+        if (
+            producer
+            and tensor.shape == node.output.shape
+            and (inner := _chain_of(producer)) is not None
+        ):
+            longer = substituted(expression, {tensor: inner})
+            if _suits_epilogue(longer, node.output):
+                expression = longer
+                merged.append(producer)
+    if not merged:
+        return None
+    rewriter.absorb(*merged)
+    return Block(None, epilogue=expression).add_to(rewriter, node.output)
+
+
+def _attach_epilogue(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if (expression := _chain_of(node)) is None:
+        return None
+    for tensor in node.inputs:
+        if tensor.shape != node.output.shape or not (found := _sole_block(tensor, rewriter)):
+            continue
+        producer, block = found
+        epilogue = substituted(expression, {tensor: block.epilogue})
+        if not isinstance(block.core, ops.Attention) and _suits_epilogue(epilogue, node.output):
+            rewriter.absorb(producer)
+            return attrs.evolve(block, epilogue=epilogue).add_to(rewriter, node.output)
+    return None
+
+
+def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """A first layer's few channels are gathered one by one anyway, so they may as well be NCHW."""
+    if not isinstance(node.op, ops.Conv2d) or node.op.groups > 1 or not Block.of(node):
+        return None
+    image, *others = node.inputs
+    transpose = rewriter.sole_producer(image, ops.Transpose)
+    if not transpose or transpose.op != ops.Transpose((0, 2, 3, 1)) or image.shape[3] > 4:
+        return None
+    rewriter.absorb(transpose)
+    return Block(node.op, (*transpose.inputs, *others), planar=True).add_to(rewriter, node.output)
+
+
+def _pointwise(node: Node, target: Target) -> ops.Conv2d | None:
+    """The node's operator, if it is a 1 x 1 convolution that stages whole chunks of channels."""
+    op = node.op
+    if not isinstance(op, ops.Conv2d) or not Block.of(node):
+        return None
+    _, *filter_size, channels = node.inputs[1].shape
+    plain = (op.groups, op.strides, op.pads, filter_size) == (1, (1, 1), ((0, 0), (0, 0)), [1, 1])
+    return op if plain and channels % Arithmetic.best(target).chunk == 0 else None
+
+
+def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    """Squeeze-and-excitation's product is made as the next layer reads it."""
+    op = _pointwise(node, target)
+    product = op and rewriter.sole_producer(node.inputs[0], ops.Binary)
+    if not product or product.op != ops.Binary(ops.BinaryKind.MUL):
+        return None
+    gate, image = sorted(product.inputs, key=lambda tensor: tensor.size)
+    batch, _, _, channels = product.output.shape
+    shapes = (product.output.shape, (batch, 1, 1, channels))
+    if (image.shape, gate.shape) != shapes or not all(map(is_float, product.inputs)):
+        return None
+    if gate.is_constant or gate.shape == image.shape:  # Cheaper in the layer before's epilogue.
+        return None
+    rewriter.absorb(product)
+    return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
+
+
+def _dense_layer(node: Node) -> Block | None:
+    """The node as a block, if it is a plain convolution from one pixel to one pixel."""
+    if not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
+        return None
+    image, weights, *others = block.operands
+    sizes = {tensor.shape[1:3] for tensor in (image, weights, node.output)}
+    plain = block.core.groups == len(others) == 1 and not any(map(any, block.core.pads))
+    fits = sizes == {(1, 1)} and weights.is_constant and not block.planar
+    return block if plain and fits else None
+
+
+def _merge_squeeze(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    """Squeeze-and-excitation's two small layers are one launch, with the mean if that fits too."""
+    if not target.is_gpu or not (second := _dense_layer(node)):
+        return None
+    middle, widening, last_bias = second.operands
+    producer = rewriter.sole_producer(middle)
+    if not producer or not (first := _dense_layer(producer)):
+        return None
+    image, narrowing, bias = first.operands
+    if tensors_in(first.epilogue) or middle in (last_bias, *tensors_in(second.epilogue)):
+        return None
+    if not squeeze.fits(image, narrowing, widening, target):
+        return None
+    rewriter.absorb(producer)
+    mean = rewriter.sole_producer(image)
+    if mean and is_image_mean(mean) and squeeze.fits(mean.inputs[0], narrowing, widening, target):
+        rewriter.absorb(mean)
+        image = mean.inputs[0]
+    clamp = cast("ops.Conv2d", first.core).clamp
+    hidden = substituted(first.epilogue, {RESULT: clamped(RESULT, *clamp)})
+    operands = (image, widening, last_bias, narrowing, bias)
+    return attrs.evolve(second, operands=operands, hidden=hidden).add_to(rewriter, node.output)
+
+
+def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
+    op = _pointwise(node, target) if target.is_gpu else None
+    if not (found := op and _sole_block(node.inputs[0], rewriter)):
+        return None
+    middle, weights, bias = node.inputs
+    producer, first = found
+    if not isinstance(first.core, ops.Conv2d) or not is_depthwise(first.core, first.operands[1]):
+        return None
+    image, taps, first_bias = first.operands
+    channels = middle.shape[3]
+    plain = first.epilogue == RESULT and first_bias.is_constant and image.shape[3] == channels
+    tap_count = taps.size // channels
+    products = middle.size * tap_count * ceil_div(weights.shape[0], _MERGED_COLUMNS)
+    small = products <= _MERGED_PRODUCTS_PER_UNIT * target.compute_units and tap_count <= 25
+    if not (plain and small and channels <= _MERGED_CHUNKS * Arithmetic.best(target).chunk):
+        return None
+    rewriter.absorb(producer)
+    block = Block(op, (image, weights, bias, taps, first_bias), depthwise=first.core)
+    return block.add_to(rewriter, node.output)
+
+
+def _join_projections(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Self-attention's query, key and value come from one product instead of three."""
+    if not isinstance(node.op, ops.Attention) or not Block.of(node):
+        return None
+    layers = [p for x in node.inputs[:3] if (p := rewriter.sole_producer(x, ops.FullyConnected))]
+    if len(layers) < 3 or not all(map(Block.of, layers)):
+        return None
+    sources, weights, biases = zip(*(layer.inputs for layer in layers), strict=True)
+    alike = len(set(sources)) == len({layer.op for layer in layers}) == 1
+    small = sum(layer.output.size + layer.inputs[1].size for layer in layers) <= MOST_ELEMENTS
+    if not (alike and small and all(tensor.is_constant for tensor in (*weights, *biases))):
+        return None
+    rewriter.absorb(*layers)
+    joint = rewriter.apply(layers[0].op, sources[0], _stacked(weights), _stacked(biases))
+    block = Block(node.op, (joint, joint, joint, *node.inputs[3:]), joint=True)
+    return block.add_to(rewriter, node.output)
+
+
+def _stacked(parts: tuple[Tensor, ...]) -> Tensor:
+    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
+    return packed("stacked", shape, parts[0].dtype, lambda *arrays: np.concatenate(arrays), *parts)

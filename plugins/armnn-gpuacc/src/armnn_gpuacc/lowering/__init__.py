@@ -1,0 +1,16 @@
+"""From a node to the launches of the kernels that compute it. Importing a module registers it."""
+
+from armnn_gpuacc.lowering import (  # noqa: F401
+    elementwise,
+    indexing,
+    layout,
+    pooling,
+    products,
+    quantized,
+    recurrent,
+    reduction,
+    resize,
+)
+from armnn_gpuacc.lowering.registry import DeclinedError, variants
+
+__all__ = ["DeclinedError", "variants"]

@@ -1,0 +1,116 @@
+"""Operators that move elements without computing."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from armnn import fixed_point, ops
+from armnn.graph import Array, Node, Tensor, dense_strides
+from armnn_gpuacc.launch import Divisor, Launch, Target
+from armnn_gpuacc.lowering.registry import decline_if, lowers
+from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.strided import Walk, copy, run_length
+
+_LEAST_RANK = 4
+_MOST_PARTS = 16  # Of a concatenation, in one launch.
+
+
+def _gather(node: Node, reading: Walk, target: Target) -> Iterator[Launch]:
+    output = node.output
+    writing = Walk(dense_strides(output.shape))
+    yield copy(output.shape, node.inputs[0], reading, output, writing, target)
+
+
+@lowers(ops.Reshape, quantized=True)
+def reshape(op: ops.Reshape, node: Node, target: Target) -> Iterator[Launch]:
+    """It runs only where it cannot be a view, as from an input straight to an output."""
+    return _gather(node, Walk(dense_strides(node.output.shape)), target)
+
+
+@lowers(ops.Transpose, quantized=True)
+def transpose(op: ops.Transpose, node: Node, target: Target) -> Iterator[Launch]:
+    strides = dense_strides(node.inputs[0].shape)
+    return _gather(node, Walk(tuple(strides[axis] for axis in op.axes)), target)
+
+
+@lowers(ops.Broadcast, quantized=True)
+def broadcast(op: ops.Broadcast, node: Node, target: Target) -> Iterator[Launch]:
+    return _gather(node, Walk.broadcasting(node.inputs[0].shape, node.output.rank), target)
+
+
+@lowers(ops.Slice, quantized=True)
+def take_slice(op: ops.Slice, node: Node, target: Target) -> Iterator[Launch]:
+    axes = list(zip(op.ranges(node.inputs[0]), dense_strides(node.inputs[0].shape), strict=True))
+    strides = tuple(taken.step * stride for taken, stride in axes)
+    return _gather(node, Walk(strides, sum(taken.start * stride for taken, stride in axes)), target)
+
+
+@lowers(ops.Concat)
+def concat(op: ops.Concat, node: Node, target: Target) -> Iterator[Launch]:
+    output, parts = node.output, [part for part in node.inputs if part.size]
+    rows = math.prod(output.shape[: op.axis])
+    edges = (0, *itertools.accumulate(part.size // rows for part in parts))
+    width = run_length(output, *edges)
+    for first in range(0, len(parts), _MOST_PARTS):
+        some = parts[first : first + _MOST_PARTS]
+        # Empty parts make the count a power of two, so that a few programs serve every count.
+        slots = range(1 << (len(some) - 1).bit_length())
+        own_edges = tuple(edges[first + min(k, len(some))] for k in (*slots, len(slots)))
+        row_items = (own_edges[-1] - own_edges[0]) // width
+        sizes = {
+            "items": rows * row_items,
+            "row_items": Divisor(row_items),
+            "columns": edges[-1],
+            "edges": own_edges,
+        }
+        reads = {f"x{k}": some[k % len(some)] for k in slots}
+        defines = {"COPY_PARTS": " ".join(f"COPY_PART({k})" for k in slots)}
+        kernel = Kernel("concat", reads, {"out": output}, sizes, defines, width=width, raw=True)
+        yield kernel.over(rows * row_items, target)
+
+
+@lowers(ops.Pad, quantized=True)
+def pad(op: ops.Pad, node: Node, target: Target) -> Iterator[Launch]:
+    (x,), output = node.inputs, node.output
+    decline_if(output.quantization and output.quantization.per_channel, "it has several scales")
+    fill = fixed_point.quantize(op.value, output) if output.quantization else op.value
+    sources = [
+        np.pad(np.arange(size), widths, constant_values=-1)
+        if op.mode is ops.PadMode.CONSTANT
+        else np.pad(np.arange(size), widths, cast("Any", op.mode.value))
+        for size, widths in zip(x.shape, op.widths, strict=True)
+    ]
+    yield remap(x, sources, output, target, fill)
+
+
+def remap(
+    x: Tensor, sources: Sequence[Array], output: Tensor, target: Target, fill: ArrayLike = 0
+) -> Launch:
+    """Along each axis, `sources` gives each output index's input index, or -1 for the fill."""
+    tables = [
+        np.where(indices < 0, -1, indices * stride)
+        for indices, stride in zip(sources, dense_strides(x.shape), strict=True)
+    ]
+    tables = [np.zeros(1)] * (_LEAST_RANK - len(tables)) + tables
+    width = 1
+    if x.size and x.rank and np.array_equal(tables[-1], np.arange(x.shape[-1])):
+        width = run_length(x, x.shape[-1])
+        tables[-1] = tables[-1][::width]
+    lengths = [len(table) for table in tables]
+    with np.errstate(all="ignore"):
+        filler = constant(np.asarray(fill).astype(output.dtype), output.dtype)
+    sizes = {
+        "items": output.size // width,
+        "shape": tuple(map(Divisor, lengths)),
+        "table_starts": (0, *itertools.accumulate(lengths[:-1])),
+    }
+    reads = {"x": x, "tables": constant(np.concatenate(tables), np.int32), "fill": filler}
+    defines = {"RANK": len(tables)}
+    kernel = Kernel("remap", reads, {"out": output}, sizes, defines, width=width, raw=True)
+    return kernel.over(output.size // width, target)

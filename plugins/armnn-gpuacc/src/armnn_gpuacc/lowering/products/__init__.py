@@ -1,0 +1,3 @@
+"""The float kernels that take most of a model's time: convolutions, matrix products, attention."""
+
+from armnn_gpuacc.lowering.products import nodes  # noqa: F401

@@ -1,0 +1,135 @@
+"""Launches of the kernels in kernels/attention."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+import attrs
+
+from armnn import ops
+from armnn.graph import Tensor, dense_strides
+from armnn_gpuacc.launch import (
+    Argument,
+    Divisor,
+    Launch,
+    Sizes,
+    Target,
+    Variants,
+    ceil_div,
+    program,
+    read_source,
+    storage_type,
+)
+from armnn_gpuacc.lowering.products.tile import Arithmetic
+
+_QUERIES, _ITEM_KEYS = 32, 8  # In portable.cl.
+_TENSOR_QUERIES, _TENSOR_ITEMS = 64, 128  # In tensor.cl.
+_LARGEST_HEAD = 128  # A work-item keeps a query and its result in registers.
+
+
+@attrs.frozen
+class Attention:
+    op: ops.Attention
+    query: Tensor
+    key: Tensor
+    value: Tensor
+    mask: Tensor | None
+    output: Tensor
+    joint: bool = False
+    """The three are one tensor, in which they lie side by side."""
+
+    @property
+    def value_size(self) -> int:
+        return self.output.shape[2] // self.op.heads
+
+    @property
+    def key_size(self) -> int:
+        width = self.query.shape[2]
+        return ((width - self.output.shape[2]) // 2 if self.joint else width) // self.op.heads
+
+    def slice_counts(self, target: Target) -> list[int]:
+        """Those that fit the device: none if the heads are too large."""
+
+        def fits(slices: int) -> bool:
+            staged = slices * _ITEM_KEYS * (self.key_size + self.value_size)
+            floats = staged + _QUERIES * (self.value_size + 2 * slices)
+            most_items = min(target.max_work_group_size, 256 if target.ptx else 128)
+            return 4 * floats < target.local_memory_bytes and slices * _QUERIES <= most_items
+
+        small = max(self.key_size, self.value_size) <= _LARGEST_HEAD
+        return [slices for slices in (8, 4, 2, 1) if small and fits(slices)]
+
+    def variants(self, target: Target) -> Variants:
+        # Slices cost merging: take the fewest that give each compute unit 8 warps.
+        wanted = 8 * target.compute_units / self._work_groups(_QUERIES)
+        counts = sorted(self.slice_counts(target), key=lambda count: abs(count - max(wanted, 2)))
+        shape = (*self.output.shape[:2], self.key.shape[1], self.op.heads, self.key_size)
+        problem = f"attention {storage_type(self.query)} {'x'.join(map(str, shape))}"
+        ways: dict[str, Callable[[], tuple[Launch]]] = {}
+        if Arithmetic.best(target) is Arithmetic.HALF and self._is_multiple_of(16):
+            ways["tensor"] = partial(self._on_tensor_cores, target)
+        ways.update({f"{n} slices": partial(self._in_slices, n, target) for n in counts})
+        return Variants(problem, ways)
+
+    def _is_multiple_of(self, size: int) -> bool:
+        return self.key_size % size == self.value_size % size == 0
+
+    def _on_tensor_cores(self, target: Target) -> tuple[Launch]:
+        defines = {"QUERIES": _TENSOR_QUERIES, "CHUNK": Arithmetic.HALF.chunk}
+        return (self._launch(("ptx.h", "attention/tensor.cl"), defines, _TENSOR_ITEMS, target),)
+
+    def _in_slices(self, slices: int, target: Target) -> tuple[Launch]:
+        width = 4 if self._is_multiple_of(4) else 1
+        defines = {"QUERIES": _QUERIES, "SLICES": slices, "WIDTH": width}
+        return (self._launch(("attention/portable.cl",), defines, slices * _QUERIES, target),)
+
+    def _launch(
+        self, files: tuple[str, ...], geometry: dict[str, int], items: int, target: Target
+    ) -> Launch:
+        queries = geometry["QUERIES"]
+        key_start = self.key_size * self.op.heads if self.joint else 0
+        mask_shape = self.mask.shape if self.mask else (1, 1, 1, 1)
+        mask_axes = zip(
+            ("batch", "head", "query", "key"), mask_shape, dense_strides(mask_shape), strict=True
+        )
+        sizes = Sizes(
+            {
+                "queries": self.query.shape[1],
+                "keys": self.key.shape[1],
+                "heads": Divisor(self.op.heads),
+                "query_blocks": Divisor(ceil_div(self.query.shape[1], queries)),
+                "scale": float(self.op.scale),
+                "query_stride": self.query.shape[2],
+                "key_stride": self.key.shape[2],
+                "value_stride": self.value.shape[2],
+                "out_stride": self.output.shape[2],
+                "key_start": key_start,
+                "value_start": 2 * key_start,
+                **{f"mask_{axis}_stride": stride * (size > 1) for axis, size, stride in mask_axes},
+            }
+        )
+        masks = {"MASK": self.mask} if self.mask else {}
+        tensors = {
+            "QUERY": self.query,
+            "KEY": self.key,
+            "VALUE": self.value,
+            **masks,
+            "OUT": self.output,
+        }
+        defines = {
+            **{name: storage_type(tensor) for name, tensor in tensors.items()},
+            **geometry,
+            "KEY_SIZE": self.key_size,
+            "VALUE_SIZE": self.value_size,
+        }
+        parts = map(read_source, ("attention/head.h", *files))
+        source = program(target, defines, sizes.declaration, *parts)
+        arguments: tuple[Argument, ...] = (*tensors.values(), sizes)
+        return Launch(
+            source, "attention", arguments, (self._work_groups(queries) * items,), (items,)
+        )
+
+    def _work_groups(self, queries_each: int) -> int:
+        batch, queries, _ = self.output.shape
+        return batch * self.op.heads * ceil_div(queries, queries_each)

@@ -1,0 +1,249 @@
+"""Launches of kernels/gemm/gemm.cl, which all dense products come down to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+import attrs
+import numpy as np
+
+from armnn.graph import Array, Tensor
+from armnn_gpuacc.formulas import Expression
+from armnn_gpuacc.launch import (
+    Divisor,
+    Launch,
+    Sizes,
+    Target,
+    Variants,
+    ceil_div,
+    packed,
+    program,
+    read_source,
+    round_up,
+    storage_type,
+)
+from armnn_gpuacc.lowering.epilogue import Epilogue
+from armnn_gpuacc.lowering.products.ranking import Staging, Workload, estimates
+from armnn_gpuacc.lowering.products.tile import Arithmetic, Tile
+from armnn_gpuacc.lowering.products.window import Window
+
+_LARGEST_CHUNK = 8
+# Work-groups that all read so few weights queue for them, unless each unit caches its own.
+_CROWDED_BYTES = 2**14
+
+
+@attrs.frozen
+class Batch:
+    """Matrix `i` of a batch starts at element `i // repeats % count * stride`."""
+
+    count: int = 1
+    stride: int = 0
+    repeats: int = 1
+
+    def sizes(self, operand: str) -> dict[str, int | Divisor]:
+        return {
+            f"{operand}_repeats": Divisor(self.repeats),
+            f"{operand}_matrices": Divisor(self.count),
+            f"{operand}_matrix_stride": self.stride,
+        }
+
+
+@attrs.frozen
+class Depthwise:
+    """A depthwise convolution whose result is the left operand."""
+
+    filter: Tensor
+    """[taps + 1, channels]: the last row is the bias."""
+    clamp: tuple[float, float]
+
+
+@attrs.frozen
+class Rows:
+    """The left operand: for each output pixel, `channels` channels of each tap of its window."""
+
+    tensor: Tensor
+    window: Window
+    channels: int
+    batch: Batch = Batch()
+    depthwise: Depthwise | None = None
+    gate: Tensor | None = None
+    """A factor for each channel of each image."""
+
+    @property
+    def depth(self) -> int:
+        return self.channels * (1 if self.depthwise else self.window.taps)
+
+    def in_chunks(self, chunk: int) -> bool:
+        return self.channels % chunk == 0 and not self.window.planar
+
+    @property
+    def parameters(self) -> tuple[Tensor, ...]:
+        """What staging reads besides the tensor."""
+        if self.depthwise:
+            return (self.depthwise.filter,)
+        return (self.gate,) if self.gate else ()
+
+    def kind(self, chunk: int) -> str:
+        """Which kernels/gemm/rows_*.h stages it."""
+        if self.depthwise:
+            return "depthwise"
+        if self.gate:
+            return "gated"
+        return "dense" if self.window.is_pointwise and self.in_chunks(chunk) else "window"
+
+
+@attrs.frozen
+class Columns:
+    """The right operand, with element (column, k) at `column * stride + k * depth_stride`."""
+
+    tensor: Tensor
+    count: int
+    stride: int
+    depth_stride: int = 1
+    batch: Batch = Batch()
+
+    @classmethod
+    def of_weights(cls, weights: Tensor, groups: int, target: Target) -> Columns:
+        """From weights whose first axis is the groups' columns, and whose others are the depth."""
+        count, depth = weights.shape[0], weights.size // weights.shape[0]
+        if weights.is_constant:
+            depth = round_up(depth, _LARGEST_CHUNK)
+            dtype = np.float16 if target.fp16 else np.float32
+            weights = packed("padded rows", (count, depth), dtype, _pad_rows, weights)
+        return cls(weights, count // groups, depth, batch=Batch(groups, count // groups * depth))
+
+    def in_chunks(self, chunk: int) -> bool:
+        return self.depth_stride == 1 and self.stride % chunk == 0
+
+
+def _pad_rows(weights: Array) -> Array:
+    rows = weights.reshape(len(weights), -1)
+    return np.pad(rows, ((0, 0), (0, -rows.shape[1] % _LARGEST_CHUNK)))
+
+
+@attrs.frozen
+class Product:
+    """A batch of products, which lie side by side in the output's channels or are stacked."""
+
+    rows: Rows
+    columns: Columns
+    output: Tensor
+    epilogue: Expression
+    groups: int = 1
+    stacked: int = 1
+    scatter: Mapping[str, int | Divisor] | None = None
+    """The sizes that `place_of` needs for a transposed convolution."""
+
+    def estimates(self, target: Target) -> dict[Tile, float]:
+        """The tiles that suit the device, with their expected times, fastest first."""
+        return estimates(self._workload(target), target)
+
+    def variants(self, target: Target) -> Variants:
+        work = self._workload(target)
+        problem = (
+            f"gemm {Arithmetic.best(target).value} {work.staging.name.lower()} "
+            f"{storage_type(self.rows.tensor)} {self.rows.window} "
+            f"to {work.matrices}x{work.rows}x{work.columns}"
+        )
+        ways = {str(tile): partial(self.launches, tile, target) for tile in self.estimates(target)}
+        return Variants(problem, ways)
+
+    def launches(self, tile: Tile, target: Target) -> tuple[Launch, ...]:
+        arithmetic = Arithmetic.best(target)
+        row_tiles = ceil_div(self.rows.window.pixels, tile.rows)
+        column_tiles = ceil_div(self.columns.count, tile.columns)
+        sizes = self._sizes(row_tiles, column_tiles)
+        epilogue = Epilogue.of(self.epilogue, self.output)
+        kind = self.rows.kind(arithmetic.chunk)
+        files = [
+            "tile.h",
+            *([] if kind in ("dense", "gated") else ["window.h"]),
+            f"rows_{kind}.h",
+            "multiply_float.h" if arithmetic is Arithmetic.FLOAT else "multiply_tensor.h",
+            "gemm.cl",
+        ]
+        source = program(
+            target,
+            self._defines(tile, arithmetic, target),
+            sizes.declaration,
+            epilogue.source,
+            read_source("ptx.h") if target.ptx else "",
+            *(read_source(f"gemm/{name}") for name in files),
+        )
+        operands = (self.rows.tensor, self.columns.tensor, self.output)
+        arguments = (*operands, sizes, *self.rows.parameters, *epilogue.arguments)
+        work_groups = self.groups * self.stacked * row_tiles * column_tiles
+        return (Launch(source, "gemm", arguments, (work_groups * tile.items,), (tile.items,)),)
+
+    def _workload(self, target: Target) -> Workload:
+        return Workload(
+            matrices=self.groups * self.stacked,
+            rows=self.rows.window.pixels,
+            columns=self.columns.count,
+            depth=self.rows.depth,
+            staging=self._staging(Arithmetic.best(target).chunk),
+        )
+
+    def _staging(self, chunk: int) -> Staging:
+        if self.rows.depthwise:
+            return Staging.DEPTHWISE
+        if self.rows.gate:
+            return Staging.GATED
+        copied = self.rows.in_chunks(chunk) and self.columns.in_chunks(chunk)
+        return Staging.CHUNKS if copied else Staging.ELEMENTS
+
+    def _defines(self, tile: Tile, arithmetic: Arithmetic, target: Target) -> dict[str, object]:
+        def copy(operand: Rows | Columns) -> str | bool:
+            if not operand.in_chunks(arithmetic.chunk):
+                return False
+            as_stored = operand.tensor.dtype.itemsize * arithmetic.chunk == 16
+            if not (target.ptx and as_stored):
+                return "COPY_CONVERTING"
+            crowded = operand is self.columns and operand.tensor.nbytes <= _CROWDED_BYTES
+            return "COPY_CACHED" if crowded else "COPY_ASYNC"
+
+        # The widest store, up to 16 bytes, that stays within a group and within a work-item.
+        channels = self.output.shape[-1] // self.groups
+        widths = (16 // self.output.dtype.itemsize, 4, 1)
+        width = next(width for width in widths if channels % width == tile.item_n % width == 0)
+        filter_height, filter_width = self.rows.window.filter_size
+        return {
+            **tile.defines,
+            "CHUNK": arithmetic.chunk,
+            "WIDTH": width,
+            "A": storage_type(self.rows.tensor),
+            "B": storage_type(self.columns.tensor),
+            "GATE": self.rows.gate is not None and storage_type(self.rows.gate),
+            "OUT": storage_type(self.output),
+            "COPY_A": copy(self.rows),
+            "COPY_B": copy(self.columns),
+            "SCATTERED": self.scatter is not None,
+            "FILTER_HEIGHT": self.rows.depthwise is not None and filter_height,
+            "FILTER_WIDTH": self.rows.depthwise is not None and filter_width,
+        }
+
+    def _sizes(self, row_tiles: int, column_tiles: int) -> Sizes:
+        group_channels = self.output.shape[-1] // self.groups if self.groups > 1 else 0
+        low, high = self.rows.depthwise.clamp if self.rows.depthwise else (0, 0)
+        return Sizes(
+            {
+                "rows": self.rows.window.pixels,
+                "columns": self.columns.count,
+                "depth": self.rows.depth,
+                "row_tiles": Divisor(row_tiles),
+                "column_tiles": Divisor(column_tiles),
+                "channels": Divisor(self.rows.channels),
+                **self.rows.window.sizes,
+                **self.rows.batch.sizes("a"),
+                **self.columns.batch.sizes("b"),
+                "b_column_stride": self.columns.stride,
+                "b_depth_stride": self.columns.depth_stride,
+                "out_row_stride": self.output.shape[-1],
+                "out_matrix_stride": group_channels or self.output.size // self.stacked,
+                "channel_matrix_stride": group_channels,
+                "depthwise_low": float(low),
+                "depthwise_high": float(high),
+                **(self.scatter or {}),
+            }
+        )

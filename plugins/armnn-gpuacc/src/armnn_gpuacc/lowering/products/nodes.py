@@ -1,0 +1,232 @@
+"""From a node to the kernel that computes it."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol, get_args
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Array, Node, Shape, Tensor
+from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
+from armnn_gpuacc.launch import Divisor, Target, Variants, ceil_div, packed
+from armnn_gpuacc.lowering.products.attention import Attention
+from armnn_gpuacc.lowering.products.chain import Chain
+from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
+from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Depthwise, Product, Rows
+from armnn_gpuacc.lowering.products.squeeze import Squeeze
+from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.products.winograd import Winograd
+from armnn_gpuacc.lowering.registry import MOST_ELEMENTS, DeclinedError, decline_if, lowers
+from armnn_gpuacc.operators import Block, Core, Fused
+
+_FEWEST_ITEMS = 32
+_NARROWEST_TILE = 16  # In columns.
+
+
+class _Kernel(Protocol):
+    def variants(self, target: Target) -> Variants: ...
+
+
+@lowers(Fused, *get_args(Core))
+def product(op: object, node: Node, target: Target) -> Variants:
+    return _kernel_for(node, target).variants(target)
+
+
+def _check_sizes(*sizes: int) -> None:
+    decline_if(min(sizes) == 0, "a tensor is empty")
+    decline_if(max(sizes) > MOST_ELEMENTS, f"it spans more than {MOST_ELEMENTS} elements")
+
+
+def _kernel_for(node: Node, target: Target) -> _Kernel:
+    block = Block.of(node)
+    if block is None:
+        raise DeclinedError("its tensors must all be float32 or float16")
+    _check_sizes(*(tensor.size for tensor in (*node.inputs, node.output)))
+    if block.core is None:
+        return Chain(block.epilogue, node.output)
+    too_small = target.max_work_group_size < _FEWEST_ITEMS
+    decline_if(too_small, f"the device's work-groups hold fewer than {_FEWEST_ITEMS} items")
+    match block.core:
+        case ops.Conv2d() as op if block.hidden is not None:
+            image, widening, _, narrowing, bias = block.operands
+            hidden = substituted(block.hidden, {RESULT: added(RESULT, bias)})
+            epilogue = _after_bias(block, op.clamp)
+            return Squeeze(image, narrowing, hidden, widening, node.output, epilogue)
+        case ops.Conv2d() as op:
+            return _convolution(op, block, node.output, target)
+        case ops.TransposeConv2d() as op:
+            return _transposed_convolution(op, block, node.output, target)
+        case ops.FullyConnected() as op:
+            x, weights, _ = block.operands
+            rows = Rows(x, Window.of_matrix(x.size // x.shape[-1], x.shape[-1]), x.shape[-1])
+            columns = Columns.of_weights(weights, 1, target)
+            return Product(rows, columns, node.output, _after_bias(block, op.clamp))
+        case ops.MatMul():
+            return _matrix_product(block, node.output, target)
+        case ops.Attention() as op:
+            query, key, value, *masks = block.operands
+            kernel = Attention(
+                op, query, key, value, next(iter(masks), None), node.output, block.joint
+            )
+            decline_if(not kernel.slice_counts(target), "its heads are too large for one kernel")
+            return kernel
+
+
+def _after_bias(block: Block, clamp: tuple[float, float]) -> Expression:
+    return substituted(block.epilogue, {RESULT: clamped(added(RESULT, block.operands[2]), *clamp)})
+
+
+def _check_window(window: Window) -> None:
+    """The image must be small enough also with all the padding that a window can reach."""
+    batch, height, width, channels = window.image_shape
+    axes = (
+        window.out_size,
+        window.strides,
+        window.filter_size,
+        window.dilations,
+        window.padding_before,
+    )
+    reach = [
+        size * stride + taps * dilation + abs(pad)
+        for size, stride, taps, dilation, pad in zip(*axes, strict=True)
+    ]
+    _check_sizes(channels * (batch * height * width + reach[0] * width + reach[1]))
+
+
+def is_depthwise(op: ops.Conv2d, weights: Tensor) -> bool:
+    return op.groups > 1 and weights.shape[3] == 1 and weights.is_constant
+
+
+def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -> _Kernel:
+    image, weights, _, *others = block.operands
+    epilogue = _after_bias(block, op.clamp)
+    if target.is_gpu and weights.is_constant and not is_depthwise(op, weights):
+        op, weights = _with_wider_groups(op, weights)
+    if block.depthwise:
+        rows = _depthwise_rows(block.depthwise, image, *others, output=output)
+    else:
+        shape = tuple(image.shape[axis] for axis in ((0, 2, 3, 1) if block.planar else range(4)))
+        window = attrs.evolve(
+            Window.of(op, shape, weights.shape, output.shape), planar=block.planar
+        )
+        batch, gate = Batch(op.groups, weights.shape[3]), others[0] if block.gated else None
+        rows = Rows(image, window, weights.shape[3], batch, gate=gate)
+    _check_window(rows.window)
+    if is_depthwise(op, weights):
+        return DepthwiseConvolution(image, weights, rows.window, output, epilogue)
+    columns = Columns.of_weights(weights, op.groups, target)
+    direct = Product(rows, columns, output, epilogue, op.groups)
+    winograd = Winograd(direct, weights)
+    return winograd if winograd.applies(target) else direct
+
+
+def _with_wider_groups(op: ops.Conv2d, weights: Tensor) -> tuple[ops.Conv2d, Tensor]:
+    """Narrow groups fill a tile together, with zeros for the weights between them."""
+    outputs, height, width, channels = weights.shape
+    group_outputs = outputs // op.groups
+    counts = range(1, _NARROWEST_TILE // group_outputs + 1)
+    merged = max((count for count in counts if op.groups % count == 0), default=1)
+    if merged == 1:
+        return op, weights
+
+    def spread(values: Array) -> Array:
+        blocks = np.zeros((outputs, height, width, merged, channels), values.dtype)
+        output = np.arange(outputs)
+        blocks[output, :, :, output // group_outputs % merged] = values
+        return blocks
+
+    shape = (outputs, height, width, merged * channels)
+    _check_sizes(math.prod(shape))
+    wider = packed(f"{op.groups} groups by {merged}", shape, weights.dtype, spread, weights)
+    return attrs.evolve(op, groups=op.groups // merged), wider
+
+
+def _depthwise_rows(op: ops.Conv2d, image: Tensor, *operands: Tensor, output: Tensor) -> Rows:
+    def pack(weights: Array, bias: Array) -> Array:
+        return np.vstack([weights.reshape(len(weights), -1).T, bias])
+
+    window, channels = Window.of(op, image.shape, operands[0].shape, output.shape), image.shape[3]
+    taps = packed("taps and bias", (window.taps + 1, channels), np.float32, pack, *operands)
+    return Rows(image, window, channels, depthwise=Depthwise(taps, op.clamp))
+
+
+def _transposed_convolution(
+    op: ops.TransposeConv2d, block: Block, output: Tensor, target: Target
+) -> Product:
+    """An ordinary convolution that gives a block of stride x stride output pixels at each step.
+
+    Each pixel of the block has its own filter: every stride-th tap, reversed.
+    """
+    image, weights, _ = block.operands
+    decline_if(not weights.is_constant, "its weights must be constant")
+    outputs, *filter_size, channels = weights.shape
+    taps, steps, padding, crops = [], [], [], []
+    for axis, stride in enumerate(op.strides):
+        taps.append(ceil_div((filter_size[axis] - 1) * op.dilations[axis] + 1, stride))
+        first_step, crop = divmod(op.crops[axis][0], stride)
+        steps.append(ceil_div(output.shape[1 + axis] + crop, stride))
+        padding.append(taps[axis] - 1 - first_step)
+        crops.append(crop)
+    window = Window(image.shape, tuple(steps), tuple(taps), padding_before=tuple(padding))
+    shape = (outputs * math.prod(op.strides), *taps, channels)
+    _check_window(window)
+    _check_sizes(math.prod(shape), window.pixels * shape[0])
+
+    def split_by_pixel(values: Array) -> Array:
+        (stride_y, stride_x), (dilation_y, dilation_x) = op.strides, op.dilations
+        spread = np.zeros((outputs, taps[0] * stride_y, taps[1] * stride_x, channels), values.dtype)
+        spread[:, ::dilation_y, ::dilation_x][:, : filter_size[0], : filter_size[1]] = values
+        parts = spread.reshape(op.groups, -1, taps[0], stride_y, taps[1], stride_x, channels)
+        return parts[:, :, ::-1, :, ::-1].transpose(0, 3, 5, 1, 2, 4, 6)
+
+    layout = f"filters by pixel {op.strides} {op.dilations} {op.groups}"
+    filters = packed(layout, shape, weights.dtype, split_by_pixel, weights)
+    scatter: dict[str, int | Divisor] = {
+        "group_channels": Divisor(outputs // op.groups),
+        "block_height": op.strides[0],
+        "block_width": Divisor(op.strides[1]),
+        "crop_top": crops[0],
+        "crop_left": crops[1],
+        "image_height": output.shape[1],
+        "image_width": output.shape[2],
+    }
+    rows = Rows(image, window, channels, Batch(op.groups, channels))
+    columns = Columns.of_weights(filters, op.groups, target)
+    return Product(rows, columns, output, _after_bias(block, op.clamp), op.groups, scatter=scatter)
+
+
+def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
+    a, b = block.operands
+    depth, count = b.shape[-2:]
+    matrices = b.size // (depth * count)
+    if b.is_constant:
+        shape = (matrices * count, depth)
+        transposed = packed("transposed", shape, b.dtype, lambda x: x.swapaxes(-1, -2), b)
+        columns = Columns.of_weights(transposed, matrices, target)
+    else:
+        columns = Columns(b, count, 1, depth_stride=count, batch=Batch(matrices, depth * count))
+    if matrices == 1:
+        rows = Rows(a, Window.of_matrix(a.size // depth, depth), depth)
+        return Product(rows, columns, output, block.epilogue)
+    stack, height = output.shape[:-2], a.shape[-2]
+    rows = Rows(
+        a, Window.of_matrix(height, depth), depth, _broadcast(a.shape, stack, height * depth)
+    )
+    columns = attrs.evolve(columns, batch=_broadcast(b.shape, stack, columns.batch.stride))
+    return Product(rows, columns, output, block.epilogue, stacked=math.prod(stack))
+
+
+def _broadcast(shape: Shape, stack: Shape, stride: int) -> Batch:
+    """An operand's matrices, repeated to fill the output's leading dimensions."""
+    own = (1,) * (len(stack) + 2 - len(shape)) + shape[:-2]
+    axes = [axis for axis, size in enumerate(own) if size > 1]
+    if not axes:
+        return Batch()
+    inner = slice(axes[0], axes[-1] + 1)
+    decline_if(
+        own[inner] != stack[inner], "it broadcasts a batch axis between two that it does not"
+    )
+    return Batch(math.prod(own), stride, repeats=math.prod(stack[inner.stop :]))

@@ -1,0 +1,133 @@
+"""Which tiles suit a product, by a model of a GPU's time.
+
+The costs are in microseconds, fitted to an H100 and an H200 over convolutions and matrix products
+of many shapes. Only the order that they give matters, and the tuner can correct that.
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+
+import attrs
+
+from armnn_gpuacc.launch import Target, ceil_div
+from armnn_gpuacc.lowering.products.tile import Arithmetic, Tile
+
+# Few, since each costs a build: a hundred more made the average layer 2% faster.
+_FLOAT_TILES = (
+    Tile(8, 8, 2, 2, slices=1, chunks=8, stages=2),
+    Tile(8, 8, 2, 1, slices=1, chunks=2, stages=2),
+    Tile(4, 8, 2, 2, slices=1, chunks=8, stages=3),
+    Tile(4, 8, 4, 1, slices=1, chunks=8, stages=2),
+    Tile(4, 8, 4, 1, slices=1, chunks=4, stages=2),
+    Tile(4, 4, 4, 1, slices=1, chunks=8, stages=2),
+    Tile(2, 8, 2, 2, slices=1, chunks=8, stages=2),
+    Tile(2, 4, 4, 1, slices=1, chunks=8, stages=4),
+    Tile(8, 8, 1, 1, slices=4, chunks=16, stages=2),
+    Tile(4, 8, 1, 1, slices=4, chunks=16, stages=3),
+    Tile(2, 8, 1, 1, slices=4, chunks=16, stages=4),
+    Tile(2, 4, 1, 1, slices=4, chunks=16, stages=4),
+    Tile(2, 8, 1, 1, slices=8, chunks=32, stages=2),
+    Tile(2, 4, 1, 1, slices=16, chunks=32, stages=3),
+    Tile(1, 4, 1, 1, slices=8, chunks=32, stages=4),
+)
+_TENSOR_TILES = (
+    Tile(8, 16, 2, 2, slices=1, chunks=4, stages=3),
+    Tile(8, 8, 2, 2, slices=1, chunks=8, stages=2),
+    Tile(8, 8, 2, 2, slices=1, chunks=4, stages=2),
+    Tile(8, 8, 1, 2, slices=1, chunks=8, stages=2),
+    Tile(4, 8, 2, 2, slices=1, chunks=8, stages=3),
+    Tile(4, 8, 4, 1, slices=1, chunks=4, stages=2),
+    Tile(4, 8, 4, 1, slices=1, chunks=2, stages=2),
+    Tile(4, 8, 2, 1, slices=1, chunks=8, stages=4),
+    Tile(4, 8, 1, 2, slices=1, chunks=8, stages=4),
+    Tile(4, 4, 4, 1, slices=1, chunks=4, stages=4),
+    Tile(2, 4, 4, 1, slices=1, chunks=4, stages=2),
+    Tile(4, 8, 1, 1, slices=4, chunks=16, stages=3),
+    Tile(2, 8, 1, 1, slices=8, chunks=32, stages=2),
+    Tile(2, 4, 1, 1, slices=8, chunks=32, stages=3),
+)
+# For a CPU, whose builds are slow, and for a device too small for any other.
+_PLAIN_TILE = Tile(2, 4, 1, 1, slices=1, chunks=2, stages=2)
+_MOST_PORTABLE_ITEMS, _MOST_PORTABLE_SUMS = 256, 32  # Mobile GPUs have few registers.
+
+# For one chunk of depth: a sum's multiply-adds, and a warp's read of local memory.
+_MULTIPLY_AND_READ = {
+    Arithmetic.FLOAT: (1.9e-5, 4.4e-4),
+    Arithmetic.TF32: (2.6e-6, 2.7e-4),
+    Arithmetic.HALF: (3.7e-6, 7.7e-5),
+}
+_STAGE_CHUNK, _STORE_SUM = 7e-5, 8e-5
+_LAUNCH, _START_GROUP, _AWAIT_MEMORY = 3.0, 1.0, 0.35
+_LONE_WARP_SLOWDOWN = 1.6
+_UNIT_LOCAL_BYTES, _UNIT_REGISTERS, _UNIT_BYTES_PER_MICROSECOND = 200_000, 2**16, 22_000
+
+
+class Staging(enum.Enum):
+    """How rows reach local memory. The value is the cost, relative to a plain copy."""
+
+    CHUNKS = 1
+    GATED = 3
+    ELEMENTS = 6
+    DEPTHWISE = 18
+
+
+@attrs.frozen
+class Workload:
+    matrices: int
+    rows: int
+    columns: int
+    depth: int
+    staging: Staging
+
+
+def estimates(work: Workload, target: Target) -> dict[Tile, float]:
+    """The tiles that the device can run, with their expected times, fastest first."""
+    times = {tile: _microseconds(work, tile, target) for tile in _candidates(work, target)}
+    return dict(sorted(times.items(), key=lambda item: item[1]))
+
+
+def pass_microseconds(moved_bytes: int, target: Target) -> float:
+    """The time of a kernel that does little but read and write."""
+    return _LAUNCH + moved_bytes / (_UNIT_BYTES_PER_MICROSECOND * target.compute_units)
+
+
+def _candidates(work: Workload, target: Target) -> list[Tile]:
+    tiles = _FLOAT_TILES if Arithmetic.best(target) is Arithmetic.FLOAT else _TENSOR_TILES
+    # Only asynchronous copies gain from a longer pipeline.
+    asynchronous = target.ptx and work.staging is Staging.CHUNKS
+    sized = (tile if asynchronous else attrs.evolve(tile, stages=2) for tile in tiles)
+
+    def fits(tile: Tile) -> bool:
+        modest = tile.items <= _MOST_PORTABLE_ITEMS and tile.sums <= _MOST_PORTABLE_SUMS
+        return (
+            tile.items <= target.max_work_group_size
+            and tile.local_bytes <= target.local_memory_bytes
+            and (target.ptx or modest)
+        )
+
+    return (target.is_gpu and list(filter(fits, sized))) or [_PLAIN_TILE]
+
+
+def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
+    """A compute unit is limited by its throughput, or else by how long each work-group waits."""
+    arithmetic = Arithmetic.best(target)
+    multiply, read = _MULTIPLY_AND_READ[arithmetic]
+    steps = ceil_div(work.depth, tile.chunks * arithmetic.chunk)
+    per_chunk = (
+        multiply * tile.rows * tile.columns
+        + read * tile.warps_m * tile.warps_n * (tile.item_m + tile.item_n)
+        + _STAGE_CHUNK * (work.staging.value * tile.rows + tile.columns)
+    )
+    busy = steps * tile.chunks * per_chunk + _STORE_SUM * tile.items * tile.sums
+    waits = steps / (tile.stages - 1)
+    if work.staging is Staging.DEPTHWISE:  # Each of a work-item's chunks is several waits.
+        waits *= 2 * ceil_div(tile.rows * tile.chunks, tile.items)
+    alone = _START_GROUP + waits * _AWAIT_MEMORY + _LONE_WARP_SLOWDOWN * busy / tile.warps
+
+    groups = work.matrices * ceil_div(work.rows, tile.rows) * ceil_div(work.columns, tile.columns)
+    unit_groups = ceil_div(groups, target.compute_units)
+    registers = tile.items * (64 + 3 * tile.sums // 2)
+    resident = max(1, min(_UNIT_LOCAL_BYTES // tile.local_bytes, _UNIT_REGISTERS // registers))
+    return _LAUNCH + math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)

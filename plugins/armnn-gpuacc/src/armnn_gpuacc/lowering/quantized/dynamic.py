@@ -1,0 +1,51 @@
+"""Layers that quantise their float input anew at each run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from armnn import fixed_point, ops
+from armnn.graph import Node, Tensor
+from armnn_gpuacc.launch import Launch, Target, ceil_div
+from armnn_gpuacc.lowering.lines import Lines, over_lines
+from armnn_gpuacc.lowering.quantized import dot_products
+from armnn_gpuacc.lowering.quantized.constants import HEADER
+from armnn_gpuacc.lowering.quantized.products import as_convolution
+from armnn_gpuacc.lowering.reduction import reduce
+from armnn_gpuacc.lowering.registry import decline_if, lowers
+from armnn_gpuacc.lowering.source import Kernel, constant, group_size
+
+_ELEMENTS_PER_ITEM = 4
+
+
+@lowers(ops.DynamicFullyConnected, plain=False, quantized=True)
+def fully_connected(op: object, node: Node, target: Target) -> Iterator[Launch]:
+    x, weights, bias = node.inputs
+    steps, scale_and_zero = Tensor(x.shape, np.int8), Tensor((2,), np.float32)
+    decline_if(not dot_products.suits(steps, weights), "its weights are not constant, or too long")
+
+    extremes = {}  # Those of each row, since one work-group would take long over the whole.
+    for name, kind in (("lows", ops.ReduceKind.MIN), ("highs", ops.ReduceKind.MAX)):
+        by_row, extremes[name] = ops.Reduce(kind, (x.rank - 1,)), Tensor(x.shape[:-1], np.float32)
+        yield from reduce(by_row, Node(by_row, (x,), (extremes[name],)), target)
+
+    items = group_size(target)
+    groups = min(ceil_div(x.size, items * _ELEMENTS_PER_ITEM), 4 * target.compute_units)
+    reads, writes = {"x": x, **extremes}, {"out": steps, "range": scale_and_zero}
+    sizes = {"elements": x.size}
+    kernel = Kernel("quantized/quantize_dynamically", reads, writes, sizes, headers=[HEADER])
+    yield over_lines(kernel, Lines(groups, extremes["lows"].size, 1), items, target)
+
+    scales = np.broadcast_to(fixed_point.quantization_of(weights).scales, weights.shape[0])
+    reads = {
+        "x": steps,
+        "bias": bias,
+        "range": scale_and_zero,
+        "scales": constant(scales, np.float32),
+    }
+    kernel = Kernel("quantized/dot_products", reads, {"out": node.output}, {}, {"DYNAMIC": True})
+    geometry = as_convolution(attrs.evolve(node, inputs=(steps, weights, bias)))
+    yield dot_products.launch(kernel, geometry, weights, target)

@@ -1,0 +1,127 @@
+"""Convolutions and matrix products: exact sums of integer products, then a requantisation."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from armnn import fixed_point, ops
+from armnn.graph import Array, Node, Tensor
+from armnn_gpuacc.launch import Divisor, Launch, Target, packed
+from armnn_gpuacc.lowering.quantized import dot_products
+from armnn_gpuacc.lowering.quantized.constants import (
+    narrow_zero_point,
+    requantizing,
+    require_narrow,
+)
+from armnn_gpuacc.lowering.registry import decline_if, likeliest, lowers
+from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.window import Windowed, window_sizes
+
+_Convolution = ops.Conv2d | ops.Conv3d | ops.TransposeConv2d
+_MOST_DEPTHWISE_TAPS = 2**14  # In a sum that cannot overflow an int.
+
+
+def as_convolution(node: Node) -> Node:
+    """The shapes of a fully connected layer, as those of a pointwise convolution."""
+    x, weights, bias = node.inputs
+    (outputs, depth), rows = weights.shape, node.output.size // weights.shape[0]
+    image, filters = Tensor((1, 1, rows, depth), x.dtype), Tensor((outputs, 1, 1, depth), np.int8)
+    return Node(ops.Conv2d(), (image, filters, bias), (Tensor((1, 1, rows, outputs), x.dtype),))
+
+
+@lowers(
+    ops.Conv2d, ops.Conv3d, ops.TransposeConv2d, ops.FullyConnected, plain=False, quantized=True
+)
+def layer(op: _Convolution | ops.FullyConnected, node: Node, target: Target) -> Iterator[Launch]:
+    x, weights, bias = node.inputs
+    decline_if(weights.size == 0, "the weights are empty")
+    if x.dtype.kind == "f":
+        yield from likeliest(attrs.evolve(node, inputs=(x, _real(weights), bias)), target)
+    else:
+        geometry = as_convolution(node) if isinstance(op, ops.FullyConnected) else node
+        yield _convolution(node, geometry, fixed_point.requantization(node), target)
+
+
+def _real(weights: Tensor) -> Tensor:
+    decline_if(not weights.is_constant, "quantised weights for a float input must be constant")
+
+    def dequantize(values: Array) -> Array:
+        return fixed_point.dequantize(values, weights)
+
+    return packed(f"real {weights.quantization}", weights.shape, np.float32, dequantize, weights)
+
+
+def _convolution(
+    node: Node, geometry: Node, requantization: fixed_point.Requantization, target: Target
+) -> Launch:
+    op, (x, weights, bias), zero = geometry.op, node.inputs, narrow_zero_point(node.inputs[0])
+    assert isinstance(op, Windowed)
+    require_narrow(weights)
+    outputs, *window, channels = geometry.inputs[1].shape
+    zeros = np.broadcast_to(fixed_point.quantization_of(weights).zero_points, outputs)
+
+    def kernel(name: str, zero: int, **reads: Tensor) -> Kernel:
+        reads, sizes = {"x": x, "bias": bias, **reads}, {"input_zero": zero}
+        plain = Kernel(f"quantized/{name}", reads, {"out": node.output}, sizes)
+        return requantizing(plain, requantization)
+
+    def by_output(kernel: Kernel, width: int, **sizes: int | Divisor) -> Launch:
+        every = {**kernel.sizes, **window_sizes(op, geometry, tuple(window), width), **sizes}
+        kernel = attrs.evolve(kernel, sizes=every, headers=(*kernel.headers, "window.h"))
+        return attrs.evolve(kernel, width=width).over(node.output.size // width, target)
+
+    groups = getattr(op, "groups", 1)
+    if isinstance(op, ops.Conv2d) and dot_products.suits(x, weights):
+        if groups == 1:
+            fast = kernel("dot_products", int(dot_products.signed(x, zero)))
+            return dot_products.launch(fast, geometry, weights, target)
+        if groups == outputs and channels == 1 and math.prod(window) <= _MOST_DEPTHWISE_TAPS:
+            depthwise = kernel("depthwise", zero, weights=_by_tap(weights, zeros))
+            return by_output(depthwise, 4 if outputs % 4 == 0 else 1)
+    direct = kernel("direct", zero, weights=weights, weight_zeros=constant(zeros, np.int32))
+    defines = {**direct.defines, "TRANSPOSED": isinstance(op, ops.TransposeConv2d)}
+    direct = attrs.evolve(direct, defines=defines)
+    return by_output(direct, 1, group_outputs=Divisor(outputs // groups), group_channels=channels)
+
+
+def _by_tap(weights: Tensor, zeros: Array) -> Tensor:
+    def centre(values: Array) -> Array:
+        return np.asarray(values.reshape(len(values), -1).T - zeros)
+
+    shape = (weights.size // len(zeros), len(zeros))
+    return packed(f"taps less {zeros.tolist()}", shape, np.int16, centre, weights)
+
+
+@lowers(ops.MatMul, plain=False, quantized=True)
+def matmul(op: ops.MatMul, node: Node, target: Target) -> Iterator[Launch]:
+    (a, b), output = node.inputs, node.output
+    decline_if(a.size == 0, "an input is empty")
+    require_narrow(b)
+    requantization, (depth, columns) = fixed_point.requantization(node), b.shape[-2:]
+    quantization = fixed_point.quantization_of(b)
+    if b.is_constant and b.rank == 2:
+        weights = packed("transposed matrix", (columns, depth), b.dtype, np.transpose, b)
+        weights = attrs.evolve(weights, quantization=attrs.evolve(quantization, axis=0))
+        dense = attrs.evolve(node, inputs=(a, weights, constant(np.zeros(columns), np.int32)))
+        yield _convolution(dense, as_convolution(dense), requantization, target)
+        return
+    stacks = (np.arange(math.prod(x.shape[:-2])).reshape(x.shape[:-2]) for x in node.inputs)
+    reads = {
+        "a": a,
+        "b": b,
+        "matrices": constant(np.stack(np.broadcast_arrays(*stacks), -1), np.int32),
+        "weight_zeros": constant(np.broadcast_to(quantization.zero_points, columns), np.int32),
+    }
+    sizes = {
+        "items": output.size,
+        "rows": Divisor(a.shape[-2]),
+        "columns": Divisor(columns),
+        "depth": depth,
+        "input_zero": narrow_zero_point(a),
+    }
+    kernel = Kernel("quantized/matmul", reads, {"out": output}, sizes)
+    yield requantizing(kernel, requantization).over(output.size, target)

@@ -1,0 +1,89 @@
+"""Operators that combine elements along axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Node, Tensor
+from armnn.ops import ReduceKind
+from armnn_gpuacc.launch import Divisor, Launch, Target
+from armnn_gpuacc.lowering.lines import Lines, best_splits, over_axes, over_lines
+from armnn_gpuacc.lowering.registry import decline_if, lowers
+from armnn_gpuacc.lowering.source import Kernel, value_type
+
+
+def extremes(tensor: Tensor) -> tuple[str, str]:
+    """The least and the greatest value that an element can have, in OpenCL C."""
+    if tensor.dtype.kind == "f":
+        return "-INFINITY", "INFINITY"
+    name = value_type(tensor).upper().replace("SHORT", "SHRT")
+    return f"{name}_MIN" if tensor.dtype.kind == "i" else "0", f"{name}_MAX"
+
+
+def _sum_type(tensor: Tensor) -> str:
+    decline_if(tensor.dtype == np.bool_, "it does not add or multiply booleans")
+    return value_type(tensor) if tensor.dtype.kind == "f" else "ulong"
+
+
+@lowers(ops.Reduce)
+def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
+    (x,) = node.inputs
+    result = "total" if x.dtype.kind == "f" else "(TYPE(out))total"
+    least, greatest = extremes(x)
+    if op.kind in (ReduceKind.MAX, ReduceKind.MIN):
+        total = value_type(x)
+        merge, neutral = ("LARGER", least) if op.kind is ReduceKind.MAX else ("SMALLER", greatest)
+    else:
+        total = _sum_type(x)
+        merge, neutral = ("PRODUCT", "1") if op.kind is ReduceKind.PROD else ("SUM", "0")
+    if op.kind is ReduceKind.MEAN:
+        decline_if(x.dtype == np.uint64, "it does not average uint64")
+        result = "total / (float)s.length" if x.dtype.kind == "f" else "(long)total / s.length"
+    defines = {"Total": total, "MERGE": merge, "NEUTRAL": neutral, "RESULT": result}
+    width = 4 if x.dtype.kind == "f" else 1
+    kernel = Kernel("reduce", {"x": x}, {"out": node.output}, {}, defines, width=width)
+    return over_axes(kernel, op.axes, target)
+
+
+@lowers(ops.ArgReduce, quantized=True)
+def arg_reduce(op: ops.ArgReduce, node: Node, target: Target) -> Iterator[Launch]:
+    defines = {"BEATS": ">" if op.largest else "<"}
+    kernel = Kernel("arg_reduce", {"x": node.inputs[0]}, {"out": node.output}, {}, defines)
+    return over_axes(kernel, (op.axis,), target)
+
+
+@lowers(ops.Softmax)
+def softmax(op: ops.Softmax, node: Node, target: Target) -> Iterator[Launch]:
+    sizes = {"beta": float(op.beta), "logarithm": int(op.log)}
+    kernel = Kernel("softmax", {"x": node.inputs[0]}, {"out": node.output}, sizes)
+    return over_axes(kernel, (op.axis,), target)
+
+
+@lowers(ops.LayerNorm)
+def layer_norm(op: ops.LayerNorm, node: Node, target: Target) -> Iterator[Launch]:
+    reads = dict(zip(("x", "gain", "bias"), node.inputs, strict=True))
+    decline_if(node.output.size == 0, "the input is empty")
+    sizes, length = {"epsilon": float(op.epsilon)}, node.output.shape[-1]
+    width = 4 if length % 4 == 0 else 1
+    kernel = Kernel("layer_norm", reads, {"out": node.output}, sizes, width=width)
+    lines = Lines(node.output.size // length, length // width, 1)
+    yield over_lines(kernel, lines, best_splits(lines, width, target), target)
+
+
+@lowers(ops.CumSum)
+def cumulative_sum(op: ops.CumSum, node: Node, target: Target) -> Iterator[Launch]:
+    (x,) = node.inputs
+    outer, length, inner = Lines.along(x.shape, op.axis, op.axis)
+    sizes = {
+        "lines": outer * inner,
+        "length": length,
+        "inner": Divisor(inner),
+        "exclusive": int(op.exclusive),
+        "reverse": int(op.reverse),
+    }
+    defines = {"Total": _sum_type(x)}
+    kernel = Kernel("cumulative_sum", {"x": x}, {"out": node.output}, sizes, defines)
+    yield kernel.over(outer * inner, target)

@@ -1,0 +1,102 @@
+"""Launches of kernels/map.cl: copies, and any expression over broadcast operands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from armnn.graph import Shape, Tensor, dense_strides
+from armnn_gpuacc.launch import Divisor, FaultReport, Launch, Target
+from armnn_gpuacc.lowering.source import Kernel
+
+_LEAST_RANK = 4  # Lower ranks are padded to this, and so share a program.
+
+
+class Walk(NamedTuple):
+    """How a box's indices lead to a tensor's elements."""
+
+    strides: Shape
+    start: int = 0
+
+    @classmethod
+    def broadcasting(cls, shape: Shape, rank: int) -> Walk:
+        shape = (1,) * (rank - len(shape)) + shape
+        steps = zip(shape, dense_strides(shape), strict=True)
+        return cls(tuple(0 if size == 1 else stride for size, stride in steps))
+
+
+def mapping(
+    expression: str,
+    operands: Mapping[str, Tensor],
+    output: Tensor,
+    *,
+    tables: Mapping[str, Tensor] | None = None,
+    fault: FaultReport | None = None,
+    sizes: Mapping[str, Any] | None = None,
+    defines: Mapping[str, object] | None = None,
+    headers: Sequence[str] = (),
+) -> Kernel:
+    """For a work-item to each output. `expression` names operands' elements, and whole tables."""
+    tensors = (output, *operands.values())
+    shape, walks = _merged(output.shape, [Walk.broadcasting(x.shape, output.rank) for x in tensors])
+    loads = (
+        f"const TYPE({name}_data) {name} = GET({name}_data, at[{k}]);"
+        for k, name in enumerate(operands, 1)
+    )
+    geometry, counts = _geometry(shape, walks)
+    body = f"{' '.join(loads)} PUT(out, at[0], ({expression}));"
+    return Kernel(
+        "map",
+        {**{f"{name}_data": tensor for name, tensor in operands.items()}, **(tables or {})},
+        {"out": output, **({"fault": fault} if fault else {})},
+        {**geometry, **(sizes or {})},
+        {**counts, "BODY": body, **(defines or {})},
+        headers,
+    )
+
+
+def copy(
+    shape: Shape, source: Tensor, reading: Walk, output: Tensor, writing: Walk, target: Target
+) -> Launch:
+    """Move a box of elements as they are stored."""
+    shape, walks = _merged(shape, [writing, reading])
+    width = 1
+    if all(walk.strides[-1] == 1 for walk in walks):
+        others = (step for walk in walks for step in (*walk.strides[:-1], walk.start))
+        width = run_length(output, shape[-1], *others)
+        shape = (*shape[:-1], shape[-1] // width)
+        walks = [Walk((*walk.strides[:-1], width), walk.start) for walk in walks]
+    geometry, counts = _geometry(shape, walks)
+    defines = {**counts, "BODY": "PUT_VECTOR(out, at[0], GET_VECTOR(x, at[1]));"}
+    kernel = Kernel("map", {"x": source}, {"out": output}, geometry, defines, width=width, raw=True)
+    return kernel.over(math.prod(shape), target)
+
+
+def run_length(tensor: Tensor, *counts: int) -> int:
+    """How many elements to move at once: 16 bytes' worth if that divides every count, or 1."""
+    width = 16 // tensor.dtype.itemsize
+    return width if math.gcd(*counts) % width == 0 else 1
+
+
+def _merged(shape: Shape, walks: Sequence[Walk]) -> tuple[Shape, list[Walk]]:
+    """The same walks over the fewest axes."""
+    axes: list[tuple[int, Shape]] = []
+    for size, *steps in zip(shape, *(walk.strides for walk in walks), strict=True):
+        if size > 1:
+            follows = axes and axes[-1][1] == tuple(step * size for step in steps)
+            axes.append((size * axes.pop()[0] if follows else size, tuple(steps)))
+    sizes, strides = zip(*(axes or [(1, (1,) * len(walks))]), strict=True)
+    merged = zip(zip(*strides, strict=True), walks, strict=True)
+    return sizes, [Walk(steps, walk.start) for steps, walk in merged]
+
+
+def _geometry(shape: Shape, walks: Sequence[Walk]) -> tuple[dict[str, Any], dict[str, object]]:
+    missing = max(_LEAST_RANK - len(shape), 0)
+    sizes = {
+        "elements": math.prod(shape),
+        "shape": tuple(map(Divisor, (1,) * missing + shape)),
+        "starts": tuple(walk.start for walk in walks),
+        "strides": tuple(step for walk in walks for step in (0,) * missing + walk.strides),
+    }
+    return sizes, {"RANK": missing + len(shape), "OPERANDS": len(walks)}

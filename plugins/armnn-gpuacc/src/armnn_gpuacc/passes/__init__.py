@@ -1,1 +1,0 @@
-"""Rewrites of a partition, besides the fusion in `products`."""
