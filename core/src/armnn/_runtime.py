@@ -27,6 +27,7 @@ class BackendInfo:
     name: str
     is_default: bool  # Whether it is tried when no backends are named.
     problem: str  # Why it cannot be used, if it cannot.
+    device: str = ""  # What it runs on, if it says.
 
 
 class Runtime:
@@ -79,7 +80,9 @@ class Runtime:
                     infos.append(BackendInfo(name, False, outcome))
                 else:
                     with blaming(name, "is_default"):
-                        infos.append(BackendInfo(name, outcome.is_default(), ""))
+                        is_default = outcome.is_default()
+                    with blaming(name, "describe_device"):
+                        infos.append(BackendInfo(name, is_default, "", outcome.describe_device()))
             except ArmnnError as error:
                 infos.append(BackendInfo(name, False, str(error)))
         return infos

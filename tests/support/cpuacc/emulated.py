@@ -11,13 +11,12 @@ import numpy as np
 from armnn_cpuacc.backend import CpuAcc
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Call, Code
-from armnn_cpuacc.jit.target import Target, target, targeting
+from armnn_cpuacc.jit.target import TARGETS, target, targeting
 from armnn_cpuacc.native import runner
 from armnn_cpuacc.native.program import Address, PerThread, Program, codes_of
 from support.cpuacc.guarded import load_on
 
-NEON = Target("neon", "aarch64-unknown-linux-gnu", "cortex-a53", ("neon",))
-NEON_DOTPROD = Target("neon", "aarch64-unknown-linux-gnu", "cortex-a55", ("dotprod", "neon"))
+NEON, NEON_DOTPROD = TARGETS["pi4"], TARGETS["pi5"]
 
 _BASE = 0x400000
 _HEADERS = 4096
@@ -28,9 +27,7 @@ def other_x86():
     host = target()
     if host.isa == "avx2":
         return attrs.evolve(host, isa="avx512")
-    newer = ("avx512", "avx10", "amx", "avxvnni")
-    features = tuple(name for name in host.features if not name.startswith(newer))
-    return attrs.evolve(host, isa="avx2", features=features)
+    return attrs.evolve(TARGETS["x86-64-v3"], triple=host.triple)
 
 
 def run_on_aarch64(model, inputs, cpu=NEON, fallback=(), **options):

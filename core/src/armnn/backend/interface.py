@@ -124,6 +124,10 @@ class IDeviceBackend(ABC):
 
     # Optional: choice and memory.
 
+    def describe_device(self) -> str:
+        """One line on what it found to run on, for `armnn backends`."""
+        return ""
+
     @property
     def memory_space(self) -> str:
         """Backends with the same space use each other's handles. Between others, data is copied."""

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import mmap
 from collections.abc import Sequence
 from typing import Final
 
@@ -13,11 +14,10 @@ from armnn.graph import Array
 from armnn.memory.allocator import IAllocator, ICustomAllocator, Region
 
 HOST_ALIGNMENT: Final = 64  # A cache line, and the widest vector.
-_PAGE = 4096
 
 
 def aligned_empty(
-    shape: int | Sequence[int], dtype: DTypeLike = np.float32, alignment: int = _PAGE
+    shape: int | Sequence[int], dtype: DTypeLike = np.float32, alignment: int = mmap.PAGESIZE
 ) -> Array:
     """An uninitialised array that, at the default alignment, every backend can import."""
     sizes = tuple(np.atleast_1d(np.asarray(shape, object)))

@@ -29,6 +29,13 @@ class CpuAcc(HostBackend):
             return False
         return True
 
+    def describe_device(self) -> str:
+        from armnn_cpuacc.jit.target import target
+
+        cpu = target()
+        names, features = " or ".join(cpu.names), ", ".join(cpu.features)
+        return f"target {names} ({features}), {cpu.cache_bytes >> 10} KiB of L2 cache a core"
+
     def initialize_backend(self) -> None:
         from armnn_cpuacc import integer  # noqa: F401 - It registers its lowerings.
         from armnn_cpuacc.native.pool import ThreadPool

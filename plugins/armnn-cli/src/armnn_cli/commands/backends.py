@@ -22,7 +22,12 @@ def backends(as_json: JsonFlag = False) -> None:
         show_json(
             {
                 "backends": [
-                    {"name": info.name, "default": info.is_default, "problem": info.problem}
+                    {
+                        "name": info.name,
+                        "default": info.is_default,
+                        "problem": info.problem,
+                        "device": info.device,
+                    }
                     for info in infos
                 ],
                 "plugins": [
@@ -49,7 +54,8 @@ def backends(as_json: JsonFlag = False) -> None:
 def _status(info: armnn.BackendInfo) -> str:
     if info.problem:
         return f"unavailable: {info.problem}"
-    return "ready" if info.is_default else "ready, if named in --backends"
+    ready = "ready" if info.is_default else "ready, if named in --backends"
+    return f"{ready}: {info.device}" if info.device else ready
 
 
 def _list(things: dict[str, list[str]]) -> str:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import platform
 from collections.abc import Iterator
 from contextvars import ContextVar
 
 import attrs
 import llvmlite.binding as llvm
+
+from armnn_cpuacc.jit import machine
 
 ISA_VARIABLE = "ARMNN_CPUACC_ISA"
 
@@ -20,6 +21,15 @@ _REQUIRED_FEATURES = {
     "avx2": {"avx2", "fma"},
     "neon": {"neon"},
 }
+# What else the kernels use. Nothing more reaches the compiler, or the key of the kernel cache.
+_OPTIONAL_FEATURES = {
+    "avx512": {"avx512vnni", "avx512vbmi", "avx512fp16", "amx-int8"},
+    "avx2": {"avxvnni"},
+    "neon": {"lse", "rdm", "dotprod", "fullfp16", "i8mm"},
+}
+
+# Below the first, blocks are too small to repay their set-up. Above the second, they gain nothing.
+_LEAST_CACHE, _MOST_CACHE = 256 << 10, 2 << 20
 
 
 class UnsupportedCpuError(Exception):
@@ -28,12 +38,26 @@ class UnsupportedCpuError(Exception):
 
 @attrs.frozen(cache_hash=True)
 class Target:
-    """An instruction set (`isa`) and the LLVM description of one CPU that has it."""
+    """An instruction set (`isa`) and the features that kernels may use, as LLVM names them.
+
+    `cache_bytes` is the L2 cache that one core can count on. It sizes blocks, which are arguments
+    of the kernels, and so is left out of the `repr` that names their machine code.
+    """
 
     isa: str
     triple: str
-    cpu: str
     features: tuple[str, ...]
+    cache_bytes: int = attrs.field(repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        """The fullest of the `TARGETS` whose code runs here. Several may have the same code."""
+        usable = {
+            name: len(each.features)
+            for name, each in TARGETS.items()
+            if each.isa == self.isa and all(map(self.has, each.features))
+        }
+        return [name for name, count in usable.items() if count == max(usable.values())]
 
     @property
     def vector_bytes(self) -> int:
@@ -48,11 +72,6 @@ class Target:
     def registers(self) -> int:
         return 16 if self.isa == "avx2" else 32
 
-    @property
-    def cache_bytes(self) -> int:
-        """The L2 cache that one core can count on, among the CPUs with this instruction set."""
-        return (1024 if self.isa == "avx512" else 512) << 10
-
     def has(self, feature: str) -> bool:
         """Whether an LLVM feature, such as "avx512vnni" or "dotprod", may be used."""
         return feature in self.features
@@ -61,13 +80,36 @@ class Target:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         return llvm.Target.from_triple(self.triple).create_target_machine(
-            cpu=self.cpu,
+            cpu="generic" if self.isa == "neon" else "x86-64-v3",
             features=",".join(f"+{feature}" for feature in self.features),
             opt=2,
             reloc="pic",
             codemodel="small",
         )
 
+
+def _target(isa: str, *optional: str, cache_kib: int = 512) -> Target:
+    triple = f"{'aarch64' if isa == 'neon' else 'x86_64'}-unknown-linux-gnu"
+    return Target(
+        isa, triple, tuple(sorted({*_REQUIRED_FEATURES[isa], *optional})), cache_kib << 10
+    )
+
+
+_ARMV8_2 = ("lse", "rdm", "dotprod", "fullfp16")
+_ICE_LAKE = ("avx512vnni", "avx512vbmi")
+
+TARGETS = {
+    "pi4": _target("neon", cache_kib=256),
+    "pi5": _target("neon", *_ARMV8_2),
+    "phone": _target("neon", *_ARMV8_2, "i8mm"),
+    "graviton3": _target("neon", *_ARMV8_2, "i8mm", cache_kib=1024),
+    "x86-64-v3": _target("avx2"),
+    "alderlake": _target("avx2", "avxvnni"),
+    "x86-64-v4": _target("avx512", cache_kib=1024),
+    "icelake": _target("avx512", *_ICE_LAKE, cache_kib=1024),
+    "sapphirerapids": _target("avx512", *_ICE_LAKE, "avx512fp16", "amx-int8", cache_kib=2048),
+}
+"""Linux machines by name. Code for one runs on any CPU that has its features."""
 
 _override: ContextVar[Target | None] = ContextVar("target", default=None)
 
@@ -89,18 +131,21 @@ def targeting(other: Target) -> Iterator[None]:
 
 @functools.cache
 def _host_target(wanted: str) -> Target:
-    features = {name for name, present in llvm.get_host_cpu_features().items() if present}
-    if platform.machine() in ("aarch64", "arm64"):
-        features.add("neon")  # Part of the architecture, so LLVM need not report it.
-    usable = [isa for isa, required in _REQUIRED_FEATURES.items() if required <= features]
-    if not usable:
+    features = machine.features()
+    isas = [isa for isa, required in _REQUIRED_FEATURES.items() if required <= features]
+    if not isas:
         raise UnsupportedCpuError("it needs an x86-64 CPU with AVX2 and FMA, or an AArch64 CPU")
-    if wanted and wanted not in usable:
-        raise UnsupportedCpuError(f"{ISA_VARIABLE} is {wanted!r}, but this CPU has only {usable}")
-    isa = wanted or usable[0]
-    if isa == "avx2":
-        features = {name for name in features if not name.startswith(("avx512", "avx10", "amx"))}
-    # An x86 CPU's name implies features that a hypervisor may hide, and AVX-512 where AVX2 was
-    # asked for. So only the features describe it, and one cache serves CPUs that share them.
-    cpu = llvm.get_host_cpu_name() if isa == "neon" else "x86-64-v3"
-    return Target(isa, llvm.get_process_triple(), cpu, tuple(sorted(features)))
+    choices = {isa: _target(isa, *(features & _OPTIONAL_FEATURES[isa])) for isa in isas}
+    choices |= {name: each for name, each in TARGETS.items() if features >= set(each.features)}
+    if wanted and wanted not in choices:
+        known = ", ".join(choices)
+        raise UnsupportedCpuError(f"{ISA_VARIABLE} is {wanted!r}, but this CPU has only {known}")
+    chosen = choices[wanted or isas[0]]
+    if chosen.has("amx-int8") and not machine.request_amx():
+        chosen = _target(chosen.isa, *(set(chosen.features) - {"amx-int8"}))
+    cache_bytes = machine.level2_cache_bytes() or chosen.cache_bytes
+    return attrs.evolve(
+        chosen,
+        triple=llvm.get_process_triple(),
+        cache_bytes=min(max(cache_bytes, _LEAST_CACHE), _MOST_CACHE),
+    )

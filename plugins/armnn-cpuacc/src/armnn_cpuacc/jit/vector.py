@@ -119,7 +119,12 @@ def store(address: Word, value: Word, count: Word | None = None) -> None:
         masked(address, value, count)
     else:
         name = f"store.{value.lanes}.{value.dtype}"
-        _out_of_line(name, ir.VoidType(), masked, address, value, count)
+        is_whole = as_value(count) >= value.lanes
+        with builder().if_else(is_whole.ir, likely=True) as (whole, part):
+            with whole:
+                store(address, value)
+            with part:
+                _out_of_line(name, ir.VoidType(), masked, address, value, count)
 
 
 def first_lanes(count: Word, lanes: int) -> Value:
