@@ -33,7 +33,7 @@ class OptimizedNetwork:
         if not isinstance(network, Network):
             kind = type(network).__name__
             raise InvalidArgumentError(f"expected a Network, such as read_model gives, not {kind}")
-        refuse_if(not network.outputs, "the network has no outputs; mark one with Network.output")
+        refuse_if(not network.results, "the network has no outputs; mark one with Network.output")
         settings = Settings.of(options)
         self._recipe = network.snapshot(), preferences, options
         self._registry = registry

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,8 @@ class Ports:
 
     def _output(self, name: str, value: Any) -> Any:
         array = self._buffer(f"output {name!r}", value, self._outputs[name])
+        if isinstance(array, np.ndarray) and not array.flags.writeable and _is_old_dlpack(value):
+            array = _writeable(array)
         if array is None or not getattr(array, "flags", array).writeable:
             given = type(value).__name__ if array is None else "a read-only array"
             raise InvalidArgumentError(f"output {name!r} needs a writeable array, got {given}")
@@ -108,6 +111,21 @@ def check_destination(name: str, array: Any, shape: Shape, dtype: np.dtype[Any])
             f"output {name!r} needs {_describe(TensorInfo(shape, dtype))}, "
             f"got {array.dtype} of shape {array.shape}"
         )
+
+
+def _is_old_dlpack(value: Any) -> bool:
+    """Before 1.0, DLPack had no read-only flag, so NumPy takes all such tensors for read-only."""
+    if isinstance(value, np.ndarray | np.generic):
+        return False
+    try:
+        return "dltensor_versioned" not in repr(value.__dlpack__(max_version=(1, 0)))
+    except TypeError:
+        return True
+
+
+def _writeable(array: Any) -> Any:
+    interface = array.__array_interface__ | {"data": (array.ctypes.data, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
 
 def _by_name(given: Any, ports: Mapping[str, TensorInfo], kind: str) -> Mapping[str, Any]:

@@ -52,7 +52,7 @@ class Program:
         self._inputs = dict(zip(outline.arguments, inputs, strict=False))
         self._outputs = outputs
         self._plans: defaultdict[int, dict[Hashable, Plan]] = defaultdict(dict)
-        self._subprograms: dict[Network, Program] = {}
+        self._subprograms: dict[Network | Outline, Program] = {}
         self._clock = itertools.count()
         self._lock = ForkSafeLock()
         self._closed = False
@@ -94,6 +94,14 @@ class Program:
                     plans[key] = plan
         plan.last_used = next(self._clock)
         return plan
+
+    def variant(self, outline: Outline, inputs: Sequence[str]) -> "Program":
+        """A program with other inputs, which shares these weights and is closed with this one."""
+        with self._lock:
+            refuse_if(self._closed, "the session was closed; load the model again")
+            specializer = attrs.evolve(self._specializer, broken_file="")
+            self._subprograms[outline] = Program(outline, specializer, inputs, self._outputs)
+            return self._subprograms[outline]
 
     def close(self) -> None:
         with self._lock, ExitStack() as closing:

@@ -1,14 +1,17 @@
 """A loaded network."""
 
 import weakref
+from collections.abc import Mapping
 from concurrent.futures import Future
 from functools import partial
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 
 from armnn._fork import ForkSafeLock
 from armnn._load.optimized import OptimizedNetwork
+from armnn._plan.outline import Outline
 from armnn._plan.placement import Placement
 from armnn._run.background import Background
 from armnn._run.execution import Observer
@@ -17,7 +20,7 @@ from armnn._run.program import Program, Run
 from armnn._run.reports import LayerCallback, LayerEvent, MemoryReport
 from armnn.backend.config import available_cpus
 from armnn.errors import InvalidArgumentError
-from armnn.graph import Array, TensorInfo, refuse_if
+from armnn.graph import Array, Constant, TensorInfo, refuse_if
 
 if TYPE_CHECKING:
     from armnn._runtime import Runtime
@@ -29,6 +32,9 @@ class Session:
     def __init__(self, optimized: OptimizedNetwork, runtime: "Runtime") -> None:
         self.inputs: dict[str, TensorInfo] = dict(optimized.inputs)
         self.outputs: dict[str, TensorInfo] = dict(optimized.outputs)
+        self._network = network = optimized._recipe[0]
+        self.optional_inputs = {name: each.info for name, each in network.optional_inputs.items()}
+        self.metadata: Mapping[str, str | bytes] = MappingProxyType(network.metadata)
         self._optimized, self._runtime = optimized, runtime
         self._backends = optimized._specializer.backends
         self._ports = Ports(optimized.inputs, optimized.outputs, self._backends)
@@ -41,10 +47,13 @@ class Session:
             self._output_names,
             optimized._known,
         )
+        # By the optional inputs that runs have fed. The others stay constants, and fold.
+        self._variants: dict[tuple[str, ...], tuple[Ports, Program]] = {}
         self._closed = False
         self._free = weakref.finalize(self, self._program.close)
         self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
         self._state_lock = ForkSafeLock()
+        self._state: list[Array] = []
         self.reset_state()
         self._background = Background(1 if self._state else available_cpus())
         self._last = Run()
@@ -101,6 +110,23 @@ class Session:
             tuple(blocks),
         )
 
+    @property
+    def state(self) -> dict[str, Array]:
+        """A copy of what each named variable holds now."""
+        pairs = zip(self._network.variables, self._state, strict=True)
+        return {each.tensor.name: value.copy() for each, value in pairs if each.tensor.name}
+
+    def update_state(self, values: Mapping[str, Array]) -> None:
+        """Set the variables that `values` names, such as from another signature's `state`."""
+        self._require_open()
+        variables = [each.tensor for each in self._network.variables]
+        infos = {each.name: each.info for each in variables if each.name and each.name in values}
+        checked = Ports(infos, {}, self._backends).arguments({name: values[name] for name in infos})
+        given = {name: Constant.of(each).read() for name, each in zip(infos, checked, strict=True)}
+        with self._state_lock:
+            pairs = zip(variables, self._state, strict=True)
+            self._state = [given.get(variable.name, value) for variable, value in pairs]
+
     def reset_state(self) -> None:
         """Put a stateful model back as it was when loaded."""
         self._require_open()
@@ -132,19 +158,32 @@ class Session:
 
     def _run(self, inputs: Any, out: Any, observer: Observer | None) -> dict[str, Array]:
         self._require_open()
-        arguments = self._ports.arguments(inputs)
-        destinations = () if out is None else self._ports.destinations(out, arguments)
+        ports, program = self._ports, self._program
+        if self.optional_inputs and isinstance(inputs, Mapping):
+            ports, program = self._variant(tuple(filter(inputs.__contains__, self.optional_inputs)))
+        arguments = ports.arguments(inputs)
+        destinations = () if out is None else ports.destinations(out, arguments)
         run = Run(observer)
         if self._state:
             with self._state_lock:
-                results = self._program.run(arguments + self._state, run, destinations)
+                results = program.run(arguments + self._state, run, destinations)
                 self._state = results[len(self._output_names) :]
         else:
-            results = self._program.run(arguments, run, destinations)
+            results = program.run(arguments, run, destinations)
         self._last = run
         if out is not None:
             results = [getattr(each, "buffer", each) for each in results]
         return dict(zip(self._output_names, results, strict=False))
+
+    def _variant(self, fed: tuple[str, ...]) -> tuple[Ports, Program]:
+        if not fed:
+            return self._ports, self._program
+        if fed not in self._variants:
+            inputs = self.inputs | {name: self.optional_inputs[name] for name in fed}
+            outline = Outline(self._network.requiring(fed))
+            program = self._program.variant(outline, tuple(inputs))
+            self._variants.setdefault(fed, (Ports(inputs, self.outputs, self._backends), program))
+        return self._variants[fed]
 
     def _require_open(self) -> None:
         if self._closed:

@@ -1,7 +1,8 @@
 """A model as it was read or built, before any shape or backend is fixed."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -36,6 +37,10 @@ class Network(Layers):
         self.inputs: dict[str, Tensor] = {}
         self.outputs: dict[str, Tensor] = {}
         self.variables: list[Variable] = []
+        # Inputs with defaults: nodes make these tensors, unless a run brings its own.
+        self.optional_inputs: dict[str, Tensor] = {}
+        self.metadata: dict[str, str | bytes] = {}  # What the model's author attached to it.
+        self.header: dict[str, Any] = {}  # What else the file tells, in its format's own terms.
         self.source = ""  # The file that it was read from, which is blamed for its faults.
 
     def input(
@@ -93,6 +98,15 @@ class Network(Layers):
         other = copy.copy(self)
         other.nodes, other.variables = list(self.nodes), list(map(attrs.evolve, self.variables))
         other.inputs, other.outputs = dict(self.inputs), dict(self.outputs)
+        other.optional_inputs, other.metadata = dict(self.optional_inputs), dict(self.metadata)
+        return other
+
+    def requiring(self, names: Iterable[str]) -> "Network":
+        """A copy in which these optional inputs are ordinary ones, with no defaults."""
+        other = self.snapshot()
+        other.inputs |= {name: other.optional_inputs.pop(name) for name in names}
+        fed = set(other.inputs.values())
+        other.nodes = [node for node in self.nodes if fed.isdisjoint(node.outputs)]
         return other
 
     def inline(self, other: "Network", *inputs: Tensor) -> tuple[Tensor, ...]:

@@ -11,6 +11,7 @@ from armnn_tflite._format import schema
 from armnn_tflite._format.flatbuffer import FlatBuffer, Table
 from armnn_tflite._format.options import BUILTIN_OPTIONS, SECOND_UNION, custom_options
 from armnn_tflite._format.tensors import TensorDecoder, pick
+from armnn_tflite._metadata import packed_files
 from armnn_tflite._state import Role, State
 from armnn_tflite._subgraph import Port, Subgraph
 
@@ -23,7 +24,7 @@ _ACCELERATORS = {
 
 class Model:
     def __init__(self, file: ModelFile, options: ReadOptions) -> None:
-        self.options, self._name = options, file.name
+        self.options, self._name, self._file = options, file.name, file
         self._flat = FlatBuffer(file.data, file.name)
         self._root = self._flat.root(schema.MODEL)
         if (version := self._root.version) != schema.VERSION:
@@ -31,6 +32,7 @@ class Model:
         self._tables = self._root.subgraphs
         self._operator_names = [self._name_of(code) for code in self._root.operator_codes]
         self.tensors = TensorDecoder(file, self._flat, self._root.buffers, options.limits)
+        self.shares_variables = len(self._root.signatures) > 1
         self._callees: dict[int, State] = {}
         self._callers: list[int] = []
 
@@ -39,13 +41,17 @@ class Model:
         signature = self._signature()
         try:
             if signature is None:
-                return self.subgraph(0).build()
-            inputs, outputs = _ports(signature.inputs), _ports(signature.outputs)
-            return self.subgraph(signature.subgraph).build(inputs, outputs)
+                network = self.subgraph(0).build()
+            else:
+                inputs, outputs = _ports(signature.inputs), _ports(signature.outputs)
+                network = self.subgraph(signature.subgraph).build(inputs, outputs)
+            network.metadata = {each.name: self._bytes(each.buffer) for each in self._root.metadata}
+            network.metadata |= packed_files(self._file, self.options.limits)
         except InvalidArgumentError as error:
             self._flat.fail(str(error))
         except UnsupportedError as error:
             raise UnsupportedError(f"cannot run {self._name}: {error}") from error
+        return network
 
     def subgraph(self, index: int, role: Role = Role.MAIN) -> Subgraph:
         return Subgraph(self, pick(self._tables, index, "subgraph"), role)
@@ -83,6 +89,10 @@ class Model:
         if table.has_unknown_fields():
             raise UnsupportedError("it has options that are newer than this reader")
         return SimpleNamespace(**table.fields())
+
+    def _bytes(self, buffer: int) -> bytes:
+        offset, size = self.tensors.extent(buffer)
+        return bytes(self._flat.numbers(offset, "s", size)[0])
 
     def _name_of(self, code: Table) -> str:
         number = max(code.small_code, code.code)  # Codes outgrew the first field.

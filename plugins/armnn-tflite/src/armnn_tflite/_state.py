@@ -1,7 +1,7 @@
 """What a model keeps between runs: variable tensors, and resource variables."""
 
 import copy
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -31,13 +31,13 @@ class State:
     def __init__(self, subgraph: "Subgraph", role: Role) -> None:
         self._subgraph, self._role = subgraph, role
         self._tensors: dict[int, Tensor] = {}  # By tensor index, the network's variables.
-        self._handles: dict[int, Hashable] = {}  # By tensor index, the resource that it names.
-        self._initial: dict[Hashable, Tensor] | None = None
-        self._first: dict[Hashable, Tensor] = {}  # What a resource holds as the subgraph starts.
-        self.latest: dict[Hashable, Tensor] = {}
+        self._handles: dict[int, str] = {}  # By tensor index, the resource that it names.
+        self._initial: dict[str, Tensor] | None = None
+        self._first: dict[str, Tensor] = {}  # What a resource holds as the subgraph starts.
+        self.latest: dict[str, Tensor] = {}
 
     def variable_tensor(self, index: int, declared: Tensor) -> Tensor:
-        self._tensors[index] = self._variable(declared, self._zeros(declared))
+        self._tensors[index] = self._variable(declared, self._zeros(declared), name="")
         return self._tensors[index]
 
     def apply(self, kind: str, operator: Table) -> None:
@@ -46,7 +46,7 @@ class State:
         options = subgraph.model.operator_options(operator)
         match kind, inputs, outputs:
             case "VAR_HANDLE", (), (handle,):
-                self._handles[handle] = (options.container, options.name)
+                self._handles[handle] = f"{options.container}/{options.name}".removeprefix("/")
             case "READ_VARIABLE", (handle,), (target,):
                 subgraph.values[target] = self.read(
                     self._resource(handle), subgraph.declared(target)
@@ -62,7 +62,7 @@ class State:
             case _:
                 raise InvalidArgumentError("it has the wrong number of inputs or outputs")
 
-    def read(self, resource: Hashable, declared: Tensor) -> Tensor:
+    def read(self, resource: str, declared: Tensor) -> Tensor:
         if resource not in self.latest:
             self.latest[resource] = self._first[resource] = self._start(resource, declared)
         return self.latest[resource]
@@ -71,12 +71,17 @@ class State:
         """Make what each variable holds at the end of a run its value in the next."""
         if self._role is not Role.MAIN:
             return
+        if (
+            self._subgraph.model.shares_variables
+        ):  # Another signature may read what is only written.
+            unread = {key: x for key, x in self.latest.items() if key not in self._first}
+            self._first |= {key: self._start(key, x) for key, x in unread.items()}
         updates = {variable: self._subgraph.values[i] for i, variable in self._tensors.items()}
         updates |= {variable: self.latest[resource] for resource, variable in self._first.items()}
         for variable, update in updates.items():
             self._subgraph.network.assign(variable, update)
 
-    def threaded(self, resources: dict[Hashable, Tensor], *, returns: bool) -> Network:
+    def threaded(self, resources: dict[str, Tensor], *, returns: bool) -> Network:
         """A callee's network, with further inputs for `resources`, and outputs if it `returns`."""
         network = copy.copy(self._subgraph.network)
         network.inputs, network.outputs = dict(network.inputs), dict(network.outputs)
@@ -90,23 +95,24 @@ class State:
                 raise UnsupportedError("a loop's condition cannot change a variable")
         return network
 
-    def _resource(self, handle: int) -> Hashable:
+    def _resource(self, handle: int) -> str:
         if handle not in self._handles:
             raise UnsupportedError("its variable must come from a VAR_HANDLE in the same subgraph")
         return self._handles[handle]
 
-    def _start(self, resource: Hashable, declared: Tensor) -> Tensor:
+    def _start(self, resource: str, declared: Tensor) -> Tensor:
         if self._role is Role.CALLEE:
             return _placeholder(declared)
         initial = (self._initial or {}).get(resource)
         if not (initial.is_constant if initial else declared.is_static):
             raise UnsupportedError("its variable must start as a constant")
-        return self._variable(declared, initial.value if initial else self._zeros(declared))
+        value = initial.value if initial else self._zeros(declared)
+        return self._variable(declared, value, name=resource)
 
-    def _variable(self, declared: Tensor, value: Array) -> Tensor:
+    def _variable(self, declared: Tensor, value: Array, *, name: str) -> Tensor:
         if self._role is not Role.MAIN:
             raise UnsupportedError("only the main subgraph can have a layer with state")
-        return self._subgraph.network.variable(value, declared.quantization, name=declared.name)
+        return self._subgraph.network.variable(value, declared.quantization, name=name)
 
     def _zeros(self, declared: Tensor) -> Array:
         self._subgraph.network.limits.check("tensor_bytes", declared.nbytes, str(declared))
@@ -114,7 +120,7 @@ class State:
         return np.full(declared.shape, zero, declared.dtype)
 
 
-def resources_of(callees: Sequence[State]) -> dict[Hashable, Tensor]:
+def resources_of(callees: Sequence[State]) -> dict[str, Tensor]:
     """Each resource that these subgraphs touch, with a tensor that shows its type."""
     resources = {key: x for state in callees for key, x in state.latest.items()}
     return {key: _placeholder(x) for key, x in resources.items()}

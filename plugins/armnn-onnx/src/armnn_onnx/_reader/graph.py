@@ -53,7 +53,8 @@ class Scope:
     declared: dict[str, Tensor] = attrs.field(factory=dict)
     captured: dict[Tensor, None] = attrs.field(factory=dict)  # What was used of `outer`.
 
-    def read_graph(self, graph: onnx.GraphProto) -> Network:
+    def read_graph(self, graph: onnx.GraphProto, *, has_defaults: bool = False) -> Network:
+        """An input that is stored as well is a weight, unless the graph `has_defaults`."""
         for dense in graph.initializer:
             self.values[dense.name] = self._stored(dense)
         for sparse in graph.sparse_initializer:
@@ -61,8 +62,11 @@ class Scope:
                 self.library.store.sparse(sparse)
             )
         for info in graph.input:
-            if info.name not in self.values:  # Older exporters list the weights as inputs too.
+            if (stored := self.values.get(info.name)) is None:
                 self.values[info.name] = self.network.inputs[info.name] = declared_tensor(info)
+            elif has_defaults and stored not in self.library.foreign:
+                (optional,) = self._declare(stored, declared_tensor(info))
+                self.values[info.name] = self.network.optional_inputs[info.name] = optional
         self.declared = {info.name: declared_tensor(info) for info in graph.output}
         self._read_nodes(graph.node)
         for index, info in enumerate(graph.output):
@@ -127,7 +131,7 @@ class Scope:
                 tensor.name = tensor.name or name
 
     def _declare(self, tensor: Tensor, declared: Tensor) -> tuple[Tensor, ...]:
-        """Give a graph's output the type and shape that the file promises."""
+        """Give a graph's input or output the type and shape that the file promises."""
         identity = Translated("Identity", TRANSLATORS["Identity"], (True,))
         return self.network.append(Node(identity, (tensor,), (declared,), declared.name))
 

@@ -11,6 +11,8 @@ from armnn_onnx._reader.schemas import NEWEST_OPSET, opset_versions, qualified_n
 from armnn_onnx._reader.tensors import TensorStore
 from armnn_onnx._reader.wire import parse_model
 
+_FIRST_WITH_DEFAULTS = 4  # Before this IR version, every weight had to be listed as an input.
+
 
 def read_model(file: ModelFile, options: ReadOptions) -> Network:
     if options.signature is not None:
@@ -32,7 +34,10 @@ def read_model(file: ModelFile, options: ReadOptions) -> Network:
         for function in model.functions
     }
     library = Library(options, TensorStore(file, options.limits), functions)
-    return Scope(library, Network(limits=options.limits), opsets).read_graph(model.graph)
+    network = Network(limits=options.limits)
+    network.metadata = {entry.key: entry.value for entry in model.metadata_props}
+    has_defaults = model.ir_version >= _FIRST_WITH_DEFAULTS
+    return Scope(library, network, opsets).read_graph(model.graph, has_defaults=has_defaults)
 
 
 def _damaged(file: ModelFile, cause: str) -> ModelFormatError:

@@ -78,7 +78,7 @@ MODEL = Layout(
     description=UNUSED,
     buffers=tables(BUFFER),
     metadata_buffer=UNUSED,
-    metadata=UNUSED,
+    metadata=tables(Layout(name=STRING, buffer=UINT)),
     signatures=tables(SIGNATURE),
 )
 

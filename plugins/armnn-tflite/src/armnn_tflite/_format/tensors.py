@@ -59,7 +59,7 @@ class TensorDecoder:
         refuse_if(len(shape) > _MOST_DIMENSIONS, f"it has {len(shape)} dimensions")
         if table.external_buffer:
             raise UnsupportedError("its data is in another file; convert to a single .tflite file")
-        offset, size = self._extent(table.buffer)
+        offset, size = self.extent(table.buffer)
         has_data = size > 0 and not table.is_variable
         if kind not in _PLAIN and not (kind in _NARROW and has_data):
             raise UnsupportedError(f"it is of {kind}; only real numbers and booleans are supported")
@@ -76,7 +76,7 @@ class TensorDecoder:
         quantization = _quantization(table.quantization, dtype, has_data)
         return Tensor(shape, dtype, quantization, name, constant=constant)
 
-    def _extent(self, index: int) -> tuple[int, int]:
+    def extent(self, index: int) -> tuple[int, int]:
         """The offset and size of a buffer, which may lie after the flatbuffer in a large model."""
         if index == 0 and not self._buffers:
             return 0, 0
