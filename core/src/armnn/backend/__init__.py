@@ -3,11 +3,13 @@
 from armnn._fork import ForkSafeLock, after_fork
 from armnn.backend.base import BaseBackend
 from armnn.backend.cache import DiskCache, cache_folder
+from armnn.backend.chains import ElementwiseChain, find_chains
 from armnn.backend.config import GraphConfig
 from armnn.backend.context import GraphContext, MemoryManagerContext, WeightsManagerContext
 from armnn.backend.handle import HostTensor, TensorHandle, View
 from armnn.backend.host import HostBackend
 from armnn.backend.interface import HOST, DeviceBuffer, Function, IDeviceBackend, Status
+from armnn.backend.phases import Phases
 from armnn.backend.plan_context import PlanContext
 
 __all__ = [
@@ -15,6 +17,7 @@ __all__ = [
     "BaseBackend",
     "DeviceBuffer",
     "DiskCache",
+    "ElementwiseChain",
     "ForkSafeLock",
     "Function",
     "GraphConfig",
@@ -23,6 +26,7 @@ __all__ = [
     "HostTensor",
     "IDeviceBackend",
     "MemoryManagerContext",
+    "Phases",
     "PlanContext",
     "Status",
     "TensorHandle",
@@ -30,4 +34,5 @@ __all__ = [
     "WeightsManagerContext",
     "after_fork",
     "cache_folder",
+    "find_chains",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import attrs
@@ -13,7 +13,7 @@ from armnn.graph import Operator, Tensor
 from armnn.ops import BinaryKind, UnaryKind
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Formula:
     text: str
     """In terms of `{0}`, `{1}`..., which are all of type `Vector`: `WIDTH` floats."""
@@ -86,21 +86,26 @@ def clamped(x: Expression, low: float, high: float) -> Expression:
 
 
 def substituted(expression: Expression, changes: Mapping[Expression, Expression]) -> Expression:
-    if expression in changes:
-        return changes[expression]
-    if isinstance(expression, Formula):
-        operands = tuple(substituted(operand, changes) for operand in expression.operands)
-        return Formula(expression.text, operands)
-    return expression
+    made = dict(changes)
+    for term in terms(expression):
+        if isinstance(term, Formula) and term not in changes:
+            made[term] = Formula(term.text, tuple(made.get(x, x) for x in term.operands))
+    return made.get(expression, expression)
 
 
-def terms(expression: Expression) -> Iterator[Expression]:
-    """The expression and everything in it, operands first, repeats included."""
-    if isinstance(expression, Formula):
-        for operand in expression.operands:
-            yield from terms(operand)
-    yield expression
+def terms(expression: Expression) -> Iterable[Expression]:
+    """The expression and everything in it, each once, operands first."""
+    found: dict[Expression, None] = {}
+
+    def visit(term: Expression) -> None:
+        if term not in found:
+            for operand in term.operands if isinstance(term, Formula) else ():
+                visit(operand)
+            found[term] = None
+
+    visit(expression)
+    return found
 
 
 def tensors_in(expression: Expression) -> tuple[Tensor, ...]:
-    return tuple(dict.fromkeys(term for term in terms(expression) if isinstance(term, Tensor)))
+    return tuple(term for term in terms(expression) if isinstance(term, Tensor))

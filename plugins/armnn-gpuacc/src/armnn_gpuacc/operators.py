@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import attrs
@@ -11,7 +11,8 @@ from armnn import ops
 from armnn.graph import Node, Operator, Rewriter, Tensor
 from armnn_gpuacc.formulas import RESULT, Expression, substituted, tensors_in
 
-Core: TypeAlias = ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul | ops.Attention
+Product: TypeAlias = ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul
+Core: TypeAlias = Product | ops.Attention
 
 
 @attrs.frozen
@@ -53,10 +54,23 @@ class Block:
             epilogue=substituted(self.epilogue, dict(changes.items())),
         )
 
+    @property
+    def takes_epilogue(self) -> bool:
+        return isinstance(self.core, Product)
+
     def add_to(self, rewriter: Rewriter, output: Tensor) -> Tensor:
         """Add the block as a node whose result is like `output`."""
-        stand_ins = {tensor: tensor.like() for tensor in self.tensors}
-        return rewriter.apply(Fused(self.over(stand_ins), output.like()), *self.tensors)
+        return rewriter.apply(self._operator(output), *self.tensors)
+
+    def replacing(self, nodes: Sequence[Node]) -> Node:
+        """The block as a node that bears the names of `nodes`, and has the last one's result."""
+        name, *fused = dict.fromkeys(name for node in nodes for name in node.sources)
+        last = nodes[-1]
+        op = self._operator(last.output)
+        return attrs.evolve(last, op=op, inputs=self.tensors, name=name, fused=tuple(fused))
+
+    def _operator(self, output: Tensor) -> Fused:
+        return Fused(self.over({tensor: tensor.like() for tensor in self.tensors}), output.like())
 
 
 @attrs.frozen

@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.graph import Graph, Node, Tensor
+from armnn.backend import find_chains
+from armnn.graph import Graph, Node
 from armnn_cpuacc.lowering import lowering_of
 from armnn_cpuacc.lowering.formulas import ELEMENTWISE, has_no_formula, spread_of
 from armnn_cpuacc.operators import Chain, Finished
@@ -18,38 +19,17 @@ _FEWEST_COLUMNS = 4  # With fewer, a pass of its own has fuller vectors.
 
 
 def group_elementwise(graph: Graph) -> Graph:
-    consumers, producers = graph.consumers(), graph.producers()
-    order = {node: position for position, node in enumerate(graph.nodes)}
-    outputs = set(graph.outputs)
-    chains: dict[Node, list[Node]] = {}  # Each node's group, last node first.
-
-    def sole_chain(tensor: Tensor) -> list[Node] | None:
-        """Return the chain that has all the uses of a tensor, and gives a result of its shape."""
-        found = [chains.get(consumer) for consumer in consumers[tensor]]
-        if tensor in outputs or not found or not found[0]:
-            return None
-        whole = all(chain is found[0] for chain in found)
-        return found[0] if whole and found[0][0].output.shape == tensor.shape else None
-
-    for node in reversed(graph.nodes):
-        if isinstance(node.op, ELEMENTWISE) and not has_no_formula(node):
-            chain = sole_chain(node.output)
-            chains[node] = chain if chain and len(chain) < _MOST_NODES else []
-            chains[node].append(node)
-
     replacements: dict[Node, Node | None] = {}
-    for last, chain in chains.items():
-        if last is chain[0]:
-            read = dict.fromkeys(tensor for node in chain for tensor in node.inputs)
-            private = [producers[t] for t in read if t in producers and sole_chain(t) is chain]
-            feeders = sorted(
-                (node for node in private if node not in chains), key=order.__getitem__
-            )
-            fused = _fuse(chain[::-1], feeders)
-            replacements.update(dict.fromkeys(fused))
-            replacements[last] = _group(fused, chain)
+    for chain in find_chains(graph, _has_formula, _MOST_NODES):
+        fused = _fuse(chain.nodes, chain.feeders)
+        replacements.update(dict.fromkeys(fused))
+        replacements[chain.nodes[-1]] = _group(fused, chain.nodes)
     nodes = (replacements.get(node, node) for node in graph.nodes)
     return attrs.evolve(graph, nodes=tuple(filter(None, nodes)))
+
+
+def _has_formula(node: Node) -> bool:
+    return isinstance(node.op, ELEMENTWISE) and not has_no_formula(node)
 
 
 def _group(nodes: Sequence[Node], chain: Sequence[Node]) -> Node:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from armnn import ops
+from armnn.backend import Phases
 from armnn.graph import Array, Node
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
@@ -36,68 +37,47 @@ def _declines(node: Node) -> str:
     return needs_float32(node)
 
 
-def by_phase(weights: Array, op: ops.TransposeConv2d, window: Sequence[int]) -> Array:
-    """Return the matrices [group, (row, column, input), (row phase, column phase, output)]."""
-    outputs, rows, columns, inputs = weights.shape
-    (down, across), (row_step, column_step) = op.strides, op.dilations
-    spread = np.zeros((outputs, window[0] * down, window[1] * across, inputs), np.float32)
-    spread[:, ::row_step, ::column_step][:, :rows, :columns] = weights
-    split = spread.reshape(op.groups, -1, window[0], down, window[1], across, inputs)
-    turned = split[:, :, ::-1, :, ::-1].transpose(0, 2, 4, 6, 3, 5, 1)
-    return turned.reshape(op.groups, math.prod(window) * inputs, -1)
-
-
-def as_convolution(node: Node) -> tuple[list[int], list[range], list[tuple[int, int]]]:
-    """Return the ordinary convolution's window, its cells, and its pads, which may be negative.
-
-    Cell c of an axis holds the uncropped outputs from c * stride, and reads inputs up to c.
-    """
-    op, (x, weights) = node.op, node.inputs[:2]
-    assert isinstance(op, ops.TransposeConv2d)
-    window, cells, pads = [], [], []
-    for axis, (stride, (crop, _)) in enumerate(zip(op.strides, op.crops, strict=True)):
-        window.append((weights.shape[1 + axis] - 1) * op.dilations[axis] // stride + 1)
-        cells.append(range(crop // stride, -(-(crop + node.output.shape[1 + axis]) // stride)))
-        pads.append((window[-1] - 1 - cells[-1].start, cells[-1].stop - x.shape[1 + axis]))
-    return window, cells, pads
-
-
 @lowers(ops.TransposeConv2d, declines=_declines, strided=True)
 def _transposed(layer: Layer) -> Sequence[Call]:
     op, (x, weights, bias), result = layer.op, layer.inputs, layer.result
     phases, outputs = math.prod(op.strides), result.shape[3] // op.groups
-    window, cells, pads = as_convolution(layer.node)
+    split = Phases.of(op, x.shape, weights.shape, result.shape)
+    window, cells, pads = split.window, split.cells, split.pads
     source, calls = padded(layer, layer.view(x), [(max(a, 0), max(b, 0)) for a, b in pads])
     source = source[:, max(-pads[0][0], 0) :, max(-pads[1][0], 0) :]
 
     layout = "transposed", op.strides, op.dilations, op.groups
     depth = math.prod(window) * weights.shape[3]
     packing = best_packing(depth, phases * outputs, run=weights.shape[3])
+
+    def pack(array: Array) -> Array:
+        return packing.pack(split.filters(array).reshape(op.groups, -1, depth).swapaxes(1, 2))
+
     panels = Panels(
-        layer.packed(layout, lambda array: packing.pack(by_phase(array, op, window)), weights),
+        layer.packed(layout, pack, weights),
         depth,
         packing,
         op.groups,
         layer.packed(layout, lambda array: np.tile(array.reshape(op.groups, -1), phases), bias),
     )
-    unpadded = Window(tuple(window), (1, 1), (1, 1), ((0, 0), (0, 0)))
+    unpadded = Window(window, (1, 1), (1, 1), ((0, 0), (0, 0)))
     product = Product(layer, panels, unpadded, layer.epilogue())
-    row_shape = len(cells[1]), op.groups * panels.columns
+    row_shape = cells[1], op.groups * panels.columns
     fitting = target().cache_bytes // 4 // (FLOAT * math.prod(row_shape))
-    step = max(min(fitting, -(-len(cells[0]) // layer.threads)), 1)
+    step = max(min(fitting, -(-cells[0] // layer.threads)), 1)
     memory = layer.scratch_per_thread((1, step, *row_shape))
 
     def job(image: int, first: int) -> list[Call]:
-        rows = cells[0][first : first + step]
+        rows = range(cells[0])[first : first + step]
         strip = Strip(source[image : image + 1, first:], memory, range(len(rows)), in_job=True)
         calls = [*product(strip)]
-        shape = len(rows), len(cells[1]), op.groups, *op.strides, outputs
+        shape = len(rows), cells[1], op.groups, *op.strides, outputs
         for phase in itertools.product(*map(range, op.strides)):
             made = View.dense(memory.address, shape)[:, :, :, phase[0], phase[1]]
             place = result[image].split(2, outputs)
-            for axis, each in enumerate((rows, cells[1])):
+            for axis, each in enumerate((rows, range(cells[1]))):
                 stride = op.strides[axis]
-                start = each.start * stride + phase[axis] - op.crops[axis][0]
+                start = each.start * stride + phase[axis] - split.crops[axis]
                 skipped = max(-(start // stride), 0)
                 place = place.along(axis, slice(start + skipped * stride, None, stride))
                 count = max(min(len(each) - skipped, place.shape[axis]), 0)
@@ -106,5 +86,5 @@ def _transposed(layer: Layer) -> Sequence[Call]:
             calls += copy(made, place)
         return calls
 
-    firsts = itertools.product(range(result.shape[0]), range(0, len(cells[0]), step))
+    firsts = itertools.product(range(result.shape[0]), range(0, cells[0], step))
     return [*calls, in_parallel(list(itertools.starmap(job, firsts)))]

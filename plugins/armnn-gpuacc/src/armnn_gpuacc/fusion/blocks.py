@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import islice
 from typing import cast
 
 import attrs
@@ -13,23 +12,19 @@ from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
 from armnn_gpuacc.formulas import (
     RESULT,
-    Expression,
     clamped,
-    formula_of,
     substituted,
     tensors_in,
-    terms,
 )
+from armnn_gpuacc.fusion.chains import merge_chains
 from armnn_gpuacc.launch import Target, ceil_div, packed
-from armnn_gpuacc.lowering.epilogue import access
 from armnn_gpuacc.lowering.pooling import is_image_mean
 from armnn_gpuacc.lowering.products import squeeze
 from armnn_gpuacc.lowering.products.nodes import is_depthwise
 from armnn_gpuacc.lowering.products.tile import Arithmetic
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS
-from armnn_gpuacc.operators import Block, Fused, is_float
+from armnn_gpuacc.operators import Block, is_float
 
-_MOST_TERMS = 48  # Bounds a kernel's size and its number of arguments.
 # A depthwise convolution runs faster in its own kernel, so it is merged only where a launch costs
 # more than that gains. Merged, it is repeated for each tile of columns, and its channels are taken
 # in turn. The limits are where an H100 breaks even.
@@ -38,83 +33,20 @@ _MERGED_COLUMNS, _MERGED_PRODUCTS_PER_UNIT, _MERGED_CHUNKS = 32, 90_000, 160
 
 def fuse(graph: Graph, target: Target) -> Graph:
     """Merge float nodes that these kernels can run together. Every node must have been accepted."""
-    graph = rewrite(rewrite(graph, partial(_merge_gate, target=target)), _as_chain)
-    # Merging can leave a tensor with one use where it had two, as in x * sigmoid(x).
-    graph = rewrite(rewrite(graph, _merge_chains), _merge_chains)
     graph = rewrite(
-        graph, _read_planar, _join_projections, partial(_merge_depthwise, target=target)
+        graph,
+        partial(_merge_gate, target=target),
+        _read_planar,
+        _join_projections,
+        partial(_merge_depthwise, target=target),
     )
-    graph = rewrite(graph, _attach_epilogue)
-    return rewrite(graph, partial(_merge_squeeze, target=target))
-
-
-def _as_chain(node: Node, rewriter: Rewriter) -> Tensor | None:
-    if not all(map(is_float, (*node.inputs, *node.outputs))):
-        return None
-    operands = (float(x.value.item()) if x.is_constant and x.size == 1 else x for x in node.inputs)
-    expression = formula_of(node.op, *operands) if _is_elementwise(node) else None
-    if expression is None or not _suits_epilogue(expression, node.output):
-        return None
-    return Block(None, epilogue=expression).add_to(rewriter, node.output)
-
-
-def _is_elementwise(node: Node) -> bool:
-    return (
-        isinstance(node.op, ops.Unary | ops.Binary | ops.Clamp)
-        and 0 < node.output.size <= MOST_ELEMENTS
-    )
-
-
-def _suits_epilogue(expression: Expression, output: Tensor) -> bool:
-    if len(list(islice(terms(expression), _MOST_TERMS + 1))) > _MOST_TERMS:
-        return False
-    return all(access(tensor, output) for tensor in tensors_in(expression))
-
-
-def _chain_of(node: Node) -> Expression | None:
-    block = Block.of(node)
-    return block.epilogue if block and block.core is None else None
+    return rewrite(merge_chains(graph), partial(_merge_squeeze, target=target))
 
 
 def _sole_block(tensor: Tensor, rewriter: Rewriter) -> tuple[Node, Block] | None:
     producer = rewriter.sole_producer(tensor)
     block = Block.of(producer) if producer else None
     return (producer, block) if producer and block else None
-
-
-def _merge_chains(node: Node, rewriter: Rewriter) -> Tensor | None:
-    if (expression := _chain_of(node)) is None:
-        return None
-    merged = []
-    for tensor in node.inputs:
-        producer = rewriter.sole_producer(tensor, Fused)
-        if (
-            producer
-            and tensor.shape == node.output.shape
-            and (inner := _chain_of(producer)) is not None
-        ):
-            longer = substituted(expression, {tensor: inner})
-            if _suits_epilogue(longer, node.output):
-                expression = longer
-                merged.append(producer)
-    if not merged:
-        return None
-    rewriter.absorb(*merged)
-    return Block(None, epilogue=expression).add_to(rewriter, node.output)
-
-
-def _attach_epilogue(node: Node, rewriter: Rewriter) -> Tensor | None:
-    if (expression := _chain_of(node)) is None:
-        return None
-    for tensor in node.inputs:
-        if tensor.shape != node.output.shape or not (found := _sole_block(tensor, rewriter)):
-            continue
-        producer, block = found
-        epilogue = substituted(expression, {tensor: block.epilogue})
-        if not isinstance(block.core, ops.Attention) and _suits_epilogue(epilogue, node.output):
-            rewriter.absorb(producer)
-            return attrs.evolve(block, epilogue=epilogue).add_to(rewriter, node.output)
-    return None
 
 
 def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:

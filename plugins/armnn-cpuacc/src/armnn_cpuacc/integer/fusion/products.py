@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from armnn import fixed_point, ops
-from armnn.backend import GraphConfig
+from armnn.backend import GraphConfig, Phases
 from armnn.graph import Array, Constant, Graph, Node, Quantization, Rewriter, Tensor, rewrite
 from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.integer.lowering.checks import (
@@ -21,7 +21,7 @@ from armnn_cpuacc.integer.lowering.checks import (
 from armnn_cpuacc.integer.lowering.conversion import Requantize
 from armnn_cpuacc.integer.weights import centred
 from armnn_cpuacc.lowering.registry import replaced_by_fusion
-from armnn_cpuacc.lowering.transposed import MOST_PHASES, as_convolution, by_phase
+from armnn_cpuacc.lowering.transposed import MOST_PHASES
 
 _EXACT_DEPTH = 2**24 // LARGEST_PRODUCT  # A float32 holds a sum of this many products of bytes.
 
@@ -82,12 +82,12 @@ def _transposed_by_phase(node: Node, rewriter: Rewriter) -> Tensor | None:
     op = node.op
     if not isinstance(op, ops.TransposeConv2d) or not node.output.quantization:
         return None
-    window, cells, pads = as_convolution(node)
-    padding = tuple((max(before, 0), max(after, 0)) for before, after in pads)
+    split = Phases.of(op, node.inputs[0].shape, node.inputs[1].shape, node.output.shape)
+    padding = tuple((max(before, 0), max(after, 0)) for before, after in split.pads)
     y = rewriter.apply(
         ops.Conv2d(padding=padding, clamp=op.clamp, rounding=op.rounding),
         node.inputs[0],
-        *(rewriter.constant(c, quantization=q) for c, q in _phase_constants(node, op, window)),
+        *(rewriter.constant(c, quantization=q) for c, q in _phase_constants(node, split)),
         quantization=node.output.quantization,
     )
     (batch, rows, columns, _), (down, across) = y.shape, op.strides
@@ -95,18 +95,16 @@ def _transposed_by_phase(node: Node, rewriter: Rewriter) -> Tensor | None:
     y = rewriter.apply(ops.Transpose((0, 2, 1, 3)), y)
     y = rewriter.apply(ops.Reshape((batch, rows * down, columns * across, -1)), y)
     kept = []
-    for axis, (stride, (crop, _)) in enumerate(zip(op.strides, op.crops, strict=True)):
-        start = crop - stride * (cells[axis].start + min(pads[axis][0], 0))
+    for axis, stride in enumerate(op.strides):
+        start = split.crops[axis] - stride * min(split.pads[axis][0], 0)
         kept.append(slice(start, start + node.output.shape[1 + axis]))
     whole = y.shape == node.output.shape
     return y if whole else rewriter.apply(ops.Slice.of(slice(None), *kept, slice(None)), y)
 
 
-def _phase_constants(
-    node: Node, op: ops.TransposeConv2d, window: list[int]
-) -> list[tuple[Constant, Quantization | None]]:
+def _phase_constants(node: Node, split: Phases) -> list[tuple[Constant, Quantization | None]]:
     """Return the weights and the bias, with the outputs repeated for each phase."""
-    _, weights, bias = node.inputs
+    op, (_, weights, bias) = split.op, node.inputs
     assert weights.constant and bias.constant
     phases, old = math.prod(op.strides), fixed_point.quantization_of(weights)
     scales = old
@@ -114,10 +112,13 @@ def _phase_constants(
         scales = Quantization(
             np.tile(old.scales, phases), np.resize(old.zero_points, phases * bias.size), 0
         )
-    shape, key = (phases * bias.size, *window, weights.shape[3]), f"phases {op.strides}"
+    shape, key = (
+        (phases * bias.size, *split.window, weights.shape[3]),
+        f"phases {op.strides} {op.dilations}",
+    )
 
     def spread(values: Array) -> Array:
-        steps = by_phase(centred(weights, values), op, window)[0].T.reshape(shape)
+        steps = split.filters(centred(weights, values))[0]
         return np.asarray(steps + scales.arrays(4)[1], weights.dtype)
 
     def repeat(values: Array) -> Array:

@@ -9,9 +9,10 @@ import attrs
 import numpy as np
 
 from armnn import ops
+from armnn.backend import Phases
 from armnn.graph import Array, Node, Shape, Tensor
 from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
-from armnn_gpuacc.launch import Divisor, Target, Variants, ceil_div, packed
+from armnn_gpuacc.launch import Divisor, Target, Variants, packed
 from armnn_gpuacc.lowering.products.attention import Attention
 from armnn_gpuacc.lowering.products.chain import Chain
 from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
@@ -156,40 +157,23 @@ def _depthwise_rows(op: ops.Conv2d, image: Tensor, *operands: Tensor, output: Te
 def _transposed_convolution(
     op: ops.TransposeConv2d, block: Block, output: Tensor, target: Target
 ) -> Product:
-    """An ordinary convolution that gives a block of stride x stride output pixels at each step.
-
-    Each pixel of the block has its own filter: every stride-th tap, reversed.
-    """
     image, weights, _ = block.operands
     decline_if(not weights.is_constant, "its weights must be constant")
-    outputs, *filter_size, channels = weights.shape
-    taps, steps, padding, crops = [], [], [], []
-    for axis, stride in enumerate(op.strides):
-        taps.append(ceil_div((filter_size[axis] - 1) * op.dilations[axis] + 1, stride))
-        first_step, crop = divmod(op.crops[axis][0], stride)
-        steps.append(ceil_div(output.shape[1 + axis] + crop, stride))
-        padding.append(taps[axis] - 1 - first_step)
-        crops.append(crop)
-    window = Window(image.shape, tuple(steps), tuple(taps), padding_before=tuple(padding))
-    shape = (outputs * math.prod(op.strides), *taps, channels)
+    outputs, _, _, channels = weights.shape
+    split = Phases.of(op, image.shape, weights.shape, output.shape)
+    padding = tuple(before for before, _ in split.pads)
+    window = Window(image.shape, split.cells, split.window, padding_before=padding)
+    shape = (outputs * math.prod(op.strides), *split.window, channels)
     _check_window(window)
     _check_sizes(math.prod(shape), window.pixels * shape[0])
-
-    def split_by_pixel(values: Array) -> Array:
-        (stride_y, stride_x), (dilation_y, dilation_x) = op.strides, op.dilations
-        spread = np.zeros((outputs, taps[0] * stride_y, taps[1] * stride_x, channels), values.dtype)
-        spread[:, ::dilation_y, ::dilation_x][:, : filter_size[0], : filter_size[1]] = values
-        parts = spread.reshape(op.groups, -1, taps[0], stride_y, taps[1], stride_x, channels)
-        return parts[:, :, ::-1, :, ::-1].transpose(0, 3, 5, 1, 2, 4, 6)
-
     layout = f"filters by pixel {op.strides} {op.dilations} {op.groups}"
-    filters = packed(layout, shape, weights.dtype, split_by_pixel, weights)
+    filters = packed(layout, shape, weights.dtype, split.filters, weights)
     scatter: dict[str, int | Divisor] = {
         "group_channels": Divisor(outputs // op.groups),
         "block_height": op.strides[0],
         "block_width": Divisor(op.strides[1]),
-        "crop_top": crops[0],
-        "crop_left": crops[1],
+        "crop_top": split.crops[0],
+        "crop_left": split.crops[1],
         "image_height": output.shape[1],
         "image_width": output.shape[2],
     }
