@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from armnn import ops
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Builder, Tensor, refuse_if
-from armnn.ops._windows import Padding, Pair
+from armnn.ops.window import Padding, Pair
 
 Operand: TypeAlias = Tensor | ArrayLike  # An array or a number becomes a constant.
 Size: TypeAlias = int | Sequence[int]  # One number serves for both height and width.

@@ -34,6 +34,7 @@ from armnn.ops.reduction import ArgReduce, CumSum, Reduce, ReduceKind, Softmax, 
 from armnn.ops.resize import Resize, ResizeMethod
 from armnn.ops.selection import NonMaxSuppression, NonZero, Unique
 from armnn.ops.signal import Fourier
+from armnn.ops.window import Window
 
 __all__ = [
     "UNBOUNDED",
@@ -93,4 +94,5 @@ __all__ = [
     "Unary",
     "UnaryKind",
     "Unique",
+    "Window",
 ]

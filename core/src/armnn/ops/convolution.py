@@ -5,9 +5,10 @@ from typing import Self, cast
 import attrs
 
 from armnn.graph import Operator, Shape, Tensor, refuse_if
+from armnn.graph.shapes import is_known
 from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_real, require_weights
-from armnn.ops._windows import Padding, Pair, resolve_padding, window_positions, window_span
 from armnn.ops.quantization import Rounding
+from armnn.ops.window import Padding, Pair, Window
 
 
 @attrs.frozen
@@ -26,13 +27,16 @@ class _Convolution(Operator):
 
     def resolve(self, x: Tensor, weights: Tensor, bias: Tensor) -> Self:
         require_rank(len(self.strides) + 2, input=x, weights=weights)
-        geometry = (x.shape[1:-1], weights.shape[1:-1], self.strides, self.dilations)
-        return attrs.evolve(self, padding=resolve_padding(self.padding, *geometry))
+        window = self._window(x, weights)
+        return attrs.evolve(self, padding=window.pads) if is_known(window.sizes) else self
 
     def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
         _check_channels(x, weights, bias, self.groups)
-        geometry = (x.shape[1:-1], weights.shape[1:-1], self.strides, self.dilations)
-        return x.like((x.shape[0], *window_positions(self.padding, *geometry), weights.shape[0]))
+        return x.like((x.shape[0], *self._window(x, weights).positions, weights.shape[0]))
+
+    def _window(self, x: Tensor, weights: Tensor) -> Window:
+        taps = weights.shape[1:-1]
+        return Window.of(x.shape[1:-1], taps, self.strides, self.dilations, self.padding)
 
 
 @attrs.frozen
@@ -80,18 +84,9 @@ class TransposeConv2d(Operator):
     def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
         require_rank(4, input=x, weights=weights)
         _check_channels(x, weights, bias, self.groups)
-        window = weights.shape[1:3]
-        refuse_if(
-            min(*window, *self.strides, *self.dilations) < 1,
-            "window, stride and dilation start at 1",
-        )
-        sizes = (
-            (size - 1) * stride + window_span(taps, dilation) - sum(crop)
-            for size, taps, stride, dilation, crop in zip(
-                x.shape[1:3], window, self.strides, self.dilations, self.crops, strict=True
-            )
-        )
-        return x.like((x.shape[0], *sizes, weights.shape[0]))
+        taps = weights.shape[1:3]
+        window = Window.of(x.shape[1:3], taps, self.strides, self.dilations, self.crops)
+        return x.like((x.shape[0], *window.transposed_sizes, weights.shape[0]))
 
 
 def _check_channels(x: Tensor, weights: Tensor, bias: Tensor, groups: int) -> None:

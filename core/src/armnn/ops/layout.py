@@ -8,7 +8,7 @@ import attrs
 from armnn.graph import UNKNOWN, Operator, Shape, Tensor, broadcast, positive_axis, refuse_if
 from armnn.graph.shapes import as_shape, differ, is_known, with_size
 from armnn.ops._checks import require_same_dtype
-from armnn.ops._windows import Pair
+from armnn.ops.window import Pair
 
 
 @attrs.frozen

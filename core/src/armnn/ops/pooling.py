@@ -6,8 +6,9 @@ from typing import Self, cast
 import attrs
 
 from armnn.graph import Operator, Shape, Tensor, refuse_if
-from armnn.ops._checks import UNBOUNDED, Bounds, require_real
-from armnn.ops._windows import Padding, Pair, resolve_padding, window_positions
+from armnn.graph.shapes import is_known
+from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_real
+from armnn.ops.window import Padding, Pair, Window
 
 
 class PoolKind(StrEnum):
@@ -35,15 +36,18 @@ class _Pool(Operator):
         return cast("tuple[Pair, ...]", self.padding)
 
     def resolve(self, x: Tensor) -> Self:
-        geometry = (x.shape[1:-1], self.window, self.strides, self.dilations)
-        return attrs.evolve(self, padding=resolve_padding(self.padding, *geometry))
+        require_rank(len(self.strides) + 2, input=x)
+        window = self._window(x)
+        return attrs.evolve(self, padding=window.pads) if is_known(window.sizes) else self
 
     def infer(self, x: Tensor) -> Tensor:
         refuse_if(x.dtype.kind == "b", "cannot pool booleans")
         if self.kind is PoolKind.AVERAGE:
             require_real(x)
-        geometry = (x.shape[1:-1], self.window, self.strides, self.dilations)
-        return x.like((x.shape[0], *window_positions(self.padding, *geometry), x.shape[-1]))
+        return x.like((x.shape[0], *self._window(x).positions, x.shape[-1]))
+
+    def _window(self, x: Tensor) -> Window:
+        return Window.of(x.shape[1:-1], self.window, self.strides, self.dilations, self.padding)
 
 
 @attrs.frozen

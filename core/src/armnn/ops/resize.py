@@ -7,7 +7,7 @@ import numpy as np
 
 from armnn.graph import Array, Operator, Tensor, refuse_if
 from armnn.ops._checks import require_rank, require_real
-from armnn.ops._windows import Pair
+from armnn.ops.window import Pair
 
 
 class ResizeMethod(StrEnum):

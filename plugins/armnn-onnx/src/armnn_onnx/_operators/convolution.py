@@ -3,14 +3,21 @@
 import math
 from collections.abc import Sequence
 
-import attrs
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
-from armnn_onnx._operators.context import Context, integers
+from armnn.network import images, integers
+from armnn.ops import Window
+from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.registry import translates
-from armnn_onnx._operators.windows import Window, from_image, halves, to_image
+from armnn_onnx._operators.windows import (
+    from_image,
+    planar,
+    tap_sources,
+    to_image,
+    window_of,
+)
 
 
 @translates("Conv")
@@ -28,7 +35,7 @@ def conv(
     strides: Sequence[int] = (),
 ) -> Tensor:
     taps = kernel_size(weights, kernel_shape)
-    window = Window.of(x.shape[2:], taps, strides, dilations, pads, auto_pad).planar()
+    window = planar(window_of(x.shape[2:], taps, strides, dilations, pads, auto_pad))
     kind = ops.Conv3d if x.rank == 5 else ops.Conv2d
     op = kind(window.strides, window.pads, window.dilations, group)
     bias = bias or net.full(weights.shape[:1], 0, x.dtype)
@@ -52,8 +59,8 @@ def conv_transpose(
     strides: Sequence[int] = (),
 ) -> Tensor:
     taps = kernel_size(weights, kernel_shape)
-    window = Window.of(x.shape[2:], taps, strides, dilations, pads, auto_pad)
-    window = _with_crops(window, auto_pad, output_padding, output_shape).planar()
+    window = window_of(x.shape[2:], taps, strides, dilations, pads, auto_pad)
+    window = planar(_with_crops(window, auto_pad, output_padding, output_shape))
     refuse_if(group < 1 or weights.shape[0] % group, f"cannot make {group} equal groups")
     inputs, outputs = weights.shape[0] // group, weights.shape[1]
     if group > 1:
@@ -64,7 +71,9 @@ def conv_transpose(
     image, weights = to_image(net, x), to_image(net, weights)
     bias = bias or net.full(weights.shape[:1], 0, x.dtype)
     if x.rank == 5:
-        return net.channels_first(_transposed_volume(net, image, weights, bias, window, group))
+        image, weights = images.transposed_as_plain(net, image, weights, window)
+        plain = ops.Conv3d(dilations=window.dilations, groups=group)
+        return net.channels_first(net.apply(plain, image, weights, bias))
     op = ops.TransposeConv2d(window.strides, window.pads, window.dilations, group)
     return from_image(net, net.apply(op, image, weights, bias), x.rank)
 
@@ -85,32 +94,14 @@ def _with_crops(
     wanted = output_shape[-rank:]
     if not wanted and auto_pad.startswith("SAME"):
         wanted = [size * stride for size, stride in zip(window.sizes, window.strides, strict=True)]
-    crops = []
-    for axis, extra in zip(range(rank), output_padding or [0] * rank, strict=True):
-        before, after = window.pads[axis]
-        if wanted:
-            full = (window.sizes[axis] - 1) * window.strides[axis] + window.spans[axis]
-            total = full + extra - wanted[axis]
-            before, after = halves(total, auto_pad) if total > 0 else (0, total)
-        crops.append((before, after - extra))
-    return attrs.evolve(window, pads=tuple(crops))
-
-
-def _transposed_volume(
-    net: Context, x: Tensor, weights: Tensor, bias: Tensor, window: Window, groups: int
-) -> Tensor:
-    """Spread the input out with zeros, and convolve it with the mirrored weights."""
-    widths = [(0, 0)] * x.rank
-    for axis, stride, span, (before, after) in zip(
-        (1, 2, 3), window.strides, window.spans, window.pads, strict=True
-    ):
-        gaps = [(0, stride - 1 if other == axis + 1 else 0) for other in range(x.rank + 1)]
-        spread = (*x.shape[:axis], x.shape[axis] * stride, *x.shape[axis + 1 :])
-        x = net.reshape(net.pad(net.unsqueeze(x, axis + 1), gaps), spread)
-        weights = net.flip(weights, axis)
-        widths[axis] = span - 1 - before, span - stride - after
-    op = ops.Conv3d(dilations=window.dilations, groups=groups)
-    return net.apply(op, net.pad_or_crop(x, widths), weights, bias)
+    extras = output_padding or [0] * rank
+    if not wanted:
+        grown = zip(window.transposed_sizes, extras, strict=True)
+        return window.cropped_to([size + extra for size, extra in grown])
+    whole = Window.of(window.sizes, window.taps, window.strides, window.dilations)
+    axes = zip(whole.transposed_sizes, extras, wanted, strict=True)
+    totals = [max(size + extra - target, 0) for size, extra, target in axes]
+    return whole.padded_evenly(totals, odd_before=auto_pad != "SAME_UPPER").cropped_to(wanted)
 
 
 @translates("Col2Im")
@@ -124,8 +115,8 @@ def col2im(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    window = Window.of(integers(image_shape), integers(block_shape), strides, dilations, pads)
-    targets = window.sources(net).T
+    window = window_of(integers(image_shape), integers(block_shape), strides, dilations, pads)
+    targets = tap_sources(net, window).T
     refuse_if(columns.rank != 3, "the input must have 3 dimensions")
     batch, channels = columns.shape[0], columns.shape[1] // len(targets)
     pixels = math.prod(window.sizes)

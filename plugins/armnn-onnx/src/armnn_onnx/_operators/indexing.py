@@ -6,7 +6,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
-from armnn_onnx._operators.context import Context, choose, integer
+from armnn.network import integer
+from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
 
 _REDUCTIONS = {
@@ -103,7 +104,7 @@ def tensor_scatter(
 def one_hot(
     net: Context, indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1
 ) -> Tensor:
-    count = integer(depth)
+    count = integer(net.cast(depth, np.int64))
     refuse_if(count < 1 or values.size != 2, "it takes a positive depth and two values")
     indices = net.unsqueeze(net.cast(indices, np.int64), axis)
     indices = net.where(net.less(indices, 0), net.add(indices, count), indices)

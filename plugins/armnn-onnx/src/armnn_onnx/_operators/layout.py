@@ -1,14 +1,15 @@
 """Shapes, and operators that make or move elements without computing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Tensor, broadcast, positive_axis, refuse_if
+from armnn.network import Integers, images, integer, integers
 from armnn_onnx._dtypes import numpy_dtype
-from armnn_onnx._operators.context import Context, Integers, choose, integer, integers
+from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
 
 
@@ -76,10 +77,7 @@ def flatten(net: Context, x: Tensor, *, axis: int = 1) -> Tensor:
 
 @translates("Squeeze")
 def squeeze(net: Context, x: Tensor, axes: Integers | None = None) -> Tensor:
-    ones = {axis for axis, size in enumerate(x.shape) if size == 1}
-    dropped = {positive_axis(axis, x.rank) for axis in integers(axes)} or ones
-    refuse_if(dropped - ones, f"only axes of size 1 can be squeezed, not {sorted(dropped - ones)}")
-    return net.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
+    return net.squeeze(x, *integers(axes))
 
 
 @translates("Unsqueeze")
@@ -99,14 +97,7 @@ def expand(net: Context, x: Tensor, shape: Tensor) -> Tensor:
 
 @translates("Tile")
 def tile(net: Context, x: Tensor, repeats: Tensor) -> Tensor:
-    counts = integers(repeats)
-    refuse_if(len(counts) != x.rank, "there must be one repeat count for each axis")
-    for axis, count in enumerate(counts):
-        if count != 1:
-            before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-            copies = net.broadcast(net.unsqueeze(x, axis), (*before, count, size, *after))
-            x = net.reshape(copies, (*before, count * size, *after))
-    return x
+    return net.tile(x, integers(repeats))
 
 
 @translates("Concat")
@@ -193,39 +184,17 @@ def pad(
     for axis, before, after in zip(padded, amounts, amounts[len(padded) :], strict=False):
         widths[positive_axis(axis, x.rank)] = before, after
     if isinstance(value, Tensor):
-        if mode == "constant" and value.size and not value.is_constant:
-            inside = net.pad_or_crop(net.full(x.shape, True, np.bool_), widths)
-            return net.where(inside, net.pad_or_crop(x, widths), net.reshape(value, ()))
-        value = value.value.item() if mode == "constant" and value.size else 0
+        if mode == "constant" and value.size:
+            return net.pad_with(x, widths, value)
+        value = 0
     return net.pad_or_crop(x, widths, choose("mode", mode, modes), value or 0)
 
 
-@translates("DepthToSpace")
-def depth_to_space(net: Context, x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
-    refuse_if(x.rank != 4 or blocksize < 1, "it takes 4 dimensions and a positive block size")
-    batch, depth, height, width = x.shape
-    channels = depth // blocksize**2
-    blocks, order = choose(
-        "mode",
-        mode,
-        {
-            "DCR": ((blocksize, blocksize, channels), (0, 1, 3, 2, 4, 5)),
-            "CRD": ((channels, blocksize, blocksize), (0, 1, 4, 2, 5, 3)),
-        },
-    )
-    # Done channels-last, so that the transposes cancel with those of the convolutions around it.
-    x = net.transpose(net.reshape(net.channels_last(x), (batch, height, width, *blocks)), order)
-    return net.channels_first(
-        net.reshape(x, (batch, height * blocksize, width * blocksize, channels))
-    )
-
-
-@translates("SpaceToDepth")
-def space_to_depth(net: Context, x: Tensor, *, blocksize: int, mode: str = "DCR") -> Tensor:
-    refuse_if(x.rank != 4 or blocksize < 1, "it takes 4 dimensions and a positive block size")
-    batch, channels, height, width = x.shape
-    rows, columns = height // blocksize, width // blocksize
-    order = choose("mode", mode, {"DCR": (0, 1, 3, 2, 4, 5), "CRD": (0, 1, 3, 5, 2, 4)})
-    x = net.reshape(net.channels_last(x), (batch, rows, blocksize, columns, blocksize, channels))
-    x = net.reshape(net.transpose(x, order), (batch, rows, columns, channels * blocksize**2))
-    return net.channels_first(x)
+@translates("DepthToSpace", move=images.depth_to_space)
+@translates("SpaceToDepth", move=images.space_to_depth)
+def move_blocks(
+    net: Context, x: Tensor, *, move: Callable[..., Tensor], blocksize: int, mode: str = "DCR"
+) -> Tensor:
+    """Done channels-last, so that the transposes cancel with those of the layers around it."""
+    by_channel = choose("mode", mode, {"DCR": False, "CRD": True})
+    return net.channels_first(move(net, net.channels_last(x), blocksize, by_channel=by_channel))

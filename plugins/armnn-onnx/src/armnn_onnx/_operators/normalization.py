@@ -8,6 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, broadcast, positive_axis, refuse_if
+from armnn.network import images
 from armnn.ops import ReduceKind, UnaryKind
 from armnn_onnx._dtypes import numpy_dtype
 from armnn_onnx._operators.context import Context
@@ -125,12 +126,8 @@ def local_response_normalization(
     beta: float = 0.75,
     bias: float = 1.0,
 ) -> Tensor:
-    """The mean square of neighbouring channels is a pool, with the channels laid out as a row."""
     refuse_if(x.rank < 2, "the input must have channels")
     x = net.channels_last(x)
-    squares = net.reshape(net.multiply(x, x), (1, math.prod(x.shape[:-1]), x.shape[-1], 1))
-    padding = (0, 0), ((size - 1) // 2, size // 2)
-    pool = ops.Pool2d(ops.PoolKind.AVERAGE, (1, size), padding=padding, counts_padding=True)
-    mean = net.reshape(net.apply(pool, squares), x.shape)
+    mean = images.local_mean_square(net, x, (size - 1) // 2, size // 2)
     damping = net.power(net.add(net.multiply(mean, alpha), bias), -beta)
     return net.channels_first(net.multiply(x, damping))

@@ -9,11 +9,18 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
-from armnn.ops import PoolKind, ReduceKind
-from armnn_onnx._operators.context import Context, integers
+from armnn.network import integers
+from armnn.ops import PoolKind, ReduceKind, Window
+from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.indexing import gather_elements, scatter_nd
 from armnn_onnx._operators.registry import translates
-from armnn_onnx._operators.windows import Window, from_image, to_image
+from armnn_onnx._operators.windows import (
+    from_image,
+    planar,
+    tap_sources,
+    to_image,
+    window_of,
+)
 
 
 @translates("MaxPool")
@@ -29,7 +36,7 @@ def max_pool(
     storage_order: int = 0,
     strides: Sequence[int] = (),
 ) -> list[Tensor]:
-    window = Window.of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
+    window = window_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     window = window.rounded_up() if ceil_mode else window
     largest = _pool(net, PoolKind.MAX, x, window)
     if net.outputs == 1:
@@ -42,11 +49,11 @@ def _places_of(
 ) -> Tensor:
     """Where in the whole of `x` each maximum first occurs."""
     planes, pixels = math.prod(x.shape[:2]), math.prod(window.sizes)
-    sources = window.sources(net)
+    sources = tap_sources(net, window)
     taps = net.gather(net.reshape(x, (planes, pixels)), sources % pixels, 1)
     wins = net.equal(taps, net.reshape(largest, (planes, len(sources), 1)))
     wins = net.cast(net.both(wins, net.constant(sources < pixels)), np.int32)
-    places = net.constant(window.sources(net, "F") if column_major else sources)
+    places = net.constant(tap_sources(net, window, "F") if column_major else sources)
     first = net.apply(ops.ArgReduce(keep_dims=True), wins)
     places = gather_elements(net, net.broadcast(places, taps.shape), first, axis=2)
     starts = net.multiply(net.positions(places.shape, 0), pixels)
@@ -66,7 +73,7 @@ def average_pool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    window = Window.of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
+    window = window_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     rounded = window.rounded_up() if ceil_mode else window
     if not count_include_pad or rounded == window:
         return _pool(net, PoolKind.AVERAGE, x, rounded, bool(count_include_pad))
@@ -97,7 +104,7 @@ def lp_pool(
     strides: Sequence[int] = (),
 ) -> Tensor:
     refuse_if(p <= 0, "p must be positive")
-    window = Window.of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
+    window = window_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     window = window.rounded_up() if ceil_mode else window
     mean = _pool(net, PoolKind.AVERAGE, net.power(net.absolute(x), p), window, counts_padding=True)
     return net.power(net.multiply(mean, math.prod(kernel_shape)), 1 / p)
@@ -106,7 +113,7 @@ def lp_pool(
 def _pool(
     net: Context, kind: PoolKind, x: Tensor, window: Window, counts_padding: bool = False
 ) -> Tensor:
-    window = window.planar()
+    window = planar(window)
     pool = ops.Pool3d if x.rank == 5 else ops.Pool2d
     counts_padding = counts_padding and any(map(any, window.pads))
     op = pool(kind, window.taps, window.strides, window.pads, window.dilations, counts_padding)
@@ -136,7 +143,7 @@ def max_unpool(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    window = Window.of(x.shape[2:], kernel_shape, strides, pads=pads)
+    window = window_of(x.shape[2:], kernel_shape, strides, pads=pads)
     axes = zip(window.sizes, window.strides, window.taps, window.pads, strict=True)
     sizes = [(size - 1) * stride + taps - sum(crop) for size, stride, taps, crop in axes]
     shape = integers(output_shape) or [*x.shape[:2], *sizes]

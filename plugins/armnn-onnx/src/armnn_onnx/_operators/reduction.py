@@ -7,8 +7,9 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, positive_axis
+from armnn.network import Integers, integer, integers
 from armnn.ops import ReduceKind, UnaryKind
-from armnn_onnx._operators.context import Context, Integers, integer, integers
+from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.registry import translates
 
 # Reduces the axes to size 1.

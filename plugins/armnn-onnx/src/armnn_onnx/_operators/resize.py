@@ -10,7 +10,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Tensor, positive_axis, refuse_if
-from armnn_onnx._operators.context import Context, choose, integers, require_choice
+from armnn.network import integers
+from armnn_onnx._operators.context import Context, choose, require_choice
 from armnn_onnx._operators.registry import translates
 
 _Taps: TypeAlias = tuple[Array, Array]  # Source indices and their weights, as [new size, taps].

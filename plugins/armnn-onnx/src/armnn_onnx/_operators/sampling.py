@@ -10,11 +10,15 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Shape, Tensor, refuse_if
+from armnn.network import integer
 from armnn.ops import BinaryKind, ReduceKind, UnaryKind
-from armnn_onnx._operators.context import Context, choose, integer, require_choice
+from armnn_onnx._operators.context import Context, choose, require_choice
 from armnn_onnx._operators.convolution import kernel_size
 from armnn_onnx._operators.registry import prepares, translates
-from armnn_onnx._operators.windows import Window
+from armnn_onnx._operators.windows import (
+    tap_coordinates,
+    window_of,
+)
 
 _Taps: TypeAlias = list[tuple[Tensor, Tensor]]  # Along one axis: whole places, and their weights.
 
@@ -121,14 +125,16 @@ def deformable_conv(
     strides: Sequence[int] = (),
 ) -> Tensor:
     """Samples each tap of each position into a row, which an ordinary convolution then weighs."""
-    window = Window.of(x.shape[2:], kernel_size(weights, kernel_shape), strides, dilations, pads)
+    window = window_of(x.shape[2:], kernel_size(weights, kernel_shape), strides, dilations, pads)
     refuse_if(offset_group < 1, "offset_group starts at 1")
     (batch, channels), rank = x.shape[:2], len(window.sizes)
     outline = (batch * offset_group, math.prod(window.taps), math.prod(window.positions))
     shifts = net.unstack(net.reshape(offsets, (*outline[:2], rank, outline[2])), 2)
     taps = [
         _zero_outside(net, _linear(net, net.add(shift, regular.T)), size)
-        for shift, regular, size in zip(shifts, window.coordinates(net), window.sizes, strict=True)
+        for shift, regular, size in zip(
+            shifts, tap_coordinates(net, window), window.sizes, strict=True
+        )
     ]
     images = net.reshape(x, (outline[0], channels // offset_group, *window.sizes))
     terms = _terms(net, net.channels_last(images), net.positions(outline, 0), taps)

@@ -2,7 +2,8 @@
 
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
-from armnn_onnx._operators.context import Context, integer
+from armnn.network import integer
+from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.registry import translates
 
 

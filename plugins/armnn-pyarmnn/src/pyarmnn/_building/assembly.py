@@ -19,7 +19,7 @@ class BuiltModel:
     def __init__(
         self, inputs: Mapping[int, IConnectableLayer], outputs: Mapping[int, IConnectableLayer]
     ) -> None:
-        self.network = Step()
+        self.network = armnn.Network()
         self.input_shapes: dict[str, tuple[int, ...]] = {}
         self.inputs: dict[int, Port] = {}
         self.outputs: dict[int, Port] = {}
@@ -43,30 +43,32 @@ class BuiltModel:
         self._values[slot] = self.network.input(name, shape, info._dtype, info._quantization)
 
     def _add(self, layer: IConnectableLayer) -> None:
-        step, first = self.network, len(self.network.nodes)
+        step, nodes = Step(self.network), self.network.nodes
+        first = len(nodes)
         step.stored_inputs = [self._values[slot] for slot in _sources(layer)]
         step.declared = [slot._info for slot in layer._outputs]
         try:
             results = layer._lowering(step, *layer._settings, *map(step.real, step.stored_inputs))
             results = [results] if isinstance(results, Tensor) else results
             for slot, result in zip(layer._outputs, results, strict=True):
-                self._values[slot] = self._as_declared(result, slot._info)
+                self._values[slot] = _as_declared(step, result, slot._info)
         except (armnn.ArmnnError, ValueError, IndexError, ZeroDivisionError) as error:
             raise LibraryError(f"the layer {_title(layer)!r} cannot run: {error}") from error
-        step.nodes[first:] = (attrs.evolve(each, name=_title(layer)) for each in step.nodes[first:])
+        nodes[first:] = (attrs.evolve(each, name=_title(layer)) for each in nodes[first:])
 
-    def _as_declared(self, x: Tensor, info: TensorInfo | None) -> Tensor:
-        if info is None:
-            return x
-        step, shape = self.network, tuple(info.GetShape())
-        if shape != x.shape:
-            fits = [size for size in shape if size != 1] == [size for size in x.shape if size != 1]
-            refuse_if(not fits, f"its output has shape {x.shape}, but was set to {shape}")
-            x = step.reshape(x, shape)
-        if quantization := info._quantization:
-            real = x if x.dtype.kind == "f" else step.apply(ops.Cast("float32"), x)
-            return step.apply(ops.Quantize(info._dtype, quantization), real)
-        return x if x.dtype == info._dtype else step.apply(ops.Cast(info._dtype), x)
+
+def _as_declared(step: Step, x: Tensor, info: TensorInfo | None) -> Tensor:
+    if info is None:
+        return x
+    shape = tuple(info.GetShape())
+    if shape != x.shape:
+        fits = [size for size in shape if size != 1] == [size for size in x.shape if size != 1]
+        refuse_if(not fits, f"its output has shape {x.shape}, but was set to {shape}")
+        x = step.reshape(x, shape)
+    if quantization := info._quantization:
+        real = x if x.dtype.kind == "f" else step.cast(x, "float32")
+        return step.apply(ops.Quantize(info._dtype, quantization), real)
+    return step.cast(x, info._dtype)
 
 
 def _in_order(ends: list[IConnectableLayer]) -> list[IConnectableLayer]:

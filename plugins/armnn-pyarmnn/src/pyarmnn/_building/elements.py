@@ -68,7 +68,7 @@ def unary(step: Step, descriptor: d.ElementwiseUnaryDescriptor, x: Tensor) -> Te
 
 
 def floor(step: Step, x: Tensor) -> Tensor:
-    return step.unary(UnaryKind.FLOOR, x)
+    return step.floor(x)
 
 
 def binary(kind: BinaryKind) -> Lowering:
@@ -80,7 +80,7 @@ def logical(step: Step, descriptor: d.LogicalBinaryDescriptor, a: Tensor, b: Ten
 
 
 def comparison(step: Step, descriptor: d.ComparisonDescriptor, a: Tensor, b: Tensor) -> Tensor:
-    return step.apply(ops.Compare(CompareKind(choose(_COMPARISONS, descriptor.m_Operation))), a, b)
+    return step.compare(CompareKind(choose(_COMPARISONS, descriptor.m_Operation)), a, b)
 
 
 def arg_min_max(step: Step, descriptor: d.ArgMinMaxDescriptor, x: Tensor) -> Tensor:
@@ -94,6 +94,4 @@ def mean(step: Step, descriptor: d.MeanDescriptor, x: Tensor) -> Tensor:
 
 def reduce(step: Step, descriptor: d.ReduceDescriptor, x: Tensor) -> Tensor:
     kind = ReduceKind(choose(_REDUCTIONS, descriptor.m_ReduceOperation))
-    return step.apply(
-        ops.Reduce(kind, descriptor.m_vAxis or range(x.rank), descriptor.m_KeepDims), x
-    )
+    return step.reduce(kind, x, descriptor.m_vAxis or range(x.rank), descriptor.m_KeepDims)

@@ -6,6 +6,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
+from armnn.network import images
 from pyarmnn._building import descriptors as d
 from pyarmnn._building.step import Step, choose
 from pyarmnn._building.views import ConcatDescriptor, SplitterDescriptor
@@ -36,7 +37,8 @@ def transpose(step: Step, descriptor: d.TransposeDescriptor, x: Tensor) -> Tenso
 def channel_shuffle(step: Step, descriptor: d.ChannelShuffleDescriptor, x: Tensor) -> Tensor:
     axis = positive_axis(descriptor.m_Axis, x.rank)
     before, after = (int(np.prod(sizes)) for sizes in (x.shape[:axis], x.shape[axis + 1 :]))
-    return _rearrange(step, x, (before, descriptor.m_NumGroups, -1, after), (0, 2, 1, 3), x.shape)
+    groups = step.reshape(x, (before, descriptor.m_NumGroups, -1, after))
+    return step.reshape(step.move_axis(groups, 1, 2), x.shape)
 
 
 def pad(step: Step, descriptor: d.PadDescriptor, x: Tensor) -> Tensor:
@@ -89,47 +91,28 @@ def concat(step: Step, descriptor: ConcatDescriptor, *parts: Tensor) -> Tensor:
 
 
 def stack(step: Step, descriptor: d.StackDescriptor, *parts: Tensor) -> Tensor:
-    axis = positive_axis(descriptor.m_Axis, parts[0].rank + 1)
-    return step.concat(
-        [step.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:])) for x in parts], axis
-    )
+    return step.stack(parts, descriptor.m_Axis)
 
 
 def space_to_depth(step: Step, descriptor: d.SpaceToDepthDescriptor, x: Tensor) -> Tensor:
-    x, side = step.channels_last(x, descriptor.m_DataLayout), descriptor.m_BlockSize
-    n, rows, columns = x.shape[0], x.shape[1] // side, x.shape[2] // side
-    blocks = n, rows, side, columns, side * x.shape[3]
-    y = _rearrange(step, x, blocks, (0, 1, 3, 2, 4), (n, rows, columns, -1))
-    return step.in_layout(y, descriptor.m_DataLayout)
+    x = step.from_layout(x, descriptor.m_DataLayout)
+    y = images.space_to_depth(step, x, descriptor.m_BlockSize)
+    return step.to_layout(y, descriptor.m_DataLayout)
 
 
 def depth_to_space(step: Step, descriptor: d.SpaceToDepthDescriptor, x: Tensor) -> Tensor:
-    x, side = step.channels_last(x, descriptor.m_DataLayout), descriptor.m_BlockSize
-    n, rows, columns, _ = x.shape
-    image = n, rows * side, columns * side, -1
-    y = _rearrange(step, x, (n, rows, columns, side, -1), (0, 1, 3, 2, 4), image)
-    return step.in_layout(y, descriptor.m_DataLayout)
+    x = step.from_layout(x, descriptor.m_DataLayout)
+    y = images.depth_to_space(step, x, descriptor.m_BlockSize)
+    return step.to_layout(y, descriptor.m_DataLayout)
 
 
 def space_to_batch(step: Step, descriptor: d.SpaceToBatchNdDescriptor, x: Tensor) -> Tensor:
-    x, (high, wide) = step.channels_last(x, descriptor.m_DataLayout), descriptor.m_BlockShape
-    x = step.pad(x, [(0, 0), *descriptor.m_PadList, (0, 0)])
-    n, rows, columns, channels = x.shape[0], x.shape[1] // high, x.shape[2] // wide, x.shape[3]
-    blocks = n, rows, high, columns, wide, channels
-    y = _rearrange(step, x, blocks, (2, 4, 0, 1, 3, 5), (-1, rows, columns, channels))
-    return step.in_layout(y, descriptor.m_DataLayout)
+    x = step.from_layout(x, descriptor.m_DataLayout)
+    y = images.space_to_batch(step, x, descriptor.m_BlockShape, descriptor.m_PadList)
+    return step.to_layout(y, descriptor.m_DataLayout)
 
 
 def batch_to_space(step: Step, descriptor: d.BatchToSpaceNdDescriptor, x: Tensor) -> Tensor:
-    x, (high, wide) = step.channels_last(x, descriptor.m_DataLayout), descriptor.m_BlockShape
-    image = -1, x.shape[1] * high, x.shape[2] * wide, x.shape[3]
-    y = _rearrange(step, x, (high, wide, -1, *x.shape[1:]), (2, 3, 0, 4, 1, 5), image)
-    crops = (slice(before, -after or None) for before, after in descriptor.m_Crops)
-    y = step.apply(ops.Slice.of(slice(None), *crops, slice(None)), y)
-    return step.in_layout(y, descriptor.m_DataLayout)
-
-
-def _rearrange(
-    step: Step, x: Tensor, split: tuple[int, ...], axes: tuple[int, ...], joined: tuple[int, ...]
-) -> Tensor:
-    return step.reshape(step.transpose(step.reshape(x, split), axes), joined)
+    x = step.from_layout(x, descriptor.m_DataLayout)
+    y = images.batch_to_space(step, x, descriptor.m_BlockShape, descriptor.m_Crops)
+    return step.to_layout(y, descriptor.m_DataLayout)

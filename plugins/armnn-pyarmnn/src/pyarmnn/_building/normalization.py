@@ -1,10 +1,9 @@
 """Layers that normalise."""
 
-import numpy as np
-
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
-from armnn.ops import BinaryKind, UnaryKind
+from armnn.network import images
+from armnn.ops import UnaryKind
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
 from pyarmnn._building.step import Step, is_planar
@@ -31,8 +30,8 @@ def batch(
     spread = step.unary(UnaryKind.RSQRT, step.add(step.weights(variance), descriptor.m_Eps))
     scale = step.multiply(step.weights(gamma), spread)
     shift = step.subtract(step.weights(beta), step.multiply(step.weights(mean), scale))
-    y = step.add(step.multiply(step.channels_last(x, descriptor.m_DataLayout), scale), shift)
-    return step.in_layout(y, descriptor.m_DataLayout)
+    y = step.add(step.multiply(step.from_layout(x, descriptor.m_DataLayout), scale), shift)
+    return step.to_layout(y, descriptor.m_DataLayout)
 
 
 def instance(step: Step, descriptor: d.InstanceNormalizationDescriptor, x: Tensor) -> Tensor:
@@ -49,7 +48,7 @@ def l2(step: Step, descriptor: d.L2NormalizationDescriptor, x: Tensor) -> Tensor
     """Fewer than four dimensions are the last of an image's."""
     axis = -3 if is_planar(descriptor.m_DataLayout) else -1
     image = step.reshape(x, (*[1] * (4 - x.rank), *x.shape))
-    total = step.apply(ops.Reduce(ops.ReduceKind.SUM, (axis,), True), step.multiply(image, image))
+    total = step.sum(step.multiply(image, image), [axis], keep_dims=True)
     scale = step.unary(UnaryKind.RSQRT, step.clamp(total, descriptor.m_Eps))
     return step.reshape(step.multiply(image, scale), x.shape)
 
@@ -57,13 +56,14 @@ def l2(step: Step, descriptor: d.L2NormalizationDescriptor, x: Tensor) -> Tensor
 def local(step: Step, descriptor: d.NormalizationDescriptor, x: Tensor) -> Tensor:
     brightness = descriptor.m_NormMethodType == enums.NormalizationAlgorithmMethod_LocalBrightness
     refuse_if(not brightness, "no backend has LocalContrast, here or in Arm NN")
-    x, radius = step.channels_last(x, descriptor.m_DataLayout), descriptor.m_NormSize // 2
-    squares, radii = step.multiply(x, x), (radius, radius)
+    x, radius = step.from_layout(x, descriptor.m_DataLayout), descriptor.m_NormSize // 2
+    side = 2 * radius + 1
     if descriptor.m_NormChannelType == enums.NormalizationAlgorithmChannel_Across:
-        squares, radii = step.reshape(squares, (-1, 1, x.shape[3], 1)), (0, radius)
-    window, pads = tuple(2 * each + 1 for each in radii), tuple((each, each) for each in radii)
-    average = ops.Pool2d(ops.PoolKind.AVERAGE, window, padding=pads, counts_padding=True)
-    means = step.reshape(step.apply(average, squares), x.shape)
-    energy = step.add(step.multiply(means, descriptor.m_Alpha * np.prod(window)), descriptor.m_K)
-    y = step.multiply(x, step.binary(BinaryKind.POW, energy, -descriptor.m_Beta))
-    return step.in_layout(y, descriptor.m_DataLayout)
+        means, count = images.local_mean_square(step, x, radius, radius), side
+    else:
+        pads = ((radius, radius),) * 2
+        average = ops.Pool2d(ops.PoolKind.AVERAGE, (side, side), padding=pads, counts_padding=True)
+        means, count = step.apply(average, step.multiply(x, x)), side**2
+    energy = step.add(step.multiply(means, descriptor.m_Alpha * count), descriptor.m_K)
+    y = step.multiply(x, step.power(energy, -descriptor.m_Beta))
+    return step.to_layout(y, descriptor.m_DataLayout)

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias, TypeVar
 
-import numpy as np
-
 import armnn
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
+from armnn.network import Expansion
 from pyarmnn import _enums as enums
 from pyarmnn._errors import require_type
 from pyarmnn._tensor_info import TensorInfo
@@ -18,7 +17,7 @@ Lowering: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 _Choice = TypeVar("_Choice")
 
 
-class Step(armnn.Network):
+class Step(Expansion):
     """Layers compute on real numbers, as Arm NN's reference does.
 
     The optimiser turns each dequantise, compute and quantise into one integer operator.
@@ -26,9 +25,6 @@ class Step(armnn.Network):
 
     stored_inputs: Sequence[Tensor] = ()  # Of the current layer, before dequantisation.
     declared: Sequence[TensorInfo | None] = ()  # Its outputs, as far as the program set them.
-
-    def real(self, x: Tensor) -> Tensor:
-        return self.apply(ops.Dequantize(), x) if x.quantization else x
 
     def weights(self, tensor: ConstTensor | None, role: str = "weights") -> Tensor:
         refuse_if(tensor is None, f"it needs its {role}")
@@ -47,16 +43,14 @@ class Step(armnn.Network):
             return bias
         return self.apply(ops.Dequantize(armnn.Quantization(x.scale * weights.scale)), bias)
 
-    def unary(self, kind: ops.UnaryKind, x: Tensor, alpha: float = 0.0) -> Tensor:
-        return self.apply(ops.Unary(kind, alpha), x)
-
-    def channels_last(self, x: Tensor, layout: int) -> Tensor:
+    def from_layout(self, x: Tensor, layout: int) -> Tensor:
+        """An image of this layout, with its channels last."""
         refuse_if(x.rank < 4, f"{x} has too few dimensions for an image")
-        return self.transpose(x, np.r_[0, 2 : x.rank, 1].tolist()) if is_planar(layout) else x
+        return self.channels_last(x) if is_planar(layout) else x
 
-    def in_layout(self, x: Tensor, layout: int) -> Tensor:
-        """Undo `channels_last`."""
-        return self.transpose(x, np.r_[0, -1, 1 : x.rank - 1].tolist()) if is_planar(layout) else x
+    def to_layout(self, x: Tensor, layout: int) -> Tensor:
+        """Undo `from_layout`."""
+        return self.channels_first(x) if is_planar(layout) else x
 
 
 def is_planar(layout: int) -> bool:

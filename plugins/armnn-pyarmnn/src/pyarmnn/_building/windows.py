@@ -3,13 +3,11 @@
 import warnings
 from typing import TypeAlias
 
-import numpy as np
-
 from armnn import ops
-from armnn.graph import Tensor, refuse_if
+from armnn.graph import Tensor
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.step import Step, choose
+from pyarmnn._building.step import Step, choose, is_planar
 from pyarmnn._tensors import ConstTensor
 
 Weights: TypeAlias = ConstTensor | None
@@ -18,7 +16,7 @@ Weights: TypeAlias = ConstTensor | None
 def convolution(
     step: Step, descriptor: d.Convolution2dDescriptor, weights: Weights, biases: Weights, x: Tensor
 ) -> Tensor:
-    filters = step.channels_last(step.weights(weights), descriptor.m_DataLayout)
+    filters = step.from_layout(step.weights(weights), descriptor.m_DataLayout)
     bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else None
     return _convolve(step, descriptor, x, filters, bias, groups=1)
 
@@ -29,7 +27,7 @@ def depthwise(
     """Weights are [multiplier, in, H, W] as in 20.08, or else [1, H, W, out] as later."""
     filters, channels = (
         step.weights(weights),
-        step.channels_last(x, descriptor.m_DataLayout).shape[3],
+        step.from_layout(x, descriptor.m_DataLayout).shape[3],
     )
     could_be_later = filters.shape[0] == 1 and filters.shape[3] % channels == 0
     if filters.shape[1] != channels:
@@ -52,11 +50,11 @@ def convolution_3d(
         ((descriptor.m_PadFront, descriptor.m_PadBack), *_pads(descriptor)),
         (descriptor.m_DilationZ, descriptor.m_DilationY, descriptor.m_DilationX),
     )
-    bias = biases[0] if biases else step.constant(np.zeros(weights.shape[-1]), x.dtype)
+    bias = biases[0] if biases else step.zeros(weights.shape[-1:], x.dtype)
     bias = step.scaled_bias(bias, step.stored_inputs[1].quantization)
-    x = step.channels_last(x, descriptor.m_DataLayout)
+    x = step.from_layout(x, descriptor.m_DataLayout)
     y = step.apply(op, x, step.transpose(weights, (4, 0, 1, 2, 3)), bias)
-    return step.in_layout(y, descriptor.m_DataLayout)
+    return step.to_layout(y, descriptor.m_DataLayout)
 
 
 def transpose_convolution(
@@ -66,24 +64,26 @@ def transpose_convolution(
     biases: Weights,
     x: Tensor,
 ) -> Tensor:
-    layout, crops = descriptor.m_DataLayout, np.array(_pads(descriptor))
-    x, filters = step.channels_last(x, layout), step.channels_last(step.weights(weights), layout)
+    layout = descriptor.m_DataLayout
+    x, filters = step.from_layout(x, layout), step.from_layout(step.weights(weights), layout)
+    strides, crops = _strides(descriptor), _pads(descriptor)
     if descriptor.m_OutputShapeEnabled:
-        wanted = step.channels_last(Tensor(descriptor.m_OutputShape, x.dtype), layout).shape[1:3]
-        whole = (np.array(x.shape[1:3]) - 1) * _strides(descriptor) + filters.shape[1:3]
-        crops[:, 1] = whole - crops[:, 0] - wanted
-    zeros = step.constant(np.zeros(filters.shape[0]), x.dtype)
+        wanted = (
+            descriptor.m_OutputShape[2:] if is_planar(layout) else descriptor.m_OutputShape[1:3]
+        )
+        window = ops.Window.of(x.shape[1:3], filters.shape[1:3], strides, padding=crops)
+        crops = window.cropped_to(wanted).pads
+    zeros = step.zeros(filters.shape[:1], x.dtype)
     bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else zeros
-    op = ops.TransposeConv2d(_strides(descriptor), tuple(map(tuple, crops.tolist())))
-    return step.in_layout(step.apply(op, x, filters, bias), layout)
+    op = ops.TransposeConv2d(strides, crops)
+    return step.to_layout(step.apply(op, x, filters, bias), layout)
 
 
 def pooling(step: Step, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tensor:
-    x, pads = step.channels_last(x, descriptor.m_DataLayout), _pads(descriptor)
+    x, pads = step.from_layout(x, descriptor.m_DataLayout), _pads(descriptor)
     window, strides = (descriptor.m_PoolHeight, descriptor.m_PoolWidth), _strides(descriptor)
     if window == (0, 0) or strides == (0, 0):  # Global pooling.
         window, strides = (x.shape[1], x.shape[2]), (1, 1)
-    refuse_if(min(strides) < 1, "strides start at 1")
     kinds = ops.PoolKind.MAX, ops.PoolKind.AVERAGE, ops.PoolKind.AVERAGE
     kind = choose(kinds, descriptor.m_PoolType)
     if is_l2 := descriptor.m_PoolType == enums.PoolingAlgorithm_L2:
@@ -91,12 +91,9 @@ def pooling(step: Step, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tensor:
     if kind is not ops.PoolKind.MAX and descriptor.m_PaddingMethod != enums.PaddingMethod_Exclude:
         x, pads = step.pad(x, [(0, 0), *pads, (0, 0)]), ((0, 0), (0, 0))
     if descriptor.m_OutputShapeRounding == enums.OutputShapeRounding_Ceiling:
-        geometry = zip(x.shape[1:3], window, strides, pads, strict=True)
-        pads = tuple(_rounded_up(*axis) for axis in geometry)
+        pads = ops.Window.of(x.shape[1:3], window, strides, padding=pads).rounded_up().pads
     y = step.apply(ops.Pool2d(kind, window, strides, pads), x)
-    return step.in_layout(
-        step.unary(ops.UnaryKind.SQRT, y) if is_l2 else y, descriptor.m_DataLayout
-    )
+    return step.to_layout(step.sqrt(y) if is_l2 else y, descriptor.m_DataLayout)
 
 
 def resize(step: Step, descriptor: d.ResizeDescriptor, x: Tensor) -> Tensor:
@@ -107,7 +104,7 @@ def resize(step: Step, descriptor: d.ResizeDescriptor, x: Tensor) -> Tensor:
         descriptor.m_HalfPixelCenters,
     )
     layout = descriptor.m_DataLayout
-    return step.in_layout(step.apply(op, step.channels_last(x, layout)), layout)
+    return step.to_layout(step.apply(op, step.from_layout(x, layout)), layout)
 
 
 def _convolve(
@@ -119,7 +116,7 @@ def _convolve(
     groups: int,
 ) -> Tensor:
     y = step.conv2d(
-        step.channels_last(x, descriptor.m_DataLayout),
+        step.from_layout(x, descriptor.m_DataLayout),
         filters,
         bias,
         stride=_strides(descriptor),
@@ -127,7 +124,7 @@ def _convolve(
         dilation=(descriptor.m_DilationY, descriptor.m_DilationX),
         groups=groups,
     )
-    return step.in_layout(y, descriptor.m_DataLayout)
+    return step.to_layout(y, descriptor.m_DataLayout)
 
 
 def _strides(window: d._Window) -> tuple[int, int]:
@@ -136,10 +133,3 @@ def _strides(window: d._Window) -> tuple[int, int]:
 
 def _pads(window: d._Window) -> tuple[tuple[int, int], ...]:
     return (window.m_PadTop, window.m_PadBottom), (window.m_PadLeft, window.m_PadRight)
-
-
-def _rounded_up(size: int, window: int, stride: int, pads: tuple[int, int]) -> tuple[int, int]:
-    """Pad for a last, partial window, if it would start inside the image."""
-    room = size + sum(pads) - window
-    extra = -room % stride
-    return (pads[0], pads[1] + extra) if room + extra < size + pads[0] else pads

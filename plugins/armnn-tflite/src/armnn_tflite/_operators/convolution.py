@@ -3,15 +3,16 @@
 import struct
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Shape, Tensor, refuse_if
+from armnn.network import images, integers
 from armnn_tflite._operators.hybrid import float_weights, is_hybrid
-from armnn_tflite._operators.layout import spread
 from armnn_tflite._operators.linear import bias_or_zeros
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step, integers
+from armnn_tflite._operators.step import Step
 
 _ROUND_EACH_IMAGE = ops.RoundToBytes(1, asymmetric=True)
 
@@ -29,7 +30,7 @@ def depthwise_conv_2d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | Non
     refuse_if(weights.rank != 4 or weights.shape[0] != 1, "the weights must be [1, H, W, channels]")
     if is_hybrid(x, weights):
         x, weights = step.apply(_ROUND_EACH_IMAGE, x), float_weights(step, weights)
-    return _convolve(step, x, step.transpose(weights, 3, 1, 2, 0), bias)
+    return _convolve(step, x, step.transpose(weights, (3, 1, 2, 0)), bias)
 
 
 def _convolve(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
@@ -53,9 +54,8 @@ def transpose_conv(
         x, weights = step.apply(_ROUND_EACH_IMAGE, x), float_weights(step, weights)
     bias = bias_or_zeros(step, x, weights, bias)
     strides = step.options.stride_h, step.options.stride_w
-    crops = _crops(
-        x.shape[1:3], integers(output_shape)[1:3], weights.shape[1:3], strides, step.is_same
-    )
+    window = ops.Window.of(x.shape[1:3], weights.shape[1:3], strides)
+    crops = _cropped(window, integers(output_shape)[1:3], step.is_same).pads
     return step.fused(
         lambda clamp: ops.TransposeConv2d(strides, crops, clamp=clamp, rounding=_rounding(bias)),
         *(x, weights, bias),
@@ -68,7 +68,7 @@ def mediapipe_transpose_conv(step: Step, x: Tensor, weights: Tensor, bias: Tenso
     refuse_if(len(step.options.raw) < 12, "its options are missing")
     padding, stride_w, stride_h = struct.unpack_from("<3i", step.options.raw)
     refuse_if(padding not in (1, 2), "its padding is neither SAME nor VALID")
-    strides, sizes, window = (stride_h, stride_w), x.shape[1:3], weights.shape[1:3]
+    strides, sizes = (stride_h, stride_w), x.shape[1:3]
     if padding == 2:
         return step.apply(ops.TransposeConv2d(strides), x, weights, bias)
     # Several sizes come down to the input's. The file tells which, unless the input was resized.
@@ -77,14 +77,14 @@ def mediapipe_transpose_conv(step: Step, x: Tensor, weights: Tensor, bias: Tenso
         given if (given - 1) // stride + 1 == size else size * stride
         for given, size, stride in zip(declared, sizes, strides, strict=True)
     ]
-    crops = _crops(sizes, targets, window, strides, is_same=True)
+    crops = _cropped(ops.Window.of(sizes, weights.shape[1:3], strides), targets, is_same=True).pads
     return step.apply(ops.TransposeConv2d(strides, crops), x, weights, bias)
 
 
 @lowers("CONV_3D")
 def conv_3d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     strides, dilations = _geometry_3d(step)
-    weights, padding = step.transpose(weights, 4, 0, 1, 2, 3), step.padding(3)
+    weights, padding = step.transpose(weights, (4, 0, 1, 2, 3)), step.padding(3)
     inputs = x, weights, bias_or_zeros(step, x, weights, bias)
     return step.fused(lambda clamp: ops.Conv3d(strides, padding, dilations, 1, clamp), *inputs)
 
@@ -93,15 +93,10 @@ def conv_3d(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) 
 def conv_3d_transpose(
     step: Step, output_shape: Tensor, weights: Tensor, x: Tensor, bias: Tensor | None = None
 ) -> Tensor:
-    """A plain convolution, by the mirrored weights, of the input spread out with zeros."""
     strides, dilations = _geometry_3d(step)
-    window = zip(weights.shape[:3], dilations, strict=True)
-    spans = [(taps - 1) * dilation + 1 for taps, dilation in window]
-    crops = _crops(x.shape[1:4], integers(output_shape)[1:4], spans, strides, step.is_same)
-    for axis, stride, span, (before, after) in zip((1, 2, 3), strides, spans, crops, strict=True):
-        x = spread(step, x, axis, stride, span - 1 - before, span - 1 - after)
-        weights = step.slice(weights, axis - 1, None, None, -1)
-    weights = step.transpose(weights, 3, 0, 1, 2, 4)
+    window = ops.Window.of(x.shape[1:4], weights.shape[:3], strides, dilations)
+    window = _cropped(window, integers(output_shape)[1:4], step.is_same)
+    x, weights = images.transposed_as_plain(step, x, step.move_axis(weights, 3, 0), window)
     inputs = x, weights, bias_or_zeros(step, x, weights, bias)
     return step.fused(lambda clamp: ops.Conv3d(dilations=dilations, clamp=clamp), *inputs)
 
@@ -114,13 +109,9 @@ def _geometry_3d(step: Step) -> tuple[Shape, Shape]:
     )
 
 
-def _crops(
-    sizes: Shape, targets: Sequence[int], spans: Sequence[int], strides: Shape, is_same: bool
-) -> tuple[tuple[int, int], ...]:
-    """What to cut from a full transposed convolution: the padding of the forward one."""
-    refuse_if(min(strides) < 1, "strides start at 1")
-    crops = []
-    for size, target, span, stride in zip(sizes, targets, spans, strides, strict=True):
-        before = max(0, (target - 1) // stride * stride + span - target) // 2 if is_same else 0
-        crops.append((before, (size - 1) * stride + span - before - target))
-    return tuple(crops)
+def _cropped(window: ops.Window, targets: Sequence[int], is_same: bool) -> ops.Window:
+    """A transposed convolution cuts what the forward one would pad its result with."""
+    if is_same:
+        forward = attrs.evolve(window, sizes=tuple(targets)).same()
+        window = attrs.evolve(window, pads=forward.pads)
+    return window.cropped_to(targets)

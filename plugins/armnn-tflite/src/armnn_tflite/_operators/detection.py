@@ -5,8 +5,9 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
+from armnn.network import integer
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step, integer
+from armnn_tflite._operators.step import Step
 
 _DETECTIONS_PER_CLASS = 100
 
@@ -30,9 +31,9 @@ def detection_post_process(
         classes_per_box=int(entries["max_classes_per_detection"]),
         detections_per_class=per_class if entries.get("use_regular_nms") else None,
     )
-    tables = step.slice(offsets, 2, 0, 4), step.slice(scores, 2, background, None)
+    tables = step.take(offsets, 2, 0, 4), step.take(scores, 2, background, None)
     inputs = (*(step.reshape(table, table.shape[1:]) for table in tables), anchors)
-    *rows, count = step.network.apply_many(op, *map(step.dequantize, inputs))
+    *rows, count = step.apply_many(op, *map(step.dequantize, inputs))
     return [*(step.reshape(table, (1, *table.shape)) for table in rows), count]
 
 
@@ -48,5 +49,5 @@ def non_max_suppression(
 ) -> list[Tensor]:
     thresholds = most_overlap, least_score, sigma or step.constant(0, np.float32)
     op = ops.SoftSuppression(integer(count))
-    indices, kept_scores, used = step.network.apply_many(op, boxes, scores, *thresholds)
+    indices, kept_scores, used = step.apply_many(op, boxes, scores, *thresholds)
     return [indices, kept_scores, used] if sigma else [indices, used]

@@ -72,7 +72,7 @@ def square(step: Step, x: Tensor) -> Tensor:
 @lowers("ADD", "SUB", "MUL", "DIV")
 def arithmetic(step: Step, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype.itemsize > 2 and (a.quantization or b.quantization or step.output.quantization):
-        plain = step.relabel(a, None), step.relabel(b, None)  # Wide integers are never rescaled.
+        plain = step.stored(a), step.stored(b)  # Wide integers are never rescaled.
         return step.activate(step.apply(ops.Binary(BinaryKind[step.name]), *plain))
     if step.name == "MUL" and a.dtype == np.int16 and step.output.dtype.itemsize == 1:
         return _multiply_fractions(step, a, b)
@@ -85,7 +85,7 @@ def _multiply_fractions(step: Step, a: Tensor, b: Tensor) -> Tensor:
     """The product is rounded to 16 bits, and then to 8."""
     scale = quantization_of(step.output)
     op = ops.Binary(BinaryKind.MUL, rounding=ops.Rounding.SHORT)
-    product = step.network.apply(op, a, b, quantization=Quantization(scale.scale / 256))
+    product = step.apply(op, a, b, quantization=Quantization(scale.scale / 256))
     return step.activate(
         step.apply(ops.Quantize(step.output.dtype, scale, ops.Rounding.SINGLE), product)
     )
@@ -121,13 +121,13 @@ def unscaled_binary(step: Step, a: Tensor, b: Tensor) -> Tensor:
 
 @lowers("ADD_N")
 def add_n(step: Step, *terms: Tensor) -> Tensor:
-    return functools.reduce(step.network.add, (step.relabel(term, None) for term in terms))
+    return functools.reduce(step.add, (step.stored(term) for term in terms))
 
 
 @lowers(*CompareKind.__members__)
 def compare(step: Step, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype.itemsize > 2 or not (a.quantization and b.quantization):
-        a, b = step.relabel(a, None), step.relabel(b, None)
+        a, b = step.stored(a), step.stored(b)
     return step.compare(CompareKind[step.name], a, b)
 
 
@@ -135,7 +135,7 @@ def compare(step: Step, a: Tensor, b: Tensor) -> Tensor:
 def select(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     if step.name == "SELECT" and condition.rank == 1 and a.rank > 1:  # It chooses whole rows.
         condition = step.reshape(condition, condition.shape + (1,) * (a.rank - 1))
-    return step.select(condition, a, b)
+    return step.where(condition, a, b)
 
 
 @lowers("CAST")
@@ -168,7 +168,7 @@ def quantize(step: Step, x: Tensor) -> Tensor:
 
 @lowers("FAKE_QUANT")
 def fake_quant(step: Step, x: Tensor) -> Tensor:
-    options, network = step.options, step.network
+    options = step.options
     refuse_if(not 2 <= options.bits <= 16, "it must have 2 to 16 bits")
     refuse_if(not options.low < options.high, "its range is empty")
     first, last = int(options.narrow_range), 2**options.bits - 1
@@ -176,6 +176,6 @@ def fake_quant(step: Step, x: Tensor) -> Tensor:
     # The range moves so that zero is one of the levels.
     zero = math.floor(np.clip(first - options.low / scale, first, last) + 0.5)
     low, high = float((first - zero) * scale), float((last - zero) * scale)
-    levels = network.multiply(network.subtract(network.clamp(x, low, high), low), 1 / scale)
-    levels = step.unary(UnaryKind.FLOOR, network.add(levels, 0.5))
-    return network.add(network.multiply(levels, scale), low)
+    levels = step.multiply(step.subtract(step.clamp(x, low, high), low), 1 / scale)
+    levels = step.unary(UnaryKind.FLOOR, step.add(levels, 0.5))
+    return step.add(step.multiply(levels, scale), low)

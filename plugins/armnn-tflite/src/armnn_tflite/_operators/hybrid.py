@@ -19,7 +19,7 @@ def is_hybrid(x: Tensor, weights: Tensor) -> bool:
 def float_weights(step: Step, weights: Tensor) -> Tensor:
     if weights.dtype == np.uint8 and weights.quantization:
         scale = weights.quantization.scale
-        return step.network.multiply(step.cast(signed(step, weights), np.float32), scale)
+        return step.multiply(step.cast(signed(step, weights), np.float32), scale)
     return step.dequantize(weights)
 
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
-from armnn.ops import BinaryKind, CompareKind, ReduceKind, ScatterKind
+from armnn.network import integer, integers
+from armnn.ops import BinaryKind, ReduceKind, ScatterKind
 from armnn_tflite._operators.hybrid import signed
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.shapes import with_new_axis
-from armnn_tflite._operators.step import Step, integer, integers
+from armnn_tflite._operators.step import Step
 
 _SEGMENT_KINDS = {
     "UNSORTED_SEGMENT_SUM": ScatterKind.ADD,
@@ -31,11 +31,11 @@ def gather(step: Step, x: Tensor, indices: Tensor) -> Tensor:
 def _take(step: Step, x: Tensor, indices: Tensor, axis: int, batch: int = 0) -> Tensor:
     """Gather along `axis`, with indices of its own for each place in the first `batch` axes."""
     if x.quantization and x.quantization.per_channel:
-        x = step.relabel(x, None)
+        x = step.stored(x)
     if batch == 0:
         return step.apply(ops.Gather(axis, wraps=False), x, indices)
     x = step.move_axes(x, [axis], batch)
-    taken = step.apply(ops.GatherNd(batch, wraps=False), x, with_new_axis(step, indices, -1))
+    taken = step.apply(ops.GatherNd(batch, wraps=False), x, step.unsqueeze(indices, -1))
     return step.move_axes(taken, range(batch, indices.rank), axis)
 
 
@@ -53,25 +53,25 @@ def embedding_lookup(step: Step, indices: Tensor, table: Tensor) -> Tensor:
     scales = step.constant(table.quantization.arrays(table.rank)[0])
     if scales.shape[0] > 1:
         scales = _take(step, scales, indices, 0)
-    return step.network.multiply(rows, scales)
+    return step.multiply(rows, scales)
 
 
 @lowers("REVERSE_SEQUENCE")
 def reverse_sequence(step: Step, x: Tensor, lengths: Tensor) -> Tensor:
     axes = [step.options.batch_axis, step.options.sequence_axis]
     x = step.move_axes(x, axes, 0)
-    places, lengths = step.count(x.shape[1], lengths.dtype), step.reshape(lengths, (-1, 1))
-    mirrored = step.network.subtract(step.network.subtract(lengths, 1), places)
-    sources = step.select(step.compare(CompareKind.LESS, places, lengths), mirrored, places)
+    places, lengths = step.arange(x.shape[1], lengths.dtype), step.reshape(lengths, (-1, 1))
+    mirrored = step.subtract(step.subtract(lengths, 1), places)
+    sources = step.where(step.less(places, lengths), mirrored, places)
     order = [*axes, *(axis for axis in range(x.rank) if axis not in axes)]
-    return step.transpose(_take(step, x, sources, 1, batch=1), *np.argsort(order).tolist())
+    return step.transpose(_take(step, x, sources, 1, batch=1), np.argsort(order).tolist())
 
 
 @lowers("SCATTER_ND")
 def scatter_nd(step: Step, indices: Tensor, updates: Tensor, shape: Tensor) -> Tensor:
     kind = ScatterKind.MAX if updates.dtype == np.bool_ else ScatterKind.ADD
     blank = step.zeros(integers(shape), updates.dtype)
-    return step.apply(ops.ScatterNd(kind, wraps=False), blank, indices, step.relabel(updates, None))
+    return step.apply(ops.ScatterNd(kind, wraps=False), blank, indices, step.stored(updates))
 
 
 @lowers("SPARSE_TO_DENSE")
@@ -90,7 +90,7 @@ def sparse_to_dense(
 def segment_sum(step: Step, x: Tensor, segments: Tensor) -> Tensor:
     blank = step.zeros((max(integers(segments), default=-1) + 1, *x.shape[1:]), x.dtype)
     op = ops.ScatterNd(ScatterKind.ADD, wraps=False)
-    return step.apply(op, blank, with_new_axis(step, segments, -1), x)
+    return step.apply(op, blank, step.unsqueeze(segments, -1), x)
 
 
 @lowers(*_SEGMENT_KINDS)
@@ -101,38 +101,37 @@ def unsorted_segments(step: Step, x: Tensor, segments: Tensor, count: Tensor) ->
     neutral = {ScatterKind.MUL: 1, ScatterKind.MAX: limits.min, ScatterKind.MIN: limits.max}
     shape = (integer(count) + 1, *x.shape[segments.rank :])
     blank = step.broadcast(step.constant(neutral.get(kind, 0), x.dtype), shape)
-    rows = step.network.add(step.network.binary(BinaryKind.MAXIMUM, segments, -1), 1)
-    merged = step.apply(ops.ScatterNd(kind, wraps=False), blank, with_new_axis(step, rows, -1), x)
-    return step.slice(merged, 0, 1, None)
+    rows = step.add(step.binary(BinaryKind.MAXIMUM, segments, -1), 1)
+    merged = step.apply(ops.ScatterNd(kind, wraps=False), blank, step.unsqueeze(rows, -1), x)
+    return step.take(merged, 0, 1, None)
 
 
 @lowers("DYNAMIC_UPDATE_SLICE")
 def dynamic_update_slice(step: Step, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     """The starts stay data, so a cache that is written at a new place each run keeps its plan."""
     refuse_if(starts.shape != (x.rank,), "it needs a start for each axis")
-    network, masks = step.network, []
+    masks = []
     for axis, (size, span) in enumerate(zip(x.shape, update.shape, strict=True)):
         refuse_if(span > size, "the update is larger than the tensor")
         if span == 0:
             return x
         if span < size:
-            start = network.clamp(step.slice(starts, 0, axis, axis + 1), 0, size - span)
-            offsets = network.subtract(step.count(size, starts.dtype), start)
-            inside = network.clamp(offsets, 0, span - 1)
+            start = step.clamp(step.take(starts, 0, axis, axis + 1), 0, size - span)
+            offsets = step.subtract(step.arange(size, starts.dtype), start)
+            inside = step.clamp(offsets, 0, span - 1)
             update = _take(step, update, inside, axis) if span > 1 else update
-            mask = step.compare(CompareKind.EQUAL, offsets, inside)
+            mask = step.equal(offsets, inside)
             masks.append(step.reshape(mask, (size,) + (1,) * (x.rank - 1 - axis)))
-    both = functools.partial(network.binary, BinaryKind.AND)
-    return step.select(functools.reduce(both, masks), update, x) if masks else update
+    return step.where(functools.reduce(step.both, masks), update, x) if masks else update
 
 
 @lowers("ONE_HOT")
 def one_hot(step: Step, indices: Tensor, depth: Tensor, on: Tensor, off: Tensor) -> Tensor:
     axis, size = positive_axis(step.options.axis, indices.rank + 1), integer(depth)
     refuse_if(size < 0, "the depth cannot be negative")
-    classes = step.reshape(step.count(size, indices.dtype), (size,) + (1,) * (indices.rank - axis))
-    is_hot = step.compare(CompareKind.EQUAL, with_new_axis(step, indices, axis), classes)
-    return step.select(is_hot, step.reshape(on, ()), step.reshape(off, ()))
+    classes = step.reshape(step.arange(size, indices.dtype), (size,) + (1,) * (indices.rank - axis))
+    is_hot = step.equal(step.unsqueeze(indices, axis), classes)
+    return step.where(is_hot, step.reshape(on, ()), step.reshape(off, ()))
 
 
 @lowers("MATRIX_DIAG")
@@ -144,39 +143,37 @@ def matrix_diag(step: Step, diagonal: Tensor) -> Tensor:
 def matrix_set_diag(step: Step, x: Tensor, diagonal: Tensor) -> Tensor:
     rows, columns = x.shape[-2:]
     refuse_if(diagonal.shape[-1] != min(rows, columns), "the diagonal does not fit the matrix")
-    mask = step.compare(
-        CompareKind.EQUAL, step.reshape(step.count(rows), (rows, 1)), step.count(columns)
-    )
-    diagonal = with_new_axis(step, diagonal, -1 if rows <= columns else -2)
-    return step.select(mask, diagonal, x)
+    mask = step.equal(step.positions((rows, columns), 0), step.arange(columns))
+    diagonal = step.unsqueeze(diagonal, -1 if rows <= columns else -2)
+    return step.where(mask, diagonal, x)
 
 
 @lowers("BUCKETIZE")
 def bucketize(step: Step, x: Tensor) -> Tensor:
     x = x if x.dtype.kind == "f" else step.cast(x, np.float32)
     boundaries = step.constant(step.options.boundaries, x.dtype)
-    is_below = step.compare(CompareKind.LESS, with_new_axis(step, x, -1), boundaries)
+    is_below = step.less(step.unsqueeze(x, -1), boundaries)
     above = step.apply(ops.Reduce(ReduceKind.SUM, [-1]), step.cast(is_below, np.int32))
-    return step.network.subtract(boundaries.size, above)
+    return step.subtract(boundaries.size, above)
 
 
 def _find_non_zero(step: Step, x: Tensor) -> tuple[Tensor, ...]:
-    return step.network.apply_many(ops.NonZero(), x)
+    return step.apply_many(ops.NonZero(), x)
 
 
 @lowers("WHERE", search=(_find_non_zero, 2))
 def where(step: Step, x: Tensor, coordinates: Tensor, count: Tensor) -> Tensor:
-    return step.slice(coordinates, 0, 0, integer(count))
+    return step.take(coordinates, 0, 0, integer(count))
 
 
 def _find_unique(step: Step, x: Tensor) -> tuple[Tensor, ...]:
     refuse_if(x.rank != 1, "the input must be a vector")
-    return step.network.apply_many(ops.Unique(sort=False), step.reshape(x, (x.size, 1)))
+    return step.apply_many(ops.Unique(sort=False), step.reshape(x, (x.size, 1)))
 
 
 @lowers("UNIQUE", search=(_find_unique, 4))
 def unique(
     step: Step, x: Tensor, firsts: Tensor, groups: Tensor, sizes: Tensor, count: Tensor
 ) -> tuple[Tensor, Tensor]:
-    values = _take(step, x, step.slice(firsts, 0, 0, integer(count)), 0)
+    values = _take(step, x, step.take(firsts, 0, 0, integer(count)), 0)
     return values, step.cast(groups, step.outputs[1].dtype)

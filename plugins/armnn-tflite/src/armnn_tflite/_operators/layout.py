@@ -1,36 +1,30 @@
 """Operators that move elements: joining, cutting, padding and reordering."""
 
-import math
-from collections.abc import Sequence
-
 import numpy as np
 
 from armnn import fixed_point, ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, positive_axis, refuse_if
+from armnn.network import images, integer, integers
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.shapes import with_new_axis
-from armnn_tflite._operators.step import Step, integer, integers, pairs
+from armnn_tflite._operators.step import Step, pairs
 
 
 @lowers("TRANSPOSE")
 def transpose(step: Step, x: Tensor, axes: Tensor) -> Tensor:
-    return step.transpose(x, *integers(axes))
+    return step.transpose(x, integers(axes))
 
 
 @lowers("REVERSE_V2")
 def reverse(step: Step, x: Tensor, axes: Tensor) -> Tensor:
     for axis in integers(axes):
-        x = step.slice(x, axis, None, None, -1)
+        x = step.flip(x, axis)
     return x
 
 
 @lowers("TILE")
 def tile(step: Step, x: Tensor, multiples: Tensor) -> Tensor:
-    counts = list(zip(integers(multiples), x.shape, strict=True))
-    x = step.reshape(x, [size for _, old in counts for size in (1, old)])
-    x = step.broadcast(x, [size for pair in counts for size in pair])
-    return step.reshape(x, list(map(math.prod, counts)))
+    return step.tile(x, integers(multiples))
 
 
 @lowers("CONCATENATION")
@@ -38,7 +32,7 @@ def concatenation(step: Step, *parts: Tensor) -> Tensor:
     rescaled = [_on_output_scale(step, part) for part in parts]
     if parts[0].rank == 0:  # Scalars are joined into a vector.
         rescaled = [step.reshape(part, (1,)) for part in rescaled]
-    return step.activate(step.network.concat(rescaled, step.options.axis))
+    return step.activate(step.concat(rescaled, step.options.axis))
 
 
 def _on_output_scale(step: Step, x: Tensor) -> Tensor:
@@ -55,22 +49,18 @@ def _on_output_scale(step: Step, x: Tensor) -> Tensor:
 
 @lowers("PACK")
 def pack(step: Step, *parts: Tensor) -> Tensor:
-    axis = step.options.axis
-    slabs = [with_new_axis(step, _on_output_scale(step, part), axis) for part in parts]
-    return step.network.concat(slabs, axis)
+    return step.stack([_on_output_scale(step, part) for part in parts], step.options.axis)
 
 
 @lowers("UNPACK")
 def unpack(step: Step, x: Tensor) -> list[Tensor]:
-    axis = positive_axis(step.options.axis, x.rank)
-    slabs = step.network.split(x, [1] * len(step.outputs), axis)
-    return [step.reshape(slab, x.shape[:axis] + x.shape[axis + 1 :]) for slab in slabs]
+    return step.unstack(x, step.options.axis)
 
 
 @lowers("SPLIT")
 def split(step: Step, axis: Tensor, x: Tensor) -> list[Tensor]:
     along, count = positive_axis(integer(axis), x.rank), len(step.outputs)
-    return step.network.split(x, [x.shape[along] // count] * count, along)
+    return step.split(x, [x.shape[along] // count] * count, along)
 
 
 @lowers("SPLIT_V")
@@ -78,7 +68,7 @@ def split_v(step: Step, x: Tensor, sizes: Tensor, axis: Tensor) -> list[Tensor]:
     along, given = positive_axis(integer(axis), x.rank), integers(sizes)
     refuse_if(len(given) != len(step.outputs), "it needs one size for each output")
     rest = x.shape[along] - sum(size for size in given if size != -1)
-    return step.network.split(x, [rest if size == -1 else size for size in given], along)
+    return step.split(x, [rest if size == -1 else size for size in given], along)
 
 
 @lowers("SLICE")
@@ -125,16 +115,8 @@ def strided_slice(step: Step, x: Tensor, begin: Tensor, end: Tensor, strides: Te
 @lowers("PAD", "PADV2")
 def pad(step: Step, x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Tensor:
     widths, x = pairs(paddings), step.relabel(x, step.output.quantization)
-    if value is None:
-        return step.apply(ops.Pad(widths), x)
-    value = step.relabel(step.reshape(value, ()), x.quantization)
-    if value.is_constant:
-        real = value.value.item()
-        if x.quantization:
-            real = x.quantization.scale * (real - x.quantization.zero_point)
-        return step.apply(ops.Pad(widths, value=real), x)
-    inside = step.apply(ops.Pad(widths), step.broadcast(step.constant(True), x.shape))
-    return step.select(inside, step.apply(ops.Pad(widths), x), value)
+    refuse_if(any(width < 0 for pair in widths for width in pair), "padding cannot be negative")
+    return step.pad(x, widths) if value is None else step.pad_with(x, widths, value)
 
 
 @lowers("MIRROR_PAD")
@@ -149,80 +131,25 @@ def mirror_pad(step: Step, x: Tensor, paddings: Tensor) -> Tensor:
 def dilate(step: Step, x: Tensor, strides: Tensor, filler: Tensor) -> Tensor:
     is_given = step.broadcast(step.constant(True), x.shape)
     for axis, stride in zip(range(x.rank), integers(strides), strict=True):
-        x, is_given = (spread(step, each, axis, stride, 0, 0) for each in (x, is_given))
-    return step.select(is_given, x, step.reshape(filler, ()))
-
-
-def spread(step: Step, x: Tensor, axis: int, stride: int, before: int, after: int) -> Tensor:
-    """Put the elements of one axis `stride` apart, with zeros between and around them."""
-    outer, size, inner = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-
-    def pad(tensor: Tensor, along: int, widths: tuple[int, int]) -> Tensor:
-        return step.network.pad(
-            tensor, [widths if i == along else (0, 0) for i in range(tensor.rank)]
-        )
-
-    x = pad(step.reshape(x, (*outer, size, 1, *inner)), axis + 1, (0, stride - 1))
-    x = pad(step.reshape(x, (*outer, size * stride, *inner)), axis, (before, max(after, 0)))
-    return step.slice(x, axis, 0, before + (size - 1) * stride + 1 + after)
+        x, is_given = step.spread(x, axis, stride), step.spread(is_given, axis, stride)
+    return step.where(is_given, x, step.reshape(filler, ()))
 
 
 @lowers("DEPTH_TO_SPACE")
 def depth_to_space(step: Step, x: Tensor) -> Tensor:
-    (batch, height, width, channels), block = x.shape, _block(step)
-    depth = channels // block**2
-    x = step.reshape(x, (batch, height, width, block, block, depth))
-    x = step.transpose(x, 0, 1, 3, 2, 4, 5)
-    return step.reshape(x, (batch, height * block, width * block, depth))
+    return images.depth_to_space(step, x, step.options.block)
 
 
 @lowers("SPACE_TO_DEPTH")
 def space_to_depth(step: Step, x: Tensor) -> Tensor:
-    (batch, height, width, channels), block = x.shape, _block(step)
-    x = step.reshape(x, (batch, height // block, block, width // block, block, channels))
-    x = step.transpose(x, 0, 1, 3, 2, 4, 5)
-    return step.reshape(x, (batch, height // block, width // block, channels * block**2))
-
-
-def _block(step: Step) -> int:
-    refuse_if(step.options.block < 1, "the block size starts at 1")
-    return int(step.options.block)
+    return images.space_to_depth(step, x, step.options.block)
 
 
 @lowers("SPACE_TO_BATCH_ND")
-def space_to_batch(step: Step, x: Tensor, block_shape: Tensor, paddings: Tensor) -> Tensor:
-    blocks = _blocks(block_shape)
-    count = len(blocks)
-    x = step.apply(ops.Pad(((0, 0), *pairs(paddings), *[(0, 0)] * (x.rank - 1 - count))), x)
-    batch, inner = x.shape[0], x.shape[1 + count :]
-    sizes = [size // block for size, block in zip(x.shape[1:], blocks, strict=False)]
-    x = step.reshape(x, (batch, *_interleave(sizes, blocks), math.prod(inner)))
-    x = step.transpose(x, *range(2, x.rank - 1, 2), 0, *range(1, x.rank, 2))
-    return step.reshape(x, (batch * math.prod(blocks), *sizes, *inner))
+def space_to_batch(step: Step, x: Tensor, blocks: Tensor, paddings: Tensor) -> Tensor:
+    return images.space_to_batch(step, x, integers(blocks), pairs(paddings))
 
 
 @lowers("BATCH_TO_SPACE_ND")
-def batch_to_space(step: Step, x: Tensor, block_shape: Tensor, crops: Tensor) -> Tensor:
-    blocks = _blocks(block_shape)
-    count, batch = len(blocks), x.shape[0] // math.prod(blocks)
-    sizes, inner = x.shape[1 : 1 + count], x.shape[1 + count :]
-    x = step.reshape(x, (*blocks, batch, *sizes, math.prod(inner)))
-    order = _interleave(range(count + 1, 2 * count + 1), range(count))
-    x = step.transpose(x, count, *order, x.rank - 1)
-    grown = [size * block for size, block in zip(sizes, blocks, strict=True)]
-    parts = []
-    for size, (before, after) in zip(grown, pairs(crops), strict=True):
-        refuse_if(min(before, after) < 0 or before + after > size, "the crops do not fit")
-        parts.append(slice(before, size - after))
-    whole = ops.Slice.of(slice(None), *parts, *[slice(None)] * len(inner))
-    return step.apply(whole, step.reshape(x, (batch, *grown, *inner)))
-
-
-def _blocks(block_shape: Tensor) -> list[int]:
-    blocks = integers(block_shape)
-    refuse_if(min(blocks) < 1, "block sizes start at 1")
-    return blocks
-
-
-def _interleave(first: Sequence[int], second: Sequence[int]) -> list[int]:
-    return [item for pair in zip(first, second, strict=True) for item in pair]
+def batch_to_space(step: Step, x: Tensor, blocks: Tensor, crops: Tensor) -> Tensor:
+    return images.batch_to_space(step, x, integers(blocks), pairs(crops))

@@ -14,7 +14,7 @@ _INT32 = 2  # In the schema's `TensorType`.
 def bias_or_zeros(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
     """The bias of a layer whose weights have the output channel first."""
     if bias is not None:
-        return step.reshape(bias, (bias.size,))
+        return bias if bias.rank == 1 else step.reshape(bias, (bias.size,))
     if not x.quantization:
         return step.zeros(weights.shape[:1], x.dtype)
     is_wide = x.dtype == np.int16 and getattr(step.options, "bias_type", 0) != _INT32
@@ -23,7 +23,7 @@ def bias_or_zeros(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None) -
 
 def dense(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     """A float or hybrid layer inside a larger operator."""
-    return step.network.fully_connected(*as_floats(step, x, weights), bias)
+    return step.fully_connected(*as_floats(step, x, weights), bias)
 
 
 @lowers("FULLY_CONNECTED")
@@ -41,11 +41,8 @@ def fully_connected(step: Step, x: Tensor, weights: Tensor, bias: Tensor | None 
 
 @lowers("BATCH_MATMUL")
 def batch_matmul(step: Step, a: Tensor, b: Tensor) -> Tensor:
-    def swap_last_axes(x: Tensor) -> Tensor:
-        return step.transpose(x, *range(x.rank - 2), x.rank - 1, x.rank - 2)
-
-    a = swap_last_axes(a) if step.options.transpose_a else a
-    b = swap_last_axes(b) if step.options.transpose_b else b
+    a = step.move_axis(a, -1, -2) if step.options.transpose_a else a
+    b = step.move_axis(b, -1, -2) if step.options.transpose_b else b
     a, b = as_floats(step, a, b)
     if step.output.dtype == np.int32:
         return step.apply(ops.MatMul(), step.cast(a, np.int32), step.cast(b, np.int32))

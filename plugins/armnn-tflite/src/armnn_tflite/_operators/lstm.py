@@ -104,39 +104,39 @@ def _plain(
     x, _ = as_floats(step, sequences[0], layer.gates[0].weights)
     parameters = (_stack(step, [gate[part] for gate in layer.gates]) for part in range(3))
     op = ops.Lstm(_limit(step.options.cell_clip))
-    return step.network.apply_many(op, x, *parameters, hidden, cell)
+    return step.apply_many(op, x, *parameters, hidden, cell)
 
 
 def _stack(step: Step, parts: Sequence[Any]) -> Tensor:
-    return step.network.concat([float_weights(step, part) for part in parts], 0)
+    return step.concat([float_weights(step, part) for part in parts], 0)
 
 
 def _unrolled(
     step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
-    network, gates, units = step.network, layer.gates, cell.shape[1]
+    gates, units = layer.gates, cell.shape[1]
 
     def gate_sum(index: int, fed: Tensor) -> Tensor:
         gate = gates[index]
         if gate.recurrent.rank == 1:
-            recalled = network.multiply(hidden, gate.recurrent)
+            recalled = step.multiply(hidden, gate.recurrent)
         else:
             recalled = dense(step, hidden, gate.recurrent)
         start = index % len(gates) * units
-        total = network.add(step.slice(fed, 1, start, start + units), recalled)
+        total = step.add(step.take(fed, 1, start, start + units), recalled)
         if gate.peephole:
-            total = network.add(total, network.multiply(cell, float_weights(step, gate.peephole)))
+            total = step.add(total, step.multiply(cell, float_weights(step, gate.peephole)))
         if gate.gain:
             total = step.apply(ops.LayerNorm(_NORM_EPSILON), total, gate.gain, gate.bias)
         return total
 
     def advance(fed: Tensor) -> Tensor:
         nonlocal hidden, cell
-        kept = network.sigmoid(gate_sum(-3, fed))
-        taken = network.sigmoid(gate_sum(0, fed)) if len(gates) == 4 else network.subtract(1, kept)
-        news = network.multiply(taken, step.activate(gate_sum(-2, fed)))
-        cell = _clip(step, network.add(network.multiply(kept, cell), news), step.options.cell_clip)
-        hidden = network.multiply(network.sigmoid(gate_sum(-1, fed)), step.activate(cell))
+        kept = step.sigmoid(gate_sum(-3, fed))
+        taken = step.sigmoid(gate_sum(0, fed)) if len(gates) == 4 else step.subtract(1, kept)
+        news = step.multiply(taken, step.activate(gate_sum(-2, fed)))
+        cell = _clip(step, step.add(step.multiply(kept, cell), news), step.options.cell_clip)
+        hidden = step.multiply(step.sigmoid(gate_sum(-1, fed)), step.activate(cell))
         if layer.projection:
             hidden = dense(step, hidden, layer.projection, layer.projection_bias)
             hidden = _clip(step, hidden, step.options.projection_clip)
@@ -147,12 +147,12 @@ def _unrolled(
         feeds: list[Feed] = list(zip(sequences, weights, strict=True))
         return feed_forward(step, feeds, None if gate.gain else gate.bias)
 
-    sequence = unroll(step, network.concat(list(map(fed_to, gates)), -1), advance)
+    sequence = unroll(step, step.concat(list(map(fed_to, gates)), -1), advance)
     return sequence, hidden, cell
 
 
 def _clip(step: Step, x: Tensor, limit: float) -> Tensor:
-    return step.network.clamp(x, -limit, limit) if limit > 0 else x
+    return step.clamp(x, -limit, limit) if limit > 0 else x
 
 
 def _limit(clip: float) -> float:
@@ -177,17 +177,17 @@ def _integer(
         """With a scale for each row, and zeros for a vector that only some gates have."""
         if not any(parts):
             return step.zeros((0,), np.int16)
-        rows = [step.relabel(x, None) if x else step.zeros((units,), np.int16) for x in parts]
+        rows = [step.stored(x) if x else step.zeros((units,), np.int16) for x in parts]
         row_scales = np.repeat([scale_of(x) if x else 1 for x in parts], units)
-        return step.relabel(step.network.concat(rows, 0), Quantization(row_scales, axis=0))
+        return step.relabel(step.concat(rows, 0), Quantization(row_scales, axis=0))
 
     weights, recurrent, biases, peepholes, gains, _ = zip(*gates, strict=True)
     projection = layer.projection or step.zeros((0, units), np.int8)
     given_bias = layer.projection and layer.projection_bias
     clips = _limit(step.options.cell_clip), _limit(step.options.projection_clip)
-    return step.network.apply_many(
+    return step.apply_many(
         ops.QuantizedLstm(tuple(scales), product.quantization, *clips),
-        *(x, hidden, cell, stacked(weights), stacked(recurrent), step.network.concat(biases, 0)),
+        *(x, hidden, cell, stacked(weights), stacked(recurrent), step.concat(biases, 0)),
         *(stacked(peepholes), stacked(gains), projection),
         given_bias or step.zeros(projection.shape[:1], np.int32),
     )

@@ -7,9 +7,9 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor
+from armnn.network import integer, integers
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.shapes import with_new_axis
-from armnn_tflite._operators.step import Step, integer, integers
+from armnn_tflite._operators.step import Step
 
 
 @lowers("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL")
@@ -20,12 +20,10 @@ def noise(step: Step, shape: Tensor) -> Tensor:
 @lowers("MULTINOMIAL")
 def multinomial(step: Step, logits: Tensor, count: Tensor) -> Tensor:
     """With Gumbel noise added, each logit is the largest as often as its softmax says."""
-    (batch, classes), network = logits.shape, step.network
+    batch, classes = logits.shape
     uniform = _draw(step, (batch, integer(count), classes), normal=False)
     exponential = step.unary(ops.UnaryKind.NEG, step.unary(ops.UnaryKind.LOG, uniform))
-    scores = network.subtract(
-        with_new_axis(step, logits, 1), step.unary(ops.UnaryKind.LOG, exponential)
-    )
+    scores = step.subtract(step.unsqueeze(logits, 1), step.unary(ops.UnaryKind.LOG, exponential))
     return step.cast(step.apply(ops.ArgReduce(-1, largest=True), scores), step.output.dtype)
 
 

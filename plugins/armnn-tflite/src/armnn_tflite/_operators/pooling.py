@@ -2,8 +2,9 @@
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
+from armnn.network import integers
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step, integers
+from armnn_tflite._operators.step import Step
 
 
 def _pool(step: Step, kind: ops.PoolKind, clamp: ops.Bounds = ops.UNBOUNDED) -> ops.Pool2d:
@@ -22,8 +23,8 @@ def pool_2d(step: Step, x: Tensor) -> Tensor:
 @lowers("L2_POOL_2D")
 def l2_pool_2d(step: Step, x: Tensor) -> Tensor:
     refuse_if(x.dtype.kind != "f", "the input must be floats")
-    mean_square = step.apply(_pool(step, ops.PoolKind.AVERAGE), step.network.multiply(x, x))
-    return step.activate(step.unary(ops.UnaryKind.SQRT, mean_square))
+    mean_square = step.apply(_pool(step, ops.PoolKind.AVERAGE), step.multiply(x, x))
+    return step.activate(step.sqrt(mean_square))
 
 
 @lowers("AveragePool3D", "MaxPool3D")

@@ -17,20 +17,20 @@ Feed: TypeAlias = tuple[Tensor, Tensor]  # A sequence, and the weights that it g
 def swap_time(step: Step, x: Tensor) -> Tensor:
     """From the file's order of time and batch to ours, or back."""
     refuse_if(x.rank != 3, "a sequence must have 3 dimensions")
-    return x if step.options.time_major else step.transpose(x, 1, 0, 2)
+    return x if step.options.time_major else step.transpose(x, (1, 0, 2))
 
 
 def reverse_time(step: Step, x: Tensor) -> Tensor:
-    return step.slice(x, 0, None, None, -1)
+    return step.flip(x, 0)
 
 
 def unroll(step: Step, x: Tensor, advance: Callable[[Tensor], Tensor]) -> Tensor:
     """Stack what `advance` makes of each moment of `x`."""
     refuse_if(x.shape[0] == 0, "the sequence is empty")
-    step.network.limits.check("loop_trips", x.shape[0], step.name)
-    moments = (step.slice(x, 0, time, time + 1) for time in range(x.shape[0]))
+    step.limits.check("loop_trips", x.shape[0], step.name)
+    moments = (step.take(x, 0, time, time + 1) for time in range(x.shape[0]))
     results = [advance(step.reshape(moment, x.shape[1:])) for moment in moments]
-    return step.network.concat([step.reshape(each, (1, *each.shape)) for each in results], 0)
+    return step.concat([step.reshape(each, (1, *each.shape)) for each in results], 0)
 
 
 def directed_inputs(
@@ -51,14 +51,14 @@ def directed_inputs(
 
 def directed_outputs(step: Step, forward: Tensor, backward: Tensor) -> list[Tensor]:
     outputs = [swap_time(step, forward), swap_time(step, reverse_time(step, backward))]
-    return [step.network.concat(outputs, -1)] if step.options.merge else outputs
+    return [step.concat(outputs, -1)] if step.options.merge else outputs
 
 
 def feed_forward(step: Step, feeds: Sequence[Feed], bias: Tensor | None) -> Tensor:
     """The part of every moment's sum that does not wait for the moment before."""
     total = dense(step, *feeds[0], bias)
     for feed in feeds[1:]:
-        total = step.network.add(total, dense(step, *feed))
+        total = step.add(total, dense(step, *feed))
     return total
 
 
@@ -67,7 +67,7 @@ def _rnn(
 ) -> tuple[Tensor, Tensor]:
     def advance(fed: Tensor) -> Tensor:
         nonlocal hidden
-        hidden = step.activate(step.network.add(fed, dense(step, hidden, recurrent)))
+        hidden = step.activate(step.add(fed, dense(step, hidden, recurrent)))
         return hidden
 
     sequence = unroll(step, feed_forward(step, feeds, bias), advance)
@@ -112,11 +112,11 @@ def svdf(
     units = filters // step.options.rank
     if x.quantization:
         inputs = step.widen(x), features, step.zeros((filters,), np.int32)
-        newest = step.network.apply(ops.FullyConnected(), *inputs, quantization=state.quantization)
+        newest = step.apply(ops.FullyConnected(), *inputs, quantization=state.quantization)
     else:
         newest, taps = dense(step, x, features), step.dequantize(taps)
-    older = step.slice(step.reshape(state, (batch, filters, memory)), 2, 1, None)
-    history = step.network.concat([older, step.reshape(newest, (batch, filters, 1))], 2)
+    older = step.take(step.reshape(state, (batch, filters, memory)), 2, 1, None)
+    history = step.concat([older, step.reshape(newest, (batch, filters, 1))], 2)
     image, taps = step.reshape(history, (batch, 1, 1, -1)), step.reshape(taps, (units, 1, 1, -1))
     bias = bias_or_zeros(step, image, taps, bias)
     output = step.reshape(step.finish(ops.Conv2d(groups=units), image, taps, bias), (batch, units))

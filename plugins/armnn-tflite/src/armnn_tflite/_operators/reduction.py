@@ -4,9 +4,10 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
+from armnn.network import images, integer, integers
 from armnn.ops import ReduceKind
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step, integer, integers
+from armnn_tflite._operators.step import Step
 
 _SCALED = {"MEAN": ReduceKind.MEAN, "SUM": ReduceKind.SUM, "REDUCE_PROD": ReduceKind.PROD}
 _UNSCALED = {
@@ -34,14 +35,14 @@ def arg_reduce(step: Step, x: Tensor, axis: Tensor) -> Tensor:
 
 @lowers("TOPK_V2")
 def top_k(step: Step, x: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
-    values, indices = step.network.apply_many(ops.TopK(count=integer(count)), x)
+    values, indices = step.apply_many(ops.TopK(count=integer(count)), x)
     return values, step.cast(indices, step.outputs[1].dtype)
 
 
 @lowers("CUMSUM")
 def cumsum(step: Step, x: Tensor, axis: Tensor) -> Tensor:
     op = ops.CumSum(integer(axis), step.options.exclusive, step.options.reverse)
-    return step.apply(op, step.relabel(x, None))
+    return step.apply(op, step.stored(x))
 
 
 @lowers("SOFTMAX")
@@ -56,24 +57,19 @@ def log_softmax(step: Step, x: Tensor) -> Tensor:
 
 @lowers("L2_NORMALIZATION")
 def l2_normalization(step: Step, x: Tensor) -> Tensor:
-    network = step.network
     if x.quantization:
         return step.activate(step.finish(ops.QuantizedL2Normalize(), x))
-    squares = step.reduce(ReduceKind.SUM, network.multiply(x, x), [-1])
-    norm = network.clamp(step.unary(ops.UnaryKind.SQRT, squares), _SMALLEST_NORM)
-    return step.activate(network.divide(x, norm))
+    squares = step.sum(step.multiply(x, x), [-1], keep_dims=True)
+    norm = step.clamp(step.sqrt(squares), _SMALLEST_NORM)
+    return step.activate(step.divide(x, norm))
 
 
 @lowers("LOCAL_RESPONSE_NORMALIZATION")
 def local_response_normalization(step: Step, x: Tensor) -> Tensor:
-    """The sum over neighbouring channels is an average pool along them."""
-    options, network = step.options, step.network
+    options = step.options
     refuse_if(x.dtype.kind != "f" or options.radius < 0, "it needs floats, and a radius from 0 up")
     radius = min(options.radius, x.shape[-1])
     window = 2 * radius + 1
-    padding = (0, 0), (radius, radius)
-    pool = ops.Pool2d(ops.PoolKind.AVERAGE, (1, window), padding=padding, counts_padding=True)
-    squares = step.reshape(network.multiply(x, x), (1, -1, x.shape[-1], 1))
-    means = step.reshape(step.apply(pool, squares), x.shape)
-    base = network.add(network.multiply(means, options.alpha * window), options.bias)
-    return network.multiply(x, network.binary(ops.BinaryKind.POW, base, np.float32(-options.beta)))
+    means = images.local_mean_square(step, x, radius, radius)
+    base = step.add(step.multiply(means, options.alpha * window), options.bias)
+    return step.multiply(x, step.binary(ops.BinaryKind.POW, base, np.float32(-options.beta)))

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from armnn.graph import Tensor, broadcast, positive_axis, refuse_if
+from armnn.graph import Tensor, broadcast, refuse_if
+from armnn.network import integer, integers
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step, integer, integers
+from armnn_tflite._operators.step import Step
 
 
 @lowers("SHAPE")
@@ -34,20 +35,12 @@ def reshape(step: Step, x: Tensor, shape: Tensor | None = None) -> Tensor:
 
 @lowers("SQUEEZE")
 def squeeze(step: Step, x: Tensor) -> Tensor:
-    ones = {axis for axis, size in enumerate(x.shape) if size == 1}
-    axes = {positive_axis(axis, x.rank) for axis in step.options.axes} or ones
-    refuse_if(axes - ones, f"only axes of size 1 can be removed from {x}")
-    return step.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in axes])
+    return step.squeeze(x, *step.options.axes)
 
 
 @lowers("EXPAND_DIMS")
 def expand_dims(step: Step, x: Tensor, axis: Tensor) -> Tensor:
-    return with_new_axis(step, x, integer(axis))
-
-
-def with_new_axis(step: Step, x: Tensor, axis: int) -> Tensor:
-    axis = positive_axis(axis, x.rank + 1)
-    return step.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
+    return step.unsqueeze(x, integer(axis))
 
 
 @lowers("BROADCAST_TO")
@@ -73,4 +66,4 @@ def range_(step: Step, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
         count = math.ceil(((limit.value - start.value) / delta.value).item())
     else:
         count = -((first - last) // stride)
-    return step.network.add(step.network.multiply(step.count(count, start.dtype), stride), first)
+    return step.add(step.multiply(step.arange(count, start.dtype), stride), first)

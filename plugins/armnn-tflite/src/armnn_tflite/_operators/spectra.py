@@ -9,9 +9,9 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor
+from armnn.network import integers
 from armnn_tflite._operators.lowering import LOWERINGS, Lowering, lowers
-from armnn_tflite._operators.shapes import with_new_axis
-from armnn_tflite._operators.step import Step, integers
+from armnn_tflite._operators.step import Step
 
 _TAKE_COMPLEX = {
     *("RFFT2D", "REAL", "IMAG", "COMPLEX_ABS", "SHAPE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS"),
@@ -31,7 +31,7 @@ def complex_lowering(name: str, *, gives_complex: bool) -> Lowering:
 @lowers("RFFT2D")
 def real_fourier_2d(step: Step, x: Tensor, lengths: Tensor) -> Tensor:
     height, width = integers(lengths)
-    spectrum = step.apply(ops.Fourier(width, onesided=True), with_new_axis(step, x, -1))
+    spectrum = step.apply(ops.Fourier(width, onesided=True), step.unsqueeze(x, -1))
     if (height, x.shape[-2]) != (1, 1):
         columns = step.move_axes(spectrum, [x.rank - 2], x.rank - 1)
         spectrum = step.move_axes(
@@ -53,10 +53,10 @@ def imaginary(step: Step, x: Tensor) -> Tensor:
 @lowers("COMPLEX_ABS")
 def magnitude(step: Step, x: Tensor) -> Tensor:
     parts = step.apply(ops.Bitcast(np.float32), x)
-    squares = step.reduce(ops.ReduceKind.SUM, step.network.multiply(parts, parts), [-1])
-    return step.unary(ops.UnaryKind.SQRT, step.reshape(squares, x.shape))
+    squares = step.sum(step.multiply(parts, parts), [-1])
+    return step.sqrt(squares)
 
 
 def _part(step: Step, x: Tensor, index: int) -> Tensor:
     parts = step.apply(ops.Bitcast(np.float32), x)
-    return step.reshape(step.slice(parts, -1, index, index + 1), x.shape)
+    return step.reshape(step.take(parts, -1, index, index + 1), x.shape)

@@ -1,0 +1,253 @@
+"""The vocabulary in which a model format's operators are spelt out in the core's."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from armnn import ops
+from armnn.graph import Operator, Quantization, Shape, Tensor, positive_axis, refuse_if
+from armnn.graph.shapes import with_size
+from armnn.network.layers import Layers, Operand
+from armnn.network.network import Network
+from armnn.ops.window import Pair
+
+Integers: TypeAlias = Tensor | Sequence[int]  # An input, or an attribute that may stand for it.
+
+
+def integers(values: Integers | None) -> list[int]:
+    """Numbers that decide a shape. If they arrive at run time, the plan is made for them."""
+    if not isinstance(values, Tensor):
+        return list(values or ())
+    refuse_if(values.dtype.kind not in "iu", f"{values} must hold integers")
+    return list(values.value.ravel().tolist())
+
+
+def integer(value: Tensor | int) -> int:
+    if not isinstance(value, Tensor):
+        return value
+    refuse_if(value.size != 1, f"{value} must be a single number")
+    return integers(value)[0]
+
+
+class Expansion(Layers):
+    """Adds nodes to `network`, with NumPy's everyday functions beside the layers."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(limits=network.limits)
+        self.network = network
+
+    def apply_many(
+        self,
+        op: Operator,
+        *inputs: Tensor,
+        quantization: Quantization | None = None,
+        name: str = "",
+    ) -> tuple[Tensor, ...]:
+        return self.network.apply_many(op, *inputs, quantization=quantization, name=name)
+
+    # Making tensors.
+
+    def reserve(self, *shape: int) -> None:
+        """Check the size of a table of indices before NumPy is asked for it."""
+        self.limits.check("tensor_bytes", 8 * math.prod(shape), "a table of indices")
+
+    def full(self, shape: Sequence[int], value: ArrayLike, dtype: DTypeLike) -> Tensor:
+        return self.broadcast(self.constant(value, dtype), shape)
+
+    def zeros(self, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
+        return self.full(shape, 0, dtype)
+
+    def arange(self, count: int, dtype: DTypeLike = np.int64) -> Tensor:
+        self.reserve(count)
+        return self.constant(np.arange(count), dtype)
+
+    def positions(self, shape: Shape, axis: int, dtype: DTypeLike = np.int64) -> Tensor:
+        """0, 1, 2... along one axis of `shape`, to broadcast along the others."""
+        return self.along(self.arange(shape[axis], dtype), axis, len(shape))
+
+    # Element types.
+
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
+        """The stored numbers as `dtype`, without a scale."""
+        return x if x.dtype == dtype and not x.quantization else self.apply(ops.Cast(dtype), x)
+
+    def relabel(self, x: Tensor, quantization: Quantization | None) -> Tensor:
+        """The same stored numbers, read on another scale."""
+        if x.quantization == quantization:
+            return x
+        return self.apply(ops.Cast(x.dtype), x, quantization=quantization)
+
+    def stored(self, x: Tensor) -> Tensor:
+        """The integers of `x` as plain numbers."""
+        return self.relabel(x, None)
+
+    def real(self, x: Tensor) -> Tensor:
+        """The numbers that `x` stands for."""
+        return self.apply(ops.Dequantize(), x) if x.quantization else x
+
+    # Arithmetic.
+
+    def unary(self, kind: ops.UnaryKind, x: Tensor, alpha: float = 0.0) -> Tensor:
+        return self.apply(ops.Unary(kind, alpha), x)
+
+    def sqrt(self, x: Tensor) -> Tensor:
+        return self.unary(ops.UnaryKind.SQRT, x)
+
+    def floor(self, x: Tensor) -> Tensor:
+        return self.unary(ops.UnaryKind.FLOOR, x)
+
+    def absolute(self, x: Tensor) -> Tensor:
+        return self.unary(ops.UnaryKind.ABS, x)
+
+    def power(self, x: Tensor, exponent: Operand) -> Tensor:
+        return self.binary(ops.BinaryKind.POW, x, exponent)
+
+    def maximum(self, a: Operand, b: Operand) -> Tensor:
+        return self.binary(ops.BinaryKind.MAXIMUM, a, b)
+
+    def minimum(self, a: Operand, b: Operand) -> Tensor:
+        return self.binary(ops.BinaryKind.MINIMUM, a, b)
+
+    def both(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.binary(ops.BinaryKind.AND, a, b)
+
+    def compare(self, kind: ops.CompareKind, a: Operand, b: Operand) -> Tensor:
+        return self.apply(ops.Compare(kind), self._operand(a, b), self._operand(b, a))
+
+    def equal(self, a: Operand, b: Operand) -> Tensor:
+        return self.compare(ops.CompareKind.EQUAL, a, b)
+
+    def unequal(self, a: Operand, b: Operand) -> Tensor:
+        return self.compare(ops.CompareKind.NOT_EQUAL, a, b)
+
+    def less(self, a: Operand, b: Operand) -> Tensor:
+        return self.compare(ops.CompareKind.LESS, a, b)
+
+    def where(self, condition: Tensor, a: Operand, b: Operand) -> Tensor:
+        """It chooses stored numbers, whatever their scales."""
+        first, second = self._operand(a, b), self._operand(b, a)
+        return self.apply(ops.Select(), condition, first, self.relabel(second, first.quantization))
+
+    def reduce(
+        self, kind: ops.ReduceKind, x: Tensor, axes: Iterable[int], keep_dims: bool = False
+    ) -> Tensor:
+        axes = tuple(axes)
+        return self.apply(ops.Reduce(kind, axes, keep_dims), x) if axes else x
+
+    def sum(self, x: Tensor, axes: Iterable[int], keep_dims: bool = False) -> Tensor:
+        return self.reduce(ops.ReduceKind.SUM, x, axes, keep_dims)
+
+    # Changing the shape alone.
+
+    def unsqueeze(self, x: Tensor, *axes: int) -> Tensor:
+        rank = x.rank + len(axes)
+        new = {positive_axis(axis, rank) for axis in axes}
+        refuse_if(len(new) < len(axes), f"the axes {list(axes)} repeat")
+        sizes = iter(x.shape)
+        return self.reshape(x, [1 if axis in new else next(sizes) for axis in range(rank)])
+
+    def squeeze(self, x: Tensor, *axes: int) -> Tensor:
+        """`x` without these axes of size 1, or by default without any."""
+        dropped = {positive_axis(axis, x.rank) for axis in axes}
+        wrong = sorted(axis for axis in dropped if x.shape[axis] != 1)
+        refuse_if(wrong, f"only axes of size 1 can be squeezed, not {wrong} of {x}")
+        dropped = dropped or {axis for axis, size in enumerate(x.shape) if size == 1}
+        return self.reshape(x, [size for axis, size in enumerate(x.shape) if axis not in dropped])
+
+    def flatten(self, x: Tensor, axis: int) -> Tensor:
+        """A matrix whose rows are made of the axes from `axis` on."""
+        return self.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+
+    def along(self, vector: Tensor, axis: int, rank: int) -> Tensor:
+        """A vector, shaped to broadcast along one axis of a tensor of this rank."""
+        return self.reshape(vector, (vector.size, *[1] * (rank - 1 - positive_axis(axis, rank))))
+
+    # Moving elements.
+
+    def move_axes(self, x: Tensor, axes: Sequence[int], place: int) -> Tensor:
+        """`x` with these axes side by side, from `place` on."""
+        others = [axis for axis in range(x.rank) if axis not in axes]
+        order = [*others[:place], *axes, *others[place:]]
+        return x if order == list(range(x.rank)) else self.transpose(x, order)
+
+    def move_axis(self, x: Tensor, source: int, target: int) -> Tensor:
+        return self.move_axes(x, [positive_axis(source, x.rank)], positive_axis(target, x.rank))
+
+    def channels_last(self, x: Tensor) -> Tensor:
+        return self.move_axis(x, 1, -1)
+
+    def channels_first(self, x: Tensor) -> Tensor:
+        return self.move_axis(x, -1, 1)
+
+    def gather(self, x: Tensor, indices: Operand, axis: int) -> Tensor:
+        if not isinstance(indices, Tensor):
+            indices = self.constant(indices, np.int64)
+        return self.apply(ops.Gather(axis), x, indices)
+
+    def take(self, x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
+        """`x[start:stop]` along an axis."""
+        return self.apply(ops.Slice.along(axis, slice(start, stop), x.rank), x)
+
+    def flip(self, x: Tensor, axis: int, wanted: bool = True) -> Tensor:
+        return self.apply(ops.Slice.along(axis, slice(None, None, -1), x.rank), x) if wanted else x
+
+    def unstack(self, x: Tensor, axis: int = 0) -> list[Tensor]:
+        axis = positive_axis(axis, x.rank)
+        self.limits.check("nodes", x.shape[axis], f"taking {x} apart")
+        return [self.squeeze(self.take(x, axis, i, i + 1), axis) for i in range(x.shape[axis])]
+
+    def stack(self, parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+        return self.concat([self.unsqueeze(part, axis) for part in parts], axis)
+
+    def broadcast(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return x if x.shape == tuple(shape) else self.apply(ops.Broadcast(shape), x)
+
+    def tile(self, x: Tensor, counts: Sequence[int]) -> Tensor:
+        refuse_if(len(counts) != x.rank, "there must be one repeat count for each axis")
+        for axis, count in enumerate(counts):
+            if count != 1:
+                before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+                copies = self.broadcast(self.unsqueeze(x, axis), (*before, count, size, *after))
+                x = self.reshape(copies, (*before, count * size, *after))
+        return x
+
+    def pad_or_crop(
+        self,
+        x: Tensor,
+        widths: Sequence[Pair],
+        mode: ops.PadMode = ops.PadMode.CONSTANT,
+        value: float = 0,
+    ) -> Tensor:
+        """Pad each axis by (before, after), where a negative width removes elements."""
+        kept, added = [], []
+        for size, (before, after) in zip(x.shape, widths, strict=True):
+            refuse_if(size + before + after < 0, f"cannot remove more than all {size} elements")
+            kept.append(slice(max(-before, 0), max(size + min(after, 0), 0)))
+            # What one end removes beyond the input comes out of the other end's padding.
+            added.append(
+                (max(before + min(size + after, 0), 0), max(after + min(size + before, 0), 0))
+            )
+        if any(min(pair) < 0 for pair in widths):
+            x = self.apply(ops.Slice.of(*kept), x)
+        return self.apply(ops.Pad(tuple(added), mode, value), x) if any(map(any, added)) else x
+
+    def pad_with(self, x: Tensor, widths: Sequence[Pair], value: Tensor) -> Tensor:
+        """As `pad_or_crop`, with a stored number that may arrive at run time."""
+        if not value.is_constant:
+            inside = self.pad_or_crop(self.full(x.shape, True, np.bool_), widths)
+            return self.where(inside, self.pad_or_crop(x, widths), self.reshape(value, ()))
+        number = value.value.item()
+        if x.quantization:
+            number = x.quantization.scale * (number - x.quantization.zero_point)
+        return self.pad_or_crop(x, widths, value=number)
+
+    def spread(self, x: Tensor, axis: int, stride: int) -> Tensor:
+        """Put the elements of one axis `stride` apart, with zeros between them."""
+        size = x.shape[axis]
+        gaps = [(0, stride - 1 if other == axis + 1 else 0) for other in range(x.rank + 1)]
+        padded = self.pad(self.unsqueeze(x, axis + 1), gaps)
+        spaced = self.reshape(padded, with_size(x.shape, axis, size * stride))
+        return self.take(spaced, axis, 0, (size - 1) * stride + 1)
