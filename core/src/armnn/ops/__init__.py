@@ -1,6 +1,8 @@
 """The operators: one small set for every model format and backend."""
 
 from armnn.ops._checks import UNBOUNDED, Bounds
+from armnn.ops.blocks import BlockDequantize, BlockFullyConnected, BlockGather
+from armnn.ops.cache import CacheUpdate
 from armnn.ops.composite import Attention, DynamicFullyConnected, LayerNorm, RoundToBytes
 from armnn.ops.convolution import Conv2d, Conv3d, TransposeConv2d
 from armnn.ops.detection import DetectionPostProcess, SoftSuppression
@@ -43,8 +45,12 @@ __all__ = [
     "Binary",
     "BinaryKind",
     "Bitcast",
+    "BlockDequantize",
+    "BlockFullyConnected",
+    "BlockGather",
     "Bounds",
     "Broadcast",
+    "CacheUpdate",
     "Cast",
     "Clamp",
     "Compare",

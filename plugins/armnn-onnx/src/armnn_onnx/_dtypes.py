@@ -6,6 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from armnn.errors import ModelFormatError, UnsupportedError
+from armnn.graph import Constant
 
 DType: TypeAlias = np.dtype[Any]
 
@@ -37,6 +38,10 @@ NARROW_TYPES: dict[int, DType] = {
     TensorProto.FLOAT8E5M2: np.dtype(np.float32),
     TensorProto.FLOAT8E5M2FNUZ: np.dtype(np.float32),
 }
+
+
+class Nibbles(Constant):
+    """Integers that the file stores in 4 bits, widened to a byte each."""
 
 
 def numpy_dtype(element_type: int) -> DType:

@@ -8,6 +8,7 @@ from armnn import ops
 from armnn._plan.passes import arithmetic, folding, layout, redundancy
 from armnn._plan.passes.activations import recognize_activation
 from armnn._plan.passes.attention import fold_attention_scale, recognize_attention
+from armnn._plan.passes.blocks import keep_blocks_packed
 from armnn._plan.passes.halves import HalfWidener
 from armnn._plan.passes.layer_norm import recognize_layer_norm
 from armnn._plan.passes.qdq import fuse_qdq_group
@@ -28,7 +29,7 @@ def simplify(graph: Graph, evaluator: Evaluator | None) -> Graph:
         sweep(redundancy.drop_identity, redundancy.join_moves, *rules, redundancy.Merger())
 
     sweep(HalfWidener(), arithmetic.drop_broadcast)
-    tidy(arithmetic.simplify_arithmetic, redundancy.keep_reduced_axes)
+    tidy(arithmetic.simplify_arithmetic, redundancy.keep_reduced_axes, keep_blocks_packed)
     sweep(recognize_activation, recognize_layer_norm, recognize_softmax)
     graph = layout.sink_transposes(graph, evaluator)
     # Some normalisations are over the last axis only now.

@@ -1,5 +1,12 @@
 """The cases. Sizes are odd, so that they fit no vector or tile."""
 
-from armnn.testing._cases import elements, graphs, layers, moves, quantized
+from armnn.testing._cases import blocks, elements, graphs, layers, moves, quantized
 
-CASES = (*layers.cases(), *elements.cases(), *moves.cases(), *quantized.cases(), *graphs.cases())
+CASES = (
+    *layers.cases(),
+    *elements.cases(),
+    *moves.cases(),
+    *quantized.cases(),
+    *blocks.cases(),
+    *graphs.cases(),
+)

@@ -12,6 +12,8 @@ def count_flops(node: Node) -> int:
     match node.op:
         case ops.Conv2d() | ops.Conv3d() | ops.FullyConnected() | ops.DynamicFullyConnected():
             return 2 * result.size * math.prod(inputs[1].shape[1:])
+        case ops.BlockFullyConnected():
+            return 2 * result.size * inputs[0].shape[-1]
         case ops.TransposeConv2d():
             return 2 * math.prod(inputs[0].shape[:-1]) * inputs[1].size
         case ops.MatMul():

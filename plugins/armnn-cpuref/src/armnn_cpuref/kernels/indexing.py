@@ -18,7 +18,7 @@ _MERGES: dict[ops.ScatterKind, np.ufunc] = {
 }
 
 
-def _checked(indices: Array, size: int, wraps: bool) -> Array:
+def checked_indices(indices: Array, size: int, wraps: bool) -> Array:
     """The indices, counted from the start."""
     indices = indices.astype(np.int64)
     least = -size if wraps else 0
@@ -31,14 +31,14 @@ def _flat(coordinates: Array, sizes: Shape, wraps: bool) -> Array:
     """Each row of coordinates as one index into the flattened `sizes`."""
     flat = np.zeros(coordinates.shape[:-1], np.int64)
     for axis, size in enumerate(sizes):
-        flat = flat * size + _checked(coordinates[..., axis], size, wraps)
+        flat = flat * size + checked_indices(coordinates[..., axis], size, wraps)
     return np.asarray(flat)
 
 
 @kernel(ops.Gather, declines=never)
 def gather(node: Node, x: Array, indices: Array) -> Array:
     op = cast(ops.Gather, node.op)
-    return np.take(x, _checked(indices, x.shape[op.axis], op.wraps), op.axis)
+    return np.take(x, checked_indices(indices, x.shape[op.axis], op.wraps), op.axis)
 
 
 @kernel(ops.GatherNd, declines=never)
@@ -63,3 +63,12 @@ def scatter_nd(node: Node, x: Array, indices: Array, updates: Array) -> Array:
     else:
         rows[places] = updates
     return rows
+
+
+@kernel(ops.CacheUpdate)
+def cache_update(node: Node, cache: Array, new: Array, starts: Array) -> Array:
+    (batch, heads, capacity, depth), tokens = cache.shape, new.shape[1]
+    positions = checked_indices(starts[:, None] + np.arange(tokens), capacity, wraps=False)
+    updated = cache.copy()
+    updated[np.arange(batch)[:, None], :, positions] = new.reshape(batch, tokens, heads, depth)
+    return updated

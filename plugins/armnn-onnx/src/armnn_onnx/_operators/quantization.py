@@ -8,6 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Quantization, Tensor, positive_axis, refuse_if
 from armnn_onnx._dtypes import DType, numpy_dtype
+from armnn_onnx._operators.blocks import dequantize_matrix
 from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.convolution import conv
 from armnn_onnx._operators.linear import matmul
@@ -87,6 +88,8 @@ def dequantize(
     dtype = numpy_dtype(output_dtype) if output_dtype else scale.dtype
     if x.dtype.kind != "f" and not block_size and (fixed := fixed_scale(x, scale, zero, axis)):
         return net.cast(net.apply(ops.Dequantize(fixed), x), dtype)
+    if matrix := dequantize_matrix(net, x, scale, zero, axis, block_size):
+        return net.cast(matrix, dtype)
     steps = net.cast(x, np.float32)
     if zero:
         steps = net.subtract(steps, _spread(net, x, net.cast(zero, np.float32), axis, block_size))

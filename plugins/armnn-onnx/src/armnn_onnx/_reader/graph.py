@@ -22,7 +22,11 @@ from armnn_onnx._reader.idioms import restate_idioms
 from armnn_onnx._reader.tensors import TensorStore, declared_tensor, undeclared_tensor
 
 # The inputs that may be weights of a narrow type: their operators' results are the same widened.
-_WIDENING_INPUTS = {"Cast": (0,), "DequantizeLinear": (0, 2)}
+_WIDENING_INPUTS = {
+    "Cast": (0,),
+    "DequantizeLinear": (0, 2),
+    "com.microsoft::GatherBlockQuantized": (0, 3),
+}
 _CONSTANT_DTYPES = {"float": np.float32, "floats": np.float32, "int": np.int64, "ints": np.int64}
 
 

@@ -10,7 +10,7 @@ from onnx import numpy_helper
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import UNKNOWN, Array, Constant, Limits, Tensor
 from armnn.reader import ModelFile
-from armnn_onnx._dtypes import NARROW_TYPES, numpy_dtype
+from armnn_onnx._dtypes import NARROW_TYPES, Nibbles, numpy_dtype
 
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -30,7 +30,7 @@ class TensorStore:
         dtype = NARROW_TYPES[proto.data_type] if narrow else numpy_dtype(proto.data_type)
         self._check_size(proto.name, shape, dtype.itemsize)
         if proto.data_location != onnx.TensorProto.EXTERNAL:
-            return Constant.of(_decode(proto).astype(dtype, copy=False))
+            return _kind(proto.data_type).of(_decode(proto).astype(dtype, copy=False))
         entries = {entry.key: entry.value for entry in proto.external_data}
         file = self._open(entries.get("location", ""))
         offset = int(entries.get("offset", 0))
@@ -104,12 +104,16 @@ def _misfit(proto: onnx.TensorProto) -> ModelFormatError:
     )
 
 
+def _kind(element_type: int) -> type[Constant]:
+    return Nibbles if element_type in (onnx.TensorProto.INT4, onnx.TensorProto.UINT4) else Constant
+
+
 def _widened(packed: Constant, shape: tuple[int, ...], element_type: int) -> Constant:
     def unpack(raw: Array) -> Array:
         return _decode(onnx.TensorProto(dims=shape, data_type=element_type, raw_data=raw.tobytes()))
 
     dtype = NARROW_TYPES[element_type]
-    return Constant.derived(f"widen {element_type}", shape, dtype, unpack, packed)
+    return _kind(element_type).derived(f"widen {element_type}", shape, dtype, unpack, packed)
 
 
 def declared_tensor(info: onnx.ValueInfoProto) -> Tensor:

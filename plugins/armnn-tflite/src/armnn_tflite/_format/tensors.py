@@ -6,8 +6,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from armnn import ops
 from armnn.errors import InvalidArgumentError, UnsupportedError
-from armnn.graph import UNKNOWN, Array, Constant, Limits, Quantization, Shape, Tensor, refuse_if
+from armnn.graph import (
+    UNKNOWN,
+    Array,
+    Builder,
+    Constant,
+    Limits,
+    Quantization,
+    Shape,
+    Tensor,
+    refuse_if,
+)
 from armnn.reader import ModelFile
 from armnn_tflite._format import schema
 from armnn_tflite._format.flatbuffer import FlatBuffer, Table
@@ -48,7 +59,8 @@ class TensorDecoder:
             tensor = self._decode(table, name)
             quantization = table.quantization
             if quantization and quantization.details_type:
-                return self._dequantize_blocks(tensor, quantization, tables)
+                bits = _NARROW.get(schema.TENSOR_TYPES[table.type], (8,))[0]
+                return self._dequantize_blocks(tensor, bits, quantization, tables)
         except (InvalidArgumentError, UnsupportedError) as error:
             raise type(error)(f"tensor {name!r}: {error}") from error
         return tensor
@@ -119,7 +131,9 @@ class TensorDecoder:
         packed = self._file.constant(offset, (needed,), np.uint8)
         return Constant.derived(kind, shape, dtype, widen, packed)
 
-    def _dequantize_blocks(self, x: Tensor, parameters: Table, tables: Sequence[Table]) -> Tensor:
+    def _dequantize_blocks(
+        self, x: Tensor, bits: int, parameters: Table, tables: Sequence[Table]
+    ) -> Tensor:
         """Weights with a scale for each run of their last axis, as floats."""
         details = Table(self._flat, parameters.details, schema.BLOCKWISE)
         known = parameters.details_type == _BLOCKWISE and not details.has_unknown_fields()
@@ -128,13 +142,28 @@ class TensorDecoder:
         scales, block = self._decode(pick(tables, details.scales, "tensor"), ""), details.block_size
         if scales.constant is None or block < 1 or scales.size * block != x.size:
             raise InvalidArgumentError(f"its scales do not fit blocks of {block}")
+        return _blockwise(x, x.constant, scales.constant, block, bits)
 
-        def scale(values: Array, factors: Array) -> Array:
-            return values.reshape(-1, block) * factors.astype(np.float32).reshape(-1, 1)
 
-        dtype = np.dtype(np.float32)
-        constant = Constant.derived("blocks", x.shape, dtype, scale, x.constant, scales.constant)
-        return Tensor(x.shape, dtype, name=x.name, constant=constant)
+def _blockwise(x: Tensor, stored: Constant, scales: Constant, block: int, bits: int) -> Tensor:
+    """The floats. Their origin, if they are a matrix, lets its users keep it packed."""
+
+    def scale(values: Array, factors: Array) -> Array:
+        return values.reshape(-1, block) * factors.astype(np.float32).reshape(-1, 1)
+
+    floats = Constant.derived("blocks", x.shape, np.dtype(np.float32), scale, stored, scales)
+    if x.rank != 2 or x.shape[1] % block or block % 8 or x.dtype != np.int8:
+        return Tensor(x.shape, np.float32, name=x.name, constant=floats)
+    op, lift = ops.BlockDequantize(bits, x.shape[1]), np.uint8(2 ** (bits - 1))
+
+    def pack(values: Array) -> Array:
+        return op.pack(values.view(np.uint8) + lift, block)
+
+    shape, builder = (x.shape[0], x.shape[1] // block, block * bits // 8), Builder()
+    codes = Constant.derived(f"pack {op}", shape, np.dtype(np.uint8), pack, stored)
+    wide = Constant.derived("widen", shape[:2], np.dtype(np.float32), np.asarray, scales)
+    builder.apply(op, *map(builder.constant, (codes, wide, np.float32(lift))))
+    return Tensor(x.shape, np.float32, name=x.name, constant=floats, origin=builder.nodes[0])
 
 
 def _quantization(table: Table | None, dtype: np.dtype[Any], has_data: bool) -> Quantization | None:

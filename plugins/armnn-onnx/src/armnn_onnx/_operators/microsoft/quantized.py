@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from armnn import ops
-from armnn.errors import UnsupportedError
-from armnn.graph import Tensor, refuse_if
+from armnn.graph import Tensor
 from armnn.ops import BinaryKind, ReduceKind
 from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.elementwise import leaky_relu
@@ -133,43 +130,6 @@ def quantized_lstm(
     weights = real(weights, weight_scale, weight_zero)
     recurrent = real(recurrent, recurrent_scale, recurrent_zero)
     return lstm(net, x, weights, recurrent, bias, lengths, hidden, cell, peepholes, **options)
-
-
-@translates("com.microsoft::MatMulNBits")
-def packed_matmul(
-    net: Context,
-    x: Tensor,
-    packed: Tensor,
-    scales: Tensor,
-    zeros: Tensor | None = None,
-    groups: Tensor | None = None,
-    bias: Tensor | None = None,
-    *,
-    K: int,
-    N: int,
-    block_size: int,
-    bits: int = 4,
-    accuracy_level: int = 0,  # The least precision allowed.
-) -> Tensor:
-    """Weights of a few bits, with a scale for each block of a row, are widened to floats."""
-    if groups or bits not in (2, 4, 8):
-        raise UnsupportedError("only 2, 4 and 8 bits without group indices are supported")
-    refuse_if(block_size < 1, "block_size starts at 1")
-    blocks = -(-K // block_size)
-
-    def unpacked(octets: Tensor, count: int) -> Tensor:
-        shifted = net.binary(
-            BinaryKind.SHIFT_RIGHT, net.reshape(octets, (N, -1, 1)), range(0, 8, bits)
-        )
-        fields = net.reshape(net.binary(BinaryKind.AND, shifted, 2**bits - 1), (N, -1))
-        return net.cast(net.take(fields, 1, 0, count), scales.dtype)
-
-    if zeros and zeros.dtype == np.uint8:
-        zeros = unpacked(zeros, blocks)
-    steps = net.reshape(unpacked(packed, blocks * block_size), (N, blocks, block_size))
-    steps = net.subtract(steps, net.reshape(zeros, (N, blocks, 1)) if zeros else 2 ** (bits - 1))
-    weights = net.reshape(net.multiply(steps, net.reshape(scales, (N, blocks, 1))), (N, -1))
-    return net.fully_connected(x, net.take(weights, 1, 0, K), bias)
 
 
 @translates("com.microsoft::MatMulIntegerToFloat")
