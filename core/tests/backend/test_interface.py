@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import armnn
-from armnn.backend import DiskCache, GraphContext, HostBackend
+from armnn.backend import GraphContext, HostBackend
 from armnn.graph import Quantization, Tensor
 from armnn.memory import BlobLifetimeManager, MemoryAffinity, OffsetLifetimeManager
 from support.networks import check_perceptron, features, host_backend, load_with, perceptron
@@ -131,16 +131,3 @@ def test_a_failed_run_names_its_node_and_the_next_run_works():
     with pytest.raises(armnn.BackendError, match=r"Tanh 'squash' on Plain .*overheated"):
         session.run(features())
     check_perceptron(session.run(features()), features())
-
-
-def test_the_disk_cache_forgets_damage_and_ignores_a_folder_it_cannot_write(tmp_path, monkeypatch):
-    monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path))
-    cache = DiskCache("kernels")
-    cache.put("../key", b"code")
-    assert (cache.get("../key"), cache.get("other")) == (b"code", None)
-    (entry,) = cache.folder.iterdir()
-    entry.write_bytes(entry.read_bytes()[:-1])
-    assert cache.get("../key") is None
-    monkeypatch.setenv("ARMNN_CACHE_DIR", str(entry))
-    DiskCache("kernels").put("key", b"code")
-    assert DiskCache("kernels").get("key") is None

@@ -1,9 +1,12 @@
 """Compiled kernels on disk."""
 
 import contextlib
+import functools
 import hashlib
 import os
+import stat
 import uuid
+import warnings
 from pathlib import Path
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -12,19 +15,28 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 def cache_folder() -> Path:
     """`ARMNN_CACHE_DIR`, or else a folder in the user's cache. It may not exist yet."""
     shared = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "armnn")
-    # Unlike Path.expanduser, this does not raise for a user who has no home.
-    return Path(os.path.expanduser(os.environ.get("ARMNN_CACHE_DIR") or shared))  # noqa: PTH111
+    try:
+        return Path(os.environ.get("ARMNN_CACHE_DIR") or shared).expanduser()
+    except RuntimeError:  # This user has no home.
+        return Path(os.environ.get("TMPDIR") or "/tmp", f"armnn-{os.geteuid()}")
 
 
 class DiskCache:
-    """Bytes by key. Processes may race, entries may be damaged and the folder may be read-only."""
+    """Bytes by key. Processes may race, entries may be damaged and the folder may be read-only.
+
+    Entries are native code, so one that another user could have written counts as missing.
+    """
 
     def __init__(self, name: str) -> None:
         self.folder = cache_folder() / name
 
     def get(self, key: str) -> bytes | None:
+        path = self._path(key)
         try:
-            content = self._path(key).read_bytes()
+            if not (self._has_safe_folder() and _is_safe(path.stat(), stat.S_IWGRP | stat.S_IWOTH)):
+                _warn_once(self.folder, "is open to other users, so kernels are compiled again")
+                return None
+            content = path.read_bytes()
         except OSError:
             return None
         checksum, data = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
@@ -33,15 +45,38 @@ class DiskCache:
     def put(self, key: str, data: bytes) -> None:
         draft = self.folder / f"{uuid.uuid4().hex}.draft"
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            self.folder.mkdir(0o755, parents=True, exist_ok=True)
+            draft.touch(0o644, exist_ok=False)
             draft.write_bytes(_checksum(key, data) + data)
             draft.replace(self._path(key))
-        except OSError:
+        except OSError as error:
             with contextlib.suppress(OSError):
                 draft.unlink()
+            problem = f"cannot be written ({error.strerror}), so every start compiles again"
+            _warn_once(self.folder, problem)
 
     def _path(self, key: str) -> Path:
         return self.folder / hashlib.sha256(key.encode()).hexdigest()
+
+    def _has_safe_folder(self) -> bool:
+        """A folder may belong to a group, as a container's volume does: each entry has an owner."""
+        return _is_safe(self.folder.stat(), stat.S_IWOTH)
+
+
+@functools.cache
+def _warn_once(folder: Path, problem: str) -> None:
+    warnings.warn(
+        f"the kernel cache {str(folder)!r} {problem}; "
+        "set ARMNN_CACHE_DIR to a folder that only you can write to",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+
+
+def _is_safe(status: os.stat_result, forbidden_modes: int) -> bool:
+    """Whoever installed this package is trusted too, since its code already runs."""
+    owners = (os.geteuid(), 0, Path(__file__).stat().st_uid)
+    return status.st_uid in owners and not status.st_mode & forbidden_modes
 
 
 def _checksum(key: str, data: bytes) -> bytes:

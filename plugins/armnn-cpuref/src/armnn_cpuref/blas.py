@@ -2,20 +2,21 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
 from armnn.backend import ForkSafeLock
-from armnn.backend.config import available_cpus
 
+_CPUS = os.cpu_count() or 1  # BLAS starts no more threads than this, and heeds no quota.
 _lock = ForkSafeLock()
 _limits: list[int] = []  # Of the kernels running now. The setting is one for the whole process.
 _originals: list[int] = []
 
 
 def limit_threads(count: int) -> AbstractContextManager[None]:
-    return contextlib.nullcontext() if count >= available_cpus() else _limited(count)
+    return contextlib.nullcontext() if count >= _CPUS else _limited(count)
 
 
 @contextlib.contextmanager

@@ -7,33 +7,42 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from armnn.backend import DiskCache
+from armnn.backend import DiskCache, ForkSafeLock
 from armnn_cpuacc.jit.kernel import Code
 from armnn_cpuacc.jit.target import Target, target
 
+_Result = TypeVar("_Result")
+
+# Beside a kernel's own module and what that draws on, these decide its machine code.
+_COMPILER_MODULES = ("bridge", "compiler", "kernel", "target", "value", "vector")
+
 _addresses: dict[tuple[Code, Target], int] = {}
-lock = threading.RLock()
-os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+_compiling = ForkSafeLock()
+
+# One thread at a time uses Numba and LLVM, and a fork waits for it: neither can be left midway.
+llvm_lock = threading.RLock()
+os.register_at_fork(
+    before=llvm_lock.acquire, after_in_parent=llvm_lock.release, after_in_child=llvm_lock.release
+)
 
 
 def addresses(codes: Iterable[Code]) -> dict[Code, int]:
     """Return the address of each kernel's machine code, which lives as long as the process."""
     host, codes = target(), list(dict.fromkeys(codes))
-    with lock:
-        missing = [code for code in codes if (code, host) not in _addresses]
-        for code, (symbol, data) in object_files(missing, host).items():
-            engine = _engine(host)
-            engine.add_object_file(llvm.ObjectFileRef.from_data(data))
-            engine.finalize_object()
-            _addresses[code, host] = engine.get_function_address(symbol)
-        return {code: _addresses[code, host] for code in codes}
+    missing = [code for code in codes if (code, host) not in _addresses]
+    for code, (symbol, data) in object_files(missing, host).items():
+        with llvm_lock:
+            _addresses[code, host] = _load(host, symbol, data)
+    return {code: _addresses[code, host] for code in codes}
 
 
 def object_files(codes: Iterable[Code], target: Target) -> dict[Code, tuple[str, bytes]]:
@@ -41,16 +50,25 @@ def object_files(codes: Iterable[Code], target: Target) -> dict[Code, tuple[str,
     symbols = {code: _symbol(code, target) for code in codes}
     disk = DiskCache("cpuacc")
     objects = {code: disk.get(symbol) or b"" for code, symbol in symbols.items()}
-    missing = [code for code, data in objects.items() if not data]
-    for number, code in enumerate(missing, 1):
-        _show_progress(f"CpuAcc: compiling kernel {number} of {len(missing)} (first run only)")
-        from armnn_cpuacc.jit.compiler import compile_object  # Importing Numba takes a while.
+    if not all(objects.values()):
+        from armnn_cpuacc.jit.workers import Job, compile_all
 
-        objects[code] = compile_object(code, target, symbols[code])
-        disk.put(symbols[code], objects[code])
-    if missing:
-        _show_progress("")
+        with _compiling:  # Of threads that need the same kernels, the later find them on disk.
+            objects = {code: objects[code] or disk.get(symbols[code]) or b"" for code in symbols}
+            jobs = [Job(code, target, symbols[code]) for code in symbols if not objects[code]]
+            with closing(compile_all(jobs)) as results:
+                for job, data in _with_progress(results, len(jobs)):
+                    objects[job.code] = data
+                    disk.put(job.symbol, data)
     return {code: (symbols[code], data) for code, data in objects.items()}
+
+
+def _load(host: Target, symbol: str, data: bytes) -> int:
+    engine = _engine(host)
+    if not engine.get_function_address(symbol):  # Another thread may have come first.
+        engine.add_object_file(llvm.ObjectFileRef.from_data(data))
+    engine.finalize_object()
+    return int(engine.get_function_address(symbol))
 
 
 @functools.cache
@@ -59,6 +77,15 @@ def _engine(host: Target) -> llvm.ExecutionEngine:
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host.machine(), use_lmm=True)
     engine.close = lambda: None  # At exit, another thread may still be inside a kernel.
     return engine
+
+
+def _with_progress(results: Iterator[_Result], count: int) -> Iterator[_Result]:
+    try:
+        for number in range(1, count + 1):
+            _show_progress(f"CpuAcc: compiling kernel {number} of {count} (first run only)")
+            yield next(results)
+    finally:
+        _show_progress("")
 
 
 def _show_progress(text: str) -> None:
@@ -87,8 +114,16 @@ def _source_digest(module_name: str) -> str:
             modules.add(module)
             pending += filter(lambda name: name.startswith("armnn_cpuacc."), _origins(module))
     files = {Path(str(module.__file__)) for module in modules}
-    files.update(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(files)))).hexdigest()
+    files.update(Path(__file__).with_name(f"{name}.py") for name in _COMPILER_MODULES)
+    # An imported number does not tell which module it came from, so its value counts.
+    numbers = sorted(
+        (name, item)
+        for module in modules
+        for name, item in vars(module).items()
+        if type(item) in (int, float)
+    )
+    sources = b"".join(map(Path.read_bytes, sorted(files)))
+    return hashlib.sha256(sources + repr(numbers).encode()).hexdigest()
 
 
 def _origins(module: ModuleType) -> list[str]:
