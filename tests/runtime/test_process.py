@@ -103,3 +103,41 @@ def test_exit_handlers_can_run_and_close_a_session(warm_up):
         session = armnn.load(stateless, ["CpuAcc"], threads=2)
         {warm_up}
     """) == [1, 1]
+
+
+BUSY_ON_GPUACC = """
+    session = armnn.load(stateless, ["GpuAcc"])
+    session.run(x)
+    def serve():
+        while True:
+            session.run(x)
+    for _ in range(3):
+        threading.Thread(target=serve, daemon=True).start()
+    time.sleep(0.1)
+"""
+
+
+def test_gpuacc_serves_exit_handlers_and_then_lets_go_of_daemon_threads():
+    handler = "    atexit.register(lambda: first(session.run(x[:5])))"
+    assert printed_by(handler + BUSY_ON_GPUACC) == [1]
+
+
+def test_a_child_cannot_use_gpuacc_but_is_told_so_and_can_close_and_exit():
+    children = """
+    for _ in range(5):
+        if not os.fork():
+            signal.alarm(30)
+            for use in (
+                lambda: session.run(x),
+                lambda: session.run(x[:5]),
+                lambda: armnn.load(stateless, ["GpuAcc"]),
+            ):
+                try:
+                    use()
+                except armnn.BackendUnavailableError as error:
+                    print(int("'spawn'" in str(error)))
+            session.close()
+            sys.exit()
+        assert os.wait()[1] == 0
+    """
+    assert printed_by(BUSY_ON_GPUACC + children) == [1] * 15

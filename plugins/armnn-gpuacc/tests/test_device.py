@@ -1,6 +1,5 @@
 """Choosing a device, doing without one, and building programs for it."""
 
-import os
 import subprocess
 import sys
 import warnings
@@ -107,14 +106,6 @@ def test_with_no_driver_it_says_what_to_install_and_the_next_backend_takes_over(
         check_perceptron(session.run(features()), features())
         assert {each.backend for each in session.placement} == {"CpuRef"}
         assert all("no OpenCL" in each.reason for each in session.placement)
-
-
-def test_a_forked_process_is_told_to_spawn_instead_of_hanging(monkeypatch):
-    with load(perceptron(1)) as session, monkeypatch.context() as forked:
-        forked.setattr(os, "getpid", lambda: 0)
-        for use in (lambda: session.run(features()), lambda: load(perceptron(1))):
-            with pytest.raises(armnn.BackendUnavailableError, match="'spawn'"):
-                use()
 
 
 def test_a_kernel_that_does_not_build_gives_the_log_and_leaks_nothing(monkeypatch):

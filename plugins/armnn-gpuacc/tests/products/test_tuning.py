@@ -42,6 +42,11 @@ def test_a_file_is_followed_without_measuring(path):
         assert tuned(path, level, node(5, 3, 4), measure=pytest.fail) == 3
 
 
+def test_a_search_with_nothing_to_measure_leaves_a_file_to_follow(path):
+    tuner(path, 1)
+    assert tuned(path, 0, node(2, 1), measure=pytest.fail) == 2
+
+
 def test_a_file_keeps_each_devices_choices(path):
     tuned(path, 1, node(5, 3, 4))
     assert tuned(path, 0, node(5, 3, 4), device="another card") == 5
@@ -82,6 +87,7 @@ def test_a_terminal_shows_progress(path, monkeypatch, capsys):
         ("gemm_G71_MP8;1;2;1\n", "Arm NN's own"),
         ("[1]", "damaged"),
         (json.dumps({"format": "armnn GpuAcc tuning", "version": 2, "devices": {}}), "version 2"),
+        (json.dumps({"format": "a map", "version": 1, "devices": {}}), "format 'a map'"),
     ],
 )
 def test_a_bad_file_is_refused_and_kept_unless_it_is_the_cache(tmp_path, content, message):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from contextlib import suppress
 from typing import Any
@@ -14,6 +13,7 @@ from armnn.errors import BackendUnavailableError, InvalidArgumentError
 from armnn.memory import HOST_ALIGNMENT
 from armnn_gpuacc.device.choice import choose
 from armnn_gpuacc.device.errors import driver_errors
+from armnn_gpuacc.device.lifetime import require_driver
 from armnn_gpuacc.device.pocl import name_unknown_cpu
 from armnn_gpuacc.device.programs import Programs
 
@@ -36,13 +36,11 @@ class Device:
     overlaps_copies: bool
     """Kernels can read one part of a buffer while another queue writes the next. OpenCL does not
     promise that, so it is true only of the drivers where we have seen it work."""
-    process: int = attrs.field(factory=os.getpid)
 
     @classmethod
     def open(cls, wanted: int | str | None = None, queue: cl.CommandQueue | None = None) -> Device:
         """The device of the user's queue, in its context; or else the one that `choose` gives."""
-        for device in list(_OPENED.values()):
-            device.require_own_process()
+        require_driver()
         if queue is not None:
             if not isinstance(queue, cl.CommandQueue):
                 raise InvalidArgumentError(
@@ -81,17 +79,10 @@ class Device:
         return _is_nvidia(self.info) and self.info.compute_capability_major_nv >= 8
 
     def new_queue(self, *, profiled: bool = False) -> cl.CommandQueue:
+        require_driver()
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiled else 0
         with driver_errors("make a command queue"):
             return cl.CommandQueue(self.context, self.info, properties)
-
-    def require_own_process(self) -> None:
-        """A driver's threads do not survive a fork, so a child would wait for them for ever."""
-        if self.process != os.getpid():
-            raise BackendUnavailableError(
-                "OpenCL does not work in a process forked after its first use; "
-                "start workers with multiprocessing's 'spawn' method"
-            )
 
 
 def _is_nvidia(info: cl.Device) -> bool:

@@ -1,5 +1,6 @@
 """Building programs, each once: they are kept in memory, and their binaries on disk."""
 
+import threading
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -34,10 +35,12 @@ class Programs:
             # PoCL builds one program at a time anyway, and Oclgrind crashes if asked for two.
             on_cpu = self._device.type & cl.device_type.CPU
             pool = ThreadPoolExecutor(1 if on_cpu else threads, "GpuAcc-build")
+            # While Python exits, a pool takes no work.
+            for_each = pool.map if threading.main_thread().is_alive() else map
             try:
                 # NVIDIA's compiler has a remark on every kernel, which PyOpenCL makes a warning.
                 with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                    list(pool.map(self._add, missing))
+                    list(for_each(self._add, missing))
             finally:
                 pool.shutdown(cancel_futures=True)
 

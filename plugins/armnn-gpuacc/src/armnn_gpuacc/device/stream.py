@@ -15,6 +15,7 @@ from armnn.errors import ArmnnError
 from armnn.graph import Array
 from armnn_gpuacc.device.device import Device
 from armnn_gpuacc.device.errors import backend_error, driver_errors
+from armnn_gpuacc.device.lifetime import require_driver, streams
 from armnn_gpuacc.device.upload import Upload
 
 
@@ -25,6 +26,7 @@ class Stream:
         self.copies: list[cl.Event] = []
         self.uploads: dict[TensorHandle, Upload] = {}
         self.afterwards: list[Callable[[], object]] = []  # For the host, once the device is done.
+        streams.add(self)
 
     @staticmethod
     def of(context: GraphContext) -> Stream:
@@ -53,7 +55,7 @@ class Stream:
                 cl.enqueue_barrier(self.queue, wait_for=events)
 
     def synchronize(self) -> None:
-        self.device.require_own_process()
+        require_driver()
         tasks, self.afterwards = self.afterwards, []
         try:
             for root in self.uploads:

@@ -14,7 +14,7 @@ import pyopencl as cl
 from armnn.backend import PlanContext, TensorHandle
 from armnn.graph import Node, Tensor
 from armnn.memory import Region
-from armnn_gpuacc.device import Stream, backend_error, driver_errors
+from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver
 from armnn_gpuacc.execution.faults import Faults
 from armnn_gpuacc.execution.step import Step, enqueue
 from armnn_gpuacc.launch import FaultReport, Launch
@@ -124,6 +124,6 @@ class LinkedLayers:
         self._steps.append(Step(layer.label, launch, kernel, self._stream.queue, ports))
 
     def _follow_moves(self) -> None:
-        self._stream.device.require_own_process()
+        require_driver()
         for handle, use in self._moving:
             use.follow(handle)

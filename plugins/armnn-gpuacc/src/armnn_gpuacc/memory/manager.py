@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pyopencl as cl
 
+from armnn.errors import BackendUnavailableError
 from armnn.memory import (
     BaseMemoryManager,
     IAllocator,
@@ -11,6 +12,7 @@ from armnn.memory import (
     MemoryGroup,
     OnDemandMemoryManager,
 )
+from armnn_gpuacc.device import require_driver
 
 
 class ClMemoryManager(BaseMemoryManager):
@@ -36,6 +38,7 @@ class _QueuedGroup(MemoryGroup):
         self._queue = queue
 
     def release(self) -> None:
-        with suppress(cl.Error):  # A queue that has failed runs nothing any more.
+        with suppress(cl.Error, BackendUnavailableError):  # Such a queue runs nothing any more.
+            require_driver()
             self._queue.finish()
         super().release()

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from armnn.errors import MemoryImportError
 from armnn.graph import Array
-from armnn_gpuacc.device import Stream, backend_error, driver_errors, upload
+from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, upload
 from armnn_gpuacc.memory import imports, pinned
 from armnn_gpuacc.memory.mapping import map_bytes, unmap
 from armnn_gpuacc.memory.tensor_allocator import ClTensorAllocator
@@ -78,7 +78,7 @@ class ClTensor(ClTensorAllocator):
 
     def _stream(self) -> Stream | None:
         """None where a plain copy will not do, and a mapping must."""
-        self.device.require_own_process()
+        require_driver()
         is_dense = self.root is self or self.view.is_dense
         return Stream.of(self.context) if self.context and self.nbytes and is_dense else None
 

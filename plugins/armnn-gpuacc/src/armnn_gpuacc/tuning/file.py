@@ -53,12 +53,15 @@ class TuningFile:
         try:
             document = json.loads(self.path.read_bytes())
             version, devices = document["version"], document["devices"]
-            if (document["format"], version) == (_FORMAT, _VERSION):
+            if document["format"] != _FORMAT:
+                problem = f"has the format {document['format']!r}, not {_FORMAT!r}"
+            elif version != _VERSION:
+                problem = f"has version {version!r}, and this release reads {_VERSION}"
+            else:
                 return {
                     device: {problem: Choice(**choice) for problem, choice in choices.items()}
                     for device, choices in devices.items()
                 }
-            problem = f"has version {version!r}, and this release reads {_VERSION}"
         except (FileNotFoundError, NotADirectoryError):
             return {}
         except OSError as error:

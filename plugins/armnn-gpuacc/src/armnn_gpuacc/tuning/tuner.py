@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import enum
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from tqdm import tqdm
 
+from armnn.backend import ForkSafeLock
 from armnn.errors import InvalidArgumentError
 from armnn_gpuacc.launch import Launch, Variants
 from armnn_gpuacc.tuning.file import Choice, TuningFile
@@ -54,7 +54,9 @@ class Tuner:
             )
         self._device, self._file, self._level, self._measure = device, file, level, measure
         self._choices = file.read(device)
-        self._lock = threading.Lock()
+        if level is not TuningLevel.NONE and not file.path.exists():
+            file.add(device, {})  # Level 0 needs the file, even if there is nothing to measure.
+        self._lock = ForkSafeLock()
 
     def tune(self, nodes: Iterable[Variants]) -> None:
         """Measure what has not been measured at this level, and save the results."""
