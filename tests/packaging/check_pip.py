@@ -1,6 +1,7 @@
 """Each way to install with pip gives an `armnn` command that works outside the checkout.
 
-U17: `import pyarmnn` then prints nothing, and the README's example runs.
+U17: `import pyarmnn` then prints nothing, and the README's example runs. The adapters take
+the names of the real runtimes only when asked, and need neither.
 """
 
 import re
@@ -15,6 +16,13 @@ MEMBERS = [ROOT / "core", *sorted((ROOT / "plugins").iterdir())]
 NAMES = ["armnn-suite", "armnn-core", *(member.name for member in MEMBERS[1:])]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```python\n(.*?)```", README, re.DOTALL)[1]
+SWITCH = """
+import importlib.metadata, importlib.util, armnn_adapters
+print(importlib.util.find_spec("onnxruntime"))
+armnn_adapters.install()
+import onnxruntime, tflite_runtime.interpreter
+print(importlib.metadata.version("onnxruntime"))
+"""
 
 
 def printed(code, folder):
@@ -40,4 +48,5 @@ with tempfile.TemporaryDirectory() as scratch:
         assert all(name in listing for name in ("CpuRef", "CpuAcc", "GpuAcc")), listing
         assert "skipped" not in listing.lower(), listing
         assert printed("import pyarmnn", scratch) == ""
+        assert printed(SWITCH, scratch) == "None\n1.32.0\n"
         assert "[[1., 0.]]" in printed(EXAMPLE, scratch)

@@ -45,6 +45,14 @@ class Model:
             else:
                 inputs, outputs = _ports(signature.inputs), _ports(signature.outputs)
                 network = self.subgraph(signature.subgraph).build(inputs, outputs)
+            network.header["signatures"] = {
+                each.key: {
+                    "subgraph": each.subgraph,
+                    "inputs": dict(_ports(each.inputs)),
+                    "outputs": dict(_ports(each.outputs)),
+                }
+                for each in self._root.signatures
+            }
             network.metadata = {each.name: self._bytes(each.buffer) for each in self._root.metadata}
             network.metadata |= packed_files(self._file, self.options.limits)
         except InvalidArgumentError as error:

@@ -58,6 +58,15 @@ class Subgraph:
         for name, index in outputs:
             self.network.output(_unique(name, self.network.outputs), self.read(index))
         self.state.commit()
+        self.network.header = {
+            "format": "TFLite",
+            "tensors": self.values,
+            "inputs": dict(zip(self.network.inputs, (index for _, index in inputs), strict=True)),
+            "outputs": dict(
+                zip(self.network.outputs, (index for _, index in outputs), strict=True)
+            ),
+            "shapes": {index: self._tensor_tables[index].shape for _, index in (*inputs, *outputs)},
+        }
         return self.network
 
     def declared(self, index: int) -> Tensor:

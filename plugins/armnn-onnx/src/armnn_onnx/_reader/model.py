@@ -7,6 +7,7 @@ from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.network import Network
 from armnn.reader import ModelFile, ReadOptions
 from armnn_onnx._reader.graph import Library, Scope
+from armnn_onnx._reader.header import header_of
 from armnn_onnx._reader.schemas import NEWEST_OPSET, opset_versions, qualified_name
 from armnn_onnx._reader.tensors import TensorStore
 from armnn_onnx._reader.wire import parse_model
@@ -36,6 +37,7 @@ def read_model(file: ModelFile, options: ReadOptions) -> Network:
     library = Library(options, TensorStore(file, options.limits), functions)
     network = Network(limits=options.limits)
     network.metadata = {entry.key: entry.value for entry in model.metadata_props}
+    network.header = header_of(model)
     has_defaults = model.ir_version >= _FIRST_WITH_DEFAULTS
     return Scope(library, network, opsets).read_graph(model.graph, has_defaults=has_defaults)
 

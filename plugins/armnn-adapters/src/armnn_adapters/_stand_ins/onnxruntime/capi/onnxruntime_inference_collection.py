@@ -1,0 +1,1 @@
+from armnn_adapters.onnxruntime import *

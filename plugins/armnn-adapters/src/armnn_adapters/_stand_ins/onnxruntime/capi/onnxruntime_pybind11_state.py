@@ -1,0 +1,2 @@
+from armnn_adapters.onnxruntime import *
+from armnn_adapters.onnxruntime.errors import *

@@ -1,0 +1,1 @@
+from armnn_adapters.litert import *
