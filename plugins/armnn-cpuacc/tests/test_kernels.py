@@ -36,7 +36,9 @@ def test_on_aarch64(name):
 
 
 @pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="it needs qemu-user")
-@pytest.mark.parametrize("name", ["integer_convolutions", "integer_depthwise_3x3"])
+@pytest.mark.parametrize(
+    "name", ["integer_convolutions", "integer_depthwise_3x3", "block_products_in_integers"]
+)
 def test_on_aarch64_with_dot_products(name):
     sketch = build(name)
     assert_matches_reference(sketch, run_on_aarch64(sketch, sketch.feeds, NEON_DOTPROD))

@@ -37,7 +37,7 @@ class CpuAcc(HostBackend):
         return f"target {names} ({features}), {cpu.cache_bytes >> 10} KiB of L2 cache a core"
 
     def initialize_backend(self) -> None:
-        from armnn_cpuacc import integer  # noqa: F401 - It registers its lowerings.
+        from armnn_cpuacc import blocks, integer  # noqa: F401 - They register their lowerings.
         from armnn_cpuacc.native.pool import ThreadPool
 
         super().initialize_backend()

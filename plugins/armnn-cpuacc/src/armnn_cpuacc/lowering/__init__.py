@@ -2,6 +2,7 @@
 
 from armnn_cpuacc.lowering import (  # noqa: F401
     attention,
+    cache,
     convolution,
     detection,
     elementwise,

@@ -1,0 +1,167 @@
+"""Products and embeddings with narrow weights."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from armnn import ops
+from armnn.graph import Constant, Node, Operator, Tensor
+from armnn_cpuacc.blocks import dots, product
+from armnn_cpuacc.blocks.layout import LONGEST_STEP, WORD, Layout, Real
+from armnn_cpuacc.blocks.rows import RowsParameters, RowsVariant, pick_rows
+from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.native.program import CACHE_LINE, Address
+
+_BAND_IN_L2 = 0.4  # The share of that cache for a band of staged rows.
+_STREAMS = 4  # A single row reads this many vectors side by side, which keeps memory busier.
+# The rows and vectors of a tile: for floats of 16 bits, for codes as floats, and in integers.
+_TILES = {
+    "avx512": ((12, 2), (16, 1), (12, 1)),
+    "avx2": ((6, 2), (8, 1), (5, 1)),
+    "neon": ((8, 2), (8, 2), (8, 1)),
+}
+
+_narrowest: weakref.WeakKeyDictionary[Constant, Real] = weakref.WeakKeyDictionary()
+
+
+@attrs.frozen
+class HalfFullyConnected(Operator):
+    """`FullyConnected`, on weights that 16 bits hold exactly."""
+
+    clamp: ops.Bounds
+
+    def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+        return ops.FullyConnected().infer(x, weights, bias)
+
+
+@attrs.frozen
+class HalfGather(Operator):
+    """indices, table -> those rows of a table that 16 bits hold exactly."""
+
+    wraps: bool
+
+    def infer(self, indices: Tensor, table: Tensor) -> Tensor:
+        return ops.Gather().infer(table, indices)
+
+
+def narrowest(floats: Tensor) -> Real:
+    """Return the smallest way to store a float32 constant exactly."""
+    while floats.origin and isinstance(floats.origin.op, ops.Transpose | ops.Reshape | ops.Cast):
+        (source,) = floats.origin.inputs
+        if source.dtype == np.float16:
+            return Real.FLOAT16
+        if source.dtype != np.float32:
+            break
+        floats = source
+    assert floats.constant
+    if floats.constant not in _narrowest:
+        values = floats.value.reshape(-1)
+        fitting = (real for real in Real if real.holds(values[:1024]) and real.holds(values))
+        _narrowest[floats.constant] = next(fitting, Real.FLOAT32)
+    return _narrowest[floats.constant]
+
+
+def _coding(op: Operator) -> ops.BlockDequantize | None:
+    if isinstance(op, ops.BlockGather):
+        return op.table
+    return op.weights if isinstance(op, ops.BlockFullyConnected) else None
+
+
+def _declines(node: Node) -> str:
+    coding, matrix = _coding(node.op), node.inputs[1:4]
+    assert coding
+    if node.output.dtype != np.float32:
+        return f"it has no {node.op.label} kernel for {node.output.dtype}"
+    if not all(each.is_constant for each in matrix):
+        return "its weights must be constant"
+    if matrix[0].shape[0] < target().lanes:
+        return f"its weights must have at least {target().lanes} rows"
+    if matrix[0].shape[2] % WORD or coding.block_size(matrix[0]) % 8:
+        return "its blocks must be whole words, and a multiple of 8 weights"
+    return "it takes a table of at most 16 levels" if len(coding.levels) > 16 else ""
+
+
+def _packed(layer: Layer) -> tuple[Layout, Address]:
+    """Pack the matrix that follows a layer's first input."""
+    if (coding := _coding(layer.op)) is None:
+        layout = Layout(narrowest(layer.inputs[1]))
+        return layout, layer.packed(layout, layout.pack_floats, layer.inputs[1])
+    codes, scales, zero_points = layer.inputs[1:4]
+    real, size, zero_point = narrowest(scales), coding.block_size(codes), None
+    if zero_points.rank == 0 and float(zero_points.value) in range(256):
+        zero_point = int(zero_points.value)
+    elif narrowest(zero_points) is not real:
+        real = Real.FLOAT32
+    step = math.gcd(size, LONGEST_STEP)
+    layout = Layout(real, coding.bits, step, size // step, zero_point, coding.levels)
+    return layout, layer.packed(layout, layout.pack_codes, codes, scales, zero_points)
+
+
+@lowers(HalfFullyConnected, finishes=True, strided=True)
+@lowers(ops.BlockFullyConnected, declines=_declines, finishes=True, strided=True)
+def _product(layer: Layer) -> Sequence[Call]:
+    cpu, x, (layout, weights) = target(), layer.inputs[0], _packed(layer)
+    rows, depth, columns = math.prod(x.shape[:-1]), x.shape[-1], layer.inputs[1].shape[0]
+    may_round = layout.is_coded and layer.op.may_round and not layout.levels
+    in_integers = may_round and dots.can_multiply(layout.bits)
+    height, width = (1, _STREAMS) if rows == 1 else _TILES[cpu.isa][layout.is_coded + in_integers]
+    vectors, blocks = -(-columns // cpu.lanes), layout.blocks(depth)
+    width, steps = min(width, vectors), blocks * layout.steps
+    staging = product.StagingVariant(layout, in_integers, height, depth < steps * layout.step)
+
+    tiles, tile_bytes = (rows + height - 1) // height, steps * staging.step_bytes
+    band_tiles = max(int(_BAND_IN_L2 * cpu.cache_bytes) // tile_bytes, 1)
+    bands, panels = (tiles + band_tiles - 1) // band_tiles, -(-vectors // width)
+    # A vector loaded from the last record may reach past it.
+    staged = layer.scratch((tiles * tile_bytes + CACHE_LINE,), 1).address
+    source, result, epilogue = layer.view(x).rows, layer.result.rows, layer.epilogue()
+    stage = product.stage_rows(
+        staging,
+        product.StagingParameters(source.address, source.stride, rows, depth, steps, staged),
+        units=tiles * height,
+        cycles=tiles * height * steps * 20,
+    )
+    parameters = product.ProductParameters(
+        rows=rows,
+        columns=columns,
+        vectors=vectors,
+        panels=panels,
+        band_rows=band_tiles * height,
+        blocks=blocks,
+        source=staged,
+        weights=weights,
+        bias=layer.address(layer.inputs[-1]),
+        target=result.address,
+        target_stride=result.stride,
+        operands=epilogue.table(),
+    )
+    cycles = tiles * vectors * steps * (40 + height * (6 if in_integers else 16))
+    variant = product.ProductVariant(staging, width, epilogue.form)
+    return [stage, product.multiply(variant, parameters, units=bands * panels, cycles=cycles)]
+
+
+@lowers(HalfGather)
+@lowers(ops.BlockGather, declines=_declines)
+def _gather(layer: Layer) -> Sequence[Call]:
+    indices, (layout, weights) = layer.inputs[0], _packed(layer)
+    rows, width = layer.inputs[1].shape[0], layer.outputs[0].shape[-1]
+    parameters = RowsParameters(
+        indices=layer.address(indices),
+        rows=rows,
+        least_index=-rows if layer.op.wraps else 0,
+        width=width,
+        blocks=layout.blocks(width),
+        weights=weights,
+        target=layer.result.address,
+        fault=layer.fault(lambda index: f"index {index} is out of range for size {rows}"),
+    )
+    variant = RowsVariant(layout, indices.dtype.name)
+    return [pick_rows(variant, parameters, units=indices.size, cycles=indices.size * width * 4)]
