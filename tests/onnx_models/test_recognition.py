@@ -18,6 +18,8 @@ def operators(model, feeds):
     [
         ("spelt_activation", [["Gelu"], ["GeluTanh"], ["HardSwish"]]),
         ("spelt_layer_norm", [["LayerNorm"]]),
+        ("spelt_rms_norm", [["RmsNorm"]]),
+        ("spelt_rotary", [["RotaryEmbedding"]]),
         ("dynamic_product", [["DynamicFullyConnected"]]),
     ],
 )
@@ -28,9 +30,16 @@ def test_every_spelling_becomes_one_operator(family, choices):
 
 def test_attention_needs_no_transposes():
     for seed in range(20):
-        found = operators(*generate("spelt_attention", seed)[:2])
-        assert "Attention" in found, seed
-        assert not {"Transpose", "MatMul", "Softmax", "Mul", "Div"} & set(found), seed
+        found = set(operators(*generate("spelt_attention", seed)[:2]))
+        assert found & {"Attention", "GroupedAttention"}, seed
+        assert not found & {"Transpose", "MatMul", "Softmax", "Mul", "Div"}, seed
+
+
+def test_attention_takes_its_masks_and_repeats_no_head():
+    for seed in range(40):
+        found = set(operators(*generate("masked_attention", seed)[:2]))
+        assert found & {"Attention", "GroupedAttention"}, seed
+        assert not found & {"Broadcast", "MatMul", "Softmax", "Mul", "Add"}, seed
 
 
 def test_attention_with_merged_heads_is_recognised():

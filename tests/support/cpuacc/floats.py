@@ -236,6 +236,31 @@ def layer_norms(n):
 
 
 @case(core=True)
+def rms_norms(n):
+    return [n.apply(ops.RmsNorm(), n.x(3, c), n.w(c)) for c in (2, 17, 300)]
+
+
+@case(core=True)
+def rotary_embeddings(n):
+    def rotate(op, sequences, turned):
+        return n.apply(op, n.x(2, 5, 3 * 44), *(n.x(sequences, 5, turned) for _ in range(2)))
+
+    return [rotate(ops.RotaryEmbedding(3), 2, 44), rotate(ops.RotaryEmbedding(3, True), 1, 22)]
+
+
+@case(core=True)
+def grouped_attention(n):
+    op = ops.GroupedAttention(6, 0.3, causal=True, window=150, fills=(-1e4,), zero_nans=True)
+
+    def attend(queries, keys, starts):
+        inputs = n.x(2, queries, 6 * 19), n.x(2, 2, keys, 19), n.x(2, keys, 2 * 70)
+        masks = n.x(2, 1, queries, keys, dtype=np.bool_), n.x(1, 6, queries, 1)
+        return n.apply(op, *inputs, *masks, n.given(np.int32(starts)))
+
+    return [attend(1, 5, [-1, 9]), attend(1, 300, [299, 140]), attend(31, 300, [0, 269])]
+
+
+@case(core=True)
 def attention(n):
     def attend(queries, keys, *mask):
         inputs = n.x(2, queries, 24), n.x(2, keys, 24), n.x(2, keys, 96)

@@ -1,9 +1,17 @@
 """The operators: one small set for every model format and backend."""
 
 from armnn.ops._checks import UNBOUNDED, Bounds
+from armnn.ops.attention import GroupedAttention
 from armnn.ops.blocks import BlockDequantize, BlockFullyConnected, BlockGather
 from armnn.ops.cache import CacheUpdate
-from armnn.ops.composite import Attention, DynamicFullyConnected, LayerNorm, RoundToBytes
+from armnn.ops.composite import (
+    Attention,
+    DynamicFullyConnected,
+    LayerNorm,
+    RmsNorm,
+    RotaryEmbedding,
+    RoundToBytes,
+)
 from armnn.ops.convolution import Conv2d, Conv3d, TransposeConv2d
 from armnn.ops.detection import DetectionPostProcess, SoftSuppression
 from armnn.ops.elementwise import (
@@ -66,6 +74,7 @@ __all__ = [
     "FullyConnected",
     "Gather",
     "GatherNd",
+    "GroupedAttention",
     "LayerNorm",
     "Lookup",
     "Lstm",
@@ -86,6 +95,8 @@ __all__ = [
     "Reshape",
     "Resize",
     "ResizeMethod",
+    "RmsNorm",
+    "RotaryEmbedding",
     "RoundToBytes",
     "Rounding",
     "ScatterKind",

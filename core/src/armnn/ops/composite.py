@@ -8,13 +8,15 @@ import numpy as np
 
 from armnn.graph import Builder, Operator, Tensor, broadcast, refuse_if
 from armnn.graph.shapes import differ
-from armnn.ops._checks import require_same_dtype
+from armnn.ops._checks import require_rank, require_same_dtype
+from armnn.ops.attention import GroupedAttention
 from armnn.ops.elementwise import Binary, BinaryKind, Clamp, Unary, UnaryKind
-from armnn.ops.layout import Reshape, Transpose
-from armnn.ops.linear import FullyConnected, MatMul
-from armnn.ops.reduction import Reduce, ReduceKind, Softmax
+from armnn.ops.layout import Concat, Reshape, Slice
+from armnn.ops.linear import FullyConnected
+from armnn.ops.reduction import Reduce, ReduceKind
 
 _ADD, _SUB, _MUL = Binary(BinaryKind.ADD), Binary(BinaryKind.SUB), Binary(BinaryKind.MUL)
+_ROW_MEAN = Reduce(ReduceKind.MEAN, (-1,), keep_dims=True)
 
 
 @attrs.frozen
@@ -31,12 +33,27 @@ class LayerNorm(Operator):
         return x.like()
 
     def decompose(self, builder: Builder, x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
-        mean = Reduce(ReduceKind.MEAN, (-1,), keep_dims=True)
-        centred = builder.apply(_SUB, x, builder.apply(mean, x))
-        variance = builder.apply(mean, builder.apply(_MUL, centred, centred))
-        variance = builder.apply(_ADD, variance, builder.constant(self.epsilon, x.dtype))
-        normal = builder.apply(_MUL, centred, builder.apply(Unary(UnaryKind.RSQRT), variance))
-        return builder.apply(_ADD, builder.apply(_MUL, normal, gain), bias)
+        centred = builder.apply(_SUB, x, builder.apply(_ROW_MEAN, x))
+        return builder.apply(_ADD, RmsNorm(self.epsilon).decompose(builder, centred, gain), bias)
+
+
+@attrs.frozen
+class RmsNorm(Operator):
+    """x [..., C], gain [C]: divides the last axis by its root mean square."""
+
+    epsilon: float = 1e-5
+
+    def infer(self, x: Tensor, gain: Tensor) -> Tensor:
+        refuse_if(x.dtype.kind != "f" or x.rank < 1, "the input must be a float vector or more")
+        require_same_dtype(x, gain)
+        refuse_if(differ(gain.shape, x.shape[-1:]), "the gain must fit the last axis")
+        return x.like()
+
+    def decompose(self, builder: Builder, x: Tensor, gain: Tensor) -> Tensor:
+        power = builder.apply(_ROW_MEAN, builder.apply(_MUL, x, x))
+        power = builder.apply(_ADD, power, builder.constant(self.epsilon, x.dtype))
+        normal = builder.apply(_MUL, x, builder.apply(Unary(UnaryKind.RSQRT), power))
+        return builder.apply(_MUL, normal, gain)
 
 
 @attrs.frozen
@@ -50,6 +67,11 @@ class Attention(Operator):
 
     heads: int
     scale: float
+
+    @property
+    def general(self) -> GroupedAttention:
+        """The operator that does the same on the same inputs, so that one kernel serves both."""
+        return GroupedAttention(self.heads, self.scale)
 
     def infer(self, query: Tensor, key: Tensor, value: Tensor, *mask: Tensor) -> Tensor:
         refuse_if(query.dtype.kind != "f", "the inputs must be floats")
@@ -67,21 +89,55 @@ class Attention(Operator):
             refuse_if(misfit, f"the mask must have 4 dimensions and broadcast to {scores}")
         return query.like((batch, queries, value.shape[2]))
 
-    def decompose(
-        self, builder: Builder, query: Tensor, key: Tensor, value: Tensor, *mask: Tensor
-    ) -> Tensor:
-        def by_head(x: Tensor, *axes: int) -> Tensor:
-            split = builder.apply(Reshape((*x.shape[:2], self.heads, -1)), x)
-            return builder.apply(Transpose(axes), split)
+    def decompose(self, builder: Builder, *inputs: Tensor) -> Tensor:
+        return self.general.decompose(builder, *inputs)
 
-        scores = builder.apply(MatMul(), by_head(query, 0, 2, 1, 3), by_head(key, 0, 2, 3, 1))
-        scores = builder.apply(_MUL, scores, builder.constant(self.scale, query.dtype))
-        for bias in mask:
-            scores = builder.apply(_ADD, scores, bias)
-        weights = builder.apply(Softmax(), scores)
-        mixed = builder.apply(MatMul(), weights, by_head(value, 0, 2, 1, 3))
-        mixed = builder.apply(Transpose((0, 2, 1, 3)), mixed)
-        return builder.apply(Reshape((*query.shape[:2], value.shape[2])), mixed)
+
+@attrs.frozen
+class RotaryEmbedding(Operator):
+    """x [B, S, heads * D], cos and sin [B or 1, S, R]: turns pairs of each head's first R features.
+
+    They become `x * cos + partner * sin`, where the partners of a pair (a, b) are (-b, a). Feature
+    i is paired with i + R / 2 or, if `interleaved`, each even one with the next.
+    """
+
+    heads: int
+    interleaved: bool = False
+
+    def infer(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        refuse_if(x.dtype.kind != "f", "the inputs must be floats")
+        require_same_dtype(x, cos, sin)
+        require_rank(3, x=x, cos=cos)
+        (batch, length, width), turned = x.shape, cos.shape[2]
+        refuse_if(
+            self.heads < 1 or width % self.heads != 0, f"cannot make {self.heads} equal heads"
+        )
+        refuse_if(differ(sin.shape, cos.shape), "cos and sin must have one shape")
+        rows = (*broadcast(cos.shape[:1], (batch,)), cos.shape[1])
+        refuse_if(differ(rows, (batch, length)), "cos and sin must have a row for each position")
+        unpaired = turned < 2 or turned % 2 != 0 or turned > width // self.heads
+        refuse_if(unpaired, "cos and sin must cover whole pairs of a head's features")
+        return x.like()
+
+    def decompose(self, builder: Builder, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        def part(y: Tensor, start: int, stop: int) -> Tensor:
+            return builder.apply(Slice.along(-1, slice(start, stop), y.rank), y)
+
+        depth, turned = x.shape[2] // self.heads, cos.shape[2]
+        distance = 1 if self.interleaved else turned // 2
+        heads = builder.apply(Reshape((*x.shape[:2], self.heads, depth)), x)
+        front = part(heads, 0, turned) if turned < depth else heads
+        runs = (math.prod(front.shape[:3]) * (turned // distance // 2), 2 * distance)
+        pairs = builder.apply(Reshape(runs), front)
+        negated = builder.apply(Unary(UnaryKind.NEG), part(pairs, distance, 2 * distance))
+        partners = builder.apply(Concat(1), negated, part(pairs, 0, distance))
+        partners = builder.apply(Reshape(front.shape), partners)
+        cos, sin = (builder.apply(Reshape((*y.shape[:2], 1, turned)), y) for y in (cos, sin))
+        terms = builder.apply(_MUL, front, cos), builder.apply(_MUL, partners, sin)
+        result = builder.apply(_ADD, *terms)
+        if turned < depth:
+            result = builder.apply(Concat(3), result, part(heads, turned, depth))
+        return builder.apply(Reshape(x.shape), result)
 
 
 @attrs.frozen

@@ -12,7 +12,8 @@ from armnn.graph import Node, Operator, Rewriter, Tensor
 from armnn_gpuacc.formulas import RESULT, Expression, substituted, tensors_in
 
 Product: TypeAlias = ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul
-Core: TypeAlias = Product | ops.Attention
+AnyAttention: TypeAlias = ops.Attention | ops.GroupedAttention
+Core: TypeAlias = Product | AnyAttention
 
 
 @attrs.frozen
@@ -39,7 +40,8 @@ class Block:
         """The node as a block, if it is a fused one or a float operator that can be a core."""
         if isinstance(node.op, Fused):
             return node.op.block.over(dict(zip(node.op.block.tensors, node.inputs, strict=True)))
-        if isinstance(node.op, Core) and all(map(is_float, (*node.inputs, *node.outputs))):
+        # Attention's further inputs may be booleans and positions.
+        if isinstance(node.op, Core) and all(map(is_float, (*node.inputs[:3], *node.outputs))):
             return cls(node.op, node.inputs)
         return None
 

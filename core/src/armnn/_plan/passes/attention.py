@@ -1,12 +1,15 @@
 """Attention, spelt out as two matrix products around a softmax.
 
-Only that middle is matched. The heads are then put side by side with transposes, which cancel
-those with which the exporter took them apart.
+`recognize_attention` matches that middle, and keeps each mask as it is: one that selects is not one
+that adds, and two are not their sum. It puts the queries' heads side by side with transposes, which
+cancel those with which the exporter took them apart. `settle_attention` then does the same for
+keys and values that come straight from a projection.
 """
 
-import functools
 import math
 from typing import NamedTuple
+
+import attrs
 
 from armnn import ops
 from armnn._plan.passes.matching import (
@@ -15,24 +18,33 @@ from armnn._plan.passes.matching import (
     either_way,
     inputs_of,
     is_float,
+    move_behind,
     scalar,
     scaling,
 )
-from armnn._plan.passes.moves import reshaped, transposed, with_rank
+from armnn._plan.passes.moves import rearranged, reshaped, transpose_behind, transposed, with_rank
 from armnn.graph import Node, Rewriter, Shape, Tensor
 
-_DEPTH = 6  # The most nodes between the first product and the softmax.
-_ABSORBING = -1e30  # Adding a score to a number below this leaves it as it is.
+_DEPTH = 8  # The most nodes between the first product and the softmax.
 _DIFFERS = ops.Compare(ops.CompareKind.NOT_EQUAL)
+_NOT = ops.Unary(ops.UnaryKind.NOT)
+_SWAP_HEADS, _SWAP_LAST = (0, 2, 1, 3), (0, 1, 3, 2)
+
+
+class _Mask(NamedTuple):
+    operand: Tensor  # What is added, or the condition that selects.
+    planes: Shape  # The leading sizes of the scores that it applies to.
+    fill: float | None = None
+    hides: bool = False  # Whether the condition picks the fill, and not the score.
 
 
 class _Scores(NamedTuple):
-    """`scale * query @ key`, then the nodes that mask it, each with the scores that it takes."""
+    """`scale * query @ key`, and then the masks."""
 
     query: Tensor
     key: Tensor
     scale: float = 1.0
-    masks: tuple[tuple[Node, Tensor], ...] = ()
+    masks: tuple[_Mask, ...] = ()
 
 
 def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -43,52 +55,43 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     softmax = rewriter.producer(guarded) if guarded else rewriter.sole_producer(weights)
     if not softmax or softmax.op != ops.Softmax(weights.rank - 1):
         return None
-    scores = _scores(rewriter, softmax.inputs[0], _DEPTH)
-    if not scores or len({x.shape[:-2] for x in (scores.query, scores.key, weights, value)}) > 1:
+    if not (scores := _scores(rewriter, softmax.inputs[0], _DEPTH)):
         return None
-    if not (scores.query.size and value.size):
+    query, key, scale, masks = scores
+    if not _are_alike(query, weights, key, value) or not (query.shape[-1] and value.shape[-1]):
         return None
-    batch, heads = _batch_and_heads(rewriter, scores.query)
-    if not all(_fits(mask, taken, (batch, heads)) for mask, taken in scores.masks):
+    batch, heads = _batch_and_heads(rewriter, query)
+    if not all(_fits(mask, (batch, heads)) for mask in masks):
         return None
-    mask_inputs = (x for mask, taken in scores.masks for x in mask.inputs if x is not taken)
-    absorb_between(rewriter, node, scores.query, scores.key, value, *mask_inputs)
+    absorb_between(rewriter, node, query, key, value, *(mask.operand for mask in masks))
 
-    def side_by_side(x: Tensor, *axes: int) -> Tensor:
-        x = transposed(rewriter, reshaped(rewriter, x, (batch, heads, *x.shape[-2:])), axes)
-        return reshaped(rewriter, x, (batch, x.shape[1], heads * x.shape[3]))
+    def by_head(x: Tensor) -> Tensor:
+        return x if x.rank == 4 else reshaped(rewriter, x, (batch, heads, *x.shape[1:]))
 
-    masks = [_additive(rewriter, mask, taken, (batch, heads)) for mask, taken in scores.masks]
+    key, factor = _unscaled(rewriter, rearranged(rewriter, by_head(key), _SWAP_LAST))
+    fills = tuple(mask.fill for mask in masks if mask.fill is not None)
     result = rewriter.apply(
-        ops.Attention(heads, scores.scale),
-        side_by_side(scores.query, 0, 2, 1, 3),
-        side_by_side(scores.key, 0, 3, 1, 2),
-        side_by_side(value, 0, 2, 1, 3),
-        *([functools.reduce(functools.partial(rewriter.apply, ADD), masks)] if masks else ()),
+        ops.GroupedAttention(heads, scale * factor, fills=fills, zero_nans=guarded is not None),
+        _side_by_side(rewriter, by_head(query)),
+        *_unrepeated(rewriter, key, by_head(value)),
+        *(_as_input(rewriter, mask, (batch, heads)) for mask in masks),
     )
-    if guarded:
-        zero = rewriter.constant(0, result.dtype)
-        result = rewriter.apply(
-            ops.Select(), rewriter.apply(_DIFFERS, result, result), zero, result
-        )
     result = reshaped(rewriter, result, (*result.shape[:2], heads, value.shape[-1]))
-    return reshaped(rewriter, transposed(rewriter, result, (0, 2, 1, 3)), node.output.shape)
+    return reshaped(rewriter, transposed(rewriter, result, _SWAP_HEADS), node.output.shape)
 
 
-def fold_attention_scale(node: Node, rewriter: Rewriter) -> Tensor | None:
-    """Some exporters scale the query, or it and the key, instead of their product."""
-    if not isinstance(node.op, ops.Attention):
+def settle_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Spares the inputs their transposes and scalings, and takes the plainer operator if it can."""
+    if not isinstance(op := node.op, ops.GroupedAttention):
         return None
-    inputs, scale = list(node.inputs), node.op.scale
-    for index, x in enumerate(inputs[:2]):
-        reshape = rewriter.producer(x, ops.Reshape)
-        producer = rewriter.producer(reshape.inputs[0] if reshape else x)
-        if producer and (scaled := scaling(producer)):
-            rewriter.absorb(producer)
-            inputs[index], scale = reshaped(rewriter, scaled[0], x.shape), scale * scaled[1]
-    if tuple(inputs) == node.inputs:
-        return None
-    return rewriter.apply(ops.Attention(node.op.heads, scale), *inputs)
+    query, key, value, *extras = node.inputs
+    key, value = (_as_projected(rewriter, x) for x in (key, value))
+    (query, first), (key, second) = _unscaled(rewriter, query), _unscaled(rewriter, key)
+    op = attrs.evolve(op, scale=op.scale * first * second)
+    plain = ops.Attention(op.heads, op.scale)
+    is_ungrouped = key.rank == value.rank == 3 and key.shape[2] == query.shape[2]
+    is_plain = op == plain.general and is_ungrouped and len(extras) <= 1
+    return rewriter.apply(plain if is_plain else op, query, key, value, *extras)
 
 
 def _without_nan_guard(rewriter: Rewriter, weights: Tensor) -> Tensor | None:
@@ -96,7 +99,8 @@ def _without_nan_guard(rewriter: Rewriter, weights: Tensor) -> Tensor | None:
     if not (operands := inputs_of(rewriter, weights, ops.Select())):
         return None
     is_nan, zero, x = operands
-    return x if scalar(zero) == 0 and inputs_of(rewriter, is_nan, _DIFFERS) == (x, x) else None
+    is_guard = scalar(zero) == 0 and inputs_of(rewriter, is_nan, _DIFFERS) == (x, x)
+    return x if is_guard and x.rank == weights.rank else None
 
 
 def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:
@@ -111,11 +115,22 @@ def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:
         return inner._replace(scale=inner.scale * scaled[1]) if inner and not inner.masks else None
     selects = isinstance(node.op, ops.Select)
     for taken, other in either_way(node.inputs[-2:] if selects or node.op == ADD else ()):
-        if taken.shape != x.shape or (selects and not (scalar(other) or 0) < _ABSORBING):
+        mask = _Mask(other, x.shape[:-2])
+        if selects:
+            mask = _Mask(node.inputs[0], x.shape[:-2], scalar(other), other is node.inputs[1])
+        if selects and mask.fill is None:
             continue
-        if inner := _scores(rewriter, taken, depth - 1):
-            return inner._replace(masks=(*inner.masks, (node, taken)))
+        if (inner := _scores(rewriter, taken, depth - 1)) and taken.shape == x.shape:
+            return inner._replace(masks=(*inner.masks, mask))
     return None
+
+
+def _are_alike(query: Tensor, weights: Tensor, key: Tensor, value: Tensor) -> bool:
+    """Whether all have the same planes, but that all heads may share one key and value."""
+    planes = query.shape[:-2]
+    shared = (planes[0], 1) if query.rank == 4 else planes
+    fit = key.shape[:-2] == value.shape[:-2] and key.shape[:-2] in (planes, shared)
+    return fit and weights.shape[:-2] == planes
 
 
 def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
@@ -128,23 +143,61 @@ def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
     return (1, query.shape[0]) if rewriter.producer(query, ops.Transpose) else (query.shape[0], 1)
 
 
-def _operand(mask: Node, scores: Tensor) -> Tensor:
-    """What is added to the scores, or the condition on which they are kept."""
-    return next(x for x in mask.inputs if x is not scores)
+def _fits(mask: _Mask, planes: Shape) -> bool:
+    return mask.planes == planes or math.prod(mask.operand.shape[:-2]) in (1, math.prod(planes))
 
 
-def _fits(mask: Node, scores: Tensor, outline: Shape) -> bool:
-    planes = math.prod(_operand(mask, scores).shape[:-2])
-    return scores.shape[:-2] == outline or planes in (1, math.prod(outline))
+def _as_input(rewriter: Rewriter, mask: _Mask, planes: Shape) -> Tensor:
+    """What to add to the scores, or where to keep them, with 4 dimensions."""
+    x = rewriter.apply(_NOT, mask.operand) if mask.hides else mask.operand
+    if mask.planes != planes and x.rank > 2:
+        x = reshaped(
+            rewriter, x, (*(() if math.prod(x.shape[:-2]) == 1 else planes), *x.shape[-2:])
+        )
+    return with_rank(rewriter, x, 4)
 
 
-def _additive(rewriter: Rewriter, mask: Node, scores: Tensor, outline: Shape) -> Tensor:
-    """What to add to the scores, with 4 dimensions."""
-    bias = _operand(mask, scores)
-    if isinstance(mask.op, ops.Select):
-        zero = rewriter.constant(0, scores.dtype)
-        bias = rewriter.apply(mask.op, *(zero if x is scores else x for x in mask.inputs))
-    if scores.shape[:-2] != outline and bias.rank > 2:
-        planes = outline if math.prod(bias.shape[:-2]) > 1 else ()
-        bias = reshaped(rewriter, bias, (*planes, *bias.shape[-2:]))
-    return with_rank(rewriter, bias, 4)
+def _side_by_side(rewriter: Rewriter, x: Tensor) -> Tensor:
+    batch, heads, length, size = x.shape
+    return reshaped(rewriter, transposed(rewriter, x, _SWAP_HEADS), (batch, length, heads * size))
+
+
+def _as_projected(rewriter: Rewriter, x: Tensor) -> Tensor:
+    """A key or value with its heads side by side, if that takes no more transposes than it has."""
+    if x.rank == 3:
+        return x
+    batch, heads, length, size = x.shape
+    if heads == 1 or length == 1:
+        return reshaped(rewriter, x, (batch, length, heads * size))
+    return x if transpose_behind(rewriter, x)[0] is x else _side_by_side(rewriter, x)
+
+
+def _unscaled(rewriter: Rewriter, x: Tensor) -> tuple[Tensor, float]:
+    """Some exporters scale the query, or it and the key, instead of their product."""
+    reshape = rewriter.producer(x, ops.Reshape)
+    producer = rewriter.producer(reshape.inputs[0] if reshape else x)
+    if not (producer and (scaled := scaling(producer))):
+        return x, 1.0
+    rewriter.absorb(producer)
+    return reshaped(rewriter, scaled[0], x.shape), scaled[1]
+
+
+def _unrepeated(rewriter: Rewriter, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    """Grouped heads are exported with a copy of their key and value for each."""
+    keys, values = _repeated(rewriter, key), _repeated(rewriter, value)
+    if not (keys and values and keys.shape[1] == values.shape[1]):
+        return key, value
+    first, second = (reshaped(rewriter, x, (*x.shape[:2], *x.shape[3:])) for x in (keys, values))
+    return first, second
+
+
+def _repeated(rewriter: Rewriter, x: Tensor) -> Tensor | None:
+    """[B, G, 1, K, D], if `x` is that, stretched along its middle axis and merged with G."""
+    merging = move_behind(rewriter, x, ops.Reshape)
+    stretch = merging and move_behind(rewriter, merging.inputs[0], ops.Broadcast)
+    if not stretch or not stretch.inputs[0].rank == stretch.output.rank == 5:
+        return None
+    (source,), groups = stretch.inputs, stretch.output.shape[1]
+    batch, heads, length, size = x.shape
+    fits = source.shape == (batch, groups, 1, length, size)
+    return source if fits and stretch.output.shape[2] * groups == heads else None

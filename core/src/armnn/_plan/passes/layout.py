@@ -147,7 +147,7 @@ def _on_source(node: Node, axes: Shape) -> Operator | None:
             return attrs.evolve(op, axis=axes[op.axis])
         case ops.Gather() if node.inputs[1].rank == 1:
             return attrs.evolve(op, axis=axes[op.axis])
-        case ops.LayerNorm() if axes[last] == last:
+        case ops.LayerNorm() | ops.RmsNorm() if axes[last] == last:
             return op
     return None
 

@@ -37,6 +37,13 @@ def reshaped(rewriter: Rewriter, x: Tensor, shape: Sequence[int]) -> Tensor:
     return x if x.shape == tuple(shape) else rewriter.apply(ops.Reshape(shape), x)
 
 
+def rearranged(rewriter: Rewriter, x: Tensor, axes: Sequence[int]) -> Tensor:
+    """`x` transposed, by a reshape if that moves no element."""
+    if reorders(x.shape, axes):
+        return transposed(rewriter, x, axes)
+    return reshaped(rewriter, x, [x.shape[axis] for axis in axes])
+
+
 def with_rank(rewriter: Rewriter, x: Tensor, rank: int) -> Tensor:
     """`x` with the leading axes that broadcasting would give it."""
     return reshaped(rewriter, x, (1,) * (rank - x.rank) + x.shape)

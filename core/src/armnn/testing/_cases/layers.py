@@ -1,5 +1,6 @@
 """Float layers: products, windows, reductions and detection."""
 
+import math
 from collections.abc import Iterator
 
 from armnn import ops
@@ -44,6 +45,16 @@ def _products() -> Iterator[Case]:
     yield single("each image, asymmetric", ops.RoundToBytes(1, asymmetric=True), _IMAGE)
     keys, mask = Given((2, 7, 48)), Given((2, 1, 1, 7))
     yield single("masked", ops.Attention(3, 0.25), Given((2, 5, 48)), keys, keys, mask)
+    query, cache, seen = Given((2, 5, 48)), Given((2, 2, 7, 8)), Given((2, 1, 5, 7), "bool")
+    grouped = ops.GroupedAttention(6, 0.25, fills=(-math.inf,), zero_nans=True)
+    yield single("two masks", grouped, query, Given((2, 7, 16)), cache, seen, mask)
+    causal = ops.GroupedAttention(6, 0.25, causal=True, window=3)
+    yield single(
+        "a window on a cache", causal, query, cache, cache, Given((2,), "int32", None, (0, 2))
+    )
+    angles = Given((1, 5, 12))
+    yield single("halves", ops.RotaryEmbedding(4), query, angles, angles)
+    yield single("interleaved, in part", ops.RotaryEmbedding(3, True), query, angles, angles)
     gates = (Fixed(shape, within=(-0.5, 0.5)) for shape in ((44, 37), (44, 11), (44,)))
     yield single("three steps", ops.Lstm(), _ROWS, *gates, Given((5, 11)), Given((5, 11)))
 
@@ -68,6 +79,7 @@ def _reductions() -> Iterator[Case]:
     yield single("middle axis", ops.Softmax(1, beta=0.5), _ROWS)
     yield single("last axis", ops.Softmax(log=True), _ROWS)
     yield single("last axis", ops.LayerNorm(), _ROWS, Fixed((37,)), Fixed((37,)))
+    yield single("last axis", ops.RmsNorm(), _ROWS, Fixed((37,)))
     yield single("last axis", ops.ArgReduce(), _ROWS)
     yield single("ties", ops.ArgReduce(1, largest=False), Given((3, 5, 37), "int32", within=(0, 2)))
     yield single("last axis", ops.TopK(count=4), _ROWS)

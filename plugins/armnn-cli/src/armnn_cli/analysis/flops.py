@@ -18,8 +18,8 @@ def count_flops(node: Node) -> int:
             return 2 * math.prod(inputs[0].shape[:-1]) * inputs[1].size
         case ops.MatMul():
             return 2 * result.size * inputs[0].shape[-1]
-        case ops.Attention():
-            return 2 * inputs[1].shape[1] * (inputs[0].size + result.size)
+        case ops.Attention() | ops.GroupedAttention():
+            return 2 * inputs[1].shape[-2] * (inputs[0].size + result.size)
         case ops.Lstm():
             return 2 * math.prod(inputs[0].shape[:2]) * (inputs[1].size + inputs[2].size)
     return 0

@@ -1,4 +1,4 @@
-"""Softmax and layer normalisation, over the rows of a dense matrix. Both may work in place."""
+"""Softmax, layer norm and RMS norm, over the rows of a dense matrix. All may work in place."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from armnn_cpuacc.jit.kernel import Call, kernel, staged
+from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import (
@@ -31,7 +31,6 @@ from armnn_cpuacc.native.program import Address
 class SoftmaxVariant:
     lanes: int
     log: bool = False
-    masked: bool = False
 
 
 class RowParameters(NamedTuple):
@@ -39,10 +38,9 @@ class RowParameters(NamedTuple):
     target: Word
     length: Word
     stride: Word
-    coefficient: float  # Softmax's beta, or layer normalisation's epsilon.
+    coefficient: float  # Softmax's beta, or a normalisation's epsilon.
     gain: Word = None
-    bias: Word = None  # Or softmax's mask.
-    bias_stride: Word = 0
+    bias: Word = None
 
 
 @kernel
@@ -50,11 +48,11 @@ def softmax_rows(v: SoftmaxVariant, p: RowParameters, begin: int, end: int) -> N
     whole = p.length - p.length % v.lanes
     for row in range(begin, end):
         source, target = p.source + row * p.stride, p.target + row * p.stride
-        mask, peaks = p.bias + row * p.bias_stride, _lowest(v)
+        peaks = _lowest(v)
         for column in range(0, whole, v.lanes):
-            peaks = _store_logits(v, p, source, mask, target, peaks, column, None)
+            peaks = _store_logits(v, p, source, target, peaks, column, None)
         if whole < p.length:
-            peaks = _store_logits(v, p, source, mask, target, peaks, whole, p.length - whole)
+            peaks = _store_logits(v, p, source, target, peaks, whole, p.length - whole)
         peak = _highest(peaks)
         sums = _zeros(v)
         for column in range(0, whole, v.lanes):
@@ -92,18 +90,13 @@ def _store_logits(
     v: SoftmaxVariant,
     p: RowParameters,
     source: Word,
-    mask: Word,
     target: Word,
     peaks: Value,
     column: Word,
     count: Word,
 ) -> Value:
     """A NaN may be missed as the peak. It still spoils the sum, and so the row."""
-    score = load(source + FLOAT * column, v.lanes, count=count)
-    if v.masked:
-        logit = fma(score, p.coefficient, load(mask + FLOAT * column, v.lanes, count=count))
-    else:
-        logit = score * p.coefficient
+    logit = load(source + FLOAT * column, v.lanes, count=count) * p.coefficient
     store(target + FLOAT * column, logit, count)
     return maximum(peaks, _only_first(count, logit, peaks))
 
@@ -136,12 +129,7 @@ def layer_norm_rows(v: RowFold, p: RowParameters, begin: int, end: int) -> None:
     for row in range(begin, end):
         source, target = p.source + row * p.stride, p.target + row * p.stride
         mean = _per_element(p, fold_row(v, source, p.length))
-        squares = _zeros(v)
-        for column in range(0, whole, v.lanes):
-            squares = _add_squares(v, source, mean, squares, column, None)
-        if whole < p.length:
-            squares = _add_squares(v, source, mean, squares, whole, p.length - whole)
-        scale = _inverse_deviation(p, squares)
+        scale = _inverse_deviation(p, _sum_squares(v, source, p.length, mean))
         for column in range(0, whole, v.lanes):
             _normalize(v, p, source, target, mean, scale, column, None)
         if whole < p.length:
@@ -151,6 +139,16 @@ def layer_norm_rows(v: RowFold, p: RowParameters, begin: int, end: int) -> None:
 @staged
 def _per_element(p: RowParameters, total: Word) -> Word:
     return total / p.length.astype(np.float32)
+
+
+@subroutine
+def _sum_squares(v: RowFold, source: int, length: int, mean: Value) -> Value:
+    whole, squares = length - length % v.lanes, _zeros(v)
+    for column in range(0, whole, v.lanes):
+        squares = _add_squares(v, source, mean, squares, column, None)
+    if whole < length:
+        squares = _add_squares(v, source, mean, squares, whole, length - whole)
+    return squares
 
 
 @staged
@@ -184,6 +182,32 @@ def _normalize(
     store(target + FLOAT * column, fma((x - mean) * scale, gain, bias), count)
 
 
+@kernel
+def rms_norm_rows(v: RowFold, p: RowParameters, begin: int, end: int) -> None:
+    whole = p.length - p.length % v.lanes
+    for row in range(begin, end):
+        source, target = p.source + row * p.stride, p.target + row * p.stride
+        scale = _inverse_deviation(p, _sum_squares(v, source, p.length, _zeros(v)))
+        for column in range(0, whole, v.lanes):
+            _rescale(v, p, source, target, scale, column, None)
+        if whole < p.length:
+            _rescale(v, p, source, target, scale, whole, p.length - whole)
+
+
+@staged
+def _rescale(
+    v: RowFold,
+    p: RowParameters,
+    source: Word,
+    target: Word,
+    scale: Value,
+    column: Word,
+    count: Word,
+) -> None:
+    x, gain = (load(row + FLOAT * column, v.lanes, count=count) for row in (source, p.gain))
+    store(target + FLOAT * column, x * scale * gain, count)
+
+
 def softmax(
     source: Rows,
     target: Address,
@@ -191,25 +215,23 @@ def softmax(
     length: int,
     beta: float,
     log: bool = False,
-    mask: Rows | None = None,
 ) -> Call:
-    """Return the call for the softmax of `beta * source + mask`. Both have the same stride."""
+    """Return the call for the softmax of `beta * source`. Both have the same stride."""
     parameters = RowParameters(source.address, target, length, source.stride, float(beta))
-    if mask:
-        parameters = parameters._replace(bias=mask.address, bias_stride=mask.stride)
-    variant = SoftmaxVariant(cpu().lanes, log, mask is not None)
+    variant = SoftmaxVariant(cpu().lanes, log)
     return softmax_rows(variant, parameters, units=rows, cycles=rows * (2 * length + 60))
 
 
-def layer_norm(
+def normalize(
     source: Address,
     target: Address,
     rows: int,
     length: int,
     epsilon: float,
     gain: Address,
-    bias: Address,
+    bias: Address | None = None,
 ) -> Call:
-    variant = RowFold.over(length, "sum")
+    """Return the call for a layer norm or, with no bias, an RMS norm."""
+    variant, norm = RowFold.over(length, "sum"), layer_norm_rows if bias else rms_norm_rows
     parameters = RowParameters(source, target, length, FLOAT * length, float(epsilon), gain, bias)
-    return layer_norm_rows(variant, parameters, units=rows, cycles=rows * (length / 2 + 60))
+    return norm(variant, parameters, units=rows, cycles=rows * (length // 2 + 60))

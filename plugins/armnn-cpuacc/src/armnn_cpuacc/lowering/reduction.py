@@ -102,9 +102,9 @@ def _softmax(layer: Layer) -> Sequence[Call]:
     return [*copy(source, turned), along_rows(turned, turned), *copy(turned, result)]
 
 
-@lowers(ops.LayerNorm, declines=needs_float32, in_place=lambda node: node.inputs[:1])
-def _layer_norm(layer: Layer) -> Sequence[Call]:
-    result, (source, gain, bias) = layer.result, map(layer.address, layer.inputs)
+@lowers(ops.LayerNorm, ops.RmsNorm, declines=needs_float32, in_place=lambda node: node.inputs[:1])
+def _normalize(layer: Layer) -> Sequence[Call]:
+    result, (source, *factors) = layer.result, map(layer.address, layer.inputs)
     length = result.shape[-1]
     rows, epsilon = result.size // length, layer.op.epsilon
-    return [normalization.layer_norm(source, result.address, rows, length, epsilon, gain, bias)]
+    return [normalization.normalize(source, result.address, rows, length, epsilon, *factors)]

@@ -1,6 +1,7 @@
 """The kernels for floats, integers and booleans. Importing a module registers its own."""
 
 from armnn_cpuref.kernels import (  # noqa: F401
+    attention,
     blocks,
     convolution,
     elementwise,

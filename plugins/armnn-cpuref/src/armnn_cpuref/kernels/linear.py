@@ -1,4 +1,4 @@
-"""Matrix products, and the transformer blocks made of them."""
+"""Matrix products."""
 
 import math
 from typing import cast
@@ -9,7 +9,6 @@ from armnn import ops
 from armnn.fixed_point import round_away
 from armnn.graph import Array, Node, Quantization
 from armnn_cpuref.kernels.elementwise import clamped
-from armnn_cpuref.kernels.reduction import softmax_function
 from armnn_cpuref.registry import if_quantized, kernel, never
 
 
@@ -64,14 +63,3 @@ def round_to_bytes(node: Node, x: Array) -> Array:
     scale = (high - low) / 255
     zero = round_away(-128 - low / scale)
     return np.asarray((round_away(x * (1 / scale) + zero).clip(-128, 127) - zero) * scale)
-
-
-@kernel(ops.Attention)
-def attention(node: Node, query: Array, key: Array, value: Array, *mask: Array) -> Array:
-    op = cast(ops.Attention, node.op)
-
-    def by_head(x: Array) -> Array:
-        return x.reshape(*x.shape[:2], op.heads, x.shape[2] // op.heads).swapaxes(1, 2)
-
-    scores = sum(mask, by_head(query) @ by_head(key).swapaxes(2, 3) * op.scale)
-    return np.asarray((softmax_function(ops.Softmax(), scores) @ by_head(value)).swapaxes(1, 2))

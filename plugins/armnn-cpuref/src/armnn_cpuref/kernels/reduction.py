@@ -83,6 +83,12 @@ def softmax(node: Node, x: Array) -> Array:
     return softmax_function(cast(ops.Softmax, node.op), x)
 
 
+@kernel(ops.RmsNorm)
+def rms_norm(node: Node, x: Array, gain: Array) -> Array:
+    power = np.square(x).mean(-1, keepdims=True)
+    return np.asarray(x / np.sqrt(power + cast(ops.RmsNorm, node.op).epsilon) * gain)
+
+
 @kernel(ops.LayerNorm)
 def layer_norm(node: Node, x: Array, gain: Array, bias: Array) -> Array:
     centred = x - x.mean(-1, keepdims=True)

@@ -23,7 +23,7 @@ from armnn_gpuacc.lowering.products import squeeze
 from armnn_gpuacc.lowering.products.nodes import is_depthwise
 from armnn_gpuacc.lowering.products.tile import Arithmetic
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS
-from armnn_gpuacc.operators import Block, is_float
+from armnn_gpuacc.operators import AnyAttention, Block, is_float
 
 # A depthwise convolution runs faster in its own kernel, so it is merged only where a launch costs
 # more than that gains. Merged, it is repeated for each tile of columns, and its channels are taken
@@ -146,10 +146,12 @@ def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor |
 
 def _join_projections(node: Node, rewriter: Rewriter) -> Tensor | None:
     """Self-attention's query, key and value come from one product instead of three."""
-    if not isinstance(node.op, ops.Attention) or not Block.of(node):
+    if not isinstance(node.op, AnyAttention) or not Block.of(node):
         return None
     layers = [p for x in node.inputs[:3] if (p := rewriter.sole_producer(x, ops.FullyConnected))]
     if len(layers) < 3 or not all(map(Block.of, layers)):
+        return None
+    if layers[0].output.shape[2] != layers[1].output.shape[2]:  # Heads share their keys.
         return None
     sources, weights, biases = zip(*(layer.inputs for layer in layers), strict=True)
     alike = len(set(sources)) == len({layer.op for layer in layers}) == 1

@@ -1,32 +1,76 @@
-// softmax(scale * query key^T + mask) value, without ever storing the scores.
+// softmax(masked(scale * query key^T)) value, without ever storing the scores.
 //
 // A work-group takes QUERIES queries of one head. It passes over the keys in blocks and keeps a
 // running softmax: the highest score so far, and sums weighted relative to it.
+//
+// MASKS(X) is X(number, type) for each mask. Its strides are those of batch, head, query and key.
 
-#ifdef MASK
-#define MASK_PARAMETER INPUT(MASK, mask),
-#define SEEK_MASK(batch, head) \
-    ADVANCE(mask, mask_offset + (batch) * s.mask_batch_stride + (head) * s.mask_head_stride)
-#define MASK_AT(row, k) \
-    LOAD_OR_ZERO(1, MASK, mask, (row) * s.mask_query_stride + (k) * s.mask_key_stride, (k) < s.keys)
+#define MASK_PARAMETER(i, type) INPUT(type, mask##i),
+#define SEEK_MASK(i, type) \
+    ADVANCE(mask##i, mask##i##_offset + batch * s.mask##i[0] + head * s.mask##i[1]);
+#define APPLY_MASK(i, type) \
+    score = mask_by_##type(score, mask##i + (query_index * s.mask##i[2] + k * s.mask##i[3]), k < stop, s.fill##i);
+
+INLINE float mask_by_float(float score, const global float *p, bool valid, float fill) {
+    return score + load_float1(p, valid);
+}
+INLINE float mask_by_half(float score, const global half *p, bool valid, float fill) {
+    return score + load_half1(p, valid);
+}
+INLINE float mask_by_uchar(float score, const global uchar *p, bool valid, float fill) {
+    return valid && *p ? score : fill;
+}
+
+#ifdef STARTS
+#define STARTS_PARAMETER INPUT(int, starts),
+#define FIRST_POSITION clamp(starts[starts_offset + batch], 0, s.keys - s.queries)
 #else
-#define MASK_PARAMETER
-#define SEEK_MASK(batch, head)
-#define MASK_AT(row, k) 0
+#define STARTS_PARAMETER
+#define FIRST_POSITION (s.keys - s.queries)
 #endif
 
-#define ATTENTION_PARAMETERS                                                 \
-    INPUT(QUERY, query), INPUT(KEY, key), INPUT(VALUE, value), MASK_PARAMETER \
-    OUTPUT(OUT, out), const Sizes s
+// The work-group's queries see no key before `begin`, and none from `stop` on.
+#ifdef CAUSAL
+#define FIND_KEYS                                                  \
+    const int start = FIRST_POSITION;                              \
+    const int begin = max(start + first_query(s) + 1 - s.window, 0); \
+    const int stop = start + min(first_query(s) + QUERIES, s.queries)
+#define IS_SEEN(query_index, k) ((uint)(start + (query_index) - (k)) < (uint)s.window)
+#else
+#define FIND_KEYS const int begin = 0, stop = s.keys
+#define IS_SEEN(query_index, k) ((k) < stop)
+#endif
+
+// With ZERO_NANS, a score that would make the row's weights NaN spoils only their total, and such a
+// row's share is 0.
+#ifdef ZERO_NANS
+#define SCREEN(total) if (!(score < INFINITY)) total = NAN, score = -INFINITY
+#define SHARE(part, total) ((total) > 0 ? (part) / (total) : 0)
+#else
+#define SCREEN(total)
+#define SHARE(part, total) ((part) / (total))
+#endif
+
+// Mask the variable `score`, which is that of the variables `query_index` and `k`.
+#define MASK_SCORE(total)                                    \
+    MASKS(APPLY_MASK)                                        \
+    score = IS_SEEN(query_index, k) ? score : -INFINITY;     \
+    SCREEN(total)
+
+#define ATTENTION_PARAMETERS                                    \
+    INPUT(QUERY, query), INPUT(KEY, key), INPUT(VALUE, value),  \
+    MASKS(MASK_PARAMETER) STARTS_PARAMETER OUTPUT(OUT, out), const Sizes s
 
 // Move every pointer to the first row of this work-group's head.
 #define SEEK_HEAD                                                                              \
     const int matrix = divide(get_group_id(0), s.query_blocks);                                \
     const int batch = divide(matrix, s.heads), head = modulo(matrix, s.heads);                 \
+    const int group = divide(head, s.group_heads);                                             \
     ADVANCE(query, query_offset + batch * s.queries * s.query_stride + head * KEY_SIZE);       \
-    ADVANCE(key, key_offset + batch * s.keys * s.key_stride + s.key_start + head * KEY_SIZE);  \
-    ADVANCE(value, value_offset + batch * s.keys * s.value_stride + s.value_start + head * VALUE_SIZE); \
+    ADVANCE(key, key_offset + s.key_start + batch * s.key_batch + group * s.key_head);         \
+    ADVANCE(value, value_offset + s.value_start + batch * s.value_batch + group * s.value_head); \
     ADVANCE(out, out_offset + batch * s.queries * s.out_stride + head * VALUE_SIZE);           \
-    SEEK_MASK(batch, head)
+    MASKS(SEEK_MASK)                                                                           \
+    FIND_KEYS
 
 INLINE int first_query(const Sizes s) { return modulo(get_group_id(0), s.query_blocks) * QUERIES; }

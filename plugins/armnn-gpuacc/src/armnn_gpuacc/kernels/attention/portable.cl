@@ -11,7 +11,7 @@ typedef FLOATS(WIDTH) Vector;
 #define STAGE(to, type, from, vectors, stride)                                     \
     for (uint i = get_local_id(0); i < BLOCK_KEYS * vectors; i += QUERIES * SLICES) { \
         const int row = block + i / vectors;                                       \
-        to[i] = LOAD_OR_ZERO(WIDTH, type, from, row * stride + i % vectors * WIDTH, row < s.keys); \
+        to[i] = LOAD_OR_ZERO(WIDTH, type, from, row * stride + i % vectors * WIDTH, row < stop); \
     }
 
 kernel __attribute__((reqd_work_group_size(QUERIES * SLICES, 1, 1)))
@@ -21,16 +21,16 @@ void attention(ATTENTION_PARAMETERS) {
     local float peaks[SLICES][QUERIES], totals[SLICES][QUERIES];
     SEEK_HEAD;
     const int lane = get_local_id(0) % QUERIES, slice = get_local_id(0) / QUERIES;
-    const int position = first_query(s) + lane, row = min(position, s.queries - 1);
-    query += row * s.query_stride;
-    out += row * s.out_stride;
+    const int position = first_query(s) + lane, query_index = min(position, s.queries - 1);
+    query += query_index * s.query_stride;
+    out += query_index * s.out_stride;
 
     Vector own[KEY_VECTORS], sums[VALUE_VECTORS];
     UNROLL for (int v = 0; v < KEY_VECTORS; v++) own[v] = LOAD(WIDTH, QUERY, query, v * WIDTH);
     UNROLL for (int v = 0; v < VALUE_VECTORS; v++) sums[v] = 0;
     float peak = -FLT_MAX, total = 0;
 
-    for (int block = 0; block < s.keys; block += BLOCK_KEYS) {
+    for (int block = begin; block < stop; block += BLOCK_KEYS) {
         barrier(CLK_LOCAL_MEM_FENCE);
         STAGE(keys, KEY, key, KEY_VECTORS, s.key_stride)
         STAGE(values, VALUE, value, VALUE_VECTORS, s.value_stride)
@@ -39,11 +39,12 @@ void attention(ATTENTION_PARAMETERS) {
         float scores[ITEM_KEYS];
         const float old_peak = peak;
         UNROLL for (int i = 0; i < ITEM_KEYS; i++) {
-            const int k = slice * ITEM_KEYS + i;
+            const int staged = slice * ITEM_KEYS + i, k = block + staged;
             Vector products = 0;
-            UNROLL for (int v = 0; v < KEY_VECTORS; v++) products += own[v] * keys[k * KEY_VECTORS + v];
-            const float score = dot(products, (Vector)s.scale) + MASK_AT(row, block + k);
-            scores[i] = block + k < s.keys ? score : -INFINITY;
+            UNROLL for (int v = 0; v < KEY_VECTORS; v++) products += own[v] * keys[staged * KEY_VECTORS + v];
+            float score = dot(products, (Vector)1) * s.scale;
+            MASK_SCORE(total);
+            scores[i] = score;
             peak = fmax(peak, scores[i]);
         }
         const float shrink = exp(old_peak - peak);
@@ -64,7 +65,7 @@ void attention(ATTENTION_PARAMETERS) {
     float highest = peak, grand_total = 0;
     UNROLL for (int i = 0; i < SLICES; i++) highest = fmax(highest, peaks[i][lane]);
     UNROLL for (int i = 0; i < SLICES; i++) grand_total += totals[i][lane] * exp(peaks[i][lane] - highest);
-    const float share = exp(peak - highest) / grand_total;
+    const float share = SHARE(exp(peak - highest), grand_total);
     for (int turn = 0; turn < SLICES; turn++) {
         if (turn == slice) {
             UNROLL for (int v = 0; v < VALUE_VECTORS; v++)

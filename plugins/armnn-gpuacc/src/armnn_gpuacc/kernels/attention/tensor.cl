@@ -34,10 +34,10 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
         own[c] = load_fragments(keys + AT(KEY_SIZE, warp_row + lane % 16, 2 * c + lane / 16));
 
     float sums[2][VALUE_SIZE / 4] = {0}, peaks[2] = {-FLT_MAX, -FLT_MAX}, totals[2] = {0};
-    for (int block = 0; block < s.keys; block += BLOCK_KEYS) {
+    for (int block = begin; block < stop; block += BLOCK_KEYS) {
         barrier(CLK_LOCAL_MEM_FENCE);
-        STAGE(keys, KEY, key, KEY_SIZE, s.key_stride, block, s.keys)
-        STAGE(values, VALUE, value, VALUE_SIZE, s.value_stride, block, s.keys)
+        STAGE(keys, KEY, key, KEY_SIZE, s.key_stride, block, stop)
+        STAGE(values, VALUE, value, VALUE_SIZE, s.value_stride, block, stop)
         barrier(CLK_LOCAL_MEM_FENCE);
 
         float scores[2][LANE_KEYS] = {0};
@@ -51,11 +51,13 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
         }
 
         UNROLL for (int i = 0; i < 2; i++) {
+            const int query_index = min(position + 8 * i, s.queries - 1);
             float peak = peaks[i];
             UNROLL for (int j = 0; j < LANE_KEYS; j++) {
                 const int k = block + column_of(lane, j);
-                const float score = scores[i][j] * s.scale + MASK_AT(min(position + 8 * i, s.queries - 1), k);
-                scores[i][j] = k < s.keys ? score : -INFINITY;
+                float score = scores[i][j] * s.scale;
+                MASK_SCORE(totals[i]);
+                scores[i][j] = score;
                 peak = fmax(peak, scores[i][j]);
             }
             peak = fmax(peak, exchange(peak, 1));
@@ -85,7 +87,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
     UNROLL for (int i = 0; i < 2; i++) {
         totals[i] += exchange(totals[i], 1);
         totals[i] += exchange(totals[i], 2);
-        const float share = 1 / totals[i];
+        const float share = SHARE(1, totals[i]);
         const int row = position + 8 * i;
         if (row >= s.queries) continue;
         UNROLL for (int j = 0; j < VALUE_SIZE / 4; j += 2)

@@ -25,16 +25,18 @@ from armnn_gpuacc.lowering.products.tile import Arithmetic
 
 _QUERIES, _ITEM_KEYS = 32, 8  # In portable.cl.
 _TENSOR_QUERIES, _TENSOR_ITEMS = 64, 128  # In tensor.cl.
+_NO_WINDOW = 2**30
 _LARGEST_HEAD = 128  # A work-item keeps a query and its result in registers.
 
 
 @attrs.frozen
 class Attention:
-    op: ops.Attention
+    op: ops.GroupedAttention
     query: Tensor
     key: Tensor
     value: Tensor
-    mask: Tensor | None
+    extras: tuple[Tensor, ...]
+    """The masks, and perhaps the starts."""
     output: Tensor
     joint: bool = False
     """The three are one tensor, in which they lie side by side."""
@@ -47,6 +49,12 @@ class Attention:
     def key_size(self) -> int:
         width = self.query.shape[2]
         return ((width - self.output.shape[2]) // 2 if self.joint else width) // self.op.heads
+
+    @property
+    def groups(self) -> int:
+        if self.joint:
+            return self.op.heads
+        return self.op.head_shapes(self.query, self.key, self.value)[0][1]
 
     def slice_counts(self, target: Target) -> list[int]:
         """Those that fit the device: none if the heads are too large."""
@@ -64,7 +72,7 @@ class Attention:
         # Slices cost merging: take the fewest that give each compute unit 8 warps.
         wanted = 8 * target.compute_units / self._work_groups(_QUERIES)
         counts = sorted(self.slice_counts(target), key=lambda count: abs(count - max(wanted, 2)))
-        shape = (*self.output.shape[:2], self.key.shape[1], self.op.heads, self.key_size)
+        shape = (*self.output.shape[:2], self.key.shape[-2], self.op.heads, self.key_size)
         problem = f"attention {storage_type(self.query)} {'x'.join(map(str, shape))}"
         ways: dict[str, Callable[[], tuple[Launch]]] = {}
         if Arithmetic.best(target) is Arithmetic.HALF and self._is_multiple_of(16):
@@ -88,44 +96,49 @@ class Attention:
         self, files: tuple[str, ...], geometry: dict[str, int], items: int, target: Target
     ) -> Launch:
         queries = geometry["QUERIES"]
-        key_start = self.key_size * self.op.heads if self.joint else 0
-        mask_shape = self.mask.shape if self.mask else (1, 1, 1, 1)
-        mask_axes = zip(
-            ("batch", "head", "query", "key"), mask_shape, dense_strides(mask_shape), strict=True
-        )
+        masks, starts = self.op.masks_and_starts(self.extras)
+        key_width = self.key_size * self.op.heads if self.joint else 0
         sizes = Sizes(
             {
                 "queries": self.query.shape[1],
-                "keys": self.key.shape[1],
+                "keys": self.key.shape[-2],
                 "heads": Divisor(self.op.heads),
+                "group_heads": Divisor(self.op.heads // self.groups),
                 "query_blocks": Divisor(ceil_div(self.query.shape[1], queries)),
                 "scale": float(self.op.scale),
+                "window": min(self.op.window or _NO_WINDOW, _NO_WINDOW),
                 "query_stride": self.query.shape[2],
-                "key_stride": self.key.shape[2],
-                "value_stride": self.value.shape[2],
+                **_layout("key", self.key, self.key_size, key_width),
+                **_layout("value", self.value, self.value_size, 2 * key_width),
                 "out_stride": self.output.shape[2],
-                "key_start": key_start,
-                "value_start": 2 * key_start,
-                **{f"mask_{axis}_stride": stride * (size > 1) for axis, size, stride in mask_axes},
+                **{f"mask{number}": _mask_strides(mask) for number, mask in enumerate(masks)},
+                **{
+                    f"fill{n}": float(fill or 0) for n, fill in enumerate(self.op.mask_fills(masks))
+                },
             }
         )
-        masks = {"MASK": self.mask} if self.mask else {}
-        tensors = {
-            "QUERY": self.query,
-            "KEY": self.key,
-            "VALUE": self.value,
-            **masks,
-            "OUT": self.output,
-        }
+        tensors = {"QUERY": self.query, "KEY": self.key, "VALUE": self.value, "OUT": self.output}
+        mask_types = ("uchar" if mask.dtype == bool else storage_type(mask) for mask in masks)
         defines = {
             **{name: storage_type(tensor) for name, tensor in tensors.items()},
             **geometry,
             "KEY_SIZE": self.key_size,
             "VALUE_SIZE": self.value_size,
+            "MASKS(X)": " ".join(f"X({number}, {name})" for number, name in enumerate(mask_types)),
+            "CAUSAL": bool(self.op.causal),
+            "STARTS": starts is not None,
+            "ZERO_NANS": bool(self.op.zero_nans),
         }
         parts = map(read_source, ("attention/head.h", *files))
         source = program(target, defines, sizes.declaration, *parts)
-        arguments: tuple[Argument, ...] = (*tensors.values(), sizes)
+        arguments: tuple[Argument, ...] = (
+            self.query,
+            self.key,
+            self.value,
+            *self.extras,
+            self.output,
+            sizes,
+        )
         return Launch(
             source, "attention", arguments, (self._work_groups(queries) * items,), (items,)
         )
@@ -133,3 +146,19 @@ class Attention:
     def _work_groups(self, queries_each: int) -> int:
         batch, queries, _ = self.output.shape
         return batch * self.op.heads * ceil_div(queries, queries_each)
+
+
+def _layout(name: str, tensor: Tensor, size: int, start: int) -> dict[str, int]:
+    """Where a key or value begins, and the strides of its sequences, heads and rows."""
+    strides = dense_strides(tensor.shape)
+    return {
+        f"{name}_start": start,
+        f"{name}_batch": strides[0],
+        f"{name}_head": strides[1] if tensor.rank == 4 else size,
+        f"{name}_stride": strides[-2],
+    }
+
+
+def _mask_strides(mask: Tensor) -> tuple[int, ...]:
+    axes = zip(mask.shape, dense_strides(mask.shape), strict=True)
+    return tuple(0 if size == 1 else stride for size, stride in axes)

@@ -67,11 +67,10 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
             return Product(rows, columns, node.output, _after_bias(block, op.clamp))
         case ops.MatMul():
             return _matrix_product(block, node.output, target)
-        case ops.Attention() as op:
-            query, key, value, *masks = block.operands
-            kernel = Attention(
-                op, query, key, value, next(iter(masks), None), node.output, block.joint
-            )
+        case ops.Attention() | ops.GroupedAttention() as op:
+            general = op.general if isinstance(op, ops.Attention) else op
+            query, key, value, *extras = block.operands
+            kernel = Attention(general, query, key, value, tuple(extras), node.output, block.joint)
             decline_if(not kernel.slice_counts(target), "its heads are too large for one kernel")
             return kernel
 

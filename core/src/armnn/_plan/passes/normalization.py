@@ -1,4 +1,4 @@
-"""Layer normalisation, spelt out in means and arithmetic."""
+"""Layer and RMS normalisation, spelt out in means and arithmetic."""
 
 import numpy as np
 
@@ -35,6 +35,25 @@ def recognize_layer_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
     return None
 
 
+def recognize_rms_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """`x / sqrt(mean(x * x) + epsilon)`, and then the gain that multiplies it."""
+    if node.op not in (MUL, DIV) or not is_float(node):
+        return None
+    root = UnaryKind.SQRT if node.op == DIV else UnaryKind.RSQRT
+    for x, other in [node.inputs] if node.op == DIV else either_way(node.inputs):
+        found = _mean_under_root(rewriter, other, root)
+        if found and inputs_of(rewriter, found[0], MUL) == (x, x):
+            absorb_between(rewriter, node, x)
+            gain = rewriter.constant(np.ones(x.shape[-1], x.dtype))
+            return rewriter.apply(ops.RmsNorm(found[1]), x, gain)
+        norm = rewriter.sole_producer(x, ops.RmsNorm) if node.op == MUL else None
+        if norm and other.is_constant and other.shape == x.shape[-1:]:
+            rewriter.absorb(norm)
+            gain = rewriter.apply(MUL, norm.inputs[1], other)
+            return rewriter.apply(norm.op, norm.inputs[0], gain)
+    return None
+
+
 def _as_scale_and_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
     """TensorFlow's `x * scale + (bias - mean * scale)`, with `scale = gain * rsqrt(...)`."""
     for scaled, shift in either_way(node.inputs):
@@ -57,19 +76,29 @@ def _statistics(
     rewriter: Rewriter, deviation: Tensor, root: UnaryKind
 ) -> tuple[Tensor, Tensor, float] | None:
     """(x, its mean, epsilon), if `deviation` is this root of x's variance plus epsilon."""
-    padded = inputs_of(rewriter, deviation, ops.Unary(root))
-    if not (padded and (shifted := shifting(rewriter.producer(padded[0])))):
+    if not (found := _mean_under_root(rewriter, deviation, root)):
         return None
-    variance, epsilon = shifted
-    row_mean = ops.Reduce(ops.ReduceKind.MEAN, (variance.rank - 1,), keep_dims=True)
-    if not (squares := inputs_of(rewriter, variance, row_mean)):
-        return None
-    operands = inputs_of(rewriter, squares[0], _SQUARED_DIFFERENCE)
-    if len(factors := set(inputs_of(rewriter, squares[0], MUL))) == 1:
+    squares, epsilon = found
+    operands = inputs_of(rewriter, squares, _SQUARED_DIFFERENCE)
+    if len(factors := set(inputs_of(rewriter, squares, MUL))) == 1:
         operands = inputs_of(rewriter, factors.pop(), SUB)
-    if operands and inputs_of(rewriter, operands[1], row_mean) == operands[:1]:
+    if operands and inputs_of(rewriter, operands[1], _row_mean(squares)) == operands[:1]:
         return operands[0], operands[1], epsilon
     return None
+
+
+def _mean_under_root(rewriter: Rewriter, y: Tensor, root: UnaryKind) -> tuple[Tensor, float] | None:
+    """(x, epsilon), if `y` is this root of the mean of x's rows plus epsilon."""
+    padded = inputs_of(rewriter, y, ops.Unary(root))
+    if not (padded and (shifted := shifting(rewriter.producer(padded[0])))):
+        return None
+    mean, epsilon = shifted
+    averaged = inputs_of(rewriter, mean, _row_mean(mean))
+    return (averaged[0], epsilon) if averaged else None
+
+
+def _row_mean(x: Tensor) -> ops.Reduce:
+    return ops.Reduce(ops.ReduceKind.MEAN, (x.rank - 1,), keep_dims=True)
 
 
 def _normalized(rewriter: Rewriter, x: Tensor, epsilon: float) -> Tensor:
