@@ -15,6 +15,7 @@ from armnn.graph.operator import Operator, as_tensors
 from armnn.graph.quantization import Quantization
 from armnn.graph.shapes import Array
 from armnn.graph.tensor import Tensor
+from armnn.sizes import open_sizes_in
 
 # Gives the function from a node's input arrays to its output arrays, or None if it has none.
 Evaluator: TypeAlias = Callable[[Node], Callable[..., Sequence[Array]] | None]
@@ -84,14 +85,14 @@ class Builder:
 
 
 def _fold(node: Node, evaluator: Evaluator) -> tuple[Tensor, ...] | None:
-    if all(output.size == 0 for output in node.outputs):
+    if all(output.is_empty and not output.is_open for output in node.outputs):
         return tuple(
             attrs.evolve(output, constant=Constant.of(np.empty(output.shape, output.dtype)))
             for output in node.outputs
         )
     sources = [tensor.constant for tensor in node.inputs if tensor.constant]
     is_fixed = len(sources) == len(node.inputs) and node.op.deterministic
-    if not is_fixed or (compute := evaluator(node)) is None:
+    if not is_fixed or list(open_sizes_in(node.op)) or (compute := evaluator(node)) is None:
         return None
     recipe = repr((node.op, [tensor.quantization for tensor in (*node.inputs, *node.outputs)]))
 

@@ -42,7 +42,7 @@ class Node:
 
 @attrs.frozen
 class Graph:
-    """Nodes in an order in which they can run. All shapes are static."""
+    """Nodes in an order in which they can run."""
 
     nodes: tuple[Node, ...]
     inputs: tuple[Tensor, ...]

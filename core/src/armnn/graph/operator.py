@@ -18,6 +18,9 @@ class Operator(ABC):
 
     # If not, its nodes are neither folded into constants nor merged with their like.
     deterministic: ClassVar[bool] = True
+    # Whether a plugin's operator or macro may be shown open sizes. If not, it sees integers, and
+    # there is a plan for each size of its inputs. The core's own operators all take them.
+    takes_open_sizes: ClassVar[bool] = False
 
     @property
     def label(self) -> str:

@@ -7,13 +7,14 @@ from typing import Any, Final, TypeAlias
 from numpy.typing import NDArray
 
 from armnn.errors import InvalidArgumentError
+from armnn.sizes import OpenSize, is_known_to_be, is_open
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 
 class _Unknown(int):
-    """A size that only a run will tell.
+    """A size that a network leaves unsaid. In a plan, it becomes a number or an `OpenSize`.
 
     It is to sizes what NaN is to floats: arithmetic gives it back and every comparison, `!=`
     included, is false. So one shape rule, written as "raise if known to be wrong", serves a
@@ -41,8 +42,14 @@ class _Unknown(int):
 UNKNOWN: Final[int] = _Unknown(-1)
 
 
+def as_size(size: int | None) -> int:
+    if type(size) is int or type(size) is OpenSize:
+        return size
+    return UNKNOWN if size is None or size is UNKNOWN else int(size)
+
+
 def as_shape(sizes: Iterable[int | None]) -> Shape:
-    return tuple(UNKNOWN if size is None or size is UNKNOWN else int(size) for size in sizes)
+    return tuple(map(as_size, sizes))
 
 
 def is_known(shape: Shape) -> bool:
@@ -58,10 +65,20 @@ def broadcast(*shapes: Shape) -> Shape:
     """The shape that NumPy's broadcasting gives."""
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
-        stretched = {size for size in sizes if size != 1}
-        if len(stretched) > 1:
-            raise InvalidArgumentError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
-        result.append(stretched.pop() if stretched else 1 if is_known(sizes) else UNKNOWN)
+        widest = 1
+        for size in sizes:
+            if size is UNKNOWN or is_known_to_be(size, 1):
+                continue
+            if is_known_to_be(widest, 1):
+                widest = size
+            elif size == widest:  # Asked first, so that equal open sizes may also be 1.
+                widest = size if is_open(widest) else widest
+            elif widest == 1:
+                widest = size
+            elif size != 1:
+                given = " and ".join(map(str, shapes))
+                raise InvalidArgumentError(f"shapes {given} do not broadcast")
+        result.append(UNKNOWN if is_known_to_be(widest, 1) and not is_known(sizes) else widest)
     return tuple(reversed(result))
 
 

@@ -11,9 +11,13 @@ from armnn.errors import InvalidArgumentError
 from armnn.graph.constant import Constant
 from armnn.graph.quantization import Quantization
 from armnn.graph.shapes import UNKNOWN, Array, Shape, as_shape, is_known
+from armnn.sizes import is_known_to_be, is_open
 
 if TYPE_CHECKING:
     from armnn.graph.node import Node
+
+
+_HAS_NO_SIZES = {"has_sizes": False}
 
 
 def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
@@ -28,14 +32,17 @@ class TensorInfo:
     shape: tuple[int | None, ...] | None
     dtype: np.dtype[Any]
     quantization: Quantization | None = None
+    # What the model calls each unknown size, or "". It is empty if none has a name.
+    dimension_names: tuple[str, ...] = attrs.field(default=(), eq=False, repr=False, kw_only=True)
 
 
 class ValueNeededError(InvalidArgumentError):
-    """Raised by `Tensor.value`. While a plan is traced, it ends the segment before that node."""
+    """Raised by `Tensor.value`. While a plan is traced, it ends the plan before that node."""
 
-    def __init__(self, tensor: "Tensor") -> None:
+    def __init__(self, tensor: "Tensor", *, as_sizes: bool = False) -> None:
         super().__init__(f"{tensor} must be a constant")
         self.tensor = tensor
+        self.as_sizes = as_sizes  # Whether open sizes will do.
 
 
 @attrs.define(eq=False, repr=False)
@@ -44,11 +51,15 @@ class Tensor:
 
     shape: Shape = attrs.field(converter=as_shape)
     dtype: np.dtype[Any] = attrs.field(converter=as_dtype)
-    quantization: Quantization | None = None
+    quantization: Quantization | None = attrs.field(default=None, metadata=_HAS_NO_SIZES)
     name: str = ""
     constant: Constant | None = attrs.field(default=None, kw_only=True)
     # The node that was folded into `constant`, for passes that look through folding.
-    origin: "Node | None" = attrs.field(default=None, kw_only=True)
+    origin: "Node | None" = attrs.field(default=None, kw_only=True, metadata=_HAS_NO_SIZES)
+    # Of a small integer tensor whose values are open sizes, such as a shape: those, row-major.
+    contents: tuple[int, ...] | None = attrs.field(default=None, kw_only=True)
+    # As in `TensorInfo`. Only a network's inputs and outputs have them.
+    dimension_names: tuple[str, ...] = attrs.field(default=(), kw_only=True, metadata=_HAS_NO_SIZES)
     # False for what a model file leaves wholly open. `shape` then means nothing.
     has_rank: bool = attrs.field(default=True, kw_only=True)
 
@@ -81,20 +92,46 @@ class Tensor:
         return self.has_rank and is_known(self.shape)
 
     @property
+    def is_open(self) -> bool:
+        """Whether its shape may differ from run to run of a plan."""
+        return is_open(*self.shape)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no elements in any run. Unlike `size == 0`, this records no guard."""
+        return any(is_known_to_be(size, 0) for size in self.shape)
+
+    @property
     def is_constant(self) -> bool:
         return self.constant is not None
 
     @property
     def value(self) -> Array:
-        """The contents of a constant."""
-        if self.constant is None:
+        """The elements of a constant. Reading `contents` so pins them."""
+        if self.constant is not None:
+            return self.constant.read()
+        if self.contents is None:
             raise ValueNeededError(self)
-        return self.constant.read()
+        return np.array([int(size) for size in self.contents], self.dtype).reshape(self.shape)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The elements, row-major, for use as sizes or positions. Unlike `value`, they stay open."""
+        if self.contents is not None:
+            return list(self.contents)
+        if self.constant is None and self.dtype.kind in "iu":
+            raise ValueNeededError(self, as_sizes=True)
+        return [int(element) for element in self.value.ravel().tolist()]
 
     @property
     def info(self) -> TensorInfo:
         shape = tuple(None if size is UNKNOWN else size for size in self.shape)
-        return TensorInfo(shape if self.has_rank else None, self.dtype, self.quantization)
+        return TensorInfo(
+            shape if self.has_rank else None,
+            self.dtype,
+            self.quantization,
+            dimension_names=self.dimension_names,
+        )
 
     def like(self, shape: Shape | None = None) -> "Tensor":
         """A new tensor of this element type, and of this shape unless another is given."""
