@@ -13,7 +13,7 @@ import armnn
 
 x = np.ones(2**18, np.float32)  # Enough for CpuAcc to share it out.
 stateless = armnn.Network()
-stateless.output("y", stateless.relu(stateless.input("x", (None,))))
+stateless.output("y", stateless.relu(stateless.input("x", None)))
 stateful = armnn.Network()
 total = stateful.variable(np.zeros_like(x))
 added = stateful.add(total, stateful.input("x", x.shape))
@@ -85,7 +85,7 @@ def test_a_child_plans_though_its_parent_was_planning():
         configure = CpuRef.configure_node
         def plan(stick):
             CpuRef.configure_node = stick
-            session.run(x[:3])
+            session.run(x.reshape(2, -1))
         stall(plan)
         CpuRef.configure_node = configure
         in_a_child(session)

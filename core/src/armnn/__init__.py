@@ -2,7 +2,7 @@
 
 from armnn._load.optimized import OptimizedNetwork
 from armnn._plan.placement import Placement
-from armnn._run.reports import LayerEvent, MemoryBlock, MemoryReport
+from armnn._run.reports import LayerEvent, MemoryBlock, MemoryReport, PlanReport
 from armnn._run.session import Session
 from armnn._runtime import BackendInfo, Runtime, load, optimize, read_model
 from armnn._saved.writer import save_network
@@ -44,6 +44,7 @@ __all__ = [
     "Network",
     "OptimizedNetwork",
     "Placement",
+    "PlanReport",
     "Quantization",
     "Runtime",
     "Session",

@@ -13,6 +13,7 @@ from armnn._load.reading import Source, read
 from armnn._plan.backends import blaming, default_order, start_backend
 from armnn._plan.options import LimitsLike, Options, Settings, as_limits
 from armnn._run.session import Session
+from armnn._saved.reader import SavedNetworkReader
 from armnn.backend import GraphConfig
 from armnn.errors import ArmnnError, InvalidArgumentError
 from armnn.graph import Limits, refuse_if
@@ -135,7 +136,7 @@ def read_model(
     """Read a path or bytes. The format is told from the content."""
     registry = runtime._registry if runtime else Registry()
     options = ReadOptions(signature, as_limits(limits) or Limits(), registry.operators)
-    return read(source, options, registry)
+    return read(source, options, registry, SavedNetworkReader())
 
 
 def optimize(

@@ -1,14 +1,16 @@
-"""A network with its backends chosen, and its first segment scheduled if its shapes allow."""
+"""A network with its backends chosen, and its first plan drafted if its shapes allow."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
 from armnn._plan.backends import Backends
+from armnn._plan.entry import Entry
+from armnn._plan.networks import graph_of, unimplemented
 from armnn._plan.options import Options, Settings
-from armnn._plan.outline import Outline
 from armnn._plan.placement import Placement, unsupported
-from armnn._plan.segment import Segment, Specializer, signature
+from armnn._plan.plan import Plan
+from armnn._plan.planner import Planner
 from armnn.errors import InvalidArgumentError, LimitError
 from armnn.graph import UNKNOWN, Shape, Tensor, TensorInfo, refuse_if
 from armnn.graph.shapes import is_known
@@ -16,7 +18,7 @@ from armnn.memory import ICustomAllocator
 from armnn.network import Network
 from armnn.plugin import Registry
 
-_TRIAL_SIZES = (1, 64)  # For unknown dimensions: a batch or a length, then an image's side.
+_TRIAL_SIZES = (64, 1)  # For unknown sizes other than the batch's.
 
 
 class OptimizedNetwork:
@@ -37,57 +39,63 @@ class OptimizedNetwork:
         settings = Settings.of(options)
         self._recipe = network.snapshot(), preferences, options
         self._registry = registry
-        self._outline = Outline(network)
         self._initial_state = [variable.initial for variable in network.variables]
+        self._working_memory = settings.working_memory
         inputs = reshaped(network.inputs, settings.input_shapes)
+        arguments = [*inputs.values(), *network.arguments[len(inputs) :]]
         self._is_static = all(tensor.is_static for tensor in inputs.values())
-        self._specializer = Specializer(
+        source = network.source if self._is_static and not settings.input_shapes else ""
+        self._start = Entry.start(graph_of(network), arguments, source)
+        self._planner = Planner(
             Backends(preferences, registry, allocators, settings),
             settings.limits or network.limits,
             registry.evaluator,
-            network.source if self._is_static and not settings.input_shapes else "",
         )
-        self._known: dict[Hashable, Segment] = {}
         # Arguments like those that a run will probably bring, for loading to prepare for.
         self._likely: list[Tensor] | None = None
-        first = self._first_segment([*inputs.values(), *network.arguments[len(inputs) :]])
-        if refused := list(self._outline.unimplemented(self._specializer.limits)):
+        self._draft = first = self._first_plan(arguments)
+        if refused := list(unimplemented(self._start.graph, self._planner.limits)):
             raise unsupported(refused)
 
-        self.placement: tuple[Placement, ...] = first.placements if first else ()
+        self.placement: tuple[Placement, ...] = first.placements_at(first.example) if first else ()
         self.inputs: dict[str, TensorInfo] = {name: each.info for name, each in inputs.items()}
         self.outputs: dict[str, TensorInfo] = {
             name: each.info for name, each in network.outputs.items()
         }
-        if first and first.is_last and self._is_static:
-            for (name, info), traced in zip(self.outputs.items(), first.results, strict=False):
+        if first and first.next is None and self._is_static:
+            for (name, info), (_, traced) in zip(self.outputs.items(), first.results, strict=False):
                 self.outputs[name] = attrs.evolve(info, shape=traced.shape, dtype=traced.dtype)
         elif settings.input_shapes:  # The file's own output shapes may no longer hold.
             for name, info in self.outputs.items():
                 unknown = info.shape and (None,) * len(info.shape)
                 self.outputs[name] = attrs.evolve(info, shape=unknown)
 
-    def _first_segment(self, arguments: Sequence[Tensor]) -> Segment | None:
+    def _first_plan(self, arguments: Sequence[Tensor]) -> Plan | None:
         """With unknown sizes, try likely ones, so that what cannot run is refused at once."""
         if not all(tensor.has_rank for tensor in arguments):
             return None
-        for size in _TRIAL_SIZES:
-            stand_ins = [
-                Tensor([size if each is UNKNOWN else each for each in tensor.shape], tensor.dtype)
-                for tensor in arguments
-            ]
-            values = dict(zip(self._outline.arguments, stand_ins, strict=True))
+        only_batch_is_unknown = all(is_known(each.shape[1:]) for each in arguments)
+        for size in _TRIAL_SIZES[::-1] if only_batch_is_unknown else _TRIAL_SIZES:
+            batch = size if only_batch_is_unknown else 1
+            stand_ins = [_stand_in(tensor, batch, size) for tensor in arguments]
             try:
-                segment = self._specializer.segment(self._outline, 0, values)
+                plan = self._planner.plan(self._start, stand_ins)
             except (InvalidArgumentError, LimitError):
                 if self._is_static:
                     raise
             else:
-                self._known[signature(0, stand_ins)] = segment
-                if size == 1 and all(is_known(each.shape[1:]) for each in arguments):
+                if only_batch_is_unknown and batch == 1:
                     self._likely = stand_ins
-                return segment
+                return plan
         return None
+
+
+def _stand_in(tensor: Tensor, batch: int, size: int) -> Tensor:
+    sizes = [
+        (size if axis else batch) if each is UNKNOWN else each
+        for axis, each in enumerate(tensor.shape)
+    ]
+    return Tensor(tuple(sizes), tensor.dtype)
 
 
 def reshaped(inputs: Mapping[str, Tensor], shapes: Mapping[str, Shape]) -> dict[str, Tensor]:

@@ -4,7 +4,6 @@ import os
 import re
 from typing import TypeAlias
 
-from armnn._saved.reader import SavedNetworkReader
 from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError
 from armnn.network import Network
 from armnn.plugin import Registry
@@ -40,12 +39,13 @@ _LOOKALIKES = {
 }
 
 
-def read(source: Source, options: ReadOptions, registry: Registry) -> Network:
+def read(source: Source, options: ReadOptions, registry: Registry, own: IModelReader) -> Network:
+    """`own` reads saved networks, and is asked before the plugins' readers."""
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         raise InvalidArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     file = ModelFile(source)
     try:
-        network = _reader_for(file, registry).read(file, options)
+        network = _reader_for(file, registry, own).read(file, options)
     except ArmnnError:
         raise
     except Exception as error:
@@ -59,9 +59,9 @@ def read(source: Source, options: ReadOptions, registry: Registry) -> Network:
     return network
 
 
-def _reader_for(file: ModelFile, registry: Registry) -> IModelReader:
+def _reader_for(file: ModelFile, registry: Registry, own: IModelReader) -> IModelReader:
     faults = ""
-    for reader in (SavedNetworkReader(), *registry.readers.values()):
+    for reader in (own, *registry.readers.values()):
         try:
             if reader.recognizes(file):
                 return reader

@@ -102,6 +102,19 @@ class Backends:
     def is_device(self, name: str) -> bool:
         return self.space(name) != HOST
 
+    def takes_open_sizes(self, name: str) -> bool:
+        """Each class says so for itself: a subclass of one that does may expect integers."""
+        return bool(vars(type(self.ready[name])).get("takes_open_sizes"))
+
+    def why_sizes_are_fixed(self) -> str:
+        """What keeps every plan from having open sizes, if anything does."""
+        if not any(map(self.takes_open_sizes, self.ready)):
+            return f"{next(iter(self.ready))} takes no open sizes"
+        for name in self.allocators:
+            if not self.is_device(name) and not self.takes_open_sizes(name):
+                return f"{name} holds the host's memory, and takes no open sizes"
+        return ""
+
     def _report_absences(
         self, registry: Registry, allocators: Mapping[str, ICustomAllocator]
     ) -> None:

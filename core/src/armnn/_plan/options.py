@@ -12,6 +12,7 @@ from armnn.errors import InvalidArgumentError
 from armnn.graph import Limits, Shape, refuse_if
 
 _MOST_THREADS = 1024
+_WORKING_MEMORY = 512 * 2**20
 
 LimitsLike: TypeAlias = Limits | Mapping[str, int] | None
 
@@ -25,6 +26,7 @@ class Options(TypedDict, total=False):
     backend_options: Mapping[str, Mapping[str, Any]] | None
     input_shapes: Mapping[str, Sequence[int]] | None
     limits: LimitsLike
+    working_memory: int | None
 
 
 @attrs.frozen
@@ -33,6 +35,7 @@ class Settings:
     backend_options: Mapping[str, Mapping[str, Any]]
     input_shapes: Mapping[str, Shape]
     limits: Limits | None
+    working_memory: int
 
     @classmethod
     def of(cls, options: Options) -> Self:
@@ -61,6 +64,7 @@ class Settings:
             },
             {name: _shape(name, shape) for name, shape in shapes.items()},
             as_limits(options.get("limits")),
+            _working_memory(options.get("working_memory")),
         )
 
 
@@ -89,6 +93,14 @@ def _threads(count: object) -> int:
             f"CPU; got {count!r}"
         )
     return int(count)
+
+
+def _working_memory(size: object) -> int:
+    if size is None:
+        return _WORKING_MEMORY
+    if not isinstance(size, Integral) or int(size) < 0:
+        raise InvalidArgumentError(f"working_memory must be a number of bytes, got {size!r}")
+    return int(size)
 
 
 def _mapping(value: object, name: str) -> dict[str, Any]:

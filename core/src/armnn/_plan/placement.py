@@ -9,6 +9,12 @@ from armnn._plan.backends import Backends, blaming
 from armnn.errors import UnsupportedError
 from armnn.graph import Builder, Evaluator, Graph, Node, Tensor
 from armnn.graph.operator import as_tensors
+from armnn.sizes import Binding, open_sizes_in
+from armnn.sizes._guards import Guards
+
+
+class FixedSizesError(Exception):
+    """A backend that takes no open sizes would take a node that has some."""
 
 
 @attrs.frozen
@@ -35,10 +41,13 @@ def unsupported(refused: Iterable[tuple[Node, str]]) -> UnsupportedError:
 
 
 class Placer:
-    def __init__(self, backends: Backends, evaluator: Evaluator) -> None:
+    def __init__(self, backends: Backends, evaluator: Evaluator, guards: Guards) -> None:
         self.placements: list[Placement] = []
         self.refused: list[tuple[Node, str]] = []
-        self._backends, self._evaluator = backends, evaluator
+        # The nodes with open sizes that were turned down at their example's sizes, and by whom.
+        self.declined: list[tuple[str, Node]] = []
+        self._backends, self._evaluator, self._guards = backends, evaluator, guards
+        self._example = Binding(guards.symbols, [symbol.example for symbol in guards.symbols])
         self._replacements: dict[Tensor, Tensor] = {}
 
     def place(self, graph: Graph) -> Graph:
@@ -62,9 +71,17 @@ class Placer:
         self.refused.append((node, "; ".join(reasons)))
 
     def _objection(self, name: str, node: Node) -> str:
+        self._guards.cause = node
+        must_fix = not self._backends.takes_open_sizes(name) and list(open_sizes_in(node))
         with blaming(name, node):
-            status = self._backends.ready[name].validate_node(node)
-            return "" if status else status.reason
+            shown = self._example.evaluate(node) if must_fix else node
+            status = self._backends.ready[name].validate_node(shown)
+            objection = "" if status else status.reason
+        if must_fix and not objection:
+            raise FixedSizesError(f"{name} runs {node}, and takes no open sizes")
+        if must_fix:
+            self.declined.append((name, node))
+        return objection
 
     def _place_in_parts(self, name: str, node: Node) -> bool:
         """Break a composite up, if this backend then takes some of it."""

@@ -46,7 +46,7 @@ _REDUCTIONS: Mapping[str, Callable[[int, int], int]] = {
 
 
 def fold_sizes(node: Node, builder: Builder) -> Tensor | None:
-    """The node's output as a `Sizes` or a constant, if its inputs are such and its rule is known."""
+    """The node's output as a `Sizes` or a constant, where its inputs are such too."""
     if not any(tensor.contents for tensor in node.inputs) or len(node.outputs) > 1:
         return None
     output = node.output

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from armnn import ops
@@ -9,6 +10,7 @@ from armnn._plan.backends import Backends, blaming
 from armnn._plan.transfers import Transfer
 from armnn.backend import HOST, View
 from armnn.graph import Graph, Node, Shape, Tensor
+from armnn.sizes import is_known_to_be, open_sizes_in
 
 
 class Alias(NamedTuple):
@@ -21,7 +23,10 @@ class Alias(NamedTuple):
 
 
 class Storage:
-    """`aliases` has each parent before its parts. `nodes` are those that still have to run."""
+    """`aliases` has each parent before its parts. `nodes` are those that still have to run.
+
+    `lifetimes` has the first and last step of each intermediate tensor that is not an alias.
+    """
 
     def __init__(self, graph: Graph, homes: Mapping[Tensor, str], backends: Backends) -> None:
         self.aliases: dict[Tensor, Alias] = {}
@@ -42,9 +47,23 @@ class Storage:
             else:
                 self._work_in_place(node, step)
         self.nodes = tuple(node for node in graph.nodes if node not in skipped)
+        self.lifetimes = self._lifetimes()
 
     def root(self, tensor: Tensor) -> Tensor:
         return self.aliases[tensor].root if tensor in self.aliases else tensor
+
+    def _lifetimes(self) -> dict[Tensor, tuple[int, int]]:
+        lifetimes: dict[Tensor, tuple[int, int]] = {}
+        for _, group in groupby(enumerate(self.nodes), lambda entry: entry[1].backend):
+            partition = list(group)
+            for step, node in partition:
+                # A copy is sure to be over only when its device is waited for.
+                end = partition[-1][0] if isinstance(node.op, Transfer) else step
+                for root in map(self.root, (*node.inputs, *node.outputs)):
+                    if not root.is_constant and root not in self._ports:
+                        first, last = lifetimes.get(root, (step, end))
+                        lifetimes[root] = first, max(last, end)
+        return lifetimes
 
     def _produce_in_destination(self, node: Node) -> bool:
         if isinstance(node.op, ops.Reshape):
@@ -63,7 +82,7 @@ class Storage:
         if isinstance(node.op, ops.Reshape):
             return self._share({node.output: None}, node.inputs[0])
         if isinstance(node.op, ops.Slice) and set(node.op.steps) <= {1}:
-            coords = tuple(taken.start for taken in node.op.ranges(node.inputs[0]))
+            coords = tuple(span.start for span in node.op.spans(node.inputs[0]))
             return self._share({node.output: coords}, node.inputs[0])
         return False
 
@@ -78,7 +97,8 @@ class Storage:
             if (
                 not root.is_constant
                 and root not in self._ports
-                and root.nbytes == tensor.nbytes == output.nbytes
+                and is_known_to_be(root.nbytes, output.nbytes)
+                and is_known_to_be(tensor.nbytes, output.nbytes)
                 and self._last_use[root] == step
                 and all(other is tensor or self.root(other) is not root for other in node.inputs)
             ):
@@ -99,7 +119,7 @@ class Storage:
                 or not self._is_free(part)
                 or part.quantization != parent.quantization
                 or (coords is None and not whole.is_dense)
-                or not all(self._accepts(user, part, view) for user in self._users[part])
+                or not all(self._accepts(user, part, view, parent) for user in self._users[part])
             ):
                 return False
             aliases[part] = Alias(parent, coords, self.root(parent), view)
@@ -112,9 +132,13 @@ class Storage:
         taken = tensor in self.aliases or tensor in self._parents or tensor in self._ports
         return not taken and not tensor.is_constant
 
-    def _accepts(self, node: Node, tensor: Tensor, view: View) -> bool:
+    def _accepts(self, node: Node, tensor: Tensor, view: View, parent: Tensor) -> bool:
         if isinstance(node.op, Transfer):
-            return self._homes[tensor] == HOST or view == View.whole(tensor.shape)
+            is_whole = view.is_dense and is_known_to_be(view.offset, 0)
+            return self._homes[tensor] == HOST or is_whole
+        is_open = self.root(parent).is_open or list(open_sizes_in(view))
+        if is_open and not self._backends.takes_open_sizes(node.backend):
+            return False
         with blaming(node.backend, node):
             return self._backends.ready[node.backend].accepts_view(node, tensor, view)
 

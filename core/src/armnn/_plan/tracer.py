@@ -1,59 +1,79 @@
-"""Specialising a network for the shapes that arrive, as far as it can be without running."""
+"""Copying a network for the shapes that arrive, as far as it can be without running."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import Any
 
 import attrs
 import numpy as np
 
-from armnn._plan.outline import Outline
+from armnn import ops
+from armnn._plan.entry import Argument, Dimensions
+from armnn._plan.size_folding import MOST_SIZES, fold_sizes
 from armnn.errors import ArmnnError, InvalidArgumentError, UnsupportedError
-from armnn.graph import Constant, Evaluator, Limits, Node, Shape, Tensor, refuse_if
+from armnn.graph import Constant, Evaluator, Graph, Limits, Node, Operator, Tensor, refuse_if
 from armnn.graph.operator import as_tensors
 from armnn.graph.tensor import ValueNeededError
 from armnn.network import ControlFlow, Macro, Network
 from armnn.network.control_flow import NotInlinableError
+from armnn.sizes import open_sizes_in
+from armnn.sizes._unknowns import Unknowns
 
 _SHAPE_LIKE = 16  # An integer input with no more elements may well be a size or a switch.
+_LARGEST_SIZE = 2**48
 
 
-class Shaped(Protocol):
-    @property
-    def shape(self) -> Shape: ...
-
-    @property
-    def dtype(self) -> np.dtype[np.generic]: ...
+class SizesPinnedError(Exception):
+    """An operator takes no open sizes. Those that reach it are pinned now, so trace again."""
 
 
 @attrs.frozen
-class Ending:
-    """Why a trace stopped before the node at `position`."""
+class Stop:
+    """Why a trace ended before the node at `position`."""
 
     position: int
-    pinned: Sequence[Tensor] = ()  # Their values decide what comes next.
-    driven: bool = False  # The node is control flow that only a run can follow.
+    pinned: Sequence[Tensor] = ()  # What follows needs their values.
+    as_sizes: Sequence[Tensor] = ()  # It needs theirs too, but may leave them open.
+    is_control_flow: bool = False  # The node is a branch or a loop that only a run can follow.
 
 
 class Tracer(Network):
-    """Copies a network's nodes with static shapes, expanding macros and folding constants."""
+    """Copies a network's nodes, expanding macros and folding constants and sizes.
 
-    def __init__(
-        self, values: Mapping[Tensor, Shaped], limits: Limits, evaluator: Evaluator
-    ) -> None:
+    Without `unknowns`, every size is fixed.
+    """
+
+    def __init__(self, limits: Limits, evaluator: Evaluator, unknowns: Unknowns | None) -> None:
         super().__init__(limits=limits, evaluator=evaluator)
-        self.starts = {tensor: self._stand_in(tensor, value) for tensor, value in values.items()}
-        self.copies = dict(self.starts)
+        self.starts: dict[Tensor, Tensor] = {}  # The copies of the arguments.
+        self.copies: dict[Tensor, Tensor] = {}
         self.refused: dict[Node, str] = {}
+        self._unknowns = unknowns
         self._depth = self._expansions = 0
 
-    def trace(self, outline: Outline, start: int) -> Ending:
+    def add_argument(self, argument: Argument, value: Any) -> None:
+        shape = self._open(value.shape, argument.dimensions(value), 0, _LARGEST_SIZE)
+        copy = Tensor(shape, value.dtype, argument.tensor.quantization, argument.tensor.name)
+        self.limits.check("tensor_bytes", copy.nbytes, repr(copy))
+        if isinstance(value, Constant):
+            copy = attrs.evolve(copy, constant=value)
+        elif argument.contents:
+            info = np.iinfo(value.dtype)
+            sizes = self._open(value.ravel().tolist(), argument.contents, info.min, info.max)
+            copy = ops.Sizes.tensor(self, sizes, value.shape, value.dtype)
+        elif copy.is_empty and not copy.is_open:
+            copy = attrs.evolve(copy, constant=Constant.of(np.empty(copy.shape, copy.dtype)))
+        self.starts[argument.tensor] = self.copies[argument.tensor] = copy
+
+    def trace(self, graph: Graph, start: int) -> Stop:
         lost: set[Tensor] = set()  # What follows from a refused node, and so has no shape.
-        for position in range(start, len(outline.nodes)):
-            original = outline.nodes[position]
+        for position in range(start, len(graph.nodes)):
+            original = graph.nodes[position]
             if not lost.isdisjoint(original.inputs):
                 lost.update(original.outputs)
                 continue
             node = original.substitute(self.copies)
+            if self._unknowns:
+                self._unknowns.guards.cause = original
             try:
                 self._record(original, self._copy(node))
             except UnsupportedError as error:
@@ -62,24 +82,27 @@ class Tracer(Network):
                     lost.update(original.outputs)
             except ValueNeededError as error:
                 if not self.refused:
-                    return self._await(error.tensor, original, start, position)
+                    return self._await(error, original, start, position)
                 lost.update(original.outputs)
             except NotInlinableError:
-                return Ending(position, driven=True)
+                return Stop(position, is_control_flow=True)
             except ArmnnError:
                 if not self.refused:  # After a refusal, shapes are only the file's guesses.
                     raise
                 lost.update(original.outputs)
-        return Ending(len(outline.nodes))
+        return Stop(len(graph.nodes))
 
-    def _stand_in(self, tensor: Tensor, value: Shaped) -> Tensor:
-        copy = Tensor(value.shape, value.dtype, tensor.quantization, tensor.name)
-        self.limits.check("tensor_bytes", copy.nbytes, repr(copy))
-        if isinstance(value, Constant):
-            return attrs.evolve(copy, constant=value)
-        if not copy.size:
-            return attrs.evolve(copy, constant=Constant.of(np.empty(copy.shape, copy.dtype)))
-        return copy
+    def append(self, node: Node) -> tuple[Tensor, ...]:
+        folded = fold_sizes(node, self)
+        return super().append(node) if folded is None else (folded,)
+
+    def _open(self, sizes: Sequence[int], dimensions: Dimensions, low: int, high: int) -> list[int]:
+        if self._unknowns is None:
+            return list(sizes)
+        return [
+            self._unknowns.size(dimension, size, low, high) if dimension else size
+            for size, dimension in zip(sizes, dimensions, strict=True)
+        ]
 
     def _record(self, original: Node, outputs: Sequence[Tensor]) -> None:
         for tensor, copy in zip(original.outputs, outputs, strict=True):
@@ -87,6 +110,10 @@ class Tracer(Network):
             self.copies[tensor] = copy
 
     def _copy(self, node: Node) -> tuple[Tensor, ...]:
+        unwanted = [] if _takes_open_sizes(node.op) else list(open_sizes_in(node.inputs))
+        if self._unknowns and unwanted:
+            self._unknowns.pin(unwanted)
+            raise SizesPinnedError
         if not isinstance(node.op, Macro):
             return super()._copy(node)
         self._expansions += 1
@@ -98,7 +125,7 @@ class Tracer(Network):
             results = as_tensors(node.op.expand(self, *node.inputs))[: len(node.outputs)]
             count = sum(isinstance(result, Tensor) for result in results)
             refuse_if(count < len(node.outputs), f"it has {count} outputs, not {len(node.outputs)}")
-        except (ValueNeededError, NotInlinableError):
+        except (ValueNeededError, NotInlinableError, SizesPinnedError):
             raise
         except Exception as error:
             if isinstance(error, ArmnnError) and not isinstance(error, InvalidArgumentError):
@@ -109,19 +136,39 @@ class Tracer(Network):
             self._depth -= 1
         return results
 
-    def _await(self, needed: Tensor, original: Node, start: int, position: int) -> Ending:
-        """End the trace where the value of `needed` can be had."""
+    def _await(self, need: ValueNeededError, original: Node, start: int, position: int) -> Stop:
+        """End the trace where the value that `original` needs can be had."""
         producers = {tensor: node for node in self.nodes for tensor in node.outputs}
-        history = _history(needed, producers, stop_at=())
+        history = _history(need.tensor, producers, stop_at=())
         deciders = _originals(history, self.starts, self.starts)
-        if deciders and all(t.size <= _SHAPE_LIKE and t.dtype.kind != "f" for t in history):
-            return Ending(start, deciders)  # One plan for each value beats two plans in a row.
+        if need.as_sizes:
+            deciders = [tensor for tensor in deciders if not self.starts[tensor].contents]
+        if deciders and all(map(_is_shape_like, history)):
+            return self._stop(start, deciders, need)  # This beats cutting the network in two.
         if isinstance(original.op, ControlFlow):
-            return Ending(position, driven=True)
-        history = _history(needed, producers, stop_at=set(map(self.copies.get, original.inputs)))
+            return Stop(position, is_control_flow=True)
+        inputs = set(map(self.copies.get, original.inputs))
+        history = _history(need.tensor, producers, stop_at=inputs)
         if deciders := _originals(history, original.inputs, self.copies):
-            return Ending(position, deciders)
-        raise UnsupportedError(f"{original} needs the value of {needed}; install armnn-cpuref")
+            return self._stop(position, deciders, need)
+        raise UnsupportedError(f"{original} needs the value of {need.tensor}; install armnn-cpuref")
+
+    def _stop(self, position: int, deciders: Sequence[Tensor], need: ValueNeededError) -> Stop:
+        as_sizes = [t for t in deciders if need.as_sizes and _may_be_sizes(self.copies[t])]
+        return Stop(position, [t for t in deciders if t not in as_sizes], as_sizes)
+
+
+def _takes_open_sizes(op: Operator) -> bool:
+    return op.takes_open_sizes or type(op).__module__.startswith("armnn.ops.")
+
+
+def _is_shape_like(tensor: Tensor) -> bool:
+    return not tensor.is_open and tensor.size <= _SHAPE_LIKE and tensor.dtype.kind != "f"
+
+
+def _may_be_sizes(tensor: Tensor) -> bool:
+    is_plain = tensor.dtype.kind in "iu" and not tensor.quantization and not tensor.contents
+    return is_plain and not tensor.is_open and tensor.size <= MOST_SIZES
 
 
 def _history(

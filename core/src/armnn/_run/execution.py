@@ -1,4 +1,4 @@
-"""One run at a time of one schedule, on memory of its own."""
+"""One run at a time of one plan, on memory of its own."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from armnn._plan.backends import Backends, blaming, explained
-from armnn._plan.schedule import Schedule
+from armnn._plan.plan import Plan
 from armnn._plan.transfers import Transfer
+from armnn._run.capacity import Capacities
+from armnn._run.execution_memory import ExecutionMemory
 from armnn._run.reports import LayerCallback, LayerEvent
-from armnn._run.workspace import Workspace
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
 from armnn.errors import MemoryImportError
 from armnn.graph import Node
 from armnn.memory import aligned_empty
+from armnn.sizes import Binding
 
 
 class Observer(NamedTuple):
@@ -31,33 +33,58 @@ class _Step(NamedTuple):
 
 
 class Execution:
-    """`inputs` and `outputs` name the ports that face the caller. The others have None."""
+    """`inputs` and `outputs` name the ports that face the caller. The others have None.
+
+    It is either built whole, or has freed all that it took.
+    """
 
     def __init__(
         self,
-        schedule: Schedule,
+        plan: Plan,
         backends: Backends,
         inputs: Sequence[str | None],
         outputs: Sequence[str | None],
+        sizes: tuple[int, ...],
+        *,
+        has_room: bool,
     ) -> None:
-        self._graph, self._backends = schedule.graph, backends
-        self._workspace = workspace = Workspace(schedule, backends)
-        self._context = workspace.context
+        self._graph, self._homes, self._backends = plan.graph, plan.homes, backends
+        self._importing = backends.config.import_enabled
+        self._exporting = backends.config.export_enabled
+        self._memory = memory = ExecutionMemory(plan, backends)
+        self._context = memory.context
+        self._devices = [each for space, each in memory.owners.items() if space != HOST]
+        self._can_move = all(backends.takes_open_sizes(node.backend) for node in plan.graph.nodes)
+        self._use_sizes(Binding(plan.assumptions.symbols, sizes))
+        try:
+            memory.set_up()
+            self._functions = self._configure(plan)
+            self._capacities = Capacities(memory.open_handles(), self._context.sizes)
+            self._acquire(self._capacities.wanted(self._context.sizes, is_tight=not has_room))
+            self._steps = list(self._link_partitions())
+        except BaseException:
+            self.close()
+            raise
         handles = self._context.handles
         self._inputs = list(zip(map(handles.__getitem__, self._graph.inputs), inputs, strict=True))
         self._outputs = list(
             zip(map(handles.__getitem__, self._graph.outputs), outputs, strict=True)
         )
-        self._homes = schedule.homes
-        self._devices = [each for space, each in workspace.owners.items() if space != HOST]
-        self._importing = backends.config.import_enabled
-        self._exporting = backends.config.export_enabled
-        self.close, self.report = workspace.close, workspace.report
-        try:
-            self._steps = list(self._link_partitions())
-        except BaseException:
-            self.close()
-            raise
+
+    def resize(self, sizes: tuple[int, ...], *, is_tight: bool) -> bool:
+        """Get ready for other sizes, unless that would move memory under a backend that minds."""
+        binding = Binding(self._context.sizes.symbols, sizes)
+        capacities = self._capacities.wanted(binding, is_tight=is_tight)
+        if capacities is not None and not self._can_move:
+            return False
+        self._use_sizes(binding)
+        if capacities is not None:
+            self._memory.release()
+            self._acquire(capacities)
+        return True
+
+    def close(self) -> None:
+        self._memory.close()
 
     def run(
         self, feeds: Sequence[Any], results: list[Any], observer: Observer | None = None
@@ -83,13 +110,34 @@ class Execution:
             for handle in adopted:
                 handle.disown()
 
+    def _use_sizes(self, binding: Binding) -> None:
+        self._context.sizes = binding
+        self._output_shapes = [binding.evaluate(tensor.shape) for tensor in self._graph.outputs]
+        self.sizes = binding.values
+
+    def _configure(self, plan: Plan) -> dict[Node, Function]:
+        functions = {}
+        for node in self._graph.nodes:
+            if not isinstance(node.op, Transfer):
+                backend = self._backends.ready[node.backend]
+                plan.assumptions.guards.cause = f"{node} on {backend.name}"
+                with blaming(backend.name, node), self._context.configuring(backend):
+                    functions[node] = backend.configure_node(node, self._context)
+        return functions
+
+    def _acquire(self, capacities: list[int] | None) -> None:
+        if capacities is not None:
+            self._capacities.set(capacities)
+        self._memory.acquire()
+        self.report = self._memory.report()
+
     def _bind(self, feeds: Sequence[Any], results: list[Any], adopted: list[TensorHandle]) -> int:
         copied = 0
         for index, (handle, name) in enumerate(self._outputs):
             exporting = self._exporting and name is not None
             if results[index] is None:
                 new = aligned_empty if exporting else np.empty
-                results[index] = new(handle.tensor.shape, handle.tensor.dtype)
+                results[index] = new(self._output_shapes[index], handle.tensor.dtype)
             if exporting or type(results[index]) is DeviceBuffer:
                 _adopt(handle, results[index], f"output {name!r}", adopted)
         for (handle, name), array in zip(self._inputs, feeds, strict=True):
@@ -148,7 +196,7 @@ class Execution:
         name = nodes[0].backend
         if isinstance(nodes[0].op, Transfer):
             return [_Step(self._transfer(node), name, node) for node in nodes]
-        functions = [self._workspace.functions[node] for node in nodes]
+        functions = [self._functions[node] for node in nodes]
         task = nodes[0] if len(nodes) == 1 else f"the nodes from {nodes[0]} to {nodes[-1]}"
         with blaming(name, task):
             linked = self._backends.ready[name].link(functions, self._context)
@@ -162,10 +210,12 @@ class Execution:
             return lambda: target.write(source.array)
         if self._homes[node.output] == HOST and isinstance(target, HostTensor):
             return lambda: source.read(target.array)
-        staging = np.empty(node.output.shape, node.output.dtype)
-        sender = self._workspace.owners[self._homes[node.inputs[0]]]
+        sender = self._memory.owners[self._homes[node.inputs[0]]]
+        staging = np.empty(0)
 
         def through_host() -> None:
+            nonlocal staging  # It must outlive the copy, which may still be under way at the end.
+            staging = np.empty(self._context.sizes.evaluate(node.output.shape), node.output.dtype)
             source.read(staging)
             sender.synchronize(self._context)
             target.write(staging)
@@ -180,14 +230,19 @@ class Execution:
         self._synchronize()
         for node, step in zip(self._graph.nodes, self._single_steps, strict=True):
             wanted = node.outputs if observer.wants_outputs else ()
-            outputs = tuple(np.empty(tensor.shape, tensor.dtype) for tensor in wanted)
+            shown = self._context.sizes.evaluate(node)
+            outputs = tuple(
+                np.empty(each.shape, each.dtype) for each in shown.outputs[: len(wanted)]
+            )
             with blaming(node.backend, node):
                 seconds = self._backends.ready[node.backend].measure(step.function, self._context)
                 for tensor, array in zip(wanted, outputs, strict=True):
                     self._context.handles[tensor].read(array)
             self._synchronize()
             name = "+".join(node.sources)
-            observer.callback(LayerEvent(name, node.op.label, node.backend, seconds, node, outputs))
+            observer.callback(
+                LayerEvent(name, node.op.label, node.backend, seconds, shown, outputs)
+            )
 
 
 def _adopt(handle: TensorHandle, buffer: Any, port: str, adopted: list[TensorHandle]) -> None:

@@ -1,10 +1,11 @@
-"""What a session tells of its last run."""
+"""What a session tells of its plans and its last run."""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import attrs
 
+from armnn._plan.plan import Plan
 from armnn.graph import Array, Node
 
 
@@ -28,6 +29,25 @@ class MemoryReport:
     weights_bytes: int = 0
     copied_bytes: int = 0  # Between the caller's arrays and a backend's memory.
     blocks: tuple[MemoryBlock, ...] = attrs.field(default=(), repr=False)
+
+
+@attrs.frozen
+class PlanReport:
+    """One plan that a session made."""
+
+    number: int  # Counted from 1.
+    reason: str  # Why no earlier plan would do.
+    shapes: dict[str, tuple[int | str, ...]]  # What it starts from. An open size is its formula.
+    guards: tuple[str, ...] = attrs.field(repr=False)  # What it assumes of the open sizes.
+
+    @classmethod
+    def of(cls, number: int, reason: str, plan: Plan) -> Self:
+        shapes = {
+            argument.tensor.name: tuple(n if type(n) is int else repr(n) for n in copy.shape)
+            for argument, copy in zip(plan.entry.arguments, plan.arguments, strict=True)
+        }
+        guards = tuple(f"{guard.size} is {guard}" for guard in plan.assumptions.guards)
+        return cls(number, reason, shapes, guards)
 
 
 @attrs.frozen(eq=False)

@@ -11,13 +11,15 @@ import attrs
 
 from armnn._fork import ForkSafeLock
 from armnn._load.optimized import OptimizedNetwork
-from armnn._plan.outline import Outline
+from armnn._plan.entry import Entry
+from armnn._plan.networks import graph_of
 from armnn._plan.placement import Placement
 from armnn._run.background import Background
 from armnn._run.execution import Observer
+from armnn._run.executor import Executor, Run
+from armnn._run.plan_cache import PlanCache
 from armnn._run.ports import Ports
-from armnn._run.program import Program, Run
-from armnn._run.reports import LayerCallback, LayerEvent, MemoryReport
+from armnn._run.reports import LayerCallback, LayerEvent, MemoryReport, PlanReport
 from armnn.backend.config import available_cpus
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Constant, TensorInfo, refuse_if
@@ -36,21 +38,18 @@ class Session:
         self.optional_inputs = {name: each.info for name, each in network.optional_inputs.items()}
         self.metadata: Mapping[str, str | bytes] = MappingProxyType(network.metadata)
         self._optimized, self._runtime = optimized, runtime
-        self._backends = optimized._specializer.backends
+        self._backends = optimized._planner.backends
         self._ports = Ports(optimized.inputs, optimized.outputs, self._backends)
         self._output_names = tuple(optimized.outputs)
-        outline = optimized._outline
-        self._program = Program(
-            outline,
-            optimized._specializer,
-            tuple(self.inputs),
-            self._output_names,
-            optimized._known,
+        drafts = filter(None, [optimized._draft])
+        self._plans = PlanCache(optimized._planner, optimized._working_memory, drafts)
+        self._executor = Executor(
+            optimized._start, self._plans, tuple(self.inputs), self._output_names
         )
         # By the optional inputs that runs have fed. The others stay constants, and fold.
-        self._variants: dict[tuple[str, ...], tuple[Ports, Program]] = {}
+        self._variants: dict[tuple[str, ...], tuple[Ports, Executor]] = {}
         self._closed = False
-        self._free = weakref.finalize(self, self._program.close)
+        self._free = weakref.finalize(self, self._plans.close)
         self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
         self._state_lock = ForkSafeLock()
         self._state: list[Array] = []
@@ -58,7 +57,7 @@ class Session:
         self._background = Background(1 if self._state else available_cpus())
         self._last = Run()
         if optimized._likely is not None:
-            self._last.plans[self._program.plan(0, outline.arguments, optimized._likely)] = None
+            self._executor.prepare(optimized._likely, self._last)
 
     def run(
         self, inputs: Any, out: Any = None, *, on_layer: LayerCallback | None = None
@@ -87,20 +86,26 @@ class Session:
         """Where each node of the last run ran. Before any run, as far as that is known."""
         if not self._last.plans:
             return list(self._optimized.placement)
-        return [entry for plan in self._last.plans for entry in plan.segment.placements]
+        plans = self._last.plans.items()
+        return [entry for loaded, sizes in plans for entry in loaded.plan.placements_at(sizes)]
+
+    @property
+    def plans(self) -> list[PlanReport]:
+        """The plans that this session has made, and why: the last thousand, oldest first."""
+        return list(self._plans.reports)
 
     @property
     def memory(self) -> MemoryReport:
         """The working memory of the last run, and the weights that are held."""
         run, blocks, steps = self._last, [], 0
-        for plan in run.plans:
+        for loaded in run.plans:
             blocks += [
                 attrs.evolve(
                     each, first_step=each.first_step + steps, last_step=each.last_step + steps
                 )
-                for each in plan.memory.blocks
+                for each in loaded.memory.blocks
             ]
-            steps += len(plan.segment.schedule.graph.nodes)
+            steps += len(loaded.plan.graph.nodes)
         return MemoryReport(
             sum(plan.memory.arena_bytes for plan in run.plans),
             sum(plan.memory.lower_bound_bytes for plan in run.plans),
@@ -158,31 +163,38 @@ class Session:
 
     def _run(self, inputs: Any, out: Any, observer: Observer | None) -> dict[str, Array]:
         self._require_open()
-        ports, program = self._ports, self._program
+        ports, executor = self._ports, self._executor
         if self.optional_inputs and isinstance(inputs, Mapping):
-            ports, program = self._variant(tuple(filter(inputs.__contains__, self.optional_inputs)))
+            ports, executor = self._variant(
+                tuple(filter(inputs.__contains__, self.optional_inputs))
+            )
         arguments = ports.arguments(inputs)
         destinations = () if out is None else ports.destinations(out, arguments)
         run = Run(observer)
         if self._state:
             with self._state_lock:
-                results = program.run(arguments + self._state, run, destinations)
+                results = executor.run(arguments + self._state, run, destinations)
                 self._state = results[len(self._output_names) :]
         else:
-            results = program.run(arguments, run, destinations)
+            results = executor.run(arguments, run, destinations)
         self._last = run
         if out is not None:
             results = [getattr(each, "buffer", each) for each in results]
         return dict(zip(self._output_names, results, strict=False))
 
-    def _variant(self, fed: tuple[str, ...]) -> tuple[Ports, Program]:
+    def _variant(self, fed: tuple[str, ...]) -> tuple[Ports, Executor]:
         if not fed:
-            return self._ports, self._program
+            return self._ports, self._executor
         if fed not in self._variants:
             inputs = self.inputs | {name: self.optional_inputs[name] for name in fed}
-            outline = Outline(self._network.requiring(fed))
-            program = self._program.variant(outline, tuple(inputs))
-            self._variants.setdefault(fed, (Ports(inputs, self.outputs, self._backends), program))
+            network, fixed = self._network.requiring(fed), self._optimized._start.arguments
+            start = Entry.start(graph_of(network))
+            known = {argument.tensor: argument for argument in fixed}  # As input_shapes had them.
+            arguments = tuple(known.get(each.tensor, each) for each in start.arguments)
+            start = attrs.evolve(start, arguments=arguments)
+            executor = Executor(start, self._plans, tuple(inputs), self._output_names)
+            ports = Ports(inputs, self.outputs, self._backends)
+            self._variants.setdefault(fed, (ports, executor))
         return self._variants[fed]
 
     def _require_open(self) -> None:

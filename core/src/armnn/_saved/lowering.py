@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from armnn._plan.outline import Outline
+from armnn._plan.networks import graph_of
 from armnn._plan.tracer import Tracer
 from armnn._saved.refusal import Refusal
 from armnn.errors import InvalidArgumentError, UnsupportedError
@@ -32,15 +32,14 @@ class _Lowering(Tracer):
     """
 
     def __init__(self, limits: Limits, evaluator: Evaluator) -> None:
-        super().__init__({}, limits, evaluator)
+        super().__init__(limits, evaluator, None)
 
     def lower(self, network: Network, arguments: Sequence[Tensor]) -> Network:
-        Outline(network)  # Checks that every tensor belongs to it.
         outer, depth, self.nodes = self.nodes, self._depth, []
         lowered, starts = Network(), [attrs.evolve(tensor) for tensor in arguments]
         copies = dict(zip(network.arguments, starts, strict=True))
         try:
-            for node in Graph.pruned(network.nodes, (), network.results).nodes:
+            for node in graph_of(network).nodes:
                 for old, new in zip(node.outputs, self._copy(node.substitute(copies)), strict=True):
                     copies[old], new.name = new, new.name or old.name
         finally:

@@ -16,6 +16,7 @@ from armnn.memory import (
     OnDemandMemoryManager,
     WeightsManager,
 )
+from armnn.sizes import Binding
 
 if TYPE_CHECKING:
     from armnn.backend.handle import TensorHandle
@@ -44,6 +45,34 @@ class MemoryManagerContext:
             manager,
         )
 
+    def populate(self) -> None:
+        """Give both managers one pool. A failure leaves none allocated."""
+        if self.allocator is None:
+            raise InvalidArgumentError(f"{self.target}'s memory context has no allocator")
+        with ExitStack() as undo:
+            undo.callback(self.clear)
+            for manager in filter(None, (self.intra_mm, self.cross_mm)):
+                manager.populate(self.allocator, 1)
+            undo.pop_all()
+
+    def clear(self) -> None:
+        with ExitStack() as steps:  # One that fails stops no other.
+            for manager in filter(None, (self.intra_mm, self.cross_mm)):
+                steps.callback(manager.clear)
+
+    def acquire(self) -> None:
+        """Get the working memory. A `BaseMemoryManager` allocates its pools itself."""
+        if not isinstance(self.manager, BaseMemoryManager):
+            self.populate()
+        if holder := self.manager or self.cross_group:
+            holder.acquire()
+
+    def release(self) -> None:
+        with ExitStack() as steps:
+            steps.callback(self.clear)
+            if holder := self.manager or self.cross_group:
+                holder.release()
+
 
 @attrs.define(eq=False)
 class WeightsManagerContext:
@@ -67,6 +96,8 @@ def _insert_in_order(entries: dict[str, _Entry], entry: _Entry) -> bool:
 class GraphContext:
     def __init__(self, backends: Iterable["IDeviceBackend"] = ()) -> None:
         self.state: dict[str, Any] = {}  # By backend name: a command queue, say.
+        # What the open sizes are now. When they change, or memory moves, this is a new object.
+        self.sizes = Binding()
         self._backends = list(backends)
         self._config = GraphConfig()
         self._memory: dict[str, MemoryManagerContext] = {}
@@ -102,11 +133,8 @@ class GraphContext:
         """Give every manager one pool. A failure leaves none allocated."""
         with ExitStack() as undo:
             for entry in self._memory.values():
-                if entry.allocator is None:
-                    raise InvalidArgumentError(f"{entry.target}'s memory context has no allocator")
-                for manager in filter(None, (entry.intra_mm, entry.cross_mm)):
-                    manager.populate(entry.allocator, 1)
-                    undo.callback(manager.clear)
+                entry.populate()
+                undo.callback(entry.clear)
             undo.pop_all()
 
     def close(self) -> None:
@@ -116,7 +144,6 @@ class GraphContext:
                 steps.callback(self._backends.pop().release_backend_context, self)
             steps.callback(self._memory.clear)
             for entry in self._memory.values():
-                for manager in filter(None, (entry.intra_mm, entry.cross_mm)):
-                    steps.callback(manager.clear)
+                steps.callback(entry.clear)
                 if entry.cross_group:
                     steps.callback(entry.cross_group.release)

@@ -8,9 +8,13 @@ import numpy as np
 from armnn.errors import MemoryImportError
 from armnn.graph import Array, Shape, Tensor, dense_strides, refuse_if
 from armnn.memory import HOST_ALIGNMENT, IAllocator, MemoryGroup, Region
+from armnn.sizes import Binding, is_known_to_be, is_open
 
 if TYPE_CHECKING:
     from armnn.backend.context import GraphContext
+
+
+_NO_SIZES = Binding()
 
 
 class View(NamedTuple):
@@ -26,9 +30,9 @@ class View(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        """Whether the elements follow each other with no gaps."""
+        """Whether the elements follow each other with no gaps, in every run."""
         steps = zip(self.shape, self.strides, dense_strides(self.shape), strict=True)
-        return all(size == 1 or stride == dense for size, stride, dense in steps)
+        return all(is_known_to_be(n, 1) or is_known_to_be(step, dense) for n, step, dense in steps)
 
     def part(self, shape: Shape, coords: Shape, itemsize: int) -> "View":
         """The box of this shape that starts at `coords`."""
@@ -41,6 +45,8 @@ class TensorHandle(ABC):
     """A tensor is a region and an offset, both known by the time functions are linked.
 
     A backend implements `write` and `read`, and `adopt` if it can use a caller's buffer in place.
+
+    Where sizes are open, `offset` and `view` may be too, and `capacity` is what is allocated.
     """
 
     def __init__(self, tensor: Tensor, allocator: IAllocator) -> None:
@@ -55,10 +61,27 @@ class TensorHandle(ABC):
         self.rebindable = False
         self._own: Region | None = None
         self._parts: list[TensorHandle] = []
+        self._reserved = 0
 
     @property
     def nbytes(self) -> int:
         return self.tensor.nbytes
+
+    @property
+    def capacity(self) -> int:
+        """The bytes to allocate: enough for the sizes that have come, if they are open."""
+        return self._reserved if self.tensor.is_open else self.nbytes
+
+    @property
+    def sizes(self) -> Binding:
+        """What the open sizes are in this run."""
+        return self.context.sizes if self.context else _NO_SIZES
+
+    def reserve(self, capacity: int) -> None:
+        """The runtime sets an open tensor's capacity, while it has no memory."""
+        self._reserved = capacity
+        if self.group:
+            self.group.resize(self, capacity)
 
     @abstractmethod
     def write(self, array: Array) -> None:
@@ -90,7 +113,8 @@ class TensorHandle(ABC):
             self.view = View.whole(shape, parent.view.offset)
         else:
             spans = zip(coords, shape, parent.tensor.shape, strict=True)
-            outside = any(start < 0 or start + size > room for start, size, room in spans)
+            fixed = (span for span in spans if not is_open(*span))
+            outside = any(start < 0 or start + size > room for start, size, room in fixed)
             refuse_if(outside, f"a sub-tensor {shape} at {coords} lies outside {parent.tensor}")
             self.view = parent.view.part(shape, coords, self.tensor.dtype.itemsize)
         self.root = parent.root
@@ -115,10 +139,10 @@ class TensorHandle(ABC):
     def allocate(self) -> None:
         """Get memory of its own, or, in a group, claim a place in the group's pool."""
         if self.group:
-            self.group.finalize_memory(self, self.nbytes, self.allocator.alignment)
+            self.group.finalize_memory(self, self.capacity, self.allocator.alignment)
         else:
             refuse_if(self.region, f"{self.tensor} already has memory")
-            self._own = self.allocator.allocate(max(self.nbytes, 1), self.allocator.alignment)
+            self._own = self.allocator.allocate(max(self.capacity, 1), self.allocator.alignment)
             self.attach(self._own, 0)
 
     def free(self) -> None:
@@ -141,20 +165,41 @@ class TensorHandle(ABC):
 class HostTensor(TensorHandle):
     """A tensor in host memory: `array` and `address` exist while it has memory."""
 
-    array: Array
-    address: int
+    _array: Array | None = None
+    _address: int | None = None
+    _sizes = _NO_SIZES  # Those that the two were worked out for.
+
+    @property
+    def array(self) -> Array:
+        if self._array is None or self._sizes is not self.sizes:
+            self._array, self._address, self._sizes = self._as_array(), None, self.sizes
+        return self._array
+
+    @property
+    def address(self) -> int:
+        array = self.array
+        if self._address is None:
+            self._address = array.ctypes.data
+        return self._address
 
     def attach(self, region: Region, offset: int) -> None:
         super().attach(region, offset)
-        dtype = self.tensor.dtype
-        strides = [stride * dtype.itemsize for stride in self.view.strides]
-        self.array = np.ndarray(self.tensor.shape, dtype, region.storage, offset, strides)
-        self.address = self.array.ctypes.data
+        self._array = None
 
     def detach(self) -> None:
-        if self.region:
-            del self.array, self.address
+        self._array = None
         super().detach()
+
+    def _as_array(self) -> Array:
+        if self.region is None:
+            raise AttributeError(f"{self.tensor} has no memory yet")
+        shape, steps, offset = self.tensor.shape, self.view.strides, self.offset
+        if self.sizes.symbols:
+            shape, steps, offset = self.sizes.evaluate((shape, steps, offset))
+        dtype = self.tensor.dtype
+        strides = [step * dtype.itemsize for step in steps]
+        offset = min(offset, self.region.size)  # An empty part may start past its parent's end.
+        return np.ndarray(shape, dtype, self.region.storage, offset, strides)
 
     def write(self, array: Array) -> None:
         self.array[...] = array

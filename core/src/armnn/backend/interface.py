@@ -66,6 +66,9 @@ class IDeviceBackend(ABC):
     name: ClassVar[str]
     priority: ClassVar[int] = 100  # Higher comes earlier in the default order.
     default_options: ClassVar[Mapping[str, Any]] = {}  # What `backend_options` may set.
+    # Whether its nodes may have open sizes. If not, a plan that it has a part in is for one size.
+    # It is not inherited: each class says so for itself.
+    takes_open_sizes: ClassVar[bool] = False
 
     def __init__(
         self, config: GraphConfig | None = None, options: Mapping[str, Any] | None = None

@@ -24,6 +24,7 @@ class PlanContext(GraphContext):
         super().__init__(backends)
         self.handles: dict[Tensor, TensorHandle] = {}
         self.scratch_groups: dict[str, MemoryGroup] = {}
+        self.scratch_handles: list[TensorHandle] = []
         self._backend: IDeviceBackend | None = None
         self._scratch: list[TensorHandle] = []
         self._weight_claims = ExitStack()
@@ -61,6 +62,7 @@ class PlanContext(GraphContext):
         handle = self.create_tensor(backend, Tensor(shape, dtype))
         handle.join(self.scratch_groups[backend.name])
         self._scratch.append(handle)
+        self.scratch_handles.append(handle)
         return handle
 
     def create_tensor(self, backend: "IDeviceBackend", tensor: Tensor) -> TensorHandle:

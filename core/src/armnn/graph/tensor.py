@@ -1,6 +1,7 @@
 """The edges of a graph."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -75,6 +76,27 @@ class Tensor:
             if axis is None or not 0 <= axis < self.rank or self.shape[axis] != count:
                 raise InvalidArgumentError(f"{count} scales do not fit axis {axis} of {self}")
 
+    @classmethod
+    def declared(
+        cls,
+        shape: Sequence[int | str | None] | None,
+        dtype: DTypeLike,
+        quantization: Quantization | None = None,
+        name: str = "",
+    ) -> "Tensor":
+        """A network's input or output. A size may be a name or `None`, and so may the shape."""
+        given = () if shape is None else shape
+        sizes = as_shape(None if isinstance(size, str) else size for size in given)
+        names = tuple(size if isinstance(size, str) else "" for size in given)
+        return cls(
+            sizes,
+            dtype,
+            quantization,
+            name,
+            has_rank=shape is not None,
+            dimension_names=names if any(names) else (),
+        )
+
     @property
     def rank(self) -> int:
         return len(self.shape)
@@ -116,7 +138,7 @@ class Tensor:
 
     @property
     def sizes(self) -> list[int]:
-        """The elements, row-major, for use as sizes or positions. Unlike `value`, they stay open."""
+        """The elements, row-major, as sizes or positions. Unlike `value`, this leaves them open."""
         if self.contents is not None:
             return list(self.contents)
         if self.constant is None and self.dtype.kind in "iu":

@@ -56,6 +56,12 @@ class MemoryGroup:
         """End an object's lifetime, and say how much memory it needs."""
         self.manager.lifetime_manager.end_lifetime(owner, size, alignment)
 
+    def resize(self, owner: Manageable, size: int) -> None:
+        """Change what an object needs. The next pools are laid out for that."""
+        planned = self.manager.pool_manager.num_pools()
+        refuse_if(planned, "the pools are already made; clear the manager before resizing")
+        self.manager.lifetime_manager.resize(self, owner, size)
+
     def acquire(self) -> None:
         """Lock a pool, and point every object into it."""
         refuse_if(self._pool, "this memory group is already acquired; release it first")

@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from armnn.graph import refuse_if
 from armnn.memory import packing
 from armnn.memory.allocator import Region
+from armnn.sizes import round_up
 
 
 class Manageable(Protocol):
@@ -30,6 +31,7 @@ class LifetimeManager(ABC):
 
     def __init__(self) -> None:
         self.alignment = 1  # The largest that any object asked for.
+        self._is_repacking = False  # Then a run is waiting, so a quick layout beats a tight one.
         self._clock = itertools.count()
         self._open: dict[Manageable, tuple[Hashable, int]] = {}
         self._ended: dict[Hashable, dict[Manageable, packing.Block]] = {}
@@ -49,6 +51,13 @@ class LifetimeManager(ABC):
         group, start = self._open.pop(owner)
         self._ended.setdefault(group, {})[owner] = packing.Block(start, next(self._clock), size)
         self.alignment = max(self.alignment, alignment)
+        self._layouts.clear()
+
+    def resize(self, group: Hashable, owner: Manageable, size: int) -> None:
+        """Give an object whose lifetime has ended another size."""
+        blocks = self._ended[group]
+        blocks[owner] = blocks[owner]._replace(size=size)
+        self._is_repacking |= bool(self._layouts)
         self._layouts.clear()
 
     def release_group(self, group: Hashable) -> bool:
@@ -77,7 +86,7 @@ class LifetimeManager(ABC):
 
     def _blocks(self, group: Hashable) -> list[packing.Block]:
         return [
-            block._replace(size=-(-max(block.size, 1) // self.alignment) * self.alignment)
+            block._replace(size=round_up(max(block.size, 1), self.alignment))
             for block in self._ended.get(group, {}).values()
         ]
 
@@ -96,4 +105,5 @@ class OffsetLifetimeManager(LifetimeManager):
     """A pool is one allocation, which packs tighter."""
 
     def _lay_out(self, blocks: Sequence[packing.Block]) -> Sequence[Place]:
-        return [Place(0, offset) for offset in packing.pack_offsets(blocks)]
+        offsets = packing.pack_offsets(blocks, is_hurried=self._is_repacking)
+        return [Place(0, offset) for offset in offsets]

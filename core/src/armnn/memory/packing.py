@@ -25,7 +25,7 @@ def lower_bound(blocks: Sequence[Block]) -> int:
     return max(itertools.accumulate(changes), default=0)
 
 
-def pack_offsets(blocks: Sequence[Block]) -> list[int]:
+def pack_offsets(blocks: Sequence[Block], *, is_hurried: bool = False) -> list[int]:
     """An offset for each block, such that blocks in use together do not overlap."""
     neighbours = _neighbours(blocks)
     if neighbours is None:
@@ -35,7 +35,7 @@ def pack_offsets(blocks: Sequence[Block]) -> list[int]:
     bound = lower_bound(blocks)
     tries = max(3, _SEARCH_BUDGET // (1 + len(blocks) + sum(map(len, neighbours))))
     best: list[int] = []
-    for order in itertools.islice(_orders(blocks), min(tries, 200)):
+    for order in itertools.islice(_orders(blocks), 2 if is_hurried else min(tries, 200)):
         offsets = _first_fit(blocks, neighbours, order)
         if not best or extent(blocks, offsets) < extent(blocks, best):
             best = offsets

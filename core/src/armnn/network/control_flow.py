@@ -22,12 +22,13 @@ class NotInlinableError(Exception):
 
 
 class ControlFlow(Macro):
-    """Expands in place where constants decide it, and is driven between two segments otherwise.
+    """Expands in place where constants decide it, and is driven between two plans otherwise.
 
     A subgraph sees only its own inputs: pass it whatever it needs from outside.
     """
 
     __slots__ = ()
+    takes_open_sizes = True
 
     @property
     @abstractmethod

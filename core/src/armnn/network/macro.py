@@ -27,11 +27,12 @@ class Macro(Operator):
 
     @abstractmethod
     def expand(self, network: "Network", *inputs: Tensor) -> Tensor | Sequence[Tensor]:
-        """Build the outputs in `network`. Every shape is static here.
+        """Build the outputs in `network`. Every shape is known here, unless it `takes_open_sizes`.
 
         Reading `tensor.value` is allowed even if the tensor is no constant: the plan then ends
         before this node, and goes on in one made for the value that arrives. So read only what
-        decides a shape, and ask `is_constant` first about anything else.
+        decides a shape, and ask `is_constant` first about anything else. `tensor.sizes` does the
+        same, with one plan for all values.
         """
 
 

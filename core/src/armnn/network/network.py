@@ -46,13 +46,13 @@ class Network(Layers):
     def input(
         self,
         name: str,
-        shape: Sequence[int | None] | None,
+        shape: Sequence[int | str | None] | None,
         dtype: DTypeLike = np.float32,
         quantization: Quantization | None = None,
     ) -> Tensor:
-        """Declare an input. A size of `None` may differ from run to run."""
+        """Declare an input. A size of `None`, or a name, may differ from run to run."""
         refuse_if(name in self.inputs, f"there is already an input named {name!r}")
-        tensor = Tensor(shape or (), dtype, quantization, name, has_rank=shape is not None)
+        tensor = Tensor.declared(shape, dtype, quantization, name)
         self.inputs[name] = tensor
         return tensor
 

@@ -27,7 +27,7 @@ from armnn.ops.elementwise import (
     UnaryKind,
 )
 from armnn.ops.indexing import Gather, GatherNd, ScatterKind, ScatterNd
-from armnn.ops.layout import Broadcast, Concat, Pad, PadMode, Reshape, Slice, Transpose
+from armnn.ops.layout import Broadcast, Concat, Pad, PadMode, Reshape, Slice, Span, Transpose
 from armnn.ops.linear import FullyConnected, MatMul
 from armnn.ops.pooling import Pool2d, Pool3d, PoolKind
 from armnn.ops.quantization import (
@@ -44,6 +44,7 @@ from armnn.ops.reduction import ArgReduce, CumSum, Reduce, ReduceKind, Softmax, 
 from armnn.ops.resize import Resize, ResizeMethod
 from armnn.ops.selection import NonMaxSuppression, NonZero, Unique
 from armnn.ops.signal import Fourier
+from armnn.ops.sizes import Sizes
 from armnn.ops.window import Window
 
 __all__ = [
@@ -102,9 +103,11 @@ __all__ = [
     "ScatterKind",
     "ScatterNd",
     "Select",
+    "Sizes",
     "Slice",
     "SoftSuppression",
     "Softmax",
+    "Span",
     "TopK",
     "Transpose",
     "TransposeConv2d",

@@ -2,13 +2,15 @@
 
 import math
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 import attrs
 
 from armnn.graph import UNKNOWN, Operator, Shape, Tensor, broadcast, positive_axis, refuse_if
-from armnn.graph.shapes import as_shape, differ, is_known, with_size
+from armnn.graph.shapes import as_shape, as_size, differ, is_known, with_size
 from armnn.ops._checks import require_same_dtype
 from armnn.ops.window import Pair
+from armnn.sizes import ceil_div, maximum, minimum
 
 
 @attrs.frozen
@@ -75,6 +77,30 @@ class Concat(Operator):
         return first.like(with_size(first.shape, self.axis, total))
 
 
+class Span(NamedTuple):
+    """`length` indices from `start` on. Unlike a `range`, it can hold open sizes."""
+
+    start: int
+    length: int
+    step: int
+
+    @classmethod
+    def of(cls, part: slice, size: int) -> "Span":
+        """The indices that `part` takes of `size`, as Python reads it."""
+        step = 1 if part.step is None else part.step
+        lowest, highest = (0, size) if step > 0 else (-1, size - 1)
+
+        def index(given: int | None, default: int) -> int:
+            if given is None:
+                return default
+            return maximum(given + size, lowest) if given < 0 else minimum(given, highest)
+
+        start = index(part.start, lowest if step > 0 else highest)
+        stop = index(part.stop, highest if step > 0 else lowest)
+        distance = stop - start if step > 0 else start - stop
+        return cls(start, ceil_div(maximum(distance, 0), abs(step)), step)
+
+
 @attrs.frozen
 class Slice(Operator):
     """`x[start:stop:step, ...]` as Python reads it, with an entry for every axis."""
@@ -86,8 +112,8 @@ class Slice(Operator):
     @classmethod
     def of(cls, *slices: slice) -> "Slice":
         return cls(
-            tuple(None if part.start is None else int(part.start) for part in slices),
-            tuple(None if part.stop is None else int(part.stop) for part in slices),
+            tuple(None if part.start is None else as_size(part.start) for part in slices),
+            tuple(None if part.stop is None else as_size(part.stop) for part in slices),
             tuple(1 if part.step is None else int(part.step) for part in slices),
         )
 
@@ -104,12 +130,16 @@ class Slice(Operator):
         """The indices taken along each axis."""
         return tuple(range(size)[part] for size, part in zip(x.shape, self.slices, strict=True))
 
+    def spans(self, x: Tensor) -> tuple[Span, ...]:
+        """`ranges`, for open sizes too."""
+        return tuple(map(Span.of, self.slices, x.shape))
+
     def infer(self, x: Tensor) -> Tensor:
         lengths = {len(self.starts), len(self.stops), len(self.steps), x.rank}
         refuse_if(len(lengths) > 1, "a slice needs a start, stop and step for every axis")
         refuse_if(0 in self.steps, "a step cannot be 0")
-        taken = zip(x.shape, self.ranges(x), strict=True)
-        return x.like(tuple(size if size is UNKNOWN else len(indices) for size, indices in taken))
+        taken = zip(x.shape, self.slices, strict=True)
+        return x.like(tuple(n if n is UNKNOWN else Span.of(part, n).length for n, part in taken))
 
 
 class PadMode(StrEnum):

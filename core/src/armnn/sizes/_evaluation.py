@@ -4,7 +4,14 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from armnn.sizes._polynomial import Operation, Polynomial, Symbol, floor_divide, polynomial, variable
+from armnn.sizes._polynomial import (
+    Operation,
+    Polynomial,
+    Symbol,
+    floor_divide,
+    polynomial,
+    variable,
+)
 from armnn.sizes._size import expression_of
 
 

@@ -41,13 +41,17 @@ class Guard:
             return value <= self.bound
         return value != self.bound
 
+    def __str__(self) -> str:
+        return f"{self.relation} {self.bound}" + (f" (for {self.cause})" if self.cause else "")
+
 
 class Guards:
-    """Answers questions about sizes by the example, and records each answer that it cannot prove."""
+    """Answers questions about sizes by the example, and records what it cannot prove."""
 
     def __init__(self) -> None:
         self.symbols: list[Symbol] = []
         self.cause: object = ""  # What is being planned now.
+        self.version = 0  # Goes up when the guards change.
         self._guards: dict[object, Guard] = {}
         self._facts: dict[Polynomial, Bounds] = {}
         self._bounds: dict[Polynomial, Bounds] = {}
@@ -100,6 +104,9 @@ class Guards:
             if low == high:
                 yield core, low
 
+    def cause_of(self, core: Polynomial) -> str:
+        return next((each.cause for each in reversed(list(self)) if each.size is core), "its size")
+
     def bounds(self, size: Polynomial) -> Bounds:
         if not size.atoms:
             return Bounds(size.constant, size.constant)
@@ -142,6 +149,7 @@ class Guards:
         guard, earlier = Guard(core, relation, bound, str(self.cause)), self._guards.get(key)
         if earlier is None or not guard.holds(earlier.bound):
             self._guards[key] = guard
+            self.version += 1
         if self._learns and relation != "other than":
             low, high = known = self.bounds(core)
             learnt = Bounds(bound, high) if relation == "at least" else Bounds(low, bound)

@@ -1,9 +1,11 @@
 """The backend: it runs the NumPy kernels on the runtime's own tensors."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 from armnn.backend import Function, HostBackend, PlanContext, Status, View
-from armnn.graph import Node, Tensor
+from armnn.graph import Array, Node, Tensor
+from armnn.sizes import Binding
 from armnn_cpuref.blas import limit_threads
 from armnn_cpuref.registry import kernel_for, why_not
 
@@ -11,6 +13,7 @@ from armnn_cpuref.registry import kernel_for, why_not
 class CpuRef(HostBackend):
     name = "CpuRef"
     priority = 0
+    takes_open_sizes = True
 
     def validate_node(self, node: Node) -> Status:
         return Status(why_not(node))
@@ -23,12 +26,19 @@ class CpuRef(HostBackend):
         return node.inputs if len(node.outputs) == 1 else ()
 
     def configure_node(self, node: Node, context: PlanContext) -> Function:
-        compute, threads = kernel_for(node), self.config.threads
-        assert compute, "validate_node has accepted it"
+        threads = self.config.threads
         inputs = [context.host(tensor) for tensor in node.inputs]
         outputs = [context.host(tensor) for tensor in node.outputs]
 
+        @functools.lru_cache(1)
+        def kernel_at(sizes: Binding) -> Callable[..., Sequence[Array]]:
+            """Kernels see plain integers."""
+            compute = kernel_for(sizes.evaluate(node))
+            assert compute, "validate_node has accepted it"
+            return compute
+
         def run() -> None:
+            compute = kernel_at(context.sizes)
             with limit_threads(threads):
                 results = compute(*[handle.array for handle in inputs])
             for handle, result in zip(outputs, results, strict=True):

@@ -9,6 +9,11 @@ from armnn.graph import Array, Node
 from armnn_cpuref.registry import if_rescaled, kernel, never
 
 
+@kernel(ops.Sizes, declines=never)
+def sizes(node: Node) -> Array:
+    return np.array(cast(ops.Sizes, node.op).values, node.output.dtype)
+
+
 @kernel(ops.Reshape, declines=never)
 def reshape(node: Node, x: Array) -> Array:
     return x.reshape(node.output.shape)
