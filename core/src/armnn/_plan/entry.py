@@ -49,7 +49,8 @@ class Argument(NamedTuple):
     @classmethod
     def traced(cls, tensor: Tensor, copy: Tensor) -> Self:
         """Open in the sizes that an earlier plan left open."""
-        return cls(tensor, _left_open(copy.shape), copy.contents and _left_open(copy.contents))
+        contents = _left_open(copy.contents) if copy.contents else None
+        return cls(tensor, _left_open(copy.shape), contents)
 
     def as_sizes(self, count: int) -> Self:
         name = self.tensor.name or "size"

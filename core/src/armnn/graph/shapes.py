@@ -43,9 +43,9 @@ UNKNOWN: Final[int] = _Unknown(-1)
 
 
 def as_size(size: int | None) -> int:
-    if type(size) is int or type(size) is OpenSize:
-        return size
-    return UNKNOWN if size is None or size is UNKNOWN else int(size)
+    if size is None or size is UNKNOWN:
+        return UNKNOWN
+    return size if isinstance(size, OpenSize) else int(size)
 
 
 def as_shape(sizes: Iterable[int | None]) -> Shape:

@@ -17,7 +17,7 @@ from armnn.sizes import is_open
 class Sizes(Operator):
     """No inputs -> a small integer tensor that holds `values`, row-major, some of them open."""
 
-    values: tuple[int, ...] = attrs.field(converter=tuple)
+    values: tuple[int, ...]
     shape: Shape
     dtype: np.dtype[Any] = attrs.field(converter=as_dtype)
 

@@ -30,7 +30,7 @@ class Binding:
             items = [self.evaluate(item) for item in holder]
             if any(new is not old for new, old in zip(items, holder, strict=True)):
                 result = getattr(holder, "_make", tuple)(items)
-        elif self.symbols and _fields(type(holder)):
+        elif self.symbols and _fields(holder):
             if id(holder) not in self._copies:
                 self._copies[id(holder)] = holder, self._copy(holder)
             result = self._copies[id(holder)][1]
@@ -38,7 +38,7 @@ class Binding:
 
     def _copy(self, holder: Any) -> Any:
         result = holder
-        for name in _fields(type(holder)):
+        for name in _fields(holder):
             old = getattr(holder, name)
             if (new := self.evaluate(old)) is not old:
                 result = copy.copy(holder) if result is holder else result
@@ -66,7 +66,7 @@ def open_sizes_in(holder: object) -> Iterator[OpenSize]:
             if type(item) is not int:
                 yield from open_sizes_in(item)
     else:
-        for name in _fields(type(holder)):
+        for name in _fields(holder):
             yield from open_sizes_in(getattr(holder, name))
 
 
@@ -79,11 +79,16 @@ def structure(holder: Hashable) -> Hashable:
     kind = type(holder)
     if kind.__eq__ is object.__eq__ or not any(True for _ in open_sizes_in(holder)):
         return holder
-    return kind, *(structure(getattr(holder, name)) for name in _fields(kind))
+    return kind, *(structure(getattr(holder, name)) for name in _fields(holder))
+
+
+def _fields(holder: object) -> tuple[str, ...]:
+    kind: Any = type(holder)
+    return _fields_of_class(kind)
 
 
 @functools.lru_cache(1024)
-def _fields(kind: type) -> tuple[str, ...]:
+def _fields_of_class(kind: type) -> tuple[str, ...]:
     """Those of an attrs class that may hold sizes. A field opts out with `has_sizes` False."""
     fields = attrs.fields(kind) if attrs.has(kind) else ()
     return tuple(field.name for field in fields if field.metadata.get("has_sizes", True))

@@ -78,7 +78,7 @@ class Bench:
         self, network: Network, fail_at: int | None = None, **options: Unpack[Options]
     ) -> Iterator[tuple[Session, Watch]]:
         optimized = self.optimize(network, **options)
-        watch = Watch(optimized._specializer.backends.ready[self.name], fail_at)
+        watch = Watch(optimized._planner.backends.ready[self.name], fail_at)
         failure = None
         with watch.watching():
             try:
