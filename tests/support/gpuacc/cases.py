@@ -191,6 +191,17 @@ def int8_convolutions(n):
 
 
 @case(sample=True)
+def quantized_layers_with_their_neighbours(n):
+    for rounding, dtype in ((Rounding.DOUBLE, np.uint8), (Rounding.FLOAT, np.int8)):
+        op = ops.Conv2d(padding="same", rounding=rounding)
+        y = n.layer(op, n.q(1, 5, 7, 16, dtype=dtype), 24, 3, 3, 16)
+        add = ops.Binary(BinaryKind.ADD, clamp=(0.0, 9.0), rounding=rounding)
+        other = n.q(*y.shape, dtype=dtype, scale=OTHER_SCALE)
+        yield n.apply(add, other, y, quantization=Quantization(0.094, 5))
+    yield n.layer(op, n.transpose(n.q(2, 3, 6, 5), (0, 2, 3, 1)), 8, 3, 3, 3)
+
+
+@case(sample=True)
 def uint8_convolutions(n):
     yield n.layer(ops.Conv2d(padding="same"), n.q(1, 3, 3, 4, dtype=np.uint8), 6, 3, 3, 4)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+import attrs
+
 from armnn.backend import GraphConfig, cache_folder
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Graph, Node
@@ -12,7 +14,8 @@ from armnn_gpuacc.device import Device
 from armnn_gpuacc.fusion.batch_split import split_first_layers
 from armnn_gpuacc.fusion.blocks import fuse
 from armnn_gpuacc.fusion.half_storage import store_as_half
-from armnn_gpuacc.launch import Launch, Target
+from armnn_gpuacc.fusion.quantized import fuse_quantized
+from armnn_gpuacc.launch import Launch
 from armnn_gpuacc.lowering import DeclinedError, variants
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 
@@ -20,15 +23,7 @@ from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 class Compiler:
     def __init__(self, device: Device, config: GraphConfig, level: object, file: object) -> None:
         self._device, info = device, device.info
-        self.target = Target(
-            compute_units=info.max_compute_units,
-            max_work_group_size=min(info.max_work_group_size, info.max_work_item_sizes[0]),
-            local_memory_bytes=info.local_mem_size,
-            is_gpu=device.is_gpu,
-            ptx=device.takes_ptx,
-            fp16=config.fp16,
-            fast_math=config.fast_math,
-        )
+        self.target = attrs.evolve(device.target, fp16=config.fp16, fast_math=config.fast_math)
         self._tuner = Tuner(
             f"{info.name} x{info.max_compute_units}",
             _tuning_file(file),
@@ -45,7 +40,7 @@ class Compiler:
         return ""
 
     def rewrite(self, partition: Graph) -> Graph:
-        graph = fuse(partition, self.target)
+        graph = fuse(fuse_quantized(partition), self.target)
         if self.target.fp16:
             graph = store_as_half(graph)
         if self._device.overlaps_copies:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 from typing import Any, TypeAlias, cast
 
@@ -13,6 +13,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from armnn.graph import Array, Constant, Shape, Tensor
+
+HOPPER_ONLY = "//sm_90a "
+"""Starts a line of inline PTX that only the target sm_90a has. `Programs` brings it to life."""
 
 
 @attrs.frozen
@@ -23,8 +26,15 @@ class Target:
     max_work_group_size: int
     local_memory_bytes: int
     is_gpu: bool
+    largest_buffer: int = 2**62
+    has_local_memory: bool = True
+    """If not, as on Mali, local memory is ordinary memory, and staging through it only costs."""
+    exact_division: bool = False
+    extensions: frozenset[str] = frozenset()
     ptx: bool = False
     """An NVIDIA device of compute capability 8.0 or later, whose compiler takes inline PTX."""
+    hopper: bool = False
+    """One of compute capability 9.0, whose warps can multiply in groups of four."""
     fp16: bool = False
     fast_math: bool = False
 
@@ -102,17 +112,28 @@ class Launch:
                 yield bytes(argument) if isinstance(argument, Sizes) else argument
 
 
+Way: TypeAlias = Callable[[], tuple[Launch, ...]]
+
+
 @attrs.frozen
 class Variants:
     """Ways to run one node, by name, with the likeliest to be fastest first."""
 
     problem: str
     """Equal for nodes that take the same time: the key in a tuning file."""
-    ways: Mapping[str, Callable[[], tuple[Launch, ...]]]
+    ways: Mapping[str, Way]
 
     @classmethod
     def only(cls, *launches: Launch) -> Variants:
         return cls("", {"only": lambda: launches})
+
+    def after(self, *first: Launch) -> Variants:
+        """The same ways, each preceded by these launches."""
+
+        def launches(way: Way) -> tuple[Launch, ...]:
+            return (*first, *way())
+
+        return Variants(self.problem, {name: partial(launches, x) for name, x in self.ways.items()})
 
 
 def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
@@ -120,9 +141,10 @@ def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
 
     A part is a `read_source(...)`, a `Sizes.declaration` or other text of our own, never a model's.
     """
+    traits = {"PTX": target.ptx, "EXACT_DIVISION": target.exact_division}
     lines = [
         f"#define {name} {1 if value is True else value}"
-        for name, value in {"PTX": target.ptx, **defines}.items()
+        for name, value in {**traits, **defines}.items()
         if value is not False
     ]
     return "\n".join([*lines, read_source("storage.h"), *parts])
@@ -134,8 +156,10 @@ def read_source(name: str) -> str:
 
 
 def storage_type(tensor: Tensor) -> str:
-    """The name of a float tensor's element type in OpenCL C, as `LOAD` and `STORE` take it."""
-    return {"float32": "float", "float16": "half"}[tensor.dtype.name]
+    """The name of a tensor's element type in OpenCL C, as `LOAD` and `STORE` take it."""
+    return {"float32": "float", "float16": "half", "int8": "char", "uint8": "uchar"}[
+        tensor.dtype.name
+    ]
 
 
 def packed(

@@ -90,5 +90,35 @@ class Fused(Operator):
         return self.output.like()
 
 
+@attrs.frozen
+class QuantizedBlock(Operator):
+    """A layer of bytes that reads an NCHW image, or that adds a residual, which is a last input."""
+
+    layer: ops.Conv2d | ops.FullyConnected
+    result: Tensor
+    """Stands for the layer's own."""
+    output: Tensor
+    planar: bool = False
+    addition: ops.Binary | None = None
+
+    @property
+    def label(self) -> str:
+        return self.layer.label
+
+    def infer(self, *inputs: Tensor) -> Tensor:
+        return self.output.like()
+
+    def members(self, node: Node) -> tuple[Node, Node | None]:
+        """The layer, over an NHWC image, and the addition."""
+        x, weights, bias, *residual = node.inputs
+        if self.planar:
+            x = x.like((x.shape[0], *x.shape[2:], x.shape[1]))
+        if self.addition is None:
+            return Node(self.layer, (x, weights, bias), node.outputs), None
+        result = self.result.like(node.output.shape)
+        layer = Node(self.layer, (x, weights, bias), (result,))
+        return layer, Node(self.addition, (result, *residual), node.outputs)
+
+
 def is_float(tensor: Tensor) -> bool:
     return tensor.dtype.name in ("float32", "float16") and not tensor.quantization

@@ -16,6 +16,7 @@ from armnn_gpuacc.device.errors import driver_errors
 from armnn_gpuacc.device.lifetime import require_driver
 from armnn_gpuacc.device.pocl import name_unknown_cpu
 from armnn_gpuacc.device.programs import Programs
+from armnn_gpuacc.launch import Target
 
 # A context takes a good part of a second to make on a card, so each lasts as long as the process.
 _OPENED: dict[cl.Device, Device] = {}
@@ -77,6 +78,22 @@ class Device:
     @property
     def takes_ptx(self) -> bool:
         return _is_nvidia(self.info) and self.info.compute_capability_major_nv >= 8
+
+    @property
+    def target(self) -> Target:
+        info = self.info
+        return Target(
+            compute_units=info.max_compute_units,
+            max_work_group_size=min(info.max_work_group_size, info.max_work_item_sizes[0]),
+            local_memory_bytes=info.local_mem_size,
+            is_gpu=self.is_gpu,
+            largest_buffer=info.max_mem_alloc_size,
+            has_local_memory=info.local_mem_type == cl.device_local_mem_type.LOCAL,
+            exact_division=self.programs.exact_division,
+            extensions=frozenset(info.extensions.split()),
+            ptx=self.takes_ptx,
+            hopper=self.takes_ptx and info.compute_capability_major_nv == 9,
+        )
 
     def new_queue(self, *, profiled: bool = False) -> cl.CommandQueue:
         require_driver()

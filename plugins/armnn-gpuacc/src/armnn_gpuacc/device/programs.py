@@ -5,13 +5,16 @@ import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import cast
 
 import pyopencl as cl
 
 from armnn.backend import DiskCache
 from armnn.errors import BackendError
+from armnn_gpuacc.launch import HOPPER_ONLY
 
 _LOG_CHARACTERS = 2000
+_CORRECTLY_ROUNDED = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
 
 
 class Programs:
@@ -19,8 +22,8 @@ class Programs:
         self._context, self._device = context, device
         self._built: dict[str, cl.Program] = {}
         self._options = ["-w"]
-        if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
-            # Or else 6 / 3 may fall just short of 2, which a floor or a cast turns into 1.
+        self.exact_division = bool(device.single_fp_config & _CORRECTLY_ROUNDED)
+        if self.exact_division:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         compiler = (device.platform.version, device.name, device.version, device.driver_version)
         self._compiler = repr((*compiler, self._options))
@@ -50,22 +53,38 @@ class Programs:
     def _load(self, source: str) -> cl.Program | None:
         if binary := DiskCache("gpuacc").get(self._compiler + source):
             with suppress(cl.Error):  # A driver may refuse a binary of its own after an update.
-                program = cl.Program(self._context, [self._device], [binary])
-                program.build(self._options)
-                return program
+                return self._from_binary(binary)
         return None
 
     def _compile(self, source: str) -> cl.Program:
-        program = cl.Program(self._context, source)
         try:
+            program = cl.Program(self._context, source)
             # False turns PyOpenCL's own cache off.
             program.build(self._options, [self._device], cache_dir=False)  # type: ignore[arg-type]
+            binary = self.binary(program)
+            if HOPPER_ONLY in source:
+                binary = _for_hopper(binary)
+                program = self._from_binary(binary)
         except cl.Error as error:
             raise BackendError(
                 f"a kernel does not build on {self._device.name}; update the driver, or "
                 f"use another backend. The compiler says:\n{str(error)[:_LOG_CHARACTERS]}"
             ) from error
+        DiskCache("gpuacc").put(self._compiler + source, binary)
+        return program
+
+    def binary(self, program: cl.Program) -> bytes:
+        """NVIDIA's is PTX text."""
         devices = program.get_info(cl.program_info.DEVICES)
         binaries = program.get_info(cl.program_info.BINARIES)
-        DiskCache("gpuacc").put(self._compiler + source, binaries[devices.index(self._device)])  # type: ignore
+        return cast("bytes", binaries[devices.index(self._device)])
+
+    def _from_binary(self, binary: bytes) -> cl.Program:
+        program = cl.Program(self._context, [self._device], [binary])
+        program.build(self._options)
         return program
+
+
+def _for_hopper(ptx: bytes) -> bytes:
+    """The driver's assembler takes sm_90a, but its OpenCL compiler cannot be told to write that."""
+    return ptx.replace(HOPPER_ONLY.encode(), b"").replace(b".target sm_90", b".target sm_90a")

@@ -16,7 +16,7 @@ from armnn_gpuacc.device import upload
 from armnn_gpuacc.device.upload import PIECES
 from armnn_gpuacc.formulas import tensors_in
 from armnn_gpuacc.launch import Target
-from armnn_gpuacc.operators import Block
+from armnn_gpuacc.operators import Block, QuantizedBlock
 
 _MOST_LAYERS = 16
 _PIXELS_PER_UNIT = 128  # With fewer in a part, a layer no longer fills the device.
@@ -62,7 +62,7 @@ def _divides(tensor: Tensor, alignment: int) -> bool:
 
 def _fills_device(node: Node, target: Target) -> bool:
     block = Block.of(node)
-    if not isinstance(block.core if block else node.op, ops.Conv2d | ops.Pool2d):
+    if not isinstance(block.core if block else node.op, ops.Conv2d | ops.Pool2d | QuantizedBlock):
         return True
     return math.prod(node.output.shape[:-1]) // PIECES >= _PIXELS_PER_UNIT * target.compute_units
 
@@ -73,8 +73,8 @@ def _is_per_image(node: Node) -> bool:
         if not isinstance(block.core, ops.Conv2d | None):
             return False
         filters, others = block.operands[1:], tensors_in(block.epilogue)
-    elif isinstance(node.op, ops.Conv2d):
-        filters, others = node.inputs[1:], ()
+    elif isinstance(node.op, ops.Conv2d | QuantizedBlock):
+        filters, others = node.inputs[1:3], node.inputs[3:]
     elif isinstance(node.op, ops.Binary | ops.Quantize | ops.Cast | ops.Lookup | ops.Pool2d):
         filters, others = (), node.inputs
     else:

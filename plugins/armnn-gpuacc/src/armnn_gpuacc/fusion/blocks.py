@@ -49,16 +49,27 @@ def _sole_block(tensor: Tensor, rewriter: Rewriter) -> tuple[Node, Block] | None
     return (producer, block) if producer and block else None
 
 
-def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
-    """A first layer's few channels are gathered one by one anyway, so they may as well be NCHW."""
-    if not isinstance(node.op, ops.Conv2d) or node.op.groups > 1 or not Block.of(node):
-        return None
-    image, *others = node.inputs
+def planar_source(node: Node, rewriter: Rewriter) -> Tensor | None:
+    """Absorb the transpose before a convolution, and give its input, if that is worth while.
+
+    A first layer's few channels are gathered one by one anyway, so they may as well be NCHW.
+    """
+    image = node.inputs[0]
     transpose = rewriter.sole_producer(image, ops.Transpose)
-    if not transpose or transpose.op != ops.Transpose((0, 2, 3, 1)) or image.shape[3] > 4:
+    if not transpose or transpose.op != ops.Transpose((0, 2, 3, 1)):
+        return None
+    if image.shape[3] > 4 or cast("ops.Conv2d", node.op).groups > 1:
         return None
     rewriter.absorb(transpose)
-    return Block(node.op, (*transpose.inputs, *others), planar=True).add_to(rewriter, node.output)
+    return transpose.inputs[0]
+
+
+def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
+    if not isinstance(node.op, ops.Conv2d) or not Block.of(node):
+        return None
+    if not (image := planar_source(node, rewriter)):
+        return None
+    return Block(node.op, (image, *node.inputs[1:]), planar=True).add_to(rewriter, node.output)
 
 
 def _pointwise(node: Node, target: Target) -> ops.Conv2d | None:

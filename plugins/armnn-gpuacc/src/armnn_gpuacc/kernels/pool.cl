@@ -16,7 +16,7 @@ kernel void pool(TENSORS, const Sizes s) {
     })
     count = AVERAGE ? max(s.counts_padding ? s.window[0] * s.window[1] * s.window[2] : count, 1) : 1;
 #ifdef FLOATING
-    total = CLAMP(WIDTH, total / (float)count, (Totals)s.low, (Totals)s.high);
+    total = CLAMP(WIDTH, QUOTIENT(WIDTH, total, (Totals)count), (Totals)s.low, (Totals)s.high);
 #else  // Halves go away from zero.
     total = (total + (total < 0 ? (Totals)(-(count / 2)) : (Totals)(count / 2))) / count;
     total = clamp(total, (Totals)s.low, (Totals)s.high);  // Oclgrind misreads scalar bounds.

@@ -1,5 +1,5 @@
 // The NVIDIA instructions (compute capability 8.0 and later) that OpenCL C has no words for.
-// A chunk is 16 bytes of local memory: CHUNK is 8 halves, or 4 floats.
+// A chunk is 16 bytes of local memory: CHUNK is 4 floats, 8 halves or 16 bytes.
 
 #define LOCAL_ADDRESS(pointer) ((uint)(size_t)(pointer))
 
@@ -17,7 +17,7 @@
 // Each lane names a chunk, and the chunks of lanes 8 i to 8 i + 7 are the rows of matrix i.
 // Word i of lane l is word l % 4 of row l / 4 of that matrix, or of its transpose.
 #define FRAGMENT_LOADER(name, form)                                                           \
-    INLINE uint4 name(const local float4 *chunk) {                                            \
+    INLINE uint4 name(const local void *chunk) {                                              \
         uint x, y, z, w;                                                                      \
         asm volatile("ldmatrix.sync.aligned." form ".shared.b16 {%0, %1, %2, %3}, [%4];"      \
                      : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "r"(LOCAL_ADDRESS(chunk)) : "memory"); \
@@ -26,17 +26,29 @@
 FRAGMENT_LOADER(load_fragments, "m8n8.x4")
 FRAGMENT_LOADER(load_transposed_fragments, "m8n8.x4.trans")
 
-#if CHUNK == 8
+#if CHUNK == 16
+#define BYTE_char "s8"
+#define BYTE_uchar "u8"
+#define MMA "mma.sync.aligned.m16n8k32.row.col.s32." JOIN(BYTE_, A) ".s8.s32"
+#elif CHUNK == 8
 #define MMA "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32"
 #else
 #define MMA "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
 #endif
 
+#if CHUNK == 16
+#define SUM_OPERAND "+r"
+typedef int TensorSum;
+#else
+#define SUM_OPERAND "+f"
+typedef float TensorSum;
+#endif
+
 // The warp adds (16 rows of a) x (8 rows of b), two chunks deep, to its sums. Lane l holds columns
 // 2 (l % 4) and the next, of row l / 4 in `upper` and of row l / 4 + 8 in `lower`.
-INLINE void multiply_fragments(float *upper, float *lower, uint4 a, uint2 b) {
+INLINE void multiply_fragments(TensorSum *upper, TensorSum *lower, uint4 a, uint2 b) {
     asm volatile(MMA " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                 : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])
+                 : SUM_OPERAND(upper[0]), SUM_OPERAND(upper[1]), SUM_OPERAND(lower[0]), SUM_OPERAND(lower[1])
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 }
 

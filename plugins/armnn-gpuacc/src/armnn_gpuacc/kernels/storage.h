@@ -39,6 +39,39 @@ INLINE int modulo(int n, Divisor d) { return n - divide(n, d) * d.value; }
 // Unlike the built-in clamp, this lets NaN through. The bounds are vectors too.
 #define CLAMP(width, x, low, high) JOIN(clip, width)(x, low, high)
 
+// Vectors of a kernel's WIDTH, of any type.
+#if WIDTH == 1
+#define VECTOR(type) type
+#else
+#define VECTOR(type) JOIN(type, WIDTH)
+#endif
+#define CONVERT(type, x) JOIN(convert_, VECTOR(type))(x)
+
+// The product, rounded: a compiler may not merge this with an addition.
+INLINE float exact_product(float a, float b) { return fma(a, b, 0.0f); }
+
+// The nearest float to a / b. On Mali and Adreno the operator may be off by 2.5 units in the last
+// place, and 6 / 3 may fall just short of 2, which a floor or a cast turns into 1.
+#define ROUGH_QUOTIENT(a, b) ((a) / (b))
+INLINE float exact_quotient(float a, float b) {
+#ifdef EXACT_DIVISION
+    return a / b;
+#else
+    const float rough = ROUGH_QUOTIENT(a, b);
+    const float close = rough + ROUGH_QUOTIENT(fma(-rough, b, a), b);
+    const float error = fma(-close, b, a);
+    const float other = nextafter(close, (error > 0) == (b > 0) ? INFINITY : -INFINITY);
+    if (!isnormal(close)) return rough;
+    return fabs(fma(-other, b, a)) < fabs(error) ? other : close;
+#endif
+}
+#define QUOTIENT(width, a, b) JOIN(quotient, width)(a, b)
+#define quotient1 exact_quotient
+INLINE float4 quotient4(float4 a, float4 b) {
+    return (float4)(quotient1(a.x, b.x), quotient1(a.y, b.y), quotient1(a.z, b.z), quotient1(a.w, b.w));
+}
+INLINE float8 quotient8(float8 a, float8 b) { return (float8)(quotient4(a.lo, b.lo), quotient4(a.hi, b.hi)); }
+
 #ifdef PTX  // There these are right to a few units in the last place, and three times as fast.
 #define SIGMOID(x) native_recip(1.0f + native_exp(-(x)))
 #else

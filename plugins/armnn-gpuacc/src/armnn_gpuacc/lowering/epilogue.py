@@ -7,6 +7,8 @@ element `index`, which is at `channel` on the last axis.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import attrs
 import numpy as np
 
@@ -28,6 +30,9 @@ def access(operand: Tensor, output: Tensor) -> str | None:
 class Epilogue:
     source: str
     arguments: tuple[Argument, ...]
+    sizes: Mapping[str, int | float] = attrs.field(factory=dict)
+    """More that it reads from the kernel's own."""
+    defines: Mapping[str, object] = attrs.field(factory=dict)
 
     @classmethod
     def of(cls, expression: Expression, output: Tensor, name: str = "epilogue") -> Epilogue:

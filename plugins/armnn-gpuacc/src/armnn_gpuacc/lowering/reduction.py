@@ -41,7 +41,8 @@ def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
         merge, neutral = ("PRODUCT", "1") if op.kind is ReduceKind.PROD else ("SUM", "0")
     if op.kind is ReduceKind.MEAN:
         decline_if(x.dtype == np.uint64, "it does not average uint64")
-        result = "total / (float)s.length" if x.dtype.kind == "f" else "(long)total / s.length"
+        real_mean = "QUOTIENT(WIDTH, total, (VECTOR(float))s.length)"
+        result = real_mean if x.dtype.kind == "f" else "(long)total / s.length"
     defines = {"Total": total, "MERGE": merge, "NEUTRAL": neutral, "RESULT": result}
     width = 4 if x.dtype.kind == "f" else 1
     kernel = Kernel("reduce", {"x": x}, {"out": node.output}, {}, defines, width=width)

@@ -5,7 +5,7 @@
 #define ROW_ARGUMENTS , filter, 0
 #define SEEK_ROW_PARAMETERS SEEK(filter)
 
-INLINE void stage_rows(local float4 *tile, const global A *a, const Row *rows, int k,
+INLINE void stage_rows(STAGED Words *tile, const global A *a, const Row *rows, int k,
                        const Sizes s ROW_PARAMETERS) {
     const int channel = k < s.depth ? k : 0;
     UNROLL for (int pass = 0; pass < PASSES_M; pass++) {

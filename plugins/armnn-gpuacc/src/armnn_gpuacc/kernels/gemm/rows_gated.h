@@ -13,7 +13,7 @@ INLINE Row locate_row(int row, const Sizes s) {
     return (Row){row * s.depth, divide(divide(row, s.out_width), s.out_height) * s.depth};
 }
 
-INLINE void stage_rows(local float4 *tile, const global A *a, const Row *rows, int k,
+INLINE void stage_rows(STAGED Words *tile, const global A *a, const Row *rows, int k,
                        const Sizes s ROW_PARAMETERS) {
     const int end = k < s.depth ? s.rows * s.depth : 0;
     Chunk x[PASSES_M];

@@ -4,9 +4,9 @@
 // their running in step. A warp is 8 x 4 work-items with ITEM_M x ITEM_N sums each. Slices split
 // the depth, which keeps a device busy on a product with few rows and columns.
 //
-// Both operands are held as rows of 16-byte chunks along the depth: CHUNK is 4 floats, or 8 halves
-// for tensor cores. A stage is CHUNKS chunks of each row of the tile.
+// A stage is CHUNKS chunks of each row of the tile.
 
+#define STAGED local
 #define WARP_M (8 * ITEM_M)
 #define WARP_N (4 * ITEM_N)
 #define TILE_M (WARP_M * WARPS_M)
@@ -21,8 +21,6 @@
 #define ROW_STEP (ITEMS / CHUNKS)
 #define PASSES_M CEIL_DIV(TILE_M, ROW_STEP)
 #define PASSES_N CEIL_DIV(TILE_N, ROW_STEP)
-
-typedef FLOATS(CHUNK) Chunk;
 
 // Chunks are shuffled within a row so that eight rows in a row fall in different memory banks.
 INLINE int chunk_at(int row, int chunk) {
@@ -41,22 +39,3 @@ INLINE int staged_at(int pass) {
 INLINE bool is_staged(int pass, int rows) {
     return (pass + 1) * ROW_STEP <= rows || staged_row(pass) < rows;
 }
-
-INLINE void put_chunk(local float4 *to, Chunk x) {
-#if CHUNK == 8
-    *to = as_float4(pack_halves8(x));
-#else
-    *to = x;
-#endif
-}
-
-// Ways to stage a chunk that is contiguous in global memory, or zeros if not `valid`. COPY_A and
-// COPY_B each name one.
-#define COPY_CONVERTING(to, type, from, valid) put_chunk(to, LOAD_OR_ZERO(CHUNK, type, from, 0, valid))
-#ifdef PTX
-#define COPY_ASYNC(to, type, from, valid) START_COPY("cg", to, from, valid)
-#define COPY_CACHED(to, type, from, valid) START_COPY("ca", to, from, valid)
-#else
-#define END_COPY_BATCH()
-#define AWAIT_COPIES(latest)
-#endif

@@ -22,6 +22,14 @@ INLINE Tap tap_at(int filter_y, int filter_x, int channel, const Sizes s) {
     return (Tap){y, x, y * s.a_y_stride + x * s.a_x_stride + channel * s.a_channel_stride};
 }
 
+// For a depth that runs over taps, then channels.
+INLINE Tap locate_tap(int k, const Sizes s) {
+    const int tap = divide(k, s.channels);
+    Tap place = tap_at(divide(tap, s.filter_width), modulo(tap, s.filter_width), modulo(k, s.channels), s);
+    if (k >= s.depth) place.y = s.height + max(s.pad_top, 0);  // Below the image, for every row.
+    return place;
+}
+
 INLINE bool is_inside(Row row, Tap tap, const Sizes s) {
     return ((uint)(row.y + tap.y) < (uint)s.height) & ((uint)(row.x + tap.x) < (uint)s.width);
 }

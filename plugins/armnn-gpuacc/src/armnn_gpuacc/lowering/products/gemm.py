@@ -1,4 +1,4 @@
-"""Launches of kernels/gemm/gemm.cl, which all dense products come down to."""
+"""Launches of the kernels in kernels/gemm, which all dense products come down to."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array, Tensor
-from armnn_gpuacc.formulas import Expression
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
@@ -25,10 +24,10 @@ from armnn_gpuacc.launch import (
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.ranking import Staging, Workload, estimates
-from armnn_gpuacc.lowering.products.tile import Arithmetic, Tile
+from armnn_gpuacc.lowering.products.tile import AnyTile, Arithmetic
 from armnn_gpuacc.lowering.products.window import Window
 
-_LARGEST_CHUNK = 8
+_LARGEST_CHUNK = 8  # Of floats.
 # Work-groups that all read so few weights queue for them, unless each unit caches its own.
 _CROWDED_BYTES = 2**14
 
@@ -129,60 +128,68 @@ class Product:
     rows: Rows
     columns: Columns
     output: Tensor
-    epilogue: Expression
+    epilogue: Epilogue
     groups: int = 1
     stacked: int = 1
     scatter: Mapping[str, int | Divisor] | None = None
     """The sizes that `place_of` needs for a transposed convolution."""
 
-    def estimates(self, target: Target) -> dict[Tile, float]:
+    def estimates(self, target: Target) -> dict[AnyTile, float]:
         """The tiles that suit the device, with their expected times, fastest first."""
         return estimates(self._workload(target), target)
 
     def variants(self, target: Target) -> Variants:
         work = self._workload(target)
         problem = (
-            f"gemm {Arithmetic.best(target).value} {work.staging.name.lower()} "
+            f"gemm {work.arithmetic.value} {work.staging.name.lower()} "
             f"{storage_type(self.rows.tensor)} {self.rows.window} "
             f"to {work.matrices}x{work.rows}x{work.columns}"
         )
         ways = {str(tile): partial(self.launches, tile, target) for tile in self.estimates(target)}
         return Variants(problem, ways)
 
-    def launches(self, tile: Tile, target: Target) -> tuple[Launch, ...]:
-        arithmetic = Arithmetic.best(target)
+    def launches(self, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
+        arithmetic = self._arithmetic(target)
         row_tiles = ceil_div(self.rows.window.pixels, tile.rows)
         column_tiles = ceil_div(self.columns.count, tile.columns)
         sizes = self._sizes(row_tiles, column_tiles)
-        epilogue = Epilogue.of(self.epilogue, self.output)
         kind = self.rows.kind(arithmetic.chunk)
+        geometry, *kernel = tile.parts(arithmetic, target)
         files = [
-            "tile.h",
+            geometry,
+            "chunks.h",
             *([] if kind in ("dense", "gated") else ["window.h"]),
             f"rows_{kind}.h",
-            "multiply_float.h" if arithmetic is Arithmetic.FLOAT else "multiply_tensor.h",
-            "gemm.cl",
+            "columns_dense.h",
+            "product.h",
+            *kernel,
         ]
         source = program(
             target,
             self._defines(tile, arithmetic, target),
             sizes.declaration,
-            epilogue.source,
+            self.epilogue.source,
             read_source("ptx.h") if target.ptx else "",
             *(read_source(f"gemm/{name}") for name in files),
         )
         operands = (self.rows.tensor, self.columns.tensor, self.output)
-        arguments = (*operands, sizes, *self.rows.parameters, *epilogue.arguments)
+        arguments = (*operands, sizes, *self.rows.parameters, *self.epilogue.arguments)
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
         return (Launch(source, "gemm", arguments, (work_groups * tile.items,), (tile.items,)),)
 
+    def _arithmetic(self, target: Target) -> Arithmetic:
+        return Arithmetic.best(target) if self.rows.tensor.dtype.kind == "f" else Arithmetic.BYTES
+
     def _workload(self, target: Target) -> Workload:
+        arithmetic = self._arithmetic(target)
         return Workload(
             matrices=self.groups * self.stacked,
             rows=self.rows.window.pixels,
             columns=self.columns.count,
             depth=self.rows.depth,
-            staging=self._staging(Arithmetic.best(target).chunk),
+            staging=self._staging(arithmetic.chunk),
+            arithmetic=arithmetic,
+            asymmetric=bool(self.epilogue.defines.get("ASYMMETRIC")),
         )
 
     def _staging(self, chunk: int) -> Staging:
@@ -193,7 +200,7 @@ class Product:
         copied = self.rows.in_chunks(chunk) and self.columns.in_chunks(chunk)
         return Staging.CHUNKS if copied else Staging.ELEMENTS
 
-    def _defines(self, tile: Tile, arithmetic: Arithmetic, target: Target) -> dict[str, object]:
+    def _defines(self, tile: AnyTile, arithmetic: Arithmetic, target: Target) -> dict[str, object]:
         def copy(operand: Rows | Columns) -> str | bool:
             if not operand.in_chunks(arithmetic.chunk):
                 return False
@@ -205,11 +212,12 @@ class Product:
 
         # The widest store, up to 16 bytes, that stays within a group and within a work-item.
         channels = self.output.shape[-1] // self.groups
-        widths = (16 // self.output.dtype.itemsize, 4, 1)
+        widths = (min(16 // self.output.dtype.itemsize, 8), 4, 1)
         width = next(width for width in widths if channels % width == tile.item_n % width == 0)
         filter_height, filter_width = self.rows.window.filter_size
         return {
-            **tile.defines,
+            **tile.defines(arithmetic),
+            **self.epilogue.defines,
             "CHUNK": arithmetic.chunk,
             "WIDTH": width,
             "A": storage_type(self.rows.tensor),
@@ -245,5 +253,6 @@ class Product:
                 "depthwise_low": float(low),
                 "depthwise_high": float(high),
                 **(self.scatter or {}),
+                **self.epilogue.sizes,
             }
         )

@@ -13,6 +13,7 @@ from armnn.backend import Phases
 from armnn.graph import Array, Node, Shape, Tensor
 from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
 from armnn_gpuacc.launch import Divisor, Target, Variants, packed
+from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.attention import Attention
 from armnn_gpuacc.lowering.products.chain import Chain
 from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
@@ -23,7 +24,6 @@ from armnn_gpuacc.lowering.products.winograd import Winograd
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS, DeclinedError, decline_if, lowers
 from armnn_gpuacc.operators import Block, Core, Fused
 
-_FEWEST_ITEMS = 32
 _NARROWEST_TILE = 16  # In columns.
 
 
@@ -48,8 +48,6 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
     _check_sizes(*(tensor.size for tensor in (*node.inputs, node.output)))
     if block.core is None:
         return Chain(block.epilogue, node.output)
-    too_small = target.max_work_group_size < _FEWEST_ITEMS
-    decline_if(too_small, f"the device's work-groups hold fewer than {_FEWEST_ITEMS} items")
     match block.core:
         case ops.Conv2d() as op if block.hidden is not None:
             image, widening, _, narrowing, bias = block.operands
@@ -64,7 +62,9 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
             x, weights, _ = block.operands
             rows = Rows(x, Window.of_matrix(x.size // x.shape[-1], x.shape[-1]), x.shape[-1])
             columns = Columns.of_weights(weights, 1, target)
-            return Product(rows, columns, node.output, _after_bias(block, op.clamp))
+            return Product(
+                rows, columns, node.output, Epilogue.of(_after_bias(block, op.clamp), node.output)
+            )
         case ops.MatMul():
             return _matrix_product(block, node.output, target)
         case ops.Attention() | ops.GroupedAttention() as op:
@@ -79,7 +79,7 @@ def _after_bias(block: Block, clamp: tuple[float, float]) -> Expression:
     return substituted(block.epilogue, {RESULT: clamped(added(RESULT, block.operands[2]), *clamp)})
 
 
-def _check_window(window: Window) -> None:
+def check_window(window: Window) -> None:
     """The image must be small enough also with all the padding that a window can reach."""
     batch, height, width, channels = window.image_shape
     axes = (
@@ -114,11 +114,11 @@ def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -
         )
         batch, gate = Batch(op.groups, weights.shape[3]), others[0] if block.gated else None
         rows = Rows(image, window, weights.shape[3], batch, gate=gate)
-    _check_window(rows.window)
+    check_window(rows.window)
     if is_depthwise(op, weights):
         return DepthwiseConvolution(image, weights, rows.window, output, epilogue)
     columns = Columns.of_weights(weights, op.groups, target)
-    direct = Product(rows, columns, output, epilogue, op.groups)
+    direct = Product(rows, columns, output, Epilogue.of(epilogue, output), op.groups)
     winograd = Winograd(direct, weights)
     return winograd if winograd.applies(target) else direct
 
@@ -163,7 +163,7 @@ def _transposed_convolution(
     padding = tuple(before for before, _ in split.pads)
     window = Window(image.shape, split.cells, split.window, padding_before=padding)
     shape = (outputs * math.prod(op.strides), *split.window, channels)
-    _check_window(window)
+    check_window(window)
     _check_sizes(math.prod(shape), window.pixels * shape[0])
     layout = f"filters by pixel {op.strides} {op.dilations} {op.groups}"
     filters = packed(layout, shape, weights.dtype, split.filters, weights)
@@ -178,11 +178,12 @@ def _transposed_convolution(
     }
     rows = Rows(image, window, channels, Batch(op.groups, channels))
     columns = Columns.of_weights(filters, op.groups, target)
-    return Product(rows, columns, output, _after_bias(block, op.clamp), op.groups, scatter=scatter)
+    epilogue = Epilogue.of(_after_bias(block, op.clamp), output)
+    return Product(rows, columns, output, epilogue, op.groups, scatter=scatter)
 
 
 def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
-    a, b = block.operands
+    (a, b), epilogue = block.operands, Epilogue.of(block.epilogue, output)
     depth, count = b.shape[-2:]
     matrices = b.size // (depth * count)
     if b.is_constant:
@@ -193,13 +194,13 @@ def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
         columns = Columns(b, count, 1, depth_stride=count, batch=Batch(matrices, depth * count))
     if matrices == 1:
         rows = Rows(a, Window.of_matrix(a.size // depth, depth), depth)
-        return Product(rows, columns, output, block.epilogue)
+        return Product(rows, columns, output, epilogue)
     stack, height = output.shape[:-2], a.shape[-2]
     rows = Rows(
         a, Window.of_matrix(height, depth), depth, _broadcast(a.shape, stack, height * depth)
     )
     columns = attrs.evolve(columns, batch=_broadcast(b.shape, stack, columns.batch.stride))
-    return Product(rows, columns, output, block.epilogue, stacked=math.prod(stack))
+    return Product(rows, columns, output, epilogue, stacked=math.prod(stack))
 
 
 def _broadcast(shape: Shape, stack: Shape, stride: int) -> Batch:

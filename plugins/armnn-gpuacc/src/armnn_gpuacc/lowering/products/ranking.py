@@ -8,11 +8,18 @@ from __future__ import annotations
 
 import enum
 import math
+from collections.abc import Iterator
 
 import attrs
 
 from armnn_gpuacc.launch import Target, ceil_div
-from armnn_gpuacc.lowering.products.tile import Arithmetic, Tile
+from armnn_gpuacc.lowering.products.tile import (
+    AnyTile,
+    Arithmetic,
+    RegisterTile,
+    Tile,
+    WarpgroupTile,
+)
 
 # Few, since each costs a build: a hundred more made the average layer 2% faster.
 _FLOAT_TILES = (
@@ -48,8 +55,24 @@ _TENSOR_TILES = (
     Tile(2, 8, 1, 1, slices=8, chunks=32, stages=2),
     Tile(2, 4, 1, 1, slices=8, chunks=32, stages=3),
 )
-# For a CPU, whose builds are slow, and for a device too small for any other.
-_PLAIN_TILE = Tile(2, 4, 1, 1, slices=1, chunks=2, stages=2)
+_WARPGROUP_TILES = (
+    WarpgroupTile(item_n=64, warps_m=8, chunks=8, stages=3),
+    WarpgroupTile(item_n=48, warps_m=8, chunks=8, stages=3),
+    WarpgroupTile(item_n=32, warps_m=8, chunks=8, stages=3),
+    WarpgroupTile(item_n=32, warps_m=8, chunks=4, stages=4),
+    WarpgroupTile(item_n=24, warps_m=8, chunks=8, stages=3),
+    WarpgroupTile(item_n=24, warps_m=8, chunks=4, stages=4),
+    WarpgroupTile(item_n=16, warps_m=8, chunks=8, stages=3),
+    WarpgroupTile(item_n=16, warps_m=8, chunks=4, stages=3),
+    WarpgroupTile(item_n=48, warps_m=4, chunks=8, stages=3),
+    WarpgroupTile(item_n=32, warps_m=4, chunks=8, stages=3),
+    WarpgroupTile(item_n=32, warps_m=4, chunks=4, stages=3),
+    WarpgroupTile(item_n=16, warps_m=4, chunks=8, stages=4),
+)
+# Sums down and across, and the most work-items across. Mali keeps all its threads only for kernels
+# of at most 32 registers, and half of them up to 64.
+_REGISTER_BLOCKS = ((4, 4, 4), (2, 4, 4), (4, 8, 4), (1, 4, 64))
+_REGISTER_ITEMS = 64
 _MOST_PORTABLE_ITEMS, _MOST_PORTABLE_SUMS = 256, 32  # Mobile GPUs have few registers.
 
 # For one chunk of depth: a sum's multiply-adds, and a warp's read of local memory.
@@ -57,10 +80,12 @@ _MULTIPLY_AND_READ = {
     Arithmetic.FLOAT: (1.9e-5, 4.4e-4),
     Arithmetic.TF32: (2.6e-6, 2.7e-4),
     Arithmetic.HALF: (3.7e-6, 7.7e-5),
+    Arithmetic.BYTES: (3.7e-6, 7.7e-5),
 }
 _STAGE_CHUNK, _STORE_SUM = 7e-5, 8e-5
 _LAUNCH, _START_GROUP, _AWAIT_MEMORY = 3.0, 1.0, 0.35
 _LONE_WARP_SLOWDOWN = 1.6
+_PLAIN_STEP, _ROOMY_SUMS, _GROUPS_TO_FILL = 5e-3, 16, 4  # Reasoned from Mali's guide, not fitted.
 _UNIT_LOCAL_BYTES, _UNIT_REGISTERS, _UNIT_BYTES_PER_MICROSECOND = 200_000, 2**16, 22_000
 
 
@@ -80,11 +105,20 @@ class Workload:
     columns: int
     depth: int
     staging: Staging
+    arithmetic: Arithmetic
+    asymmetric: bool = False
 
 
-def estimates(work: Workload, target: Target) -> dict[Tile, float]:
-    """The tiles that the device can run, with their expected times, fastest first."""
-    times = {tile: _microseconds(work, tile, target) for tile in _candidates(work, target)}
+def estimates(work: Workload, target: Target) -> dict[AnyTile, float]:
+    """The tiles that the device can run, with their expected times, the likeliest first."""
+    tiled = _in_order({x: _microseconds(work, x, target) for x in _staged_tiles(work, target)})
+    if target.ptx:
+        return tiled
+    plain = _in_order({x: _plain_microseconds(work, x, target) for x in _register_tiles(target)})
+    return {**tiled, **plain} if target.has_local_memory else {**plain, **tiled}
+
+
+def _in_order(times: dict[AnyTile, float]) -> dict[AnyTile, float]:
     return dict(sorted(times.items(), key=lambda item: item[1]))
 
 
@@ -93,8 +127,19 @@ def pass_microseconds(moved_bytes: int, target: Target) -> float:
     return _LAUNCH + moved_bytes / (_UNIT_BYTES_PER_MICROSECOND * target.compute_units)
 
 
-def _candidates(work: Workload, target: Target) -> list[Tile]:
-    tiles = _FLOAT_TILES if Arithmetic.best(target) is Arithmetic.FLOAT else _TENSOR_TILES
+def _register_tiles(target: Target) -> Iterator[RegisterTile]:
+    items = min(_REGISTER_ITEMS, 1 << target.max_work_group_size.bit_length() - 1)
+    # On a CPU, builds are slow, and one shape lets layers share them.
+    for item_m, item_n, across in _REGISTER_BLOCKS if target.is_gpu else _REGISTER_BLOCKS[:1]:
+        yield RegisterTile(item_m, item_n, ceil_div(items, across), min(across, items))
+
+
+def _staged_tiles(work: Workload, target: Target) -> list[Tile]:
+    if not target.is_gpu:
+        return []
+    tiles = (
+        _TENSOR_TILES if target.ptx and work.arithmetic is not Arithmetic.FLOAT else _FLOAT_TILES
+    )
     # Only asynchronous copies gain from a longer pipeline.
     asynchronous = target.ptx and work.staging is Staging.CHUNKS
     sized = (tile if asynchronous else attrs.evolve(tile, stages=2) for tile in tiles)
@@ -107,12 +152,24 @@ def _candidates(work: Workload, target: Target) -> list[Tile]:
             and (target.ptx or modest)
         )
 
-    return (target.is_gpu and list(filter(fits, sized))) or [_PLAIN_TILE]
+    narrow = work.arithmetic in (Arithmetic.HALF, Arithmetic.BYTES) and not work.asymmetric
+    in_warpgroups = _WARPGROUP_TILES if target.hopper and asynchronous and narrow else ()
+    return [*filter(fits, sized), *in_warpgroups]
+
+
+def _plain_microseconds(work: Workload, tile: RegisterTile, target: Target) -> float:
+    """Loads and multiply-adds, counted, on a device that is full with a few groups to a unit."""
+    groups = work.matrices * ceil_div(work.rows, tile.rows) * ceil_div(work.columns, tile.columns)
+    sums = tile.item_m * tile.item_n
+    per_chunk = sums + 2 * (work.staging.value * tile.item_m + tile.item_n)
+    crowding = 2 if sums > _ROOMY_SUMS else 1
+    turns = max(groups / target.compute_units, _GROUPS_TO_FILL)
+    return _LAUNCH + _PLAIN_STEP * turns * crowding * per_chunk * work.depth / work.arithmetic.chunk
 
 
 def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
     """A compute unit is limited by its throughput, or else by how long each work-group waits."""
-    arithmetic = Arithmetic.best(target)
+    arithmetic = work.arithmetic
     multiply, read = _MULTIPLY_AND_READ[arithmetic]
     steps = ceil_div(work.depth, tile.chunks * arithmetic.chunk)
     per_chunk = (

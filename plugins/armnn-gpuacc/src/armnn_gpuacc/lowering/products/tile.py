@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import enum
+import itertools
+from typing import TypeAlias
 
 import attrs
 
-from armnn_gpuacc.launch import Target
+from armnn_gpuacc.launch import HOPPER_ONLY, Target
 
 
 class Arithmetic(enum.Enum):
@@ -14,9 +16,11 @@ class Arithmetic(enum.Enum):
     """Ordinary multiply-adds, on any device and whatever the storage type."""
     TF32 = "tf32"
     HALF = "half"
+    BYTES = "bytes"
 
     @classmethod
     def best(cls, target: Target) -> Arithmetic:
+        """For floats."""
         if target.ptx and target.fp16:
             return cls.HALF
         return cls.TF32 if target.ptx and target.fast_math else cls.FLOAT
@@ -24,7 +28,7 @@ class Arithmetic(enum.Enum):
     @property
     def chunk(self) -> int:
         """Elements in 16 bytes of local memory."""
-        return 8 if self is Arithmetic.HALF else 4
+        return {Arithmetic.HALF: 8, Arithmetic.BYTES: 16}.get(self, 4)
 
 
 @attrs.frozen
@@ -67,6 +71,79 @@ class Tile:
         partial_sums = 4 * self.slices * self.rows * self.columns if self.slices > 1 else 0
         return max(pipeline, partial_sums)
 
+    def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
+        """The files that give the geometry, and then those that give the kernel."""
+        on_tensor_cores = target.ptx and arithmetic is not Arithmetic.FLOAT
+        return "tile.h", f"multiply_{'tensor' if on_tensor_cores else 'portable'}.h", "tiled.cl"
+
+    def defines(self, arithmetic: Arithmetic) -> dict[str, object]:
+        return _in_capitals(self)
+
+
+@attrs.frozen
+class WarpgroupTile(Tile):
+    """For Hopper, in halves or bytes. It may take more local memory than the driver reports."""
+
+    item_m: int = attrs.field(default=2, init=False)
+    warps_n: int = attrs.field(default=1, init=False)
+    slices: int = attrs.field(default=1, init=False)
+
+    def __str__(self) -> str:
+        return f"warpgroups {self.rows}x{self.columns}-{self.chunks}-{self.stages}"
+
+    def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
+        return "tile.h", "multiply_warpgroup.h", "tiled.cl"
+
+    def defines(self, arithmetic: Arithmetic) -> dict[str, object]:
+        """The instruction names each sum, which is more than C's macros can spell."""
+        pairs = itertools.product(range(0, self.item_n, 2), range(2), range(2))
+        operands = ", ".join(f"SUM_OPERAND(sums[{i}][{j + k}])" for j, i, k in pairs)
+        sums = ", ".join(f"%{number}" for number in range(self.sums))
+        types, factors = "k16.f32.f16.f16", ", 1, 1, 0, 0"
+        if arithmetic is Arithmetic.BYTES:
+            types, factors = 'k32.s32." JOIN(BYTE_, A) ".s8', ""
+        instruction = (
+            f"wgmma.mma_async.sync.aligned.m64n{self.columns}{types} "
+            f"{{{sums}}}, %{self.sums}, %{self.sums + 1}, 1{factors};"
+        )
+        statement = f'asm volatile(HOPPER_ONLY "{instruction}" : {operands} : "l"(a), "l"(b))'
+        hidden = f'"{HOPPER_ONLY}"'
+        return {**_in_capitals(self), "HOPPER_ONLY": hidden, "WARPGROUP_PRODUCT(a, b)": statement}
+
+
+@attrs.frozen
+class RegisterTile:
+    """kernels/gemm/registers.h explains the terms."""
+
+    item_m: int
+    item_n: int
+    down: int
+    across: int
+
+    def __str__(self) -> str:
+        return f"registers {'-'.join(map(str, attrs.astuple(self)))}"
+
     @property
-    def defines(self) -> dict[str, int]:
-        return {name.upper(): value for name, value in attrs.asdict(self).items()}
+    def rows(self) -> int:
+        return self.item_m * self.down
+
+    @property
+    def columns(self) -> int:
+        return self.item_n * self.across
+
+    @property
+    def items(self) -> int:
+        return self.down * self.across
+
+    def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
+        return "registers.h", "registers.cl"
+
+    def defines(self, arithmetic: Arithmetic) -> dict[str, object]:
+        return _in_capitals(self)
+
+
+AnyTile: TypeAlias = Tile | RegisterTile
+
+
+def _in_capitals(tile: AnyTile) -> dict[str, object]:
+    return {name.upper(): value for name, value in attrs.asdict(tile).items()}

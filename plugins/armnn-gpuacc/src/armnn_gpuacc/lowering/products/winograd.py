@@ -25,7 +25,7 @@ from armnn_gpuacc.launch import (
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Product, Rows
 from armnn_gpuacc.lowering.products.ranking import pass_microseconds
-from armnn_gpuacc.lowering.products.tile import Arithmetic, Tile
+from armnn_gpuacc.lowering.products.tile import AnyTile, Arithmetic
 from armnn_gpuacc.lowering.products.window import Window
 
 _SIDE, _POINTS = 4, 36  # A tile is 4 x 4 output pixels, from 6 x 6 input pixels.
@@ -72,9 +72,10 @@ class Winograd:
         for tile, time in product.estimates(target).items():
             times[f"winograd {tile}"] = transforms + time
             ways[f"winograd {tile}"] = partial(self._launches, product, tile, target)
-        return Variants(
-            direct.problem, {name: ways[name] for name in sorted(ways, key=times.__getitem__)}
-        )
+        # The kind of kernel that suits the device stays first, whatever the times say.
+        suits_registers = not target.has_local_memory
+        names = sorted(ways, key=lambda x: (("registers" in x) != suits_registers, times[x]))
+        return Variants(direct.problem, {name: ways[name] for name in names})
 
     @property
     def _tiles(self) -> int:
@@ -88,17 +89,18 @@ class Winograd:
         filters = packed("winograd", shape, np.float32, _transform_filters, self.weights)
         spectrum = Tensor((_POINTS, tiles, channels), np.float32)
         batch = Batch(_POINTS, tiles * channels)
+        results = Tensor((_POINTS, tiles, outputs), np.float32)
         return Product(
             Rows(spectrum, Window.of_matrix(tiles, channels), channels, batch),
             Columns.of_weights(filters, _POINTS, target),
-            Tensor((_POINTS, tiles, outputs), np.float32),
-            RESULT,
+            results,
+            Epilogue.of(RESULT, results),
             stacked=_POINTS,
         )
 
-    def _launches(self, product: Product, tile: Tile, target: Target) -> tuple[Launch, ...]:
+    def _launches(self, product: Product, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
         image, output = self.direct.rows.tensor, self.direct.output
-        epilogue = Epilogue.of(self.direct.epilogue, output)
+        epilogue = self.direct.epilogue
         before = self._sizes(image, self.direct.rows.window.padding_before)
         after = self._sizes(output, (0, 0))
         text = read_source("winograd.cl")

@@ -30,16 +30,20 @@ def requantizing(kernel: Kernel, requantization: Requantization, *others: Rescal
         kernel,
         reads={**kernel.reads, "rescales": rescales(rescale, *others)},
         sizes={**kernel.sizes, **sizes},
-        defines={**kernel.defines, "RESCALE": _FUNCTIONS.get(rescale.rounding, "rescale_fixed")},
+        defines={**kernel.defines, "RESCALE": rescale_function(rescale)},
         headers=(*kernel.headers, HEADER),
     )
 
 
+def rescale_function(rescale: Rescale) -> str:
+    return _FUNCTIONS.get(rescale.rounding, "rescale_fixed")
+
+
 def rescales(*parts: Rescale) -> Tensor:
-    return constant(np.concatenate([_rows(part) for part in parts]), np.int64)
+    return constant(np.concatenate([rescale_rows(part) for part in parts]), np.int64)
 
 
-def _rows(rescale: Rescale) -> Array:
+def rescale_rows(rescale: Rescale) -> Array:
     columns: tuple[Array | int, ...]
     if rescale.rounding is Rounding.FLOAT:
         with np.errstate(over="ignore"):

@@ -7,26 +7,30 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from armnn import fixed_point, ops
+from armnn import ops
 from armnn.graph import Node, Tensor
-from armnn_gpuacc.launch import Launch, Target, ceil_div
+from armnn_gpuacc.launch import Launch, Target, Variants, ceil_div
 from armnn_gpuacc.lowering.lines import Lines, over_lines
-from armnn_gpuacc.lowering.quantized import dot_products
+from armnn_gpuacc.lowering.quantized.bytes import ByteProduct
 from armnn_gpuacc.lowering.quantized.constants import HEADER
-from armnn_gpuacc.lowering.quantized.products import as_convolution
 from armnn_gpuacc.lowering.reduction import reduce
 from armnn_gpuacc.lowering.registry import decline_if, lowers
-from armnn_gpuacc.lowering.source import Kernel, constant, group_size
+from armnn_gpuacc.lowering.source import Kernel, group_size
 
 _ELEMENTS_PER_ITEM = 4
 
 
 @lowers(ops.DynamicFullyConnected, plain=False, quantized=True)
-def fully_connected(op: object, node: Node, target: Target) -> Iterator[Launch]:
+def fully_connected(op: object, node: Node, target: Target) -> Variants:
     x, weights, bias = node.inputs
     steps, scale_and_zero = Tensor(x.shape, np.int8), Tensor((2,), np.float32)
-    decline_if(not dot_products.suits(steps, weights), "its weights are not constant, or too long")
+    decline_if(not ByteProduct.suits(steps, weights), "its weights are not constant, or too long")
+    sums = ByteProduct.of(attrs.evolve(node, inputs=(steps, weights, bias)))
+    product = sums.to_floats(scale_and_zero, bias, node.output, target)
+    return product.variants(target).after(*_quantize(x, steps, scale_and_zero, target))
 
+
+def _quantize(x: Tensor, steps: Tensor, scale_and_zero: Tensor, target: Target) -> Iterator[Launch]:
     extremes = {}  # Those of each row, since one work-group would take long over the whole.
     for name, kind in (("lows", ops.ReduceKind.MIN), ("highs", ops.ReduceKind.MAX)):
         by_row, extremes[name] = ops.Reduce(kind, (x.rank - 1,)), Tensor(x.shape[:-1], np.float32)
@@ -38,14 +42,3 @@ def fully_connected(op: object, node: Node, target: Target) -> Iterator[Launch]:
     sizes = {"elements": x.size}
     kernel = Kernel("quantized/quantize_dynamically", reads, writes, sizes, headers=[HEADER])
     yield over_lines(kernel, Lines(groups, extremes["lows"].size, 1), items, target)
-
-    scales = np.broadcast_to(fixed_point.quantization_of(weights).scales, weights.shape[0])
-    reads = {
-        "x": steps,
-        "bias": bias,
-        "range": scale_and_zero,
-        "scales": constant(scales, np.float32),
-    }
-    kernel = Kernel("quantized/dot_products", reads, {"out": node.output}, {}, {"DYNAMIC": True})
-    geometry = as_convolution(attrs.evolve(node, inputs=(steps, weights, bias)))
-    yield dot_products.launch(kernel, geometry, weights, target)

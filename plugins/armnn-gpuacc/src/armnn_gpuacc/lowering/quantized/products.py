@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
 from armnn import fixed_point, ops
+from armnn.fixed_point import Requantization
 from armnn.graph import Array, Node, Tensor
-from armnn_gpuacc.launch import Divisor, Launch, Target, packed
-from armnn_gpuacc.lowering.quantized import dot_products
+from armnn_gpuacc.launch import Divisor, Launch, Target, Variants, packed
+from armnn_gpuacc.lowering.quantized.bytes import ByteProduct
 from armnn_gpuacc.lowering.quantized.constants import (
     narrow_zero_point,
     requantizing,
     require_narrow,
 )
-from armnn_gpuacc.lowering.registry import decline_if, likeliest, lowers
+from armnn_gpuacc.lowering.registry import decline_if, lowers, variants
 from armnn_gpuacc.lowering.source import Kernel, constant
 from armnn_gpuacc.lowering.window import Windowed, window_sizes
+from armnn_gpuacc.operators import QuantizedBlock
 
 _Convolution = ops.Conv2d | ops.Conv3d | ops.TransposeConv2d
 _MOST_DEPTHWISE_TAPS = 2**14  # In a sum that cannot overflow an int.
 
 
-def as_convolution(node: Node) -> Node:
+def _as_convolution(node: Node) -> Node:
     """The shapes of a fully connected layer, as those of a pointwise convolution."""
     x, weights, bias = node.inputs
     (outputs, depth), rows = weights.shape, node.output.size // weights.shape[0]
@@ -36,14 +37,43 @@ def as_convolution(node: Node) -> Node:
 @lowers(
     ops.Conv2d, ops.Conv3d, ops.TransposeConv2d, ops.FullyConnected, plain=False, quantized=True
 )
-def layer(op: _Convolution | ops.FullyConnected, node: Node, target: Target) -> Iterator[Launch]:
+def layer(op: _Convolution | ops.FullyConnected, node: Node, target: Target) -> Variants:
     x, weights, bias = node.inputs
-    decline_if(weights.size == 0, "the weights are empty")
+    decline_if(weights.size == 0 or x.size == 0, "the input or the weights are empty")
     if x.dtype.kind == "f":
-        yield from likeliest(attrs.evolve(node, inputs=(x, _real(weights), bias)), target)
-    else:
-        geometry = as_convolution(node) if isinstance(op, ops.FullyConnected) else node
-        yield _convolution(node, geometry, fixed_point.requantization(node), target)
+        return variants(attrs.evolve(node, inputs=(x, _real(weights), bias)), target)
+    return _integer_layer(node, fixed_point.requantization(node), target)
+
+
+@lowers(QuantizedBlock, plain=False, quantized=True)
+def block(op: QuantizedBlock, node: Node, target: Target) -> Variants:
+    product, addition = op.members(node)
+    sums = ByteProduct.of(product)
+    if op.planar:
+        sums = attrs.evolve(sums, x=node.inputs[0], window=attrs.evolve(sums.window, planar=True))
+    requantization = fixed_point.requantization(product)
+    return sums.to_bytes(product, requantization, target, addition).variants(target)
+
+
+def is_byte_product(node: Node) -> bool:
+    if not isinstance(node.op, ops.Conv2d | ops.FullyConnected) or _is_depthwise(node):
+        return False
+    x, weights, bias = node.inputs
+    if not (x.quantization and node.output.dtype.itemsize == 1 and bias.is_constant):
+        return False
+    return ByteProduct.suits(x, weights, int(np.abs(bias.value.astype(np.float64)).max()))
+
+
+def _is_depthwise(node: Node) -> bool:
+    outputs, *window, channels = node.inputs[1].shape
+    one_each = isinstance(node.op, ops.Conv2d) and node.op.groups == outputs > channels == 1
+    return one_each and math.prod(window) <= _MOST_DEPTHWISE_TAPS
+
+
+def _integer_layer(node: Node, requantization: Requantization, target: Target) -> Variants:
+    if is_byte_product(node):
+        return ByteProduct.of(node).to_bytes(node, requantization, target, None).variants(target)
+    return Variants.only(_by_output(node, requantization, target))
 
 
 def _real(weights: Tensor) -> Tensor:
@@ -55,16 +85,16 @@ def _real(weights: Tensor) -> Tensor:
     return packed(f"real {weights.quantization}", weights.shape, np.float32, dequantize, weights)
 
 
-def _convolution(
-    node: Node, geometry: Node, requantization: fixed_point.Requantization, target: Target
-) -> Launch:
+def _by_output(node: Node, requantization: Requantization, target: Target) -> Launch:
+    """The kernels in which a work-item makes one pixel, and shares nothing."""
+    geometry = _as_convolution(node) if isinstance(node.op, ops.FullyConnected) else node
     op, (x, weights, bias), zero = geometry.op, node.inputs, narrow_zero_point(node.inputs[0])
     assert isinstance(op, Windowed)
     require_narrow(weights)
     outputs, *window, channels = geometry.inputs[1].shape
     zeros = np.broadcast_to(fixed_point.quantization_of(weights).zero_points, outputs)
 
-    def kernel(name: str, zero: int, **reads: Tensor) -> Kernel:
+    def kernel(name: str, **reads: Tensor) -> Kernel:
         reads, sizes = {"x": x, "bias": bias, **reads}, {"input_zero": zero}
         plain = Kernel(f"quantized/{name}", reads, {"out": node.output}, sizes)
         return requantizing(plain, requantization)
@@ -75,14 +105,10 @@ def _convolution(
         return attrs.evolve(kernel, width=width).over(node.output.size // width, target)
 
     groups = getattr(op, "groups", 1)
-    if isinstance(op, ops.Conv2d) and dot_products.suits(x, weights):
-        if groups == 1:
-            fast = kernel("dot_products", int(dot_products.signed(x, zero)))
-            return dot_products.launch(fast, geometry, weights, target)
-        if groups == outputs and channels == 1 and math.prod(window) <= _MOST_DEPTHWISE_TAPS:
-            depthwise = kernel("depthwise", zero, weights=_by_tap(weights, zeros))
-            return by_output(depthwise, 4 if outputs % 4 == 0 else 1)
-    direct = kernel("direct", zero, weights=weights, weight_zeros=constant(zeros, np.int32))
+    if _is_depthwise(node) and ByteProduct.suits(x, weights):
+        depthwise = kernel("depthwise", weights=_by_tap(weights, zeros))
+        return by_output(depthwise, 4 if outputs % 4 == 0 else 1)
+    direct = kernel("direct", weights=weights, weight_zeros=constant(zeros, np.int32))
     defines = {**direct.defines, "TRANSPOSED": isinstance(op, ops.TransposeConv2d)}
     direct = attrs.evolve(direct, defines=defines)
     return by_output(direct, 1, group_outputs=Divisor(outputs // groups), group_channels=channels)
@@ -97,7 +123,7 @@ def _by_tap(weights: Tensor, zeros: Array) -> Tensor:
 
 
 @lowers(ops.MatMul, plain=False, quantized=True)
-def matmul(op: ops.MatMul, node: Node, target: Target) -> Iterator[Launch]:
+def matmul(op: ops.MatMul, node: Node, target: Target) -> Variants:
     (a, b), output = node.inputs, node.output
     decline_if(a.size == 0, "an input is empty")
     require_narrow(b)
@@ -106,9 +132,8 @@ def matmul(op: ops.MatMul, node: Node, target: Target) -> Iterator[Launch]:
     if b.is_constant and b.rank == 2:
         weights = packed("transposed matrix", (columns, depth), b.dtype, np.transpose, b)
         weights = attrs.evolve(weights, quantization=attrs.evolve(quantization, axis=0))
-        dense = attrs.evolve(node, inputs=(a, weights, constant(np.zeros(columns), np.int32)))
-        yield _convolution(dense, as_convolution(dense), requantization, target)
-        return
+        inputs = (a, weights, constant(np.zeros(columns), np.int32))
+        return _integer_layer(Node(ops.FullyConnected(), inputs, (output,)), requantization, target)
     stacks = (np.arange(math.prod(x.shape[:-2])).reshape(x.shape[:-2]) for x in node.inputs)
     reads = {
         "a": a,
@@ -124,4 +149,4 @@ def matmul(op: ops.MatMul, node: Node, target: Target) -> Iterator[Launch]:
         "input_zero": narrow_zero_point(a),
     }
     kernel = Kernel("quantized/matmul", reads, {"out": output}, sizes)
-    yield requantizing(kernel, requantization).over(output.size, target)
+    return Variants.only(requantizing(kernel, requantization).over(output.size, target))

@@ -1,4 +1,4 @@
-// A warp's share of one stage, by ordinary multiply-adds.
+// A warp's share of one stage, by ordinary multiply-adds or dot products of bytes.
 
 // Lanes are in Z order: neighbours then read the same chunk of either operand, and NVIDIA's local
 // memory serves such a read in half the cycles.
@@ -12,19 +12,16 @@ INLINE int lane_column(int lane) { return (lane & 1) | (lane >> 1 & 2); }
 #define CHUNK_LOOP UNROLL
 #endif
 
-INLINE void multiply(float sums[ITEM_M][ITEM_N], const local float4 *a, const local float4 *b,
+INLINE void multiply(Sum sums[ITEM_M][ROW_SUMS], const local Words *a, const local Words *b,
                      int first_chunk, int lane) {
     CHUNK_LOOP for (int c = 0; c < SLICE_CHUNKS; c++) {
-        float4 left[ITEM_M];
+        Words left[ITEM_M];
         UNROLL for (int i = 0; i < ITEM_M; i++)
             left[i] = a[chunk_at(lane_row(lane), first_chunk + c) + 8 * i * CHUNKS];
         UNROLL for (int j = 0; j < ITEM_N; j++) {
             const int row = 2 * lane_column(lane) + j % 2;
-            const float4 right = b[chunk_at(row, first_chunk + c) + j / 2 * 8 * CHUNKS];
-            UNROLL for (int i = 0; i < ITEM_M; i++) sums[i][j] += left[i].x * right.x;
-            UNROLL for (int i = 0; i < ITEM_M; i++) sums[i][j] += left[i].y * right.y;
-            UNROLL for (int i = 0; i < ITEM_M; i++) sums[i][j] += left[i].z * right.z;
-            UNROLL for (int i = 0; i < ITEM_M; i++) sums[i][j] += left[i].w * right.w;
+            multiply_chunks(sums, j, left, b[chunk_at(row, first_chunk + c) + j / 2 * 8 * CHUNKS]);
         }
+        add_up_rows(sums, left);
     }
 }

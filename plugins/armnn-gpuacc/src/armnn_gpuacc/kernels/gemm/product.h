@@ -1,0 +1,73 @@
+// out[row][column] = epilogue(sum over k of a[row][k] * b[column][k]), for a batch of matrices.
+//
+// Convolutions, fully connected layers and matrix products are all this. One rows_*.h says what a
+// row of `a` is, and one columns_*.h what `b` is. `out` overlaps neither operand.
+
+#define PRODUCT_PARAMETERS \
+    INPUT(A, a), INPUT(B, b), OUTPUT(OUT, out), const Sizes s ROW_PARAMETERS COLUMN_PARAMETERS EPILOGUE_PARAMETERS
+
+// Find the work-group's matrix and tile. Neighbours share rows of `a`, which then come from the cache.
+#define SEEK_TILE                                                                    \
+    SEEK(a); SEEK(b); SEEK(out); SEEK_ROW_PARAMETERS; SEEK_COLUMN_PARAMETERS;        \
+    const int band = divide(get_group_id(0), s.column_tiles);                        \
+    const int matrix = divide(band, s.row_tiles);                                    \
+    const int tile_row = modulo(band, s.row_tiles) * TILE_M;                         \
+    const int tile_column = modulo(get_group_id(0), s.column_tiles) * TILE_N;        \
+    ADVANCE(a, modulo(divide(matrix, s.a_repeats), s.a_matrices) * s.a_matrix_stride); \
+    ADVANCE(b, modulo(divide(matrix, s.b_repeats), s.b_matrices) * s.b_matrix_stride)
+
+// Where a sum belongs in the output. One that belongs nowhere still names an element that exists.
+typedef struct {
+    int index, channel;
+    bool valid;
+} Place;
+
+INLINE Place place_of(int matrix, int row, int column, const Sizes s) {
+    bool valid = (row < s.rows) & (column < s.columns);
+    column = min(column, s.columns - WIDTH);
+#ifdef SCATTERED
+    // A transposed convolution: each row is a block of output pixels, and columns run over them.
+    const int line = divide(row, s.out_width), phase = divide(column, s.group_channels);
+    const int y = modulo(line, s.out_height) * s.block_height + divide(phase, s.block_width) - s.crop_top;
+    const int x = modulo(row, s.out_width) * s.block_width.value + modulo(phase, s.block_width) - s.crop_left;
+    valid &= ((uint)y < (uint)s.image_height) & ((uint)x < (uint)s.image_width);
+    row = (divide(line, s.out_height) * s.image_height + y) * s.image_width + x;
+    column = modulo(column, s.group_channels);
+#endif
+    const int index = matrix * s.out_matrix_stride + row * s.out_row_stride + column;
+    return (Place){valid ? index : 0, matrix * s.channel_matrix_stride + column, valid};
+}
+
+// WIDTH neighbouring sums.
+#if WIDTH == 1
+typedef Sum Sums;
+INLINE Sums gather_sums(const Sum *x) { return x[0]; }
+#elif WIDTH == 4
+typedef JOIN(Sum, 4) Sums;
+INLINE Sums gather_sums(const Sum *x) { return (Sums)(x[0], x[1], x[2], x[3]); }
+#else
+typedef JOIN(Sum, 8) Sums;
+INLINE Sums gather_sums(const Sum *x) { return (Sums)(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]); }
+#endif
+
+// Take the weights' zero point out of column j of the sums, which is `column` of the result.
+#ifdef ASYMMETRIC
+#define CENTRE_SUMS(j, column) \
+    UNROLL for (int i = 0; i < ITEM_M; i++) \
+        sums[i][j] -= sums[i][ITEM_N] * WEIGHT_ZERO(matrix * s.channel_matrix_stride + min(column, s.columns - 1))
+#else
+#define CENTRE_SUMS(j, column)
+#endif
+
+// Finish WIDTH columns of the sums from j on. The epilogues come first, so that their loads overlap.
+#define STORE_SUMS(j, row, row_step, column)                                                  \
+    {                                                                                         \
+        Place places[ITEM_M];                                                                 \
+        Vector results[ITEM_M];                                                               \
+        UNROLL for (int i = 0; i < ITEM_M; i++) {                                             \
+            places[i] = place_of(matrix, row + row_step * i, column, s);                      \
+            results[i] = EPILOGUE(gather_sums(&sums[i][j]), places[i].index, places[i].channel); \
+        }                                                                                     \
+        UNROLL for (int i = 0; i < ITEM_M; i++)                                               \
+            if (places[i].valid) STORE(WIDTH, OUT, out, places[i].index, results[i]);         \
+    }
