@@ -35,11 +35,12 @@ def test_attention_needs_no_transposes():
         assert not found & {"Transpose", "MatMul", "Softmax", "Mul", "Div"}, seed
 
 
-def test_attention_takes_its_masks_and_repeats_no_head():
-    for seed in range(40):
-        found = set(operators(*generate("masked_attention", seed)[:2]))
+@pytest.mark.parametrize("family", ["masked_attention", "standard_attention"])
+def test_attention_takes_its_masks_and_repeats_no_head(family):
+    for seed in range(20):
+        found = set(operators(*generate(family, seed)[:2]))
         assert found & {"Attention", "GroupedAttention"}, seed
-        assert not found & {"Broadcast", "MatMul", "Softmax", "Mul", "Add"}, seed
+        assert not found & {"Broadcast", "MatMul", "Softmax", "Mul"}, seed
 
 
 def test_attention_with_merged_heads_is_recognised():

@@ -4,11 +4,19 @@ import inspect
 import zlib
 
 from support.onnx_builder import OnnxGraph
-from support.onnx_cases import control_flow, graphs, images, quantized, tensors, transformers
+from support.onnx_cases import (
+    control_flow,
+    graphs,
+    images,
+    microsoft,
+    quantized,
+    tensors,
+    transformers,
+)
 
 FAMILIES = {
     name: function
-    for module in (control_flow, graphs, images, quantized, tensors, transformers)
+    for module in (control_flow, graphs, images, microsoft, quantized, tensors, transformers)
     for name, function in inspect.getmembers(module, inspect.isfunction)
     if function.__module__ == module.__name__ and not name.startswith("_")
 }

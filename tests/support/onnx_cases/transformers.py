@@ -49,6 +49,14 @@ def masked_attention(g):
     return g.Reshape(mixed, [batch, queries, heads * depth])
 
 
+def standard_attention(g):
+    """The specification spells it out, in a function."""
+    g.opset, (batch, groups, repeats, length) = 23, g.sizes(4, 1, 3)
+    shapes = [[batch, heads, length, 8] for heads in (groups * repeats, groups, groups)]
+    mask = g.pick("", g.feed(np.eye(length, dtype=bool)), g.input([batch, 1, length, length]))
+    return g.Attention(*map(g.input, shapes), mask, is_causal=g.pick(0, 1))
+
+
 def spelt_rotary(g):
     batch, length, heads, half = *g.sizes(3, 1, 4), g.pick(3, 16)
     split = g.Reshape(g.input([batch, length, heads * 2 * half]), [batch, length, heads, 2 * half])

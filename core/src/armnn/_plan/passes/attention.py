@@ -47,12 +47,19 @@ class _Scores(NamedTuple):
     masks: tuple[_Mask, ...] = ()
 
 
+class _Weights(NamedTuple):
+    """The node that makes them, and what then sets the wholly masked rows to 0."""
+
+    source: Node | None
+    zero_nans: bool = False  # PyTorch's way.
+    zeroed_rows: Tensor | None = None  # That of ONNX's own operator: a condition for each row.
+
+
 def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, ops.MatMul) or not is_float(node) or node.output.rank not in (3, 4):
         return None
     weights, value = node.inputs
-    guarded = _without_nan_guard(rewriter, weights)
-    softmax = rewriter.producer(guarded) if guarded else rewriter.sole_producer(weights)
+    softmax, zero_nans, zeroed_rows = _weights(rewriter, weights)
     if not softmax or softmax.op != ops.Softmax(weights.rank - 1):
         return None
     if not (scores := _scores(rewriter, softmax.inputs[0], _DEPTH)):
@@ -63,21 +70,26 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     batch, heads = _batch_and_heads(rewriter, query)
     if not all(_fits(mask, (batch, heads)) for mask in masks):
         return None
-    absorb_between(rewriter, node, query, key, value, *(mask.operand for mask in masks))
+    conditions = (*(mask.operand for mask in masks), *filter(None, [zeroed_rows]))
+    absorb_between(rewriter, node, query, key, value, *conditions)
 
     def by_head(x: Tensor) -> Tensor:
         return x if x.rank == 4 else reshaped(rewriter, x, (batch, heads, *x.shape[1:]))
 
-    key, factor = _unscaled(rewriter, rearranged(rewriter, by_head(key), _SWAP_LAST))
+    query, first = _unscaled(rewriter, by_head(query))
+    key, second = _unscaled(rewriter, rearranged(rewriter, by_head(key), _SWAP_LAST))
     fills = tuple(mask.fill for mask in masks if mask.fill is not None)
     result = rewriter.apply(
-        ops.GroupedAttention(heads, scale * factor, fills=fills, zero_nans=guarded is not None),
-        _side_by_side(rewriter, by_head(query)),
+        ops.GroupedAttention(heads, scale * first * second, fills=fills, zero_nans=zero_nans),
+        _side_by_side(rewriter, query),
         *_unrepeated(rewriter, key, by_head(value)),
         *(_as_input(rewriter, mask, (batch, heads)) for mask in masks),
     )
     result = reshaped(rewriter, result, (*result.shape[:2], heads, value.shape[-1]))
-    return reshaped(rewriter, transposed(rewriter, result, _SWAP_HEADS), node.output.shape)
+    result = reshaped(rewriter, transposed(rewriter, result, _SWAP_HEADS), node.output.shape)
+    if not zeroed_rows or (zeroed_rows.is_constant and not zeroed_rows.value.any()):
+        return result
+    return rewriter.apply(ops.Select(), zeroed_rows, rewriter.constant(0, result.dtype), result)
 
 
 def settle_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -94,13 +106,15 @@ def settle_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     return rewriter.apply(plain if is_plain else op, query, key, value, *extras)
 
 
-def _without_nan_guard(rewriter: Rewriter, weights: Tensor) -> Tensor | None:
-    """`x` of `where(isnan(x), 0, x)`, with which PyTorch zeroes the rows that are all masked."""
-    if not (operands := inputs_of(rewriter, weights, ops.Select())):
-        return None
-    is_nan, zero, x = operands
-    is_guard = scalar(zero) == 0 and inputs_of(rewriter, is_nan, _DIFFERS) == (x, x)
-    return x if is_guard and x.rank == weights.rank else None
+def _weights(rewriter: Rewriter, weights: Tensor) -> _Weights:
+    operands = inputs_of(rewriter, weights, ops.Select())
+    if not (operands and scalar(operands[1]) == 0 and operands[2].shape == weights.shape):
+        return _Weights(rewriter.sole_producer(weights))
+    condition, _, x = operands
+    if inputs_of(rewriter, condition, _DIFFERS) == (x, x):
+        return _Weights(rewriter.producer(x), zero_nans=True)
+    is_by_row = condition.shape[-1:] in ((), (1,))
+    return _Weights(rewriter.sole_producer(x) if is_by_row else None, zeroed_rows=condition)
 
 
 def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:

@@ -14,6 +14,7 @@ from armnn_onnx._operators import (  # noqa: F401
     recurrent,
     reduction,
     resize,
+    rotary,
     sampling,
     selection,
     signal,

@@ -1,3 +1,3 @@
 """The operators of ONNX Runtime's own domain that its quantiser and its optimiser write."""
 
-from armnn_onnx._operators.microsoft import blocks, fused, quantized  # noqa: F401
+from armnn_onnx._operators.microsoft import attention, blocks, fused, quantized  # noqa: F401
