@@ -69,6 +69,20 @@ def integer_dense_layers_in_each_rounding(n):
 
 
 @case(core=True)
+def integer_rescaling_at_its_edges(n):
+    """Every byte, times weights and scales that meet ties, saturate, or leave nothing."""
+    x = n.given(np.arange(-128, 128, dtype=np.int8).reshape(1, 16, 16, 1), Quantization(1.0, 0))
+    steps = np.tile(np.int8([1, -1, -128, 127]), 4)
+    scales = np.repeat([0.25, 0.499, 2.0**-8, 2.0**-40], 4)
+    matrix = n.constant(steps.reshape(16, 1, 1, 1), quantization=Quantization(scales, 0, 0))
+    bias = n.constant([0, 0, 2**30, -(2**30), *[0] * 12], "int32")
+    return [
+        n.apply(ops.Conv2d(), x, matrix, bias, quantization=Quantization(1.0, zero_point))
+        for zero_point in (-128, 0, 127)
+    ]
+
+
+@case(core=True)
 def integer_depthwise_3x3(n):
     return [depthwise(n, q(n, 2, 7, 9, 19)), depthwise(n, q(n, 1, 8, 5, 33), strides=(2, 2))]
 

@@ -22,7 +22,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from armnn.fixed_point import Requantization, Rescale
 from armnn.graph import Array
 from armnn.ops import Rounding
+from armnn_cpuacc.integer.kernels.neon import FRACTION_BITS
 from armnn_cpuacc.integer.kernels.rescale import Method, RescaleForm, Rescaling
+from armnn_cpuacc.jit.target import target
 
 _EXACT = 2**24  # Integers up to here are float32 numbers.
 _FINE_BITS = 8
@@ -42,7 +44,13 @@ def plan_rescaling(
     start, least, greatest = np.broadcast_arrays(*(np.array(x, np.int64, ndmin=1) for x in sums))
     rescale, limits = wanted.rescale, np.iinfo(dtype)
     fields: dict[str, ArrayLike] = {"start": start, "lift": wanted.zero_point}
-    if fast_math or rescale.rounding is Rounding.FLOAT:
+    if _suits_neon(rescale):
+        method = Method.RECTIFIED if wanted.zero_point == limits.min else Method.FRACTIONS
+        # SQRDMULH shifts by 31, and the fraction is to lie in the upper 16 bits.
+        shift = 31 - rescale.shift + 16 + FRACTION_BITS
+        fields |= zip(method.value, (rescale.multiplier, shift), strict=True)
+        fields["lift"] = np.full(2, wanted.zero_point << FRACTION_BITS, np.int16).view(np.int32)
+    elif fast_math or rescale.rounding is Rounding.FLOAT:
         fits = (np.maximum(-least, greatest) * rescale.factor < 2**30).all()
         method = Method.FLOAT if fits else Method.LARGE_FLOAT
         fields[method.value[0]] = rescale.factor.astype(np.float32)
@@ -63,6 +71,12 @@ def plan_rescaling(
     form = RescaleForm(method, limits.dtype.name, clamps)
     words = (_bits(np.asarray(fields[name])) for name in form.fields)
     return Rescaling(form, np.stack(np.broadcast_arrays(*words)))
+
+
+def _suits_neon(rescale: Rescale) -> bool:
+    """A factor of a half or more is rounded only once."""
+    rounds_twice = rescale.rounding is Rounding.DOUBLE and bool((rescale.shift > 31).all())
+    return rounds_twice and target().isa == "neon"
 
 
 def _bits(numbers: Array) -> Array:

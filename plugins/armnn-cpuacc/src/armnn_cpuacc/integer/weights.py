@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Hashable
 
 import attrs
@@ -11,7 +12,13 @@ import numpy as np
 from armnn.fixed_point import quantization_of, requantization, zero_point_of
 from armnn.graph import Array, Tensor
 from armnn_cpuacc.integer.kernels.rescale import Rescaling
-from armnn_cpuacc.integer.kernels.vector import lane_terms, operand_shift, weight_type
+from armnn_cpuacc.integer.kernels.tiles import Broadcasting
+from armnn_cpuacc.integer.kernels.vector import (
+    lane_terms,
+    operand_shift,
+    weight_limits,
+    weight_type,
+)
 from armnn_cpuacc.integer.rescaling import Sums, plan_rescaling
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.lowering.layer import Layer
@@ -24,19 +31,26 @@ def centred(weights: Tensor, values: Array) -> Array:
     return np.asarray(np.subtract(values, zero_points, dtype=np.int16, casting="unsafe"))
 
 
-def count_terms(weights: Tensor) -> int:
-    """Return how many numbers of `weight_type` it may take to add up to a centred weight."""
-    stored, room = np.iinfo(weights.dtype), np.iinfo(weight_type())
-    zero_points = quantization_of(weights).zero_points
-    ends = (stored.min - max(zero_points)) / room.min, (stored.max - min(zero_points)) / room.max
-    return int(np.ceil(max(ends)))
+def count_terms(layer: Layer, weights: Tensor) -> int:
+    """Return how many numbers within `weight_limits` it takes to add up to any centred weight."""
+    stored, zero_points = np.iinfo(weights.dtype), quantization_of(weights).zero_points
+    least, greatest = weight_limits()
+    if least <= stored.min - max(zero_points) and stored.max - min(zero_points) <= greatest:
+        return 1
+
+    def count(values: Array) -> Array:
+        return np.array(
+            [max(math.ceil(values.min() / least), math.ceil(values.max() / greatest), 1)]
+        )
+
+    return int(derived(layer, "terms", count, weights)[0])
 
 
 def as_terms(values: Array, count: int) -> Array:
     """Return `count` arrays that add up to `values`. The first takes as much as it can."""
-    room, terms = np.iinfo(weight_type()), np.empty((count, *values.shape), weight_type())
+    terms = np.empty((count, *values.shape), weight_type())
     for term in terms[:-1]:
-        term[...] = values.clip(room.min, room.max)
+        term[...] = values.clip(*weight_limits())
         values = values - term
     terms[-1] = values
     return terms
@@ -52,7 +66,7 @@ def derived(
 def packed(
     layer: Layer, layout: Hashable, pack: Callable[[Array], Array], weights: Tensor
 ) -> Address:
-    key = layout, weights.shape, quantization_of(weights).zero_points, weight_type()
+    key = layout, weights.shape, quantization_of(weights).zero_points, weight_limits()
     return layer.packed(key, lambda values: pack(centred(weights, values)), weights)
 
 
@@ -95,6 +109,7 @@ class Panels:
     runs: int
     groups: int
     width: int  # A panel's columns. The last of a group overlaps its neighbour.
+    tiling: Broadcasting
 
     @functools.cached_property
     def columns(self) -> Array:
@@ -107,39 +122,44 @@ class Panels:
 
     @property
     def run_steps(self) -> int:
-        return -(-self.weights.size // (self.weights.shape[0] * self.runs * lane_terms()))
+        return -(-self.weights.size // (self.weights.shape[0] * self.runs * self._step_terms))
+
+    @property
+    def _step_terms(self) -> int:
+        return self.tiling.depth * lane_terms()
 
     @functools.cached_property
     def steps(self) -> Array:
         """What each step of each panel reads, as an index into [term, run, step of the run]."""
         count = self.runs * self.run_steps
-        if count_terms(self.weights) > 1:
-            return derived(self.layer, ("steps", self._layout), self._needed_steps, self.weights)
+        if (terms := count_terms(self.layer, self.weights)) > 1:
+            needed = functools.partial(self._needed_steps, terms=terms)
+            return derived(self.layer, ("steps", self._layout), needed, self.weights)
         return np.tile(np.arange(count), (len(self.columns), 1))
 
     @functools.cached_property
     def address(self) -> Address:
         steps, panels = self.steps, np.arange(len(self.columns))[:, None]
-        return packed(
-            self.layer,
-            self._layout,
-            lambda values: self._lanes(values)[panels, steps],
-            self.weights,
-        )
+        terms = count_terms(self.layer, self.weights)
+
+        def pack(values: Array) -> Array:
+            return self.tiling.arrange(self._lanes(values, terms)[panels, steps])
+
+        return packed(self.layer, self._layout, pack, self.weights)
 
     @property
     def _layout(self) -> Hashable:
-        return "panels", self.runs, self.groups, self.width
+        return "panels", self.runs, self.groups, self.width, self.tiling
 
-    def _lanes(self, values: Array) -> Array:
-        """Return [panels, every possible step, lanes], with a lane's weights as one int32."""
+    def _lanes(self, values: Array, terms: int) -> Array:
+        """Return [panels, every possible step, column, depth], with a lane as one int32."""
         runs = values.reshape(len(values), self.runs, -1)
-        runs = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % lane_terms())))
-        terms = as_terms(runs, count_terms(self.weights)).view(np.int32)
-        rows: Array = np.hstack(list(terms)).reshape(len(values), -1)
-        return rows[self.columns.reshape(len(self.columns), -1)].transpose(0, 2, 1)
+        runs = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % self._step_terms)))
+        lanes = as_terms(runs, terms).view(np.int32)
+        rows: Array = np.hstack(list(lanes)).reshape(len(values), -1, self.tiling.depth)
+        return rows[self.columns.reshape(len(self.columns), -1)].swapaxes(1, 2)
 
-    def _needed_steps(self, values: Array) -> Array:
-        needed = self._lanes(values).any(2)
+    def _needed_steps(self, values: Array, terms: int) -> Array:
+        needed = self._lanes(values, terms).any((2, 3))
         count = max(needed.sum(1).max(), 1)
         return np.argsort(~needed, 1, kind="stable")[:, :count]

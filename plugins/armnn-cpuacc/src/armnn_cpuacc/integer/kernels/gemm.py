@@ -1,8 +1,8 @@
 """Multiplication by packed 8-bit weights, which is also every convolution but the depthwise.
 
 The rows of the result are cut into blocks, whose inputs are staged in a buffer that stays in
-cache. A row's inputs are a list of steps from its start there, each one lane wide, so a window is
-no different from a plain row. The columns are cut into panels, each with its own list of steps.
+cache. A row's inputs are a list of steps from its start there, each a lane or two wide, so a window
+is no different from a plain row. The columns are cut into panels, each with its own list of steps.
 """
 
 from __future__ import annotations
@@ -14,15 +14,15 @@ import numpy as np
 
 from armnn_cpuacc.integer.kernels.dynamic import FloatForm
 from armnn_cpuacc.integer.kernels.rescale import RescaleForm, SumForm, enter, leave
-from armnn_cpuacc.integer.kernels.vector import LANE, dot
+from armnn_cpuacc.integer.kernels.tiles import Broadcasting, Sums
+from armnn_cpuacc.integer.kernels.vector import LANE, on_stack
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
-from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import broadcast, entry, load, minimum, opaque, prefetch, read
+from armnn_cpuacc.jit.value import Word
+from armnn_cpuacc.jit.vector import entry, minimum, opaque, prefetch, read, store
 from armnn_cpuacc.native.primitives import invoke
 from armnn_cpuacc.native.runner import CODE, PARAMETERS
 
-Sums: TypeAlias = list[list[Value]]
 Form: TypeAlias = RescaleForm | SumForm | FloatForm
 
 
@@ -31,6 +31,7 @@ class GemmVariant:
     rows: int
     columns: int
     form: Form
+    tiling: Broadcasting
 
     @property
     def vectors(self) -> int:
@@ -39,7 +40,7 @@ class GemmVariant:
     @property
     def step_bytes(self) -> int:
         """Of the weights."""
-        return self.vectors * cpu().vector_bytes
+        return self.tiling.depth * self.vectors * cpu().vector_bytes
 
     @property
     def table_bytes(self) -> int:
@@ -81,9 +82,9 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
             stop, table = offsets + LANE * p.steps, p.tables + panel * v.table_bytes
             # The tiles share the fetching of the next panel, which may be as far off as DRAM.
             ahead = packed + p.steps * v.step_bytes
-            row = 0
+            row, first_sums = 0, _first_sums(v, p, table)
             while row < rows:
-                starts, sums = _row_starts(v, p, row), _start_tile(v, p, table)
+                starts, sums = _row_starts(v, p, row), _start_tile(v, first_sums)
                 step, weights = offsets, packed
                 while True:
                     sums = _add_products(v, sums, starts, step, weights, ahead)
@@ -103,26 +104,29 @@ def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
 
 
 @staged
-def _start_tile(v: GemmVariant, p: GemmParameters, table: Word) -> Sums:
-    form, table = v.form, opaque(table)
-    tables = [table + index * form.table_bytes for index in range(v.vectors)]
-    if isinstance(form, FloatForm):
-        return [[form.start(each, p.floats) for each in tables]] * v.rows
-    return [[form.start(each) for each in tables]] * v.rows
+def _first_sums(v: GemmVariant, p: GemmParameters, table: Word) -> Word:
+    """Put what the sums of a panel's columns begin at on the stack, and return the address."""
+    size = cpu().vector_bytes
+    address = on_stack(v.vectors * size)
+    for vector in range(v.vectors):
+        own = table + vector * v.form.table_bytes
+        first = v.form.start(own, p.floats) if isinstance(v.form, FloatForm) else v.form.start(own)
+        store(address + vector * size, first)
+    return opaque(address)
+
+
+@staged
+def _start_tile(v: GemmVariant, first_sums: Word) -> Sums:
+    return v.tiling.start(first_sums, v.rows, v.vectors)
 
 
 @staged
 def _add_products(
     v: GemmVariant, sums: Sums, starts: list[Word], step: Word, weights: Word, ahead: Word
 ) -> Sums:
-    lanes, offset = cpu().lanes, read(step, np.int32).astype(np.int64)
+    offset = read(step, np.int32).astype(np.int64)
     prefetch(ahead)
-    right = [load(weights + LANE * lanes * index, lanes, np.int32) for index in range(v.vectors)]
-    lefts = (broadcast(start + offset, lanes, np.int32) for start in starts)
-    return [
-        [dot(total, left, weight) for total, weight in zip(row, right, strict=True)]
-        for row, left in zip(sums, lefts, strict=True)
-    ]
+    return v.tiling.add(sums, [start + offset for start in starts], weights)
 
 
 @staged
@@ -130,6 +134,7 @@ def _finish_tile(
     v: GemmVariant, p: GemmParameters, sums: Sums, table: Word, row: Word, last: Word, column: Word
 ) -> None:
     """Rows past the last are stored first, in its place."""
+    sums = v.tiling.by_row(sums)
     table, left = opaque(table), p.target + v.form.itemsize * column
     addresses, bottom = [left + row * p.target_stride], left + last * p.target_stride
     for _ in range(1, v.rows):

@@ -10,7 +10,16 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array
-from armnn_cpuacc.integer.kernels.vector import LANE, load_fixed, narrow, part, round_down, rounded
+from armnn_cpuacc.integer.kernels import neon
+from armnn_cpuacc.integer.kernels.vector import (
+    LANE,
+    load_fixed,
+    narrow,
+    part,
+    round_down,
+    rounded,
+    rounded_by_mode,
+)
 from armnn_cpuacc.jit.kernel import staged
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word
@@ -30,6 +39,10 @@ class Method(Enum):
     # `floor(sum * (coarse + fine) + offset)`. `integer.rescaling` explains why it is exact.
     SPLIT = ("coarse", "fine", "offset")
     SIGNED_SPLIT = (*SPLIT, "negative_offset")
+    # NEON has TFLite's two roundings as instructions. The first is for an output whose zero point
+    # is its least number, as after a ReLU.
+    RECTIFIED = ("multiplier", "rectified_shift")
+    FRACTIONS = ("multiplier", "fraction_shift")
     # These two follow `fixed_point.Rescale` literally. A number of 64 bits comes in halves.
     FLOAT64 = ("factor", "factor_top")
     INT64 = ("multiplier", "shift", "nudge", "nudge_top", "negative_nudge", "negative_nudge_top")
@@ -67,10 +80,17 @@ class RescaleForm:
         for first in range(0, len(sums), together):
             rows = range(first, min(first + together, len(sums)))
             values = [column[row] for row in rows for column in columns]
-            packed = narrow(values, lifts * len(rows), self.dtype)
+            packed = self._narrow(values, lifts * len(rows))
             if self.clamps:
                 packed = clamp(packed, *(bounds[end].view(self.dtype) for end in ("low", "high")))
             yield from (part(packed, index * lanes, lanes) for index in range(len(rows)))
+
+    def _narrow(self, values: Sequence[Value], lifts: Sequence[Value]) -> Value:
+        if self.method is Method.RECTIFIED:
+            return neon.narrow_fractions(values, None, self.dtype)
+        if self.method is Method.FRACTIONS:
+            return neon.narrow_fractions(values, lifts[0], self.dtype)
+        return narrow(values, lifts, self.dtype)
 
     def store(
         self, sums: Sequence[Sequence[Value]], table: Word, addresses: Sequence[Word], columns: int
@@ -141,7 +161,10 @@ class _Rescaler:
                 if self._form.method is Method.SIGNED_SPLIT:
                     offset = where(sums < 0, self._float("negative_offset"), offset)
                 rest = fma(real, self._float("fine"), offset)
-                return rounded(fma(real, self._float("coarse"), rest))
+                return rounded_by_mode(fma(real, self._float("coarse"), rest))
+            case Method.RECTIFIED | Method.FRACTIONS as method:
+                multiplier, shift = (self[field] for field in method.value)
+                return neon.rescale(sums, multiplier, shift, signed=method is Method.FRACTIONS)
             case Method.FLOAT64:
                 product = sums.astype(np.float64) * self._long("factor").view(np.float64)
                 return lanewise("round", clamp(product, -_FAR, _FAR)).astype(np.int32)

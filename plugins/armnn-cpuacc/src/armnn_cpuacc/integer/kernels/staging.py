@@ -12,6 +12,8 @@ from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import broadcast, load, store
 
+_UNROLLED = 4
+
 
 @attrs.frozen
 class StagingVariant:
@@ -70,6 +72,9 @@ def _convert_run(v: StagingVariant, source: int, target: int, size: int) -> None
         _convert(v, source, target, 0, size)
     else:
         at, last = 0, size - v.lanes
+        while at + _UNROLLED * v.lanes < last:
+            _convert_many(v, source, target, at)
+            at += _UNROLLED * v.lanes
         while at < last:
             _convert(v, source, target, at, None)
             at += v.lanes
@@ -79,6 +84,11 @@ def _convert_run(v: StagingVariant, source: int, target: int, size: int) -> None
 @staged
 def _convert(v: StagingVariant, source: Word, target: Word, at: Word, count: Word) -> None:
     store(target + at * v.itemsize, as_operand(load(source + at, v.lanes, v.dtype, count)))
+
+
+@staged
+def _convert_many(v: StagingVariant, source: Word, target: Word, at: Word) -> None:
+    store(target + at * v.itemsize, as_operand(load(source + at, _UNROLLED * v.lanes, v.dtype)))
 
 
 @staged

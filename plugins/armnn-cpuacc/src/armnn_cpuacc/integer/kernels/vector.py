@@ -9,9 +9,10 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import DTypeLike
 
+from armnn_cpuacc.integer.kernels import neon
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word, builder, llvm_type
-from armnn_cpuacc.jit.vector import call_llvm, clamp, join, lanewise, load, shuffle, where
+from armnn_cpuacc.jit.vector import call_llvm, join, lanewise, load, shuffle, where
 
 LANE = 4  # Bytes.
 _BLOCK = 16  # The x86 instructions that pack and shuffle treat each 16 bytes alone.
@@ -26,11 +27,22 @@ def operand_type() -> np.dtype[Any]:
     cpu = target()
     if cpu.has("avx512vnni" if cpu.isa == "avx512" else "avxvnni"):
         return np.dtype(np.uint8)
-    return np.dtype(np.int8 if cpu.has("dotprod") else np.int16)
+    return np.dtype(np.int8 if cpu.isa == "neon" else np.int16)
 
 
 def weight_type() -> np.dtype[Any]:
     return np.dtype(f"i{operand_type().itemsize}")
+
+
+def weight_limits() -> tuple[int, int]:
+    """Return the least and the greatest weight that `dot` takes."""
+    limits = np.iinfo(weight_type())
+    return -limits.max if is_widening() else limits.min, limits.max
+
+
+def is_widening() -> bool:
+    """Whether this is NEON without dot products."""
+    return target().isa == "neon" and not target().has("dotprod")
 
 
 def lane_terms() -> int:
@@ -50,20 +62,23 @@ def as_operand(stored: Value) -> Value:
 
 
 def dot(sums: Value, operands: Value, weights: Value) -> Value:
-    """Add to each lane of `sums` the products of the elements in that lane of the other two."""
+    """Add to each lane of `sums` the products of the elements in that lane of the other two.
+
+    On NEON, each is two registers. If it `is_widening`, the first holds the first two elements of
+    every lane, and the second the others.
+    """
     cpu, operand, kind = target(), operand_type(), sums.ir.type
     if operand == np.uint8:
         name = f"llvm.x86.avx512.vpdpbusd.{8 * cpu.vector_bytes}"
         arguments = (value.view(np.int32).ir for value in (sums, operands, weights))
         return Value(call_llvm(name, kind, *arguments), np.int32)
     left, right = operands.view(operand), weights.view(operand)
-    if operand == np.int8:
-        name = "llvm.aarch64.neon.sdot.v4i32.v16i8"
-        return Value(call_llvm(name, kind, sums.ir, left.ir, right.ir), np.int32)
+    if is_widening():
+        sides = map(neon.halves, (left, right))
+        lefts, rights = (zip(*map(neon.halves, side), strict=True) for side in sides)
+        return join(list(map(neon.widening_dot, neon.halves(sums), lefts, rights)))
     if cpu.isa == "neon":
-        products = left.astype(np.int32) * right.astype(np.int32)
-        even, odd = (shuffle(products, products, range(first, 8, 2)) for first in (0, 1))
-        return sums + (even + odd)
+        return join(list(map(neon.sdot, *map(neon.halves, (sums, left, right)))))
     name = "llvm.x86.avx2.pmadd.wd" if cpu.isa == "avx2" else "llvm.x86.avx512.pmaddw.d.512"
     return _unassociated(sums + Value(call_llvm(name, kind, left.ir, right.ir), np.int32))
 
@@ -74,11 +89,19 @@ def _unassociated(total: Value) -> Value:
     return Value(builder().asm(signature, "", "=v,0", [total.ir], side_effect=False), total.dtype)
 
 
-def load_fixed(address: Word, dtype: DTypeLike = np.int32) -> Value:
-    """Load a whole register that no kernel changes, so that loops need not load it again."""
-    value = load(address, target().vector_bytes // np.dtype(dtype).itemsize, dtype)
+def load_fixed(address: Word, dtype: DTypeLike = np.int32, count: int = 1) -> Value:
+    """Load whole registers that no kernel changes, so that loops need not load it again."""
+    value = load(address, count * target().vector_bytes // np.dtype(dtype).itemsize, dtype)
     value.ir.set_metadata("invariant.load", builder().module.add_metadata([]))
     return value
+
+
+def on_stack(size: int) -> Word:
+    """Return the address of bytes that last as long as the kernel's call."""
+    with builder().goto_entry_block():
+        slot = builder().alloca(ir.ArrayType(ir.IntType(8), size))
+    slot.align = target().vector_bytes
+    return Value(builder().ptrtoint(slot, ir.IntType(64)), np.int64)
 
 
 def part(vector: Value, start: int, lanes: int) -> Value:
@@ -97,6 +120,14 @@ def registers(narrow: Value) -> list[Value]:
 def interleave(rows: Sequence[Value]) -> Value:
     """Make the operands for `dot` whose lane `i` holds byte `i` of each row."""
     lanes, terms = target().lanes, lane_terms()
+    if target().isa == "neon":
+        upper, lower = (
+            neon.zipped(rows[at % len(rows)], rows[(at + 1) % len(rows)]) for at in (0, 2)
+        )
+        if is_widening():
+            return as_operand(join([upper, lower])).view(np.int32)
+        upper, lower = (neon.pinned(each).view(np.int16) for each in (upper, lower))
+        return as_operand(neon.zipped(upper, lower).view(rows[0].dtype)).view(np.int32)
     if len(rows) == 1:
         return as_operand(rows[0]).astype(np.int32)
     rows = [*rows, rows[0]][:terms] if len(rows) > 2 else rows
@@ -129,14 +160,19 @@ def _pack(first: Value, second: Value, dtype: DTypeLike) -> Value:
     """Saturate to half the width. Each block of the result comes from that block of both."""
     isa, limits = target().isa, np.iinfo(dtype)
     if isa == "neon":
-        return clamp(join([first, second]), limits.min, limits.max).astype(dtype)
+        return neon.saturate(first, second, dtype)
     name = {"int16": "packssdw", "int8": "packsswb", "uint8": "packuswb"}[limits.dtype.name]
     name = f"llvm.x86.avx2.{name}" if isa == "avx2" else f"llvm.x86.avx512.{name}.512"
     return Value(call_llvm(name, llvm_type(dtype, 2 * first.lanes), first.ir, second.ir), dtype)
 
 
 def rounded(real: Value) -> Value:
-    """Convert float32 to int32 in the current rounding mode. It must fit."""
+    """Convert registers of float32 to the nearest int32, ties to even. It must fit."""
+    return neon.nearest(real) if target().isa == "neon" else rounded_by_mode(real)
+
+
+def rounded_by_mode(real: Value) -> Value:
+    """As `rounded`, in the mode that `round_down` set."""
     name = f"llvm.lrint.v{real.lanes}i32.v{real.lanes}f32"
     return Value(call_llvm(name, llvm_type(np.int32, real.lanes), real.ir), np.int32)
 
@@ -189,13 +225,17 @@ def _table_instruction() -> tuple[int, Callable[[Word, Value], Value]]:
     return (128, from_two) if cpu.has("avx512vbmi") else (_BLOCK, from_block)
 
 
-def either(usual: Value, make: Callable[[], list[Value]], otherwise: Value) -> list[Value]:
-    """Return `make()` if `usual` holds at run time. If not, skip it and repeat `otherwise`."""
-    before = builder().block
-    with builder().if_then(usual.ir, likely=True):
-        values, inside = make(), builder().block
+def either(
+    usual: Value, make: Callable[[], list[Value]], other: Callable[[], Value]
+) -> list[Value]:
+    """Return `make()` if `usual` holds at run time. If not, skip it and repeat `other()`."""
+    with builder().if_else(usual.ir, likely=True) as (then, otherwise):
+        with then:
+            values, usual_block = make(), builder().block
+        with otherwise:
+            instead, other_block = other(), builder().block
     merged = [builder().phi(value.ir.type) for value in values]
     for phi, value in zip(merged, values, strict=True):
-        phi.add_incoming(value.ir, inside)
-        phi.add_incoming(otherwise.ir, before)
-    return [Value(phi, otherwise.dtype) for phi in merged]
+        phi.add_incoming(value.ir, usual_block)
+        phi.add_incoming(instead.ir, other_block)
+    return [Value(phi, instead.dtype) for phi in merged]

@@ -17,7 +17,6 @@ from armnn_cpuacc.integer.kernels.depthwise import DepthwiseParameters, Depthwis
 from armnn_cpuacc.integer.lowering.checks import declines_product
 from armnn_cpuacc.integer.weights import as_terms, count_terms, packed, rescaling_of
 from armnn_cpuacc.jit.kernel import Call
-from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
@@ -43,18 +42,23 @@ class _Convolver:
 
     def __init__(self, layer: Layer) -> None:
         x, weights, _ = layer.inputs
-        window, rescaling, terms = window_of(layer.node), rescaling_of(layer), count_terms(weights)
+        window, rescaling, terms = (
+            window_of(layer.node),
+            rescaling_of(layer),
+            count_terms(layer, weights),
+        )
         channels = weights.shape[0]
         self._zero_point = zero_point_of(x)
         self._variant = DepthwiseVariant(
             window.size,
             window.strides,
-            min(channels, target().lanes),
+            min(channels, depthwise.group_lanes()),
             x.dtype.name,
             terms,
             rescaling.form,
         )
-        self._tables = rescaling.tables(depthwise.lane_channels(channels))
+        lanes = depthwise.lane_channels(channels)
+        self._tables = rescaling.tables(lanes.reshape(len(lanes), depthwise.group_registers(), -1))
         self._weights = packed(
             layer,
             ("depthwise", window.strides),

@@ -13,6 +13,7 @@ from armnn.graph import Array, Tensor
 from armnn_cpuacc.integer.kernels.gemm import Form, GemmParameters, GemmVariant, multiply_blocks
 from armnn_cpuacc.integer.kernels.rescale import REGISTERS, SumForm
 from armnn_cpuacc.integer.kernels.staging import StagingVariant, stage_block
+from armnn_cpuacc.integer.kernels.tiles import Broadcasting, choose_tiling
 from armnn_cpuacc.integer.kernels.vector import LANE, operand_shift, operand_type
 from armnn_cpuacc.integer.lowering.blocks import Cutter
 from armnn_cpuacc.integer.lowering.checks import declines_product
@@ -28,7 +29,6 @@ from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers, lowers
 from armnn_cpuacc.native.program import CACHE_LINE
 
 POINTWISE = Window((1, 1), (1, 1), (1, 1), ((0, 0), (0, 0)))
-_MOST_ROWS = 8  # Of a tile. Each takes a general register.
 _USUAL_ROWS = 120
 # A block shares L1 with weights up to this size. Larger ones are read once a block, so it fills L2.
 _SMALL_WEIGHTS, _BLOCK_IN_L1, _BLOCK_IN_L2 = 32 << 10, 12 << 10, 128 << 10
@@ -43,14 +43,12 @@ def _panel_width(columns: int) -> int:
     return min(widths, key=lambda width: -(-columns // width) * (width + lanes / 4))
 
 
-def _tile_height(rows: int, width: int) -> int:
+def _tile_height(rows: int, width: int, tiling: Broadcasting) -> int:
     if rows == 1:
         return 1
-    vectors = -(-width // target().lanes)
-    spare = target().registers - vectors - operand_type().itemsize
-    most = min(spare // vectors, _MOST_ROWS)
+    heights = tiling.heights(-(-width // target().lanes))
     # Another height is another kernel to compile, so it must save a good part of the work.
-    return min((most, most - 1), key=lambda h: -(-rows // h) * h * (1 + 0.05 * (h < most)))
+    return min(heights, key=lambda h: -(-rows // h) * h * (1 + 0.05 * (h < heights[0])))
 
 
 class Product:
@@ -71,12 +69,16 @@ class Product:
         pixel, channels = source.strides[2], source.shape[3] // groups
         runs_abreast = 1 if window.dilations[1] * pixel == channels else window.size[1]
         width = _panel_width(weights.shape[0] // groups)
-        self._layer, self._rows = layer, _tile_height(rows, width)
-        self._panels = Panels(layer, weights, window.size[0] * runs_abreast, groups, width)
+        runs = window.size[0] * runs_abreast
+        tiling = choose_tiling(math.prod(weights.shape[1:]) // runs, has_one_row=rows == 1)
+        self._layer, self._rows = layer, _tile_height(rows, width, tiling)
+        self._panels = Panels(layer, weights, runs, groups, width, tiling)
         self.columns = self._panels.columns
         self._first_columns = self.columns[:, 0, 0].copy()
 
-        is_small = LANE * self.columns.size * self._panels.steps.shape[1] <= _SMALL_WEIGHTS
+        is_small = (
+            LANE * tiling.depth * self.columns.size * self._panels.steps.shape[1] <= _SMALL_WEIGHTS
+        )
         budget = _BLOCK_IN_L1 if is_small or len(self.columns) == 1 else _BLOCK_IN_L2
         row_size, itemsize = (
             (source.shape[2] + sum(window.pads[1])) * pixel,
@@ -94,14 +96,15 @@ class Product:
         row, column = np.divmod(run % panels.runs, runs_abreast)
         group = np.arange(len(run)) // (len(run) // panels.groups)
         starts = row * down * cutter.row_size + column * across * cutter.pixel
-        offsets = operand_type().itemsize * (starts + channels * group[:, None]) + LANE * step
+        offsets = operand_type().itemsize * (starts + channels * group[:, None])
+        offsets += LANE * panels.tiling.depth * step
         return np.ascontiguousarray(offsets, np.int32)
 
     def __call__(
         self, strip: Strip, dtype: str, zero_point: Word, form: Form, tables: Word, floats: Word = 0
     ) -> Call:
         """`zero_point` is the address of the input's, and `floats` is for a `FloatForm`."""
-        variant = GemmVariant(self._rows, self._panels.width, form)
+        variant = GemmVariant(self._rows, self._panels.width, form, self._panels.tiling)
         result, (panels, steps) = strip.result.image_rows(strip.rows), self._offsets.shape
         # Threads share panels too, but each of them then stages the block.
         fewest = 1 if self._layer.threads == 1 else -(-2 * self._layer.threads // panels)
@@ -128,7 +131,14 @@ class Product:
             floats=floats,
         )
         units = math.prod(result.shape[:3]) // blocks.image_rows * parameters.bands * panels
-        cycles = units * tiles * max(variant.rows, 4) * variant.vectors * (steps + 6) / 2
+        cycles = (
+            units
+            * tiles
+            * max(variant.rows, 4)
+            * variant.vectors
+            * (steps * variant.tiling.depth + 6)
+            / 2
+        )
         return multiply_blocks(variant, parameters, units=units, cycles=cycles)
 
     def sums(self, dtype: str, zero_point: int, bias: Array | int = 0) -> Stage:
