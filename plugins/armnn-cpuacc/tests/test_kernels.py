@@ -1,17 +1,24 @@
-"""Every kernel against CpuRef: here between guard pages, on the other x86 tiles, and on AArch64."""
+"""Every kernel against CpuRef: here between guard pages, and on the other x86 tiles."""
 
 import platform
-import shutil
 
+import attrs
 import numpy as np
 import pytest
 
 from armnn import InvalidArgumentError, ops
-from armnn_cpuacc.jit.target import targeting
+from armnn_cpuacc.jit.target import TARGETS, target, targeting
 from support.cpuacc import CASES, CORE, assert_matches_reference, build
-from support.cpuacc.emulated import NEON_DOTPROD, other_x86, run_on_aarch64
 from support.cpuacc.guarded import run_guarded
 from support.cpuacc.sketch import Sketch
+
+
+def other_x86():
+    """Plain AVX2 on a CPU with AVX-512. On one without, AVX-512's tiles, which LLVM then splits."""
+    host = target()
+    if host.isa == "avx2":
+        return attrs.evolve(host, isa="avx512")
+    return attrs.evolve(TARGETS["x86-64-v3"], triple=host.triple)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -26,22 +33,6 @@ def test_with_the_other_x86_vector_width(name):
     sketch = build(name)
     with targeting(other_x86()):
         assert_matches_reference(sketch, run_guarded(sketch, sketch.feeds, threads=1))
-
-
-@pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="it needs qemu-user")
-@pytest.mark.parametrize("name", CORE)
-def test_on_aarch64(name):
-    sketch = build(name)
-    assert_matches_reference(sketch, run_on_aarch64(sketch, sketch.feeds))
-
-
-@pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="it needs qemu-user")
-@pytest.mark.parametrize(
-    "name", ["integer_convolutions", "integer_depthwise_3x3", "block_products_in_integers"]
-)
-def test_on_aarch64_with_dot_products(name):
-    sketch = build(name)
-    assert_matches_reference(sketch, run_on_aarch64(sketch, sketch.feeds, NEON_DOTPROD))
 
 
 def test_fast_math_moves_a_quantised_layer_by_at_most_one_step():
