@@ -15,6 +15,7 @@ from armnn._plan.passes.matching import (
     close,
     either_way,
     is_float,
+    is_unstretched,
     scalar,
     scaling,
     shifting,
@@ -40,7 +41,9 @@ def recognize_activation(node: Node, rewriter: Rewriter) -> Tensor | None:
         absorb_between(rewriter, node, x)
         return rewriter.apply(op, x)
     for x, gate in either_way(factors if len(factors) == 2 else ()):
-        if x.shape == node.output.shape and (kind := _gating(rewriter, x, gate, coefficient)):
+        if is_unstretched(x.shape, node.output.shape) and (
+            kind := _gating(rewriter, x, gate, coefficient)
+        ):
             absorb_between(rewriter, node, x)
             return rewriter.apply(ops.Unary(kind), x)
     return None

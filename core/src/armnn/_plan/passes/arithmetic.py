@@ -10,6 +10,7 @@ from armnn._plan.passes.matching import (
     either_way,
     inputs_of,
     is_float,
+    is_unstretched,
     move_behind,
     reapply,
     scalar,
@@ -30,7 +31,7 @@ def drop_broadcast(node: Node, rewriter: Rewriter) -> Tensor | None:
     for index, x in enumerate(node.inputs):
         if stretch := move_behind(rewriter, x, ops.Broadcast):
             inputs[index] = stretch.inputs[0]
-            if broadcast(*(tensor.shape for tensor in inputs)) != node.output.shape:
+            if not is_unstretched(broadcast(*(each.shape for each in inputs)), node.output.shape):
                 inputs[index] = x
     return None if tuple(inputs) == node.inputs else reapply(rewriter, node, *inputs)
 
@@ -44,7 +45,11 @@ def simplify_arithmetic(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     for x, other in either_way(node.inputs):
         number = scalar(other)
-        if number is not None and not math.isnan(number) and x.shape == node.output.shape:
+        if (
+            number is not None
+            and not math.isnan(number)
+            and is_unstretched(x.shape, node.output.shape)
+        ):
             return _with_number(node, rewriter, x, number)
     return None
 

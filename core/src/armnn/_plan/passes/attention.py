@@ -18,12 +18,15 @@ from armnn._plan.passes.matching import (
     either_way,
     inputs_of,
     is_float,
+    is_unstretched,
     move_behind,
+    same_shape,
     scalar,
     scaling,
 )
 from armnn._plan.passes.moves import rearranged, reshaped, transpose_behind, transposed, with_rank
 from armnn.graph import Node, Rewriter, Shape, Tensor
+from armnn.sizes import is_known_to_be, is_open
 
 _DEPTH = 8  # The most nodes between the first product and the softmax.
 _DIFFERS = ops.Compare(ops.CompareKind.NOT_EQUAL)
@@ -65,10 +68,11 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not (scores := _scores(rewriter, softmax.inputs[0], _DEPTH)):
         return None
     query, key, scale, masks = scores
-    if not _are_alike(query, weights, key, value) or not (query.shape[-1] and value.shape[-1]):
+    if not _are_alike(query, weights, key, value):
         return None
     batch, heads = _batch_and_heads(rewriter, query)
-    if not all(_fits(mask, (batch, heads)) for mask in masks):
+    fixed = (heads, query.shape[-1], value.shape[-1])
+    if is_open(*fixed) or 0 in fixed or not all(_fits(mask, (batch, heads)) for mask in masks):
         return None
     conditions = (*(mask.operand for mask in masks), *filter(None, [zeroed_rows]))
     absorb_between(rewriter, node, query, key, value, *conditions)
@@ -108,12 +112,14 @@ def settle_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
 
 def _weights(rewriter: Rewriter, weights: Tensor) -> _Weights:
     operands = inputs_of(rewriter, weights, ops.Select())
-    if not (operands and scalar(operands[1]) == 0 and operands[2].shape == weights.shape):
+    if not (
+        operands and scalar(operands[1]) == 0 and is_unstretched(operands[2].shape, weights.shape)
+    ):
         return _Weights(rewriter.sole_producer(weights))
     condition, _, x = operands
     if inputs_of(rewriter, condition, _DIFFERS) == (x, x):
         return _Weights(rewriter.producer(x), zero_nans=True)
-    is_by_row = condition.shape[-1:] in ((), (1,))
+    is_by_row = is_known_to_be(math.prod(condition.shape[-1:]), 1)
     return _Weights(rewriter.sole_producer(x) if is_by_row else None, zeroed_rows=condition)
 
 
@@ -122,7 +128,7 @@ def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:
         return None
     if isinstance(node.op, ops.MatMul):
         return _Scores(node.inputs[0], node.inputs[1])
-    if isinstance(node.op, ops.Reshape) and node.inputs[0].shape[-2:] == x.shape[-2:]:
+    if isinstance(node.op, ops.Reshape) and _keeps_matrices(node):
         return _scores(rewriter, node.inputs[0], depth - 1)
     if scaled := scaling(node):
         inner = _scores(rewriter, scaled[0], depth - 1)
@@ -134,40 +140,47 @@ def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:
             mask = _Mask(node.inputs[0], x.shape[:-2], scalar(other), other is node.inputs[1])
         if selects and mask.fill is None:
             continue
-        if (inner := _scores(rewriter, taken, depth - 1)) and taken.shape == x.shape:
+        if (inner := _scores(rewriter, taken, depth - 1)) and is_unstretched(taken.shape, x.shape):
             return inner._replace(masks=(*inner.masks, mask))
     return None
 
 
+def _keeps_matrices(reshape: Node) -> bool:
+    return same_shape(reshape.inputs[0].shape[-2:], reshape.output.shape[-2:])
+
+
 def _are_alike(query: Tensor, weights: Tensor, key: Tensor, value: Tensor) -> bool:
     """Whether all have the same planes, but that all heads may share one key and value."""
-    planes = query.shape[:-2]
-    shared = (planes[0], 1) if query.rank == 4 else planes
-    fit = key.shape[:-2] == value.shape[:-2] and key.shape[:-2] in (planes, shared)
-    return fit and weights.shape[:-2] == planes
+    planes, shared = query.shape[:-2], key.shape[:-2]
+    fits = same_shape(shared, planes) or (query.rank == 4 and same_shape(shared, (planes[0], 1)))
+    return fits and same_shape(value.shape[:-2], shared) and same_shape(weights.shape[:-2], planes)
 
 
 def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
     """With three dimensions the two are merged, and what the query was made from may part them."""
+    if query.rank == 4:
+        return query.shape[0], query.shape[1]
     merging = rewriter.producer(query, ops.Reshape)
-    for shape in (query.shape, merging.inputs[0].shape if merging else ()):
-        if len(shape) == 4 and shape[-2:] == query.shape[-2:]:
-            return shape[0], shape[1]
+    if merging and merging.inputs[0].rank == 4 and _keeps_matrices(merging):
+        return merging.inputs[0].shape[0], merging.inputs[0].shape[1]
     # With one sequence, the merging has sunk into the transpose that parts the heads.
-    return (1, query.shape[0]) if rewriter.producer(query, ops.Transpose) else (query.shape[0], 1)
+    are_heads = rewriter.producer(query, ops.Transpose) and not is_open(query.shape[0])
+    return (1, query.shape[0]) if are_heads else (query.shape[0], 1)
 
 
 def _fits(mask: _Mask, planes: Shape) -> bool:
-    return mask.planes == planes or math.prod(mask.operand.shape[:-2]) in (1, math.prod(planes))
+    count = math.prod(mask.operand.shape[:-2])
+    return same_shape(mask.planes, planes) or any(
+        is_known_to_be(count, n) for n in (1, math.prod(planes))
+    )
 
 
 def _as_input(rewriter: Rewriter, mask: _Mask, planes: Shape) -> Tensor:
     """What to add to the scores, or where to keep them, with 4 dimensions."""
     x = rewriter.apply(_NOT, mask.operand) if mask.hides else mask.operand
-    if mask.planes != planes and x.rank > 2:
-        x = reshaped(
-            rewriter, x, (*(() if math.prod(x.shape[:-2]) == 1 else planes), *x.shape[-2:])
-        )
+    if x.rank > 2 and not same_shape(mask.planes, planes):
+        is_shared = is_known_to_be(math.prod(x.shape[:-2]), 1)
+        x = reshaped(rewriter, x, x.shape[-2:] if is_shared else (*planes, *x.shape[-2:]))
     return with_rank(rewriter, x, 4)
 
 
@@ -181,7 +194,7 @@ def _as_projected(rewriter: Rewriter, x: Tensor) -> Tensor:
     if x.rank == 3:
         return x
     batch, heads, length, size = x.shape
-    if heads == 1 or length == 1:
+    if heads == 1 or is_known_to_be(length, 1):
         return reshaped(rewriter, x, (batch, length, heads * size))
     return x if transpose_behind(rewriter, x)[0] is x else _side_by_side(rewriter, x)
 
@@ -213,5 +226,5 @@ def _repeated(rewriter: Rewriter, x: Tensor) -> Tensor | None:
         return None
     (source,), groups = stretch.inputs, stretch.output.shape[1]
     batch, heads, length, size = x.shape
-    fits = source.shape == (batch, groups, 1, length, size)
-    return source if fits and stretch.output.shape[2] * groups == heads else None
+    fits = same_shape(source.shape, (batch, groups, 1, length, size)) and not is_open(groups)
+    return source if fits and is_known_to_be(stretch.output.shape[2] * groups, heads) else None

@@ -7,7 +7,16 @@ import attrs
 import numpy as np
 
 from armnn import ops
-from armnn._plan.passes.matching import ADD, DIV, MUL, SUB, is_float, move_behind, reapply
+from armnn._plan.passes.matching import (
+    ADD,
+    DIV,
+    MUL,
+    SUB,
+    is_float,
+    is_unstretched,
+    move_behind,
+    reapply,
+)
 from armnn._plan.passes.moves import reshaped, transposed
 from armnn.graph import Node, Rewriter, Tensor
 
@@ -35,7 +44,9 @@ def fold_scale_or_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
     op = attrs.evolve(node.op, clamp=ops.UNBOUNDED)
     y, operand = node.inputs[:: -1 if node.inputs[0].is_constant and op in (ADD, MUL) else 1]
     layer = rewriter.sole_producer(y, *_LAYERS, ops.LayerNorm, ops.DynamicFullyConnected)
-    if op not in (ADD, SUB, MUL, DIV) or not layer or y.shape != node.output.shape:
+    if op not in (ADD, SUB, MUL, DIV) or not layer:
+        return None
+    if not is_unstretched(y.shape, node.output.shape):
         return None
     x, weights, bias = layer.inputs
     if getattr(layer.op, "clamp", ops.UNBOUNDED) != ops.UNBOUNDED or not bias.is_constant:
@@ -86,7 +97,7 @@ def fold_pad(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not (pad and isinstance(pad.op, ops.Pad) and pad.op == ops.Pad(pad.op.widths)):
         return None
     batch, *spatial, channels = pad.op.widths
-    if any(batch + channels) or not pad.inputs[0].size:
+    if any(batch + channels) or pad.inputs[0].is_empty:
         return None
     rewriter.absorb(pad)
     padding = tuple((a + c, b + d) for (a, b), (c, d) in zip(node.op.pads, spatial, strict=True))

@@ -1,7 +1,7 @@
 """Transposes and reshapes sink towards the outputs, until they meet their inverses."""
 
 import math
-from collections.abc import Container
+from collections.abc import Container, Hashable, Sequence
 from itertools import accumulate, pairwise, product
 from operator import mul
 from typing import cast
@@ -9,7 +9,13 @@ from typing import cast
 import attrs
 
 from armnn import ops
-from armnn._plan.passes.matching import is_elementwise, move_behind, reapply
+from armnn._plan.passes.matching import (
+    is_elementwise,
+    is_unstretched,
+    move_behind,
+    reapply,
+    same_shape,
+)
 from armnn._plan.passes.moves import (
     inverse,
     reorders,
@@ -30,6 +36,7 @@ from armnn.graph import (
     Tensor,
     rewrite,
 )
+from armnn.sizes import is_known_to_be, structure
 
 _TO_CHANNELS_FIRST = ((0, 2, 1), (0, 3, 1, 2), (0, 4, 1, 2, 3))
 
@@ -99,7 +106,7 @@ class _TransposeSinker:
         candidates = (
             (x, *transpose_behind(rewriter, x))
             for x in node.inputs
-            if not x.is_constant and (joins or x.shape == node.output.shape)
+            if not x.is_constant and (joins or is_unstretched(x.shape, node.output.shape))
         )
         moved = [axes for x, source, axes in candidates if source is not x]
         if not moved:
@@ -176,22 +183,27 @@ def _order_in_source(source: Shape, axes: Shape, shape: Shape) -> list[int] | No
 
     There is one if all the axes that the reshape merges are neighbours in `source` too.
     """
-    long_axes = [axis for axis, size in enumerate(source) if size != 1]
+    long_axes = [axis for axis, size in enumerate(source) if not is_known_to_be(size, 1)]
     order = [axis for axis in axes if axis in long_axes]
     # Each run of neighbours: its first axis in `source`, by the number of elements before it.
-    starts = [1, *accumulate((source[axis] for axis in order), mul)]
+    starts = _elements_before([source[axis] for axis in order])
     runs = dict(zip(starts, order[:1], strict=False))
     for start, (before, axis) in zip(starts[1:], pairwise(order), strict=False):
         if long_axes.index(axis) != long_axes.index(before) + 1:
             runs[start] = axis
-    places = [1, *accumulate(shape, mul)]
-    if 0 in source or not runs.keys() <= set(places):
+    places = _elements_before(shape)
+    if any(is_known_to_be(size, 0) for size in source) or not runs.keys() <= set(places):
         return None
     homes, home = [], -1
     for place, size in zip(places, shape, strict=False):
-        home = runs.get(place, home) if size != 1 else home
+        home = home if is_known_to_be(size, 1) else runs.get(place, home)
         homes.append(home)
     return sorted(range(len(shape)), key=homes.__getitem__)
+
+
+def _elements_before(sizes: Sequence[int]) -> list[Hashable]:
+    """A key for the product of the sizes before each one, and then of them all."""
+    return [structure(count) for count in accumulate(sizes, mul, initial=1)]
 
 
 def transpose_as_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -212,14 +224,14 @@ def transpose_before_unsqueeze(node: Node, rewriter: Rewriter) -> Tensor | None:
     if (reshape := rewriter.producer(x, ops.Reshape)) is None:
         return None
     (source,) = reshape.inputs
-    if source.rank >= x.rank or _long_sizes(source.shape) != _long_sizes(x.shape):
+    if source.rank >= x.rank or not same_shape(_long_sizes(source.shape), _long_sizes(x.shape)):
         return None
     order = _order_in_source(shape, inverse(node.op.axes), source.shape)
     return reshaped(rewriter, transposed(rewriter, source, order), shape) if order else None
 
 
 def _long_sizes(shape: Shape) -> list[int]:
-    return [size for size in shape if size != 1]
+    return [size for size in shape if not is_known_to_be(size, 1)]
 
 
 def sink_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -228,14 +240,16 @@ def sink_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     shape = node.output.shape
     moves = {x: move_behind(rewriter, x, ops.Reshape) for x in node.inputs if not x.is_constant}
-    sources = {x: move.inputs[0] for x, move in moves.items() if move and x.shape == shape}
-    shapes = {source.shape for source in sources.values()}
+    sources = {
+        x: move.inputs[0] for x, move in moves.items() if move and is_unstretched(x.shape, shape)
+    }
+    shapes = {structure(source.shape): source.shape for source in sources.values()}
     if len(sources) < len(moves) or len(shapes) != 1:
         return None
-    (before,) = shapes
+    (before,) = shapes.values()
     for x in node.inputs:
         if x.is_constant:
-            along_rows = math.prod(x.shape[:-1]) == 1 and before[-1:] == x.shape[-1:]
+            along_rows = math.prod(x.shape[:-1]) == 1 and same_shape(before[-1:], x.shape[-1:])
             if x.size != 1 and not along_rows:
                 return None
     inputs = (

@@ -1,11 +1,16 @@
-"""Questions that rules ask about the nodes behind a tensor."""
+"""Questions that rules ask about the nodes behind a tensor.
+
+A rule that compared open sizes would tie the plan to the answer. So rules ask only what is known:
+`same_shape`, `is_unstretched` and `is_known_to_be`.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from armnn import ops
-from armnn.graph import Node, Operator, Rewriter, Tensor
+from armnn.graph import Node, Operator, Rewriter, Shape, Tensor
 from armnn.ops import BinaryKind
+from armnn.sizes import is_known_to_be, is_open
 
 ADD, SUB = ops.Binary(BinaryKind.ADD), ops.Binary(BinaryKind.SUB)
 MUL, DIV = ops.Binary(BinaryKind.MUL), ops.Binary(BinaryKind.DIV)
@@ -40,6 +45,19 @@ def is_elementwise(node: Node) -> bool:
     return isinstance(node.op, ELEMENTWISE) and not any(s and s.per_channel for s in scales)
 
 
+def same_shape(first: Sequence[int], second: Sequence[int]) -> bool:
+    """Whether they are equal in every run."""
+    return len(first) == len(second) and all(map(is_known_to_be, first, second))
+
+
+def is_unstretched(operand: Shape, result: Shape) -> bool:
+    """Whether broadcasting leaves this operand as it is. It has compared two open sizes already."""
+    pairs = zip(operand, result, strict=True)
+    return len(operand) == len(result) and all(
+        a == b if is_open(a) else is_known_to_be(a, b) for a, b in pairs
+    )
+
+
 def scalar(x: Tensor) -> float | None:
     """The value of a float constant that has one element."""
     return float(x.value.item()) if x.is_constant and x.size == 1 and x.dtype.kind == "f" else None
@@ -69,7 +87,7 @@ def scaling(node: Node | None) -> tuple[Tensor, float] | None:
         return None
     for x, other in either_way(node.inputs):
         factor = scalar(other)
-        if factor and math.isfinite(factor) and x.shape == node.output.shape:
+        if factor and math.isfinite(factor) and is_unstretched(x.shape, node.output.shape):
             if node.op == MUL:
                 return x, factor
             return (x, 1 / factor) if x is node.inputs[0] else None
@@ -79,7 +97,11 @@ def scaling(node: Node | None) -> tuple[Tensor, float] | None:
 def shifting(node: Node | None) -> tuple[Tensor, float] | None:
     """(x, c) if the node computes `x + c` for a single number."""
     for x, other in either_way(node.inputs if node and node.op == ADD else ()):
-        if node and (term := scalar(other)) is not None and x.shape == node.output.shape:
+        if (
+            node
+            and (term := scalar(other)) is not None
+            and is_unstretched(x.shape, node.output.shape)
+        ):
             return x, term
     return None
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from armnn import ops
-from armnn._plan.passes.matching import move_behind
+from armnn._plan.passes.matching import move_behind, same_shape
 from armnn.graph import Rewriter, Shape, Tensor
+from armnn.sizes import is_known_to_be
 
 
 def inverse(axes: Sequence[int]) -> Shape:
@@ -13,7 +14,7 @@ def inverse(axes: Sequence[int]) -> Shape:
 
 def reorders(shape: Shape, axes: Sequence[int]) -> bool:
     """Whether this transpose moves elements, and not only axes of size 1."""
-    long_axes = [axis for axis in axes if shape[axis] != 1]
+    long_axes = [axis for axis in axes if not is_known_to_be(shape[axis], 1)]
     return long_axes != sorted(long_axes)
 
 
@@ -32,9 +33,9 @@ def transposed(rewriter: Rewriter, x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def reshaped(rewriter: Rewriter, x: Tensor, shape: Sequence[int]) -> Tensor:
-    if x.shape != tuple(shape) and (node := move_behind(rewriter, x, ops.Reshape)):
+    if not same_shape(x.shape, shape) and (node := move_behind(rewriter, x, ops.Reshape)):
         (x,) = node.inputs
-    return x if x.shape == tuple(shape) else rewriter.apply(ops.Reshape(shape), x)
+    return x if same_shape(x.shape, shape) else rewriter.apply(ops.Reshape(shape), x)
 
 
 def rearranged(rewriter: Rewriter, x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -12,10 +12,12 @@ from armnn._plan.passes.matching import (
     either_way,
     inputs_of,
     is_float,
+    same_shape,
     shifting,
 )
 from armnn.graph import Node, Rewriter, Tensor
 from armnn.ops import BinaryKind, UnaryKind
+from armnn.sizes import is_open
 
 _SQUARED_DIFFERENCE = ops.Binary(BinaryKind.SQUARED_DIFFERENCE)
 
@@ -47,7 +49,7 @@ def recognize_rms_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
             gain = rewriter.constant(np.ones(x.shape[-1], x.dtype))
             return rewriter.apply(ops.RmsNorm(found[1]), x, gain)
         norm = rewriter.sole_producer(x, ops.RmsNorm) if node.op == MUL else None
-        if norm and other.is_constant and other.shape == x.shape[-1:]:
+        if norm and other.is_constant and same_shape(other.shape, x.shape[-1:]):
             rewriter.absorb(norm)
             gain = rewriter.apply(MUL, norm.inputs[1], other)
             return rewriter.apply(norm.op, norm.inputs[0], gain)
@@ -94,7 +96,8 @@ def _mean_under_root(rewriter: Rewriter, y: Tensor, root: UnaryKind) -> tuple[Te
         return None
     mean, epsilon = shifted
     averaged = inputs_of(rewriter, mean, _row_mean(mean))
-    return (averaged[0], epsilon) if averaged else None
+    # The operators have a gain for each column, so the number of those must be fixed.
+    return (averaged[0], epsilon) if averaged and not is_open(averaged[0].shape[-1]) else None
 
 
 def _row_mean(x: Tensor) -> ops.Reduce:

@@ -1,14 +1,16 @@
 """Dequantise, compute, quantise: ONNX's way to write an integer operator."""
 
 import math
+from collections.abc import Hashable
 from typing import NamedTuple, cast
 
 import attrs
 import numpy as np
 
 from armnn import ops
-from armnn._plan.passes.matching import ADD, MUL, SUB, is_elementwise
+from armnn._plan.passes.matching import ADD, MUL, SUB, is_elementwise, is_unstretched
 from armnn.graph import Node, Quantization, Rewriter, Shape, Tensor
+from armnn.sizes import structure
 
 _LAYERS = (ops.Conv2d, ops.TransposeConv2d, ops.FullyConnected)
 _DEPTH = 8  # The longest chain of nodes that is looked through.
@@ -106,7 +108,9 @@ def _table(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor | Non
     variables = {x for x in node.inputs if not x.is_constant}
     if not is_elementwise(node) or any(x.is_constant and x.size > 1 for x in node.inputs):
         return None
-    if len(variables) != 1 or (variable := variables.pop()).shape != node.output.shape:
+    if len(variables) != 1 or not is_unstretched(
+        (variable := variables.pop()).shape, node.output.shape
+    ):
         return None
     if not (integers := _activations(rewriter, variable)) or integers.source.dtype != target.dtype:
         return None
@@ -170,8 +174,8 @@ def _new_axis(move: Node, axis: int) -> int | None:
     if isinstance(move.op, ops.Transpose):
         return move.op.axes.index(axis)
 
-    def place(shape: Shape, index: int) -> tuple[int, int]:
-        return math.prod(shape[:index]), shape[index]
+    def place(shape: Shape, index: int) -> Hashable:
+        return structure((math.prod(shape[:index]), shape[index]))
 
     places = [place(move.output.shape, index) for index in range(move.output.rank)]
     old = place(move.inputs[0].shape, axis)

@@ -5,9 +5,10 @@ from collections.abc import Hashable
 import attrs
 
 from armnn import ops
-from armnn._plan.passes.matching import is_standard, move_behind
+from armnn._plan.passes.matching import is_standard, move_behind, same_shape
 from armnn._plan.passes.moves import reshaped, transposed
 from armnn.graph import Node, Rewriter, Tensor
+from armnn.sizes import open_sizes_in, structure
 
 _COMPARED_BYTES = 4096  # Larger constants are told apart by identity, and so are never read.
 
@@ -16,7 +17,7 @@ def drop_identity(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not node.inputs or len(node.outputs) > 1:
         return None
     x, y = node.inputs[0], node.output
-    if (x.shape, x.dtype, x.quantization) != (y.shape, y.dtype, y.quantization):
+    if (x.dtype, x.quantization) != (y.dtype, y.quantization) or not same_shape(x.shape, y.shape):
         return None
     match node.op:
         case ops.Reshape() | ops.Broadcast() | ops.Cast() | ops.Pad() | ops.Resize():
@@ -53,7 +54,7 @@ def keep_reduced_axes(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not (inner and isinstance(inner.op, ops.Reduce)) or inner.output.quantization:
         return None
     op = attrs.evolve(inner.op, keep_dims=True)
-    if op.infer(*inner.inputs).shape != node.output.shape:
+    if not same_shape(op.infer(*inner.inputs).shape, node.output.shape):
         return None
     rewriter.absorb(inner)
     return rewriter.apply(op, *inner.inputs)
@@ -68,7 +69,9 @@ class Merger:
     def __call__(self, node: Node, rewriter: Rewriter) -> tuple[Tensor, ...] | None:
         if not (is_standard(node) and node.op.deterministic):
             return None
-        key = (repr(node.op), *map(_identity, node.inputs), node.outputs[0].quantization)
+        # Unlike equality, the text tells 0.0 from -0.0.
+        op = structure(node.op) if list(open_sizes_in(node.op)) else repr(node.op)
+        key = (op, *map(_identity, node.inputs), node.outputs[0].quantization)
         if key not in self._seen:
             self._seen[key] = rewriter.append(node)
         return self._seen[key]

@@ -1,9 +1,18 @@
 """Rotary embedding, spelt out as `x * cos + concat(-second half, first half) * sin`."""
 
 from armnn import ops
-from armnn._plan.passes.matching import ADD, MUL, absorb_between, either_way, inputs_of, is_float
+from armnn._plan.passes.matching import (
+    ADD,
+    MUL,
+    absorb_between,
+    either_way,
+    inputs_of,
+    is_float,
+    same_shape,
+)
 from armnn._plan.passes.moves import reshaped, transposed
 from armnn.graph import Node, Rewriter, Tensor
+from armnn.sizes import is_known_to_be, is_open
 
 _NEGATE = ops.Unary(ops.UnaryKind.NEG)
 
@@ -14,7 +23,7 @@ def recognize_rotary(node: Node, rewriter: Rewriter) -> Tensor | None:
     for first, second in either_way(node.inputs):
         for x, cos in either_way(inputs_of(rewriter, first, MUL)):
             for partners, sin in either_way(inputs_of(rewriter, second, MUL)):
-                if _are_partners(rewriter, partners, x) and cos.shape == sin.shape:
+                if _are_partners(rewriter, partners, x) and same_shape(cos.shape, sin.shape):
                     return _rotated(node, rewriter, x, cos, sin)
     return None
 
@@ -30,9 +39,11 @@ def _is_half(rewriter: Rewriter, part: Tensor, x: Tensor, which: int) -> bool:
     node = rewriter.producer(part)
     if not (node and isinstance(node.op, ops.Slice) and node.inputs[0] is x):
         return False
+    if is_open(x.shape[-1]):
+        return False
     size, half = x.shape[-1], part.shape[-1]
-    is_whole_elsewhere = part.shape[:-1] == x.shape[:-1] and set(node.op.steps) == {1}
-    start = range(size)[node.op.slices[-1]].start
+    is_whole_elsewhere = same_shape(part.shape[:-1], x.shape[:-1]) and set(node.op.steps) == {1}
+    start = node.op.spans(x)[-1].start
     return is_whole_elsewhere and 2 * half == size and start == which * half
 
 
@@ -42,7 +53,8 @@ def _rotated(node: Node, rewriter: Rewriter, x: Tensor, cos: Tensor, sin: Tensor
     for axes in ((0, 2, 1, 3), (0, 1, 2, 3)):
         batch, length, heads, depth = (x.shape[axis] for axis in axes)
         sequences, *others = (angles[axis] for axis in axes)
-        if others == [length, 1, depth] and sequences in (batch, 1):
+        fits = is_known_to_be(sequences, 1) or is_known_to_be(sequences, batch)
+        if fits and not is_open(heads) and same_shape(others, (length, 1, depth)):
             absorb_between(rewriter, node, x, cos, sin)
             result = rewriter.apply(
                 ops.RotaryEmbedding(heads),

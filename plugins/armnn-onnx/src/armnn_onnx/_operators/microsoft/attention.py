@@ -9,6 +9,7 @@ from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
 from armnn.network.expansion import integer
+from armnn.sizes import is_known_to_be, maximum
 from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.registry import translates
 from armnn_onnx._operators.rotary import head_major, rotary_embedding
@@ -71,7 +72,7 @@ def group_query_attention(
     key = _appended(net, past_key, key, starts, kv_num_heads, total)
     value = _appended(net, past_value, value, starts, kv_num_heads, total)
     masks = [_as_long_as(net, bias, 3, key.shape[2])] if bias else []
-    fills = () if length == 1 else (float(np.finfo(query.dtype).min),)
+    fills = () if is_known_to_be(length, 1) else (float(np.finfo(query.dtype).min),)
     if fills:  # Nor do the queries of that padding see it.
         columns, last = net.arange(key.shape[2], np.int32), net.along(last_positions, 0, 4)
         masks.append(net.compare(ops.CompareKind.LESS_EQUAL, columns, last))
@@ -90,9 +91,9 @@ def _appended(
 def _as_long_as(net: Context, x: Tensor, axis: int, length: int) -> Tensor:
     """`x`, with zeros after it if it is shorter."""
     refuse_if(x.rank != 4, f"{x} must have 4 dimensions")
-    missing = length - x.shape[axis]
+    missing = maximum(length - x.shape[axis], 0)
     widths = [(0, missing if other == axis else 0) for other in range(4)]
-    return net.pad(x, widths) if missing > 0 else x
+    return x if is_known_to_be(missing, 0) else net.apply(ops.Pad(tuple(widths)), x)
 
 
 @translates("com.microsoft::MultiHeadAttention")
