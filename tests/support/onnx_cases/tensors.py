@@ -234,6 +234,12 @@ def recurrent(g):
     options = g.pick({}, {}, {"clip": 0.5})
     if name == "GRU":
         options["linear_before_reset"] = g.pick(0, 1)
+    if name == "LSTM":
+        options["input_forget"] = g.pick(0, 0, 1)
+    if name != "RNN" and g.pick(False, False, True):
+        names = ["HardSigmoid", g.pick("Softsign", "Relu"), "Softsign"][: gates - 1]
+        options |= {"activations": names * ways}
+        options |= {"activation_alpha": [0.3] * ways, "activation_beta": [0.4] * ways}
     inputs = [
         g.input([steps, batch, features]),
         g.random([ways, gates * units, features]),

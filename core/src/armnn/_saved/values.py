@@ -17,7 +17,7 @@ from armnn.graph import UNKNOWN, Operator, Quantization
 OPERATORS: Final[dict[str, type[Operator]]] = {
     name: kind
     for name, kind in vars(ops).items()
-    if isinstance(kind, type) and issubclass(kind, Operator)
+    if isinstance(kind, type) and issubclass(kind, Operator) and attrs.has(kind)
 }
 
 _DTYPES = (
@@ -27,7 +27,7 @@ _DTYPES = (
 
 
 def encode(value: Any) -> Any:
-    if isinstance(value, Operator | Quantization):
+    if isinstance(value, Operator | Quantization | ops.Activation):
         kind: type = type(value)
         return {name: encode(getattr(value, name)) for name in field_types(kind)}
     if isinstance(value, tuple | list | np.ndarray):

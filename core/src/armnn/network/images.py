@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
 from armnn.network.expansion import Expansion
-from armnn.ops.window import Pair
 
 
 def depth_to_space(net: Expansion, x: Tensor, side: int, *, by_channel: bool = False) -> Tensor:
@@ -33,7 +32,7 @@ def space_to_depth(net: Expansion, x: Tensor, side: int, *, by_channel: bool = F
 
 
 def space_to_batch(
-    net: Expansion, x: Tensor, blocks: Sequence[int], pads: Sequence[Pair]
+    net: Expansion, x: Tensor, blocks: Sequence[int], pads: Sequence[Sequence[int]]
 ) -> Tensor:
     """Each place in a block becomes an image of its own."""
     refuse_if(min(blocks) < 1, "block sizes start at 1")
@@ -47,7 +46,7 @@ def space_to_batch(
 
 
 def batch_to_space(
-    net: Expansion, x: Tensor, blocks: Sequence[int], crops: Sequence[Pair]
+    net: Expansion, x: Tensor, blocks: Sequence[int], crops: Sequence[Sequence[int]]
 ) -> Tensor:
     """The inverse of `space_to_batch`."""
     refuse_if(min(blocks) < 1, "block sizes start at 1")

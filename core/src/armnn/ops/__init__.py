@@ -2,6 +2,7 @@
 
 from armnn.ops._checks import UNBOUNDED, Bounds
 from armnn.ops.attention import GroupedAttention
+from armnn.ops.activation import Activation, ActivationKind
 from armnn.ops.blocks import BlockDequantize, BlockFullyConnected, BlockGather
 from armnn.ops.cache import CacheUpdate
 from armnn.ops.composite import (
@@ -39,16 +40,18 @@ from armnn.ops.quantization import (
     Rounding,
 )
 from armnn.ops.random import Random
-from armnn.ops.recurrent import Lstm
+from armnn.ops.recurrent import GeneralLstm, Gru, Lstm, Recurrence, Rnn
 from armnn.ops.reduction import ArgReduce, CumSum, Reduce, ReduceKind, Softmax, TopK
 from armnn.ops.resize import Resize, ResizeMethod
 from armnn.ops.selection import NonMaxSuppression, NonZero, Unique
 from armnn.ops.signal import Fourier
-from armnn.ops.sizes import Sizes
+from armnn.ops.sizes import Arange, Sizes
 from armnn.ops.window import Window
 
 __all__ = [
     "UNBOUNDED",
+    "Activation",
+    "ActivationKind",
     "ArgReduce",
     "Attention",
     "Binary",
@@ -76,6 +79,8 @@ __all__ = [
     "Gather",
     "GatherNd",
     "GroupedAttention",
+    "GeneralLstm",
+    "Gru",
     "LayerNorm",
     "Lookup",
     "Lstm",
@@ -91,6 +96,7 @@ __all__ = [
     "QuantizedL2Normalize",
     "QuantizedLstm",
     "Random",
+    "Recurrence",
     "Reduce",
     "ReduceKind",
     "Reshape",
@@ -98,12 +104,14 @@ __all__ = [
     "ResizeMethod",
     "RmsNorm",
     "RotaryEmbedding",
+    "Rnn",
     "RoundToBytes",
     "Rounding",
     "ScatterKind",
     "ScatterNd",
     "Select",
     "Sizes",
+    "Arange",
     "Slice",
     "SoftSuppression",
     "Softmax",

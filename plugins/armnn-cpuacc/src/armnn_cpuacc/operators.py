@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from armnn.graph import Node, Operator, Tensor
+from armnn.graph import Graph, Node, Operator, Tensor
 
 
 @attrs.frozen(eq=False)
@@ -52,6 +52,21 @@ class Finished(Group):
 
 class Strips(Group):
     """A line of nodes on images, run a few rows at a time so that their results stay in cache."""
+
+
+@attrs.frozen(eq=False)
+class Repeated(Operator):
+    """An `ops.Recurrence`, with its step fused. That takes one moment of the same inputs."""
+
+    layer: Operator
+    step: Graph
+
+    @property
+    def label(self) -> str:
+        return self.layer.label
+
+    def infer(self, *inputs: Tensor) -> Tensor | Sequence[Tensor]:
+        return self.layer.infer(*inputs)
 
 
 @attrs.frozen

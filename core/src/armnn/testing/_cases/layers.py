@@ -14,6 +14,7 @@ _RELU6, _UNIT = (0.0, 6.0), (0.0, 1.0)
 
 def cases() -> Iterator[Case]:
     yield from _products()
+    yield from _recurrences()
     yield from _windows()
     yield from _reductions()
     yield from _detection()
@@ -55,8 +56,20 @@ def _products() -> Iterator[Case]:
     angles = Given((1, 5, 12))
     yield single("halves", ops.RotaryEmbedding(4), query, angles, angles)
     yield single("interleaved, in part", ops.RotaryEmbedding(3, True), query, angles, angles)
-    gates = (Fixed(shape, within=(-0.5, 0.5)) for shape in ((44, 37), (44, 11), (44,)))
-    yield single("three steps", ops.Lstm(), _ROWS, *gates, Given((5, 11)), Given((5, 11)))
+
+
+def _recurrences() -> Iterator[Case]:
+    def weights(*shapes: Shape) -> Iterator[Fixed]:
+        return (Fixed(shape, within=(-0.5, 0.5)) for shape in shapes)
+
+    state, always, live = Given((5, 11)), Fixed((0,), "bool"), Given((3, 5, 1), "bool")
+    gates = weights((44, 37), (44, 11), (44,))
+    yield single("three steps", ops.Lstm(), _ROWS, *gates, state, state)
+    yield single("three steps", ops.Rnn(), Given((3, 5, 11)), always, state, *weights((11, 11)))
+    gates = weights((22, 11), (11, 11), (11,))
+    yield single("uneven lengths", ops.Gru(), Given((3, 5, 33)), live, state, *gates)
+    lstm, parts = ops.GeneralLstm(coupled="input"), weights((33, 7), *[(33,)] * 3, (7, 11), (7,))
+    yield single("every part", lstm, Given((3, 5, 33)), always, Given((5, 7)), state, *parts)
 
 
 def _windows() -> Iterator[Case]:

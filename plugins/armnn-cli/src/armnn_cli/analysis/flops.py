@@ -20,6 +20,9 @@ def count_flops(node: Node) -> int:
             return 2 * result.size * inputs[0].shape[-1]
         case ops.Attention() | ops.GroupedAttention():
             return 2 * inputs[1].shape[-2] * (inputs[0].size + result.size)
+        case ops.Recurrence(states=states):
+            weights = sum(x.size for x in inputs[2 + states :] if x.rank == 2)
+            return 2 * math.prod(inputs[0].shape[:2]) * weights
         case ops.Lstm():
             return 2 * math.prod(inputs[0].shape[:2]) * (inputs[1].size + inputs[2].size)
     return 0

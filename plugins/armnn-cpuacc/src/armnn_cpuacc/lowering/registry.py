@@ -95,13 +95,13 @@ def lowers_in_strips(*operators: type[Operator], **traits: Any) -> Callable[[Fun
     return register
 
 
-def replaced_by_fusion(*operators: type[Operator], declines: Callable[[Node], str]) -> None:
+def replaced_by_fusion(*operators: type[Operator], **traits: Any) -> None:
     """Accept nodes that a pass always turns into others."""
 
     def unreachable(layer: Layer) -> Sequence[Call]:
         raise AssertionError(f"{layer.node} should have been replaced")
 
-    lowers(*operators, declines=declines)(unreachable)
+    lowers(*operators, **traits)(unreachable)
 
 
 def needs_float32(node: Node) -> str:

@@ -53,7 +53,10 @@ def dynamic_fully_connected(node: Node, x: Array, weights: Array, bias: Array) -
 
 @kernel(ops.RoundToBytes)
 def round_to_bytes(node: Node, x: Array) -> Array:
-    op = cast(ops.RoundToBytes, node.op)
+    return rounded_to_bytes(cast(ops.RoundToBytes, node.op), x)
+
+
+def rounded_to_bytes(op: ops.RoundToBytes, x: Array) -> Array:
     axes = tuple(range(op.first_axis, x.ndim))
     low = x.min(axes, keepdims=True, initial=0)
     high = x.max(axes, keepdims=True, initial=op.LEAST_RANGE)

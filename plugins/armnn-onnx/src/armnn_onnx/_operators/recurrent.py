@@ -1,6 +1,6 @@
-"""LSTM, GRU and RNN. A plain LSTM is a core operator; the others are unrolled over time."""
+"""LSTM, GRU and RNN: one core operator for each direction."""
 
-import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -9,79 +9,44 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
-from armnn_onnx._operators import elementwise
+from armnn.ops import Activation, ActivationKind
 from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
 
-_Activation: TypeAlias = Callable[[Tensor], Tensor]
 _States: TypeAlias = Sequence[Tensor]  # The hidden state comes first.
 
 # Each function, with the defaults of the parameters that it takes.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Tensor], dict[str, float]]] = {
-    "relu": (Context.relu, {}),
-    "tanh": (Context.tanh, {}),
-    "sigmoid": (Context.sigmoid, {}),
-    "softplus": (lambda net, x: net.unary(ops.UnaryKind.SOFTPLUS, x), {}),
-    "softsign": (lambda net, x: net.divide(x, net.add(net.absolute(x), 1)), {}),
-    "elu": (elementwise.elu, {"alpha": 1.0}),
-    "leakyrelu": (elementwise.leaky_relu, {"alpha": 0.01}),
-    "thresholdedrelu": (lambda net, x, alpha: net.where(net.less(alpha, x), x, 0), {"alpha": 1.0}),
-    "hardsigmoid": (elementwise.hard_sigmoid, {"alpha": 0.2, "beta": 0.5}),
-    "affine": (
-        lambda net, x, alpha, beta: net.add(net.multiply(x, alpha), beta),
-        {"alpha": 1.0, "beta": 0.0},
-    ),
-    "scaledtanh": (
-        lambda net, x, alpha, beta: net.multiply(net.tanh(net.multiply(x, beta)), alpha),
-        {"alpha": 1.0, "beta": 1.0},
-    ),
+_ACTIVATIONS: dict[str, tuple[Activation, dict[str, float]]] = {
+    "relu": (Activation(ActivationKind.CLAMP, 0.0, math.inf), {}),
+    "tanh": (Activation(ActivationKind.TANH), {}),
+    "sigmoid": (Activation(ActivationKind.SIGMOID), {}),
+    "softplus": (Activation(ActivationKind.SOFTPLUS), {}),
+    "softsign": (Activation(ActivationKind.SOFTSIGN), {}),
+    "elu": (Activation(ActivationKind.ELU), {"alpha": 1.0}),
+    "leakyrelu": (Activation(ActivationKind.LEAKY_RELU), {"alpha": 0.01}),
+    "thresholdedrelu": (Activation(ActivationKind.THRESHOLDED_RELU), {"alpha": 1.0}),
+    "hardsigmoid": (Activation(ActivationKind.HARD_SIGMOID), {"alpha": 0.2, "beta": 0.5}),
+    "affine": (Activation(ActivationKind.AFFINE), {"alpha": 1.0, "beta": 0.0}),
+    "scaledtanh": (Activation(ActivationKind.SCALED_TANH), {"alpha": 1.0, "beta": 1.0}),
 }
 
 
 @attrs.frozen
 class _Direction:
-    """One pass over the sequence: x [T, B, I], and the parameters without their first axis."""
+    """One pass over x [T, B, I], which is in the order of the pass, as `live` is."""
 
-    net: Context
     index: int
-    backwards: bool
     x: Tensor
+    live: Tensor
     weights: Tensor
     recurrent: Tensor
     bias: Tensor
     recurrent_bias: Tensor
-    lengths: Tensor | None
-    activations: Sequence[_Activation]
-    clip: float | None
-    plain: bool  # Whether the activations and the clip are the defaults.
+    activations: Sequence[Activation]
 
-    def activate(self, which: int, x: Tensor) -> Tensor:
-        clipped = x if self.clip is None else self.net.clamp(x, -self.clip, self.clip)
-        return self.activations[which](clipped)
 
-    def feedback(self, hidden: Tensor) -> Tensor:
-        return self.net.fully_connected(hidden, self.recurrent, self.recurrent_bias)
-
-    def gates(self, x: Tensor, count: int, axis: int = -1) -> list[Tensor]:
-        return self.net.split(x, [x.shape[axis] // count] * count, axis)
-
-    def unroll(self, states: _States, step: Callable[..., _States]) -> _States:
-        """Every hidden state and the last states, from `step(projected input, *states)`."""
-        net = self.net
-        projected = net.unstack(net.fully_connected(self.x, self.weights, self.bias))
-        outputs = {}
-        for time in range(len(projected))[:: -1 if self.backwards else 1]:
-            new = step(projected[time], *states)
-            outputs[time] = new[0]
-            if self.lengths:
-                live = net.less(time, net.unsqueeze(self.lengths, 1))
-                outputs[time] = net.where(live, new[0], 0)
-                new = [net.where(live, *pair) for pair in zip(new, states, strict=True)]
-            states = new
-        if self.lengths:
-            started = net.less(0, net.unsqueeze(self.lengths, 1))
-            states = [net.where(started, state, 0) for state in states]
-        return [net.stack([outputs[time] for time in sorted(outputs)]), *states]
+def _gates(net: Context, x: Tensor, count: int) -> list[Tensor]:
+    return net.split(x, [x.shape[0] // count] * count, 0)
 
 
 def _layer(
@@ -98,13 +63,13 @@ def _layer(
     activation_alpha: Sequence[float] = (),
     activation_beta: Sequence[float] = (),
     activations: Sequence[str] = (),
-    clip: float | None = None,
+    clip: float = math.inf,
     direction: str = "forward",
     hidden_size: int | None = None,
     layout: int = 0,
     output_sequence: int = 1,  # Until opset 7 it said whether the first output is used.
 ) -> list[Tensor]:
-    """What the three share: directions, layouts and defaults."""
+    """What the three share: directions, layouts, lengths and defaults."""
     ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
     passes = choose("direction", direction, ways)
     refuse_if({x.rank, weights.rank, recurrent.rank} != {3}, "X, W and R must have 3 dimensions")
@@ -113,37 +78,55 @@ def _layer(
     (steps, batch, _), (_, gates, units) = x.shape, recurrent.shape
     refuse_if(hidden_size not in (None, units), f"the weights are not for {hidden_size} units")
     refuse_if(steps == 0, "the sequence is empty")
-    if lengths and lengths.is_constant and np.all(lengths.value == steps):
-        lengths = None
-    bias = bias or net.full((len(passes), 2 * gates), 0, x.dtype)
-    zeros = net.full((len(passes), batch, units), 0, x.dtype)
+    live = _live_steps(net, x, lengths)
+    bias = bias or net.zeros((len(passes), 2 * gates), x.dtype)
+    zeros = net.zeros((len(passes), batch, units), x.dtype)
     states = [net.unstack(state, layout) if state else net.unstack(zeros) for state in initial]
     names = [name.lower() for name in activations] or defaults * len(passes)
     refuse_if(len(names) < len(defaults) * len(passes), "there are too few activations")
-    functions = list(_activations(net, names, activation_alpha, activation_beta))
-    plain = clip is None and names == defaults * len(passes)
+    functions = list(_activations(names, activation_alpha, activation_beta, clip))
     results = []
     for index, backwards in enumerate(passes):
         w, r, b = (net.unstack(parameter)[index] for parameter in (weights, recurrent, bias))
+        own_live = net.flip(live, 0, backwards) if live else net.zeros((0,), np.bool_)
         own_bias, recurrent_bias = net.split(b, [gates, gates], 0)
         own = functions[index * len(defaults) :]
         way = _Direction(
-            net, index, backwards, x, w, r, own_bias, recurrent_bias, lengths, own, clip, plain
+            index, net.flip(x, 0, backwards), own_live, w, r, own_bias, recurrent_bias, own
         )
-        results.append(run(way, [state[index] for state in states]))
-    sequences, *finals = zip(*results, strict=True)
+        sequence, *finals = run(way, [state[index] for state in states])
+        sequence = net.flip(sequence, 0, backwards)
+        if live:  # What lies past a sequence's end is 0, as are the states of an empty one.
+            started = net.squeeze(net.take(live, 0, 0, 1), 0)
+            sequence, finals = (
+                net.where(live, sequence, 0),
+                [net.where(started, s, 0) for s in finals],
+            )
+        results.append((sequence, *finals))
+    sequences, *last_states = zip(*results, strict=True)
     sequence = net.move_axis(net.stack(sequences, 1), 2, 0 if layout else 2)
-    return [sequence, *(net.stack(final, layout) for final in finals)]
+    return [sequence, *(net.stack(state, layout) for state in last_states)]
+
+
+def _live_steps(net: Context, x: Tensor, lengths: Tensor | None) -> Tensor | None:
+    """Booleans [T, B, 1] for the steps inside each sequence, unless all are."""
+    if lengths is None:
+        return None
+    if lengths.is_constant and all(length == x.shape[0] for length in lengths.value.tolist()):
+        return None
+    return net.less(net.positions(x.shape, 0, lengths.dtype), net.along(lengths, 1, 3))
 
 
 def _activations(
-    net: Context, names: Sequence[str], alphas: Sequence[float], betas: Sequence[float]
-) -> Iterator[_Activation]:
+    names: Sequence[str], alphas: Sequence[float], betas: Sequence[float], clip: float
+) -> Iterator[Activation]:
     supplies = {"alpha": iter(alphas), "beta": iter(betas)}
     for name in names:
         function, defaults = choose("activation", name, _ACTIVATIONS)
-        parameters = {key: next(supplies[key], default) for key, default in defaults.items()}
-        yield functools.partial(function, net, **parameters)
+        parameters: dict[str, Any] = {
+            key: next(supplies[key], default) for key, default in defaults.items()
+        }
+        yield attrs.evolve(function, clip=clip, **parameters)
 
 
 @translates("RNN")
@@ -158,7 +141,8 @@ def rnn(
     **options: Any,
 ) -> list[Tensor]:
     def run(way: _Direction, states: _States) -> _States:
-        return way.unroll(states, lambda x, h: [way.activate(0, net.add(x, way.feedback(h)))])
+        fed = net.fully_connected(way.x, way.weights, net.add(way.bias, way.recurrent_bias))
+        return net.apply_many(ops.Rnn(way.activations[0]), fed, way.live, *states, way.recurrent)
 
     return _layer(net, run, ["tanh"], x, weights, recurrent, bias, lengths, [hidden], **options)
 
@@ -177,19 +161,13 @@ def gru(
     **options: Any,
 ) -> list[Tensor]:
     def run(way: _Direction, states: _States) -> _States:
-        candidate_layer = way.gates(way.recurrent, 3, 0)[2], way.gates(way.recurrent_bias, 3)[2]
-
-        def step(x: Tensor, h: Tensor) -> _States:
-            fed, fed_back = way.gates(x, 3), way.gates(way.feedback(h), 3)
-            update, reset = (way.activate(0, net.add(fed[i], fed_back[i])) for i in (0, 1))
-            if linear_before_reset:
-                memory = net.multiply(reset, fed_back[2])
-            else:
-                memory = net.fully_connected(net.multiply(reset, h), *candidate_layer)
-            candidate = way.activate(1, net.add(fed[2], memory))
-            return [net.add(candidate, net.multiply(update, net.subtract(h, candidate)))]
-
-        return way.unroll(states, step)
+        units = way.recurrent.shape[1]
+        weights = net.split(way.recurrent, [2 * units, units], 0)
+        gate_bias, bias = net.split(way.recurrent_bias, [2 * units, units], 0)
+        fed_bias = net.add(way.bias, net.pad(gate_bias, [(0, units)]))
+        fed = net.fully_connected(way.x, way.weights, fed_bias)
+        op = ops.Gru(way.activations[0], way.activations[1], bool(linear_before_reset))
+        return net.apply_many(op, fed, way.live, *states, *weights, bias)
 
     defaults = ["sigmoid", "tanh"]
     return _layer(net, run, defaults, x, weights, recurrent, bias, lengths, [hidden], **options)
@@ -211,35 +189,23 @@ def lstm(
     **options: Any,
 ) -> list[Tensor]:
     def run(way: _Direction, states: _States) -> _States:
-        if way.plain and not (way.lengths or peepholes or input_forget):
-            return _plain_lstm(way, states)
-        peeps = way.gates(net.unstack(peepholes)[way.index], 3) if peepholes else None
+        def in_core_order(parameter: Tensor) -> Tensor:
+            i, o, f, g = _gates(net, parameter, 4)
+            return net.concat([i, g, o] if input_forget else [i, f, g, o], 0)
 
-        def gate(x: Tensor, which: int, c: Tensor) -> Tensor:
-            return way.activate(0, net.add(x, net.multiply(peeps[which], c)) if peeps else x)
-
-        def step(x: Tensor, h: Tensor, c: Tensor) -> _States:
-            i, o, f, g = way.gates(net.add(x, way.feedback(h)), 4)
-            i = gate(i, 0, c)
-            f = net.subtract(1, i) if input_forget else gate(f, 2, c)
-            c = net.add(net.multiply(f, c), net.multiply(i, way.activate(1, g)))
-            return [net.multiply(gate(o, 1, c), way.activations[2](c)), c]
-
-        return way.unroll(states, step)
+        bias = net.add(way.bias, way.recurrent_bias)
+        weights, recurrent, bias = map(in_core_order, (way.weights, way.recurrent, bias))
+        gate, candidate, output = way.activations[:3]
+        output = attrs.evolve(output, clip=math.inf)
+        op = ops.GeneralLstm(gate, candidate, output, "forget" if input_forget else None)
+        if op == ops.GeneralLstm() and way.live.is_empty and not peepholes:
+            return net.apply_many(ops.Lstm(), way.x, weights, recurrent, bias, *states)
+        own_peepholes = absent = net.zeros((0,), x.dtype)
+        if peepholes:
+            three = net.unstack(peepholes)[way.index]
+            own_peepholes = in_core_order(net.pad(three, [(0, recurrent.shape[1])]))
+        fed = net.fully_connected(way.x, weights, bias)
+        return net.apply_many(op, fed, way.live, *states, recurrent, own_peepholes, *[absent] * 4)
 
     defaults, initial = ["sigmoid", "tanh", "tanh"], [hidden, cell]
     return _layer(net, run, defaults, x, weights, recurrent, bias, lengths, initial, **options)
-
-
-def _plain_lstm(way: _Direction, states: _States) -> _States:
-    net = way.net
-
-    def in_core_order(parameter: Tensor) -> Tensor:
-        i, o, f, g = way.gates(parameter, 4, 0)
-        return net.concat([i, f, g, o], 0)
-
-    bias = net.add(way.bias, way.recurrent_bias)
-    parameters = map(in_core_order, (way.weights, way.recurrent, bias))
-    x = net.flip(way.x, 0, way.backwards)
-    sequence, *finals = net.apply_many(ops.Lstm(), x, *parameters, *states)
-    return [net.flip(sequence, 0, way.backwards), *finals]

@@ -1,22 +1,25 @@
 """One step of an LSTM, whose state the program carries."""
 
+import math
+
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor
+from armnn.ops import ActivationKind
 from pyarmnn._building import descriptors as d
 from pyarmnn._building.step import Step, choose
 
-_LAYER_NORM_EPSILON = 1e-8
 _TANH = 4
 # By the numbers of Android's NNAPI.
 _ACTIVATIONS = {
-    0: ops.Clamp(-np.inf),
-    1: ops.Clamp(),
-    3: ops.Clamp(0, 6),
-    _TANH: ops.Unary(ops.UnaryKind.TANH),
-    6: ops.Unary(ops.UnaryKind.SIGMOID),
+    0: ops.Activation(ActivationKind.CLAMP, -math.inf, math.inf),
+    1: ops.Activation(ActivationKind.CLAMP, 0.0, math.inf),
+    3: ops.Activation(ActivationKind.CLAMP, 0.0, 6.0),
+    _TANH: ops.Activation(ActivationKind.TANH),
+    6: ops.Activation(ActivationKind.SIGMOID),
 }
+_GATES = "Input", "Forget", "Cell", "Output"
 
 
 def lstm(
@@ -29,45 +32,45 @@ def lstm(
 ) -> list[Tensor]:
     """Gives the scratch buffer, as zeros, and then the output, the cell state and the output."""
     activation = choose(_ACTIVATIONS, descriptor.m_ActivationFunc)
+    gates = _GATES[1:] if descriptor.m_CifgEnabled else _GATES
+    absent = step.zeros((0,), x.dtype)
 
     def weights(role: str) -> Tensor:
+        if role == "CellToCellWeights":  # That gate has no peephole.
+            return step.zeros(cell.shape[1:], x.dtype)
         return step.weights(getattr(parameters, f"m_{role}"), f"m_{role}")
 
-    def gate(name: str, seen: Tensor | None) -> Tensor:
-        bias = getattr(parameters, "m_CellBias" if name == "Cell" else f"m_{name}GateBias")
-        total = step.add(
-            step.fully_connected(x, weights(f"InputTo{name}Weights")),
-            step.fully_connected(hidden, weights(f"RecurrentTo{name}Weights")),
-        )
-        bias = step.bias(bias, getattr(parameters, f"m_InputTo{name}Weights"))
-        if seen and descriptor.m_PeepholeEnabled:
-            total = step.add(total, step.multiply(seen, weights(f"CellTo{name}Weights")))
-        if not descriptor.m_LayerNormEnabled:
-            return step.add(total, bias)
-        gain = weights(f"{name}LayerNormWeights")
-        return step.apply(ops.LayerNorm(_LAYER_NORM_EPSILON), total, gain, bias)
+    def stacked(role: str) -> Tensor:
+        return step.concat([weights(role.format(gate)) for gate in gates], 0)
 
-    def clipped(values: Tensor, limit: float) -> Tensor:
-        return step.clamp(values, -limit, limit) if limit > 0 else values
+    def bias_of(gate: str) -> Tensor:
+        bias = getattr(parameters, "m_CellBias" if gate == "Cell" else f"m_{gate}GateBias")
+        return step.bias(bias, getattr(parameters, f"m_InputTo{gate}Weights"))
 
-    forget = step.sigmoid(gate("Forget", cell))
-    admit = (
-        step.subtract(1, forget) if descriptor.m_CifgEnabled else step.sigmoid(gate("Input", cell))
-    )
-    fresh = step.multiply(admit, step.apply(activation, gate("Cell", None)))
-    cell = clipped(step.add(step.multiply(forget, cell), fresh), descriptor.m_ClippingThresCell)
-    output = step.multiply(step.sigmoid(gate("Output", cell)), step.apply(activation, cell))
+    bias, is_normalized = step.concat(list(map(bias_of, gates)), 0), descriptor.m_LayerNormEnabled
+    fed = step.fully_connected(x, stacked("InputTo{}Weights"), None if is_normalized else bias)
+    peepholes = stacked("CellTo{}Weights") if descriptor.m_PeepholeEnabled else absent
+    normalization = (stacked("{}LayerNormWeights"), bias) if is_normalized else (absent, absent)
+    projection = [absent, absent]
     if descriptor.m_ProjectionEnabled:
-        bias = weights("ProjectionBias") if getattr(parameters, "m_ProjectionBias", None) else None
-        output = step.fully_connected(output, weights("ProjectionWeights"), bias)
-        output = clipped(output, descriptor.m_ClippingThresProj)
-    gates = 3 if descriptor.m_CifgEnabled else 4
-    return [
-        step.constant(np.zeros((cell.shape[0], gates * cell.shape[1])), x.dtype),
-        output,
-        cell,
-        output,
-    ]
+        projection = [weights("ProjectionWeights"), step.zeros(hidden.shape[1:], x.dtype)]
+        if getattr(parameters, "m_ProjectionBias", None):
+            projection[1] = weights("ProjectionBias")
+    op = ops.GeneralLstm(
+        candidate=activation,
+        output=activation,
+        coupled="input" if descriptor.m_CifgEnabled else None,
+        cell_clip=_limit(descriptor.m_ClippingThresCell),
+        projection_clip=_limit(descriptor.m_ClippingThresProj),
+    )
+    moment = step.unsqueeze(fed, 0), step.zeros((0,), np.bool_)
+    layer = stacked("RecurrentTo{}Weights"), peepholes, *normalization, *projection
+    _, hidden, cell = step.apply_many(op, *moment, hidden, cell, *layer)
+    return [step.zeros(fed.shape, x.dtype), hidden, cell, hidden]
+
+
+def _limit(clip: float) -> float:
+    return clip if clip > 0 else math.inf
 
 
 def quantized_lstm(

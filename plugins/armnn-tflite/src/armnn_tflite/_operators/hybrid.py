@@ -28,9 +28,15 @@ def signed(step: Step, weights: Tensor) -> Tensor:
     return step.cast(weights, np.int8) if weights.dtype == np.uint8 else weights
 
 
+def rounding(step: Step, x: Tensor, weights: Tensor) -> RoundToBytes | None:
+    """What `x` goes through before a product over its last axis, if that is hybrid."""
+    if not is_hybrid(x, weights):
+        return None
+    return RoundToBytes(x.rank - 1, bool(step.options.asymmetric))
+
+
 def as_floats(step: Step, x: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
     """The operands of a product over the last axis of `x`, made ready for it if it is hybrid."""
-    if not is_hybrid(x, weights):
-        return x, weights
-    rounded = step.apply(RoundToBytes(x.rank - 1, bool(step.options.asymmetric)), x)
-    return rounded, float_weights(step, weights)
+    if op := rounding(step, x, weights):
+        return step.apply(op, x), float_weights(step, weights)
+    return x, weights

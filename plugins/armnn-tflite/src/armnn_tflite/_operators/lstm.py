@@ -10,8 +10,7 @@ from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.fixed_point import scale_of
 from armnn.graph import Quantization, Tensor, refuse_if
-from armnn_tflite._operators.hybrid import as_floats, float_weights
-from armnn_tflite._operators.linear import dense
+from armnn_tflite._operators.hybrid import as_floats, float_weights, rounding
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.recurrent import (
     Feed,
@@ -19,11 +18,9 @@ from armnn_tflite._operators.recurrent import (
     directed_outputs,
     feed_forward,
     swap_time,
-    unroll,
 )
 from armnn_tflite._operators.step import TANH, Step
 
-_NORM_EPSILON = 1e-8
 _GATE_SCALE = 2**-12  # Of an integer gate's sum, if no layer normalisation follows.
 
 
@@ -93,7 +90,7 @@ def _run(
         and not layer.projection
         and not any(any(gate[3:]) or gate.recurrent.rank != 2 for gate in layer.gates)
     )
-    run = _integer if sequences[0].quantization else _plain if is_plain else _unrolled
+    run = _integer if sequences[0].quantization else _plain if is_plain else _general
     sequence, last_hidden, last_cell = run(step, sequences, layer, *state)
     return sequence, step.reshape(last_hidden, hidden.shape), step.reshape(last_cell, cell.shape)
 
@@ -111,48 +108,36 @@ def _stack(step: Step, parts: Sequence[Any]) -> Tensor:
     return step.concat([float_weights(step, part) for part in parts], 0)
 
 
-def _unrolled(
+def _general(
     step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
-    gates, units = layer.gates, cell.shape[1]
-
-    def gate_sum(index: int, fed: Tensor) -> Tensor:
-        gate = gates[index]
-        if gate.recurrent.rank == 1:
-            recalled = step.multiply(hidden, gate.recurrent)
-        else:
-            recalled = dense(step, hidden, gate.recurrent)
-        start = index % len(gates) * units
-        total = step.add(step.take(fed, 1, start, start + units), recalled)
-        if gate.peephole:
-            total = step.add(total, step.multiply(cell, float_weights(step, gate.peephole)))
-        if gate.gain:
-            total = step.apply(ops.LayerNorm(_NORM_EPSILON), total, gate.gain, gate.bias)
-        return total
-
-    def advance(fed: Tensor) -> Tensor:
-        nonlocal hidden, cell
-        kept = step.sigmoid(gate_sum(-3, fed))
-        taken = step.sigmoid(gate_sum(0, fed)) if len(gates) == 4 else step.subtract(1, kept)
-        news = step.multiply(taken, step.activate(gate_sum(-2, fed)))
-        cell = _clip(step, step.add(step.multiply(kept, cell), news), step.options.cell_clip)
-        hidden = step.multiply(step.sigmoid(gate_sum(-1, fed)), step.activate(cell))
-        if layer.projection:
-            hidden = dense(step, hidden, layer.projection, layer.projection_bias)
-            hidden = _clip(step, hidden, step.options.projection_clip)
-        return hidden
+    weights, recurrent, biases, peepholes, gains, _ = zip(*layer.gates, strict=True)
+    absent, bias = step.zeros((0,), hidden.dtype), _stack(step, biases)
+    refuse_if(any(gains) and not all(gains), "only some of its gates are normalised")
+    normalization = (_stack(step, gains), bias) if any(gains) else (absent, absent)
 
     def fed_to(gate: Gate) -> Tensor:
         weights = filter(None, (gate.weights, gate.auxiliary))
         feeds: list[Feed] = list(zip(sequences, weights, strict=True))
         return feed_forward(step, feeds, None if gate.gain else gate.bias)
 
-    sequence = unroll(step, step.concat(list(map(fed_to, gates)), -1), advance)
-    return sequence, hidden, cell
-
-
-def _clip(step: Step, x: Tensor, limit: float) -> Tensor:
-    return step.clamp(x, -limit, limit) if limit > 0 else x
+    unseeing = step.zeros(cell.shape[1:], hidden.dtype)
+    seeing = _stack(step, [each or unseeing for each in peepholes]) if any(peepholes) else absent
+    projection = absent, absent
+    if layer.projection:
+        offsets = layer.projection_bias or step.zeros(hidden.shape[1:], hidden.dtype)
+        projection = float_weights(step, layer.projection), offsets
+    op = ops.GeneralLstm(
+        candidate=step.activation,
+        output=step.activation,
+        coupled="input" if len(layer.gates) == 3 else None,
+        cell_clip=_limit(step.options.cell_clip),
+        projection_clip=_limit(step.options.projection_clip),
+        rounding=rounding(step, hidden, weights[0]),
+    )
+    fed, always = step.concat(list(map(fed_to, layer.gates)), -1), step.zeros((0,), np.bool_)
+    parameters = _stack(step, recurrent), seeing, *normalization, *projection
+    return step.apply_many(op, fed, always, hidden, cell, *parameters)
 
 
 def _limit(clip: float) -> float:

@@ -1,12 +1,13 @@
 """Simple recurrent layers, and what they share with LSTMs. Sequences are time-major inside."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
+from armnn_tflite._operators.hybrid import float_weights, rounding
 from armnn_tflite._operators.linear import bias_or_zeros, dense
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step
@@ -18,19 +19,6 @@ def swap_time(step: Step, x: Tensor) -> Tensor:
     """From the file's order of time and batch to ours, or back."""
     refuse_if(x.rank != 3, "a sequence must have 3 dimensions")
     return x if step.options.time_major else step.transpose(x, (1, 0, 2))
-
-
-def reverse_time(step: Step, x: Tensor) -> Tensor:
-    return step.flip(x, 0)
-
-
-def unroll(step: Step, x: Tensor, advance: Callable[[Tensor], Tensor]) -> Tensor:
-    """Stack what `advance` makes of each moment of `x`."""
-    refuse_if(x.shape[0] == 0, "the sequence is empty")
-    step.limits.check("loop_trips", x.shape[0], step.name)
-    moments = (step.take(x, 0, time, time + 1) for time in range(x.shape[0]))
-    results = [advance(step.reshape(moment, x.shape[1:])) for moment in moments]
-    return step.concat([step.reshape(each, (1, *each.shape)) for each in results], 0)
 
 
 def directed_inputs(
@@ -45,12 +33,12 @@ def directed_inputs(
         backward = [auxiliary]
     return (
         [swap_time(step, each) for each in forward],
-        [reverse_time(step, swap_time(step, each)) for each in backward],
+        [step.flip(swap_time(step, each), 0) for each in backward],
     )
 
 
 def directed_outputs(step: Step, forward: Tensor, backward: Tensor) -> list[Tensor]:
-    outputs = [swap_time(step, forward), swap_time(step, reverse_time(step, backward))]
+    outputs = [swap_time(step, forward), swap_time(step, step.flip(backward, 0))]
     return [step.concat(outputs, -1)] if step.options.merge else outputs
 
 
@@ -64,14 +52,10 @@ def feed_forward(step: Step, feeds: Sequence[Feed], bias: Tensor | None) -> Tens
 
 def _rnn(
     step: Step, feeds: Sequence[Feed], recurrent: Tensor, bias: Tensor, hidden: Tensor
-) -> tuple[Tensor, Tensor]:
-    def advance(fed: Tensor) -> Tensor:
-        nonlocal hidden
-        hidden = step.activate(step.add(fed, dense(step, hidden, recurrent)))
-        return hidden
-
-    sequence = unroll(step, feed_forward(step, feeds, bias), advance)
-    return sequence, hidden
+) -> tuple[Tensor, ...]:
+    op = ops.Rnn(step.activation, rounding(step, hidden, recurrent))
+    fed, always = feed_forward(step, feeds, bias), step.zeros((0,), np.bool_)
+    return step.apply_many(op, fed, always, hidden, float_weights(step, recurrent))
 
 
 @lowers("RNN", state=(4,))

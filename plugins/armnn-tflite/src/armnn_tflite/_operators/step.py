@@ -72,12 +72,18 @@ class Step(Expansion):
 
     def activate(self, x: Tensor) -> Tensor:
         """Apply the fused activation as a node of its own."""
-        code = self.options.activation
-        if code in _CLAMPS:
-            return self.clamp(x, *_CLAMPS[code]) if code else x
-        if code != TANH or x.dtype.kind != "f":
+        if (code := self.options.activation) == TANH and x.dtype.kind != "f":
             raise UnsupportedError(f"fused activation number {code} is unsupported on {x.dtype}")
-        return self.tanh(x)
+        return self.activation.build(self, x) if code else x
+
+    @property
+    def activation(self) -> ops.Activation:
+        """The fused activation, as a recurrent layer takes it."""
+        if (code := self.options.activation) in _CLAMPS:
+            return ops.Activation(ops.ActivationKind.CLAMP, *_CLAMPS[code])
+        if code != TANH:
+            raise UnsupportedError(f"fused activation number {code} is unsupported")
+        return ops.Activation(ops.ActivationKind.TANH)
 
     def dequantize(self, x: Tensor) -> Tensor:
         return self.cast(self.real(x), np.float32)
