@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -13,16 +13,19 @@ from armnn.graph.shapes import with_size
 from armnn.network.layers import Layers, Operand
 from armnn.network.network import Network
 from armnn.ops.window import Pair
+from armnn.sizes import is_known_to_be, is_open, maximum, minimum
 
 Integers: TypeAlias = Tensor | Sequence[int]  # An input, or an attribute that may stand for it.
 
+_FAR = 2**24  # A bound past this is a way to say that a slice has no end.
+
 
 def integers(values: Integers | None) -> list[int]:
-    """Numbers that decide a shape. If they arrive at run time, the plan is made for them."""
+    """Numbers that decide a shape. Any of them may be an open size."""
     if not isinstance(values, Tensor):
         return list(values or ())
     refuse_if(values.dtype.kind not in "iu", f"{values} must hold integers")
-    return list(values.value.ravel().tolist())
+    return values.sizes
 
 
 def integer(value: Tensor | int) -> int:
@@ -50,9 +53,16 @@ class Expansion(Layers):
 
     # Making tensors.
 
-    def reserve(self, *shape: int) -> None:
-        """Check the size of a table of indices before NumPy is asked for it."""
-        self.limits.check("tensor_bytes", 8 * math.prod(shape), "a table of indices")
+    def sizes(
+        self, values: Sequence[int], dtype: DTypeLike = np.int64, shape: Shape | None = None
+    ) -> Tensor:
+        """Integers that may be open sizes, as a vector unless a `shape` is given."""
+        if np.dtype(dtype).kind in "iu":
+            return ops.Sizes.tensor(self, values, shape, dtype)
+        return self.cast(ops.Sizes.tensor(self, values, shape), dtype)
+
+    def scalar(self, size: int, dtype: DTypeLike = np.int64) -> Tensor:
+        return self.sizes([size], dtype, ())
 
     def full(self, shape: Sequence[int], value: ArrayLike, dtype: DTypeLike) -> Tensor:
         return self.broadcast(self.constant(value, dtype), shape)
@@ -61,8 +71,18 @@ class Expansion(Layers):
         return self.full(shape, 0, dtype)
 
     def arange(self, count: int, dtype: DTypeLike = np.int64) -> Tensor:
-        self.reserve(count)
+        if is_open(count):
+            return self.cast(self.apply(ops.Arange(count)), dtype)
+        self.limits.check("tensor_bytes", 8 * count, "a table of indices")
         return self.constant(np.arange(count), dtype)
+
+    def progression(self, first: Tensor, step: Tensor, count: int) -> Tensor:
+        """`count` numbers from `first` on, `step` apart."""
+        first, step = self.reshape(first, ()), self.reshape(step, ())
+        numbers = self.arange(count, first.dtype)
+        if not (step.is_constant and step.value == 1):
+            numbers = self.multiply(numbers, step)
+        return numbers if first.is_constant and first.value == 0 else self.add(numbers, first)
 
     def positions(self, shape: Shape, axis: int, dtype: DTypeLike = np.int64) -> Tensor:
         """0, 1, 2... along one axis of `shape`, to broadcast along the others."""
@@ -110,6 +130,12 @@ class Expansion(Layers):
 
     def minimum(self, a: Operand, b: Operand) -> Tensor:
         return self.binary(ops.BinaryKind.MINIMUM, a, b)
+
+    def limit(self, x: Tensor, low: int, high: int) -> Tensor:
+        """As `clamp`, for bounds that may be open sizes."""
+        if is_open(low, high):
+            return self.minimum(self.maximum(x, low), high)
+        return self.clamp(x, low, high)
 
     def both(self, a: Tensor, b: Tensor) -> Tensor:
         return self.binary(ops.BinaryKind.AND, a, b)
@@ -187,9 +213,16 @@ class Expansion(Layers):
             indices = self.constant(indices, np.int64)
         return self.apply(ops.Gather(axis), x, indices)
 
+    def sliced(self, x: Tensor, parts: Sequence[slice]) -> Tensor:
+        """`x[parts]`, with a slice for each axis."""
+        for part, size in zip(parts, x.shape, strict=True):
+            _settle(part.start, size)
+            _settle(part.stop, size)
+        return self.apply(ops.Slice.of(*parts), x)
+
     def take(self, x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
         """`x[start:stop]` along an axis."""
-        return self.apply(ops.Slice.along(axis, slice(start, stop), x.rank), x)
+        return self.sliced(x, ops.Slice.along(axis, slice(start, stop), x.rank).slices)
 
     def flip(self, x: Tensor, axis: int, wanted: bool = True) -> Tensor:
         return self.apply(ops.Slice.along(axis, slice(None, None, -1), x.rank), x) if wanted else x
@@ -203,12 +236,13 @@ class Expansion(Layers):
         return self.concat([self.unsqueeze(part, axis) for part in parts], axis)
 
     def broadcast(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        return x if x.shape == tuple(shape) else self.apply(ops.Broadcast(shape), x)
+        is_same = x.rank == len(shape) and all(map(is_known_to_be, x.shape, shape))
+        return x if is_same else self.apply(ops.Broadcast(shape), x)
 
     def tile(self, x: Tensor, counts: Sequence[int]) -> Tensor:
         refuse_if(len(counts) != x.rank, "there must be one repeat count for each axis")
         for axis, count in enumerate(counts):
-            if count != 1:
+            if not is_known_to_be(count, 1):
                 before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
                 copies = self.broadcast(self.unsqueeze(x, axis), (*before, count, size, *after))
                 x = self.reshape(copies, (*before, count * size, *after))
@@ -225,14 +259,17 @@ class Expansion(Layers):
         kept, added = [], []
         for size, (before, after) in zip(x.shape, widths, strict=True):
             refuse_if(size + before + after < 0, f"cannot remove more than all {size} elements")
-            kept.append(slice(max(-before, 0), max(size + min(after, 0), 0)))
+            start, stop = -before if before < 0 else 0, size + after if after < 0 else size
+            kept.append(slice(start, maximum(stop, 0)))
             # What one end removes beyond the input comes out of the other end's padding.
-            added.append(
-                (max(before + min(size + after, 0), 0), max(after + min(size + before, 0), 0))
-            )
-        if any(min(pair) < 0 for pair in widths):
-            x = self.apply(ops.Slice.of(*kept), x)
-        return self.apply(ops.Pad(tuple(added), mode, value), x) if any(map(any, added)) else x
+            before = 0 if before < 0 else before + minimum(stop, 0)
+            after = 0 if after < 0 else after + minimum(size - start, 0)
+            added.append((before, after))
+        if any(width < 0 for pair in widths for width in pair):
+            x = self.sliced(x, kept)
+        if all(is_known_to_be(width, 0) for pair in added for width in pair):
+            return x
+        return self.apply(ops.Pad(tuple(added), mode, value), x)
 
     def pad_with(self, x: Tensor, widths: Sequence[Pair], value: Tensor) -> Tensor:
         """As `pad_or_crop`, with a stored number that may arrive at run time."""
@@ -251,3 +288,18 @@ class Expansion(Layers):
         padded = self.pad(self.unsqueeze(x, axis + 1), gaps)
         spaced = self.reshape(padded, with_size(x.shape, axis, size * stride))
         return self.take(spaced, axis, 0, (size - 1) * stride + 1)
+
+    def _operand(self, value: Operand, partner: Operand) -> Tensor:
+        if is_open(value) and isinstance(partner, Tensor):
+            return self.scalar(cast(int, value), partner.dtype)
+        return super()._operand(value, partner)
+
+
+def _settle(index: int | None, size: int) -> None:
+    """Record whether a slice's bound lies inside its axis, where nearly all runs will agree.
+
+    The slice's length is then a plain difference, which is often fixed. A bound such as the 100 of
+    `x[:100]` is left alone, since sizes on both sides of it are to be expected.
+    """
+    if index is not None and (is_open(index) or not 1 < abs(index) < _FAR):
+        _ = -size <= index <= size

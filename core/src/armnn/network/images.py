@@ -60,8 +60,8 @@ def batch_to_space(
     for size, (before, after) in zip(grown, crops, strict=True):
         refuse_if(before < 0 or after < 0 or before + after > size, "the crops do not fit")
         parts.append(slice(before, size - after))
-    whole = ops.Slice.of(slice(None), *parts, *[slice(None)] * len(inner))
-    return net.apply(whole, net.reshape(x, (batch, *grown, *inner)))
+    x = net.reshape(x, (batch, *grown, *inner))
+    return net.sliced(x, [slice(None), *parts, *[slice(None)] * len(inner)])
 
 
 def transposed_as_plain(

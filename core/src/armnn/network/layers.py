@@ -11,6 +11,7 @@ from armnn import ops
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Builder, Tensor, refuse_if
 from armnn.ops.window import Padding, Pair
+from armnn.sizes import is_open
 
 Operand: TypeAlias = Tensor | ArrayLike  # An array or a number becomes a constant.
 Size: TypeAlias = int | Sequence[int]  # One number serves for both height and width.
@@ -184,6 +185,9 @@ class Layers(Builder):
 
 
 def _pair(size: Size) -> Pair:
+    if isinstance(size, Sequence) and is_open(*size):
+        first, second = size
+        return first, second
     sizes = np.asarray(size)
     if sizes.shape not in ((), (2,)) or sizes.dtype.kind not in "iu":
         raise InvalidArgumentError(f"expected one integer or two, got {size!r}")

@@ -164,7 +164,7 @@ class Pad(Operator):
         refuse_if(len(self.widths) != x.rank, "padding needs (before, after) for every axis")
         padded = []
         for size, (before, after) in zip(x.shape, self.widths, strict=True):
-            refuse_if(min(before, after) < 0, "padding cannot be negative")
+            refuse_if(before < 0 or after < 0, "padding cannot be negative")
             copies_nothing = self.mode is not PadMode.CONSTANT and size == 0 and before + after
             refuse_if(copies_nothing, f"an empty axis cannot be padded in {self.mode} mode")
             padded.append(before + size + after)

@@ -12,6 +12,7 @@ import numpy as np
 from armnn.graph import Operator, Tensor, refuse_if
 from armnn.graph.shapes import differ
 from armnn.ops._checks import require_rank
+from armnn.sizes import minimum
 
 
 def _integers(*shape: int) -> Tensor:
@@ -59,4 +60,4 @@ class NonMaxSuppression(Operator):
         images, classes, count = scores.shape
         refuse_if(differ(boxes.shape, (images, count, 4)), "the boxes do not fit the scores")
         refuse_if(self.most < 0, "the number of boxes to keep cannot be negative")
-        return _integers(images * classes * min(count, self.most), 3), _integers()
+        return _integers(images * classes * minimum(count, self.most), 3), _integers()

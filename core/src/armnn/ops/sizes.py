@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike
 
 from armnn.graph import Builder, Operator, Shape, Tensor, refuse_if
 from armnn.graph.tensor import as_dtype
+from armnn.ops.layout import Broadcast
+from armnn.ops.reduction import CumSum
 from armnn.sizes import is_open
 
 
@@ -39,3 +41,17 @@ class Sizes(Operator):
         refuse_if(self.dtype.kind not in "iu", "sizes are integers")
         refuse_if(math.prod(self.shape) != len(self.values), "the values do not fit the shape")
         return Tensor(self.shape, self.dtype, contents=self.values)
+
+
+@attrs.frozen
+class Arange(Operator):
+    """No inputs -> the int64 vector 0, 1, ... of `count` elements."""
+
+    count: int
+
+    def infer(self) -> Tensor:
+        return Tensor((self.count,), np.int64)
+
+    def decompose(self, builder: Builder) -> Tensor:
+        ones = builder.apply(Broadcast((self.count,)), builder.constant(1, np.int64))
+        return builder.apply(CumSum(exclusive=True), ones)

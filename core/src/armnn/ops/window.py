@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeAlias
 import attrs
 
 from armnn.graph import Shape, refuse_if
+from armnn.sizes import ceil_div, is_known_to_be, maximum, minimum
 
 Pair: TypeAlias = tuple[int, int]
 # (before, after) for each spatial axis. "same" pads until the output is ceil(input / stride),
@@ -73,10 +74,19 @@ class Window:
             for size, span, stride, (before, after) in self._axes
         )
 
+    @property
+    def is_padded(self) -> bool:
+        """Whether it has padding in any run."""
+        return not all(is_known_to_be(width, 0) for pair in self.pads for width in pair)
+
     def same(self, *, odd_before: bool = False) -> Self:
         """With the padding that makes the positions ceil(size / stride)."""
-        totals = (max(0, span - 1 - (size - 1) % stride) for size, span, stride, _ in self._axes)
-        return self.padded_evenly(tuple(totals), odd_before=odd_before)
+        totals = []
+        for size, span, stride, _ in self._axes:
+            missing = span - 1 - (size - 1) % stride
+            # The first two cases keep an open size's expression simple.
+            totals.append(missing if span >= stride else 0 if span == 1 else maximum(missing, 0))
+        return self.padded_evenly(totals, odd_before=odd_before)
 
     def padded_evenly(self, totals: Sequence[int], *, odd_before: bool = False) -> Self:
         """With each axis's total shared between its two ends."""
@@ -88,9 +98,9 @@ class Window:
         """With the padding that lets a last window hang over the end, if it starts inside."""
         pads = []
         for size, span, stride, (before, after) in self._axes:
-            reaching = (before + size + after - span + stride - 1) // stride
-            last = min(reaching, (before + size - 1) // stride) * stride
-            pads.append((before, max(after, last + span - size - before)))
+            reaching = ceil_div(before + size + after - span, stride)
+            last = minimum(reaching, (before + size - 1) // stride) * stride
+            pads.append((before, maximum(after, last + span - size - before)))
         return attrs.evolve(self, pads=tuple(pads))
 
     def cropped_to(self, targets: Sequence[int]) -> Self:

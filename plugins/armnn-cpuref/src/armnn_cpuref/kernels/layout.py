@@ -14,6 +14,11 @@ def sizes(node: Node) -> Array:
     return np.array(cast(ops.Sizes, node.op).values, node.output.dtype)
 
 
+@kernel(ops.Arange)
+def arange(node: Node) -> Array:
+    return np.arange(cast(ops.Arange, node.op).count)
+
+
 @kernel(ops.Reshape, declines=never)
 def reshape(node: Node, x: Array) -> Array:
     return x.reshape(node.output.shape)

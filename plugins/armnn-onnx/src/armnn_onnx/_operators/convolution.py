@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
 from armnn.network import images, integers
 from armnn.ops import Window
+from armnn.sizes import maximum
 from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.registry import translates
 from armnn_onnx._operators.windows import (
@@ -100,7 +99,7 @@ def _with_crops(
         return window.cropped_to([size + extra for size, extra in grown])
     whole = Window.of(window.sizes, window.taps, window.strides, window.dilations)
     axes = zip(whole.transposed_sizes, extras, wanted, strict=True)
-    totals = [max(size + extra - target, 0) for size, extra, target in axes]
+    totals = [maximum(size + extra - target, 0) for size, extra, target in axes]
     return whole.padded_evenly(totals, odd_before=auto_pad != "SAME_UPPER").cropped_to(wanted)
 
 
@@ -116,13 +115,13 @@ def col2im(
     strides: Sequence[int] = (),
 ) -> Tensor:
     window = window_of(integers(image_shape), integers(block_shape), strides, dilations, pads)
-    targets = tap_sources(net, window).T
+    targets = net.transpose(tap_sources(net, window), (1, 0))
     refuse_if(columns.rank != 3, "the input must have 3 dimensions")
-    batch, channels = columns.shape[0], columns.shape[1] // len(targets)
+    batch, channels = columns.shape[0], columns.shape[1] // targets.shape[0]
     pixels = math.prod(window.sizes)
     updates = net.move_axis(net.reshape(columns, (batch * channels, *targets.shape)), 0, -1)
     canvas = net.full((pixels + 1, batch * channels), 0, columns.dtype)
-    indices = net.constant(targets[..., None], np.int64)
+    indices = net.unsqueeze(targets, -1)
     canvas = net.apply(ops.ScatterNd(ops.ScatterKind.ADD), canvas, indices, updates)
     image = net.transpose(net.take(canvas, 0, 0, pixels), (1, 0))
     return net.reshape(image, (batch, channels, *window.sizes))

@@ -8,19 +8,22 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Array, Tensor, broadcast, positive_axis, refuse_if
 from armnn.network import Integers, images, integer, integers
+from armnn.sizes import ceil_div, is_known_to_be, maximum, minimum
 from armnn_onnx._dtypes import numpy_dtype
 from armnn_onnx._operators.context import Context, choose
-from armnn_onnx._operators.registry import translates
+from armnn_onnx._operators.registry import prepares, translates
+
+_LONGEST_RANGE = 2**48  # It fits an int64, and is past any limit on memory.
 
 
 @translates("Shape")
 def shape_of(net: Context, x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
-    return net.constant(x.shape[start:end], np.int64)
+    return net.sizes(x.shape[start:end])
 
 
 @translates("Size")
 def size_of(net: Context, x: Tensor) -> Tensor:
-    return net.constant(x.size, np.int64)
+    return net.scalar(x.size)
 
 
 @translates("ConstantOfShape")
@@ -29,18 +32,29 @@ def constant_of_shape(net: Context, shape: Tensor, *, value: Array | None = None
     return net.full(integers(shape), value.reshape(()), value.dtype)
 
 
-@translates("Range")
-def range_of(
+@prepares("Range", outputs=1)
+def count_range(
     net: Context, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
 ) -> Tensor:
-    first, last, step = (tensor.value.item() for tensor in (start, limit, delta))
-    refuse_if(step == 0 or not math.isfinite((last - first) / step), "the range has no end")
-    count = max(int(-((first - last) // step)), 0)
-    if start.dtype.kind == "f":  # Rounded as the specification's formula is, in its own type.
-        real = np.promote_types(start.dtype, numpy_dtype(stash_type)).type
-        count = max(math.ceil((real(last) - real(first)) / real(step)), 0)
-    net.reserve(count)
-    return net.constant(first + np.arange(count) * step, start.dtype)
+    """How many numbers the range has, or -1 if it has no end."""
+    if start.dtype.kind != "f":
+        first, last, step = map(integer, (start, limit, delta))
+        return net.scalar(maximum(-((first - last) // step), 0) if step else -1)
+    real = np.promote_types(start.dtype, numpy_dtype(stash_type))
+    start, limit, delta = (net.cast(net.reshape(x, ()), real) for x in (start, limit, delta))
+    count = net.unary(ops.UnaryKind.CEIL, net.divide(net.subtract(limit, start), delta))
+    is_finite = net.less(net.absolute(count), math.inf)
+    return net.cast(net.where(is_finite, net.clamp(count, 0, _LONGEST_RANGE), -1), np.int64)
+
+
+@translates("Range")
+def range_of(
+    net: Context, count: Tensor, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
+) -> Tensor:
+    refuse_if(integer(count) < 0, "the range has no end")
+    wide = np.promote_types(start.dtype, np.float32 if start.dtype.kind == "f" else start.dtype)
+    numbers = net.progression(net.cast(start, wide), net.cast(delta, wide), integer(count))
+    return net.cast(numbers, start.dtype)
 
 
 @translates("EyeLike")
@@ -66,7 +80,8 @@ def reshape(net: Context, x: Tensor, shape: Integers, *, allowzero: int = 0) -> 
     sizes = integers(shape)
     if not allowzero:
         refuse_if(0 in sizes[x.rank :], f"{sizes} copies a dimension that the input lacks")
-        sizes = [size or x.shape[axis] for axis, size in enumerate(sizes)]
+        for axis, (size, old) in enumerate(zip(sizes, x.shape, strict=False)):
+            sizes[axis] = old if is_known_to_be(size, old) or size == 0 else size
     return net.reshape(x, sizes)
 
 
@@ -102,7 +117,7 @@ def tile(net: Context, x: Tensor, repeats: Tensor) -> Tensor:
 
 @translates("Concat")
 def concat(net: Context, *parts: Tensor, axis: int) -> Tensor:
-    return net.concat([part for part in parts if part.size] or parts, axis)
+    return net.concat([part for part in parts if not part.is_empty] or parts, axis)
 
 
 @translates("Split")
@@ -116,8 +131,8 @@ def split(
 ) -> list[Tensor]:
     size, count = x.shape[positive_axis(axis, x.rank)], net.outputs
     refuse_if(num_outputs not in (None, count), f"the node has {count} outputs, not {num_outputs}")
-    step = -(-size // count)
-    sizes = integers(split) or [min(step, max(size - i * step, 0)) for i in range(count)]
+    step = ceil_div(size, count)
+    sizes = integers(split) or [minimum(step, maximum(size - i * step, 0)) for i in range(count)]
     refuse_if(len(sizes) != count, f"the node has {count} outputs, not {len(sizes)}")
     return net.split(x, sizes, axis)
 
@@ -135,14 +150,20 @@ def split_at(
     """One part of `x`. `split` has each part's size, or one size for all, and is by default 1."""
     axis = positive_axis(axis, x.rank)
     size, sizes, which = x.shape[axis], integers(split) or [1], integer(index)
-    if not (split and split.rank):
+    if split and split.rank:
+        fits = sum(sizes) == size and not any(each < 0 for each in sizes)
+        refuse_if(not fits, f"{sizes} do not add up to {size}")
+        count = len(sizes)
+    else:
         refuse_if(sizes[0] < 1, "the parts must not be empty")
-        whole, rest = divmod(size, sizes[0])
-        sizes = sizes * whole + [rest] * (rest > 0)
-    refuse_if(sum(sizes) != size or min(sizes, default=0) < 0, f"{sizes} do not add up to {size}")
-    refuse_if(not -len(sizes) <= which < len(sizes), f"there is no part {which} of {len(sizes)}")
-    start = sum(sizes[:which])
-    part = net.take(x, axis, start, start + sizes[which])
+        count = ceil_div(size, sizes[0])
+    refuse_if(not -count <= which < count, f"there is no part {which} of {count}")
+    which += count if which < 0 else 0
+    if split and split.rank:
+        start, length = sum(sizes[:which]), sizes[which]
+    else:
+        start, length = which * sizes[0], sizes[0]
+    part = net.take(x, axis, start, start + length)
     return part if split or keepdims else net.reshape(part, x.shape[:axis] + x.shape[axis + 1 :])
 
 
@@ -163,8 +184,8 @@ def slice_of(
     ):
         size = x.shape[positive_axis(axis, x.rank)]
         # Unlike Python, a backward slice that starts before the beginning takes the first element.
-        slices[axis] = slice(max(start, -size), end, step)
-    return net.apply(ops.Slice.of(*slices), x)
+        slices[axis] = slice(maximum(start, -size) if step < 0 else start, end, step)
+    return net.sliced(x, slices)
 
 
 @translates("Pad")

@@ -90,10 +90,12 @@ def _diagonal(net: Context, x: Tensor, labels: str) -> tuple[Tensor, str]:
             others = [axis for axis, other in enumerate(labels) if other != label]
             repeated = [axis for axis, other in enumerate(labels) if other == label]
             size, *sizes = (x.shape[axis] for axis in repeated)
-            refuse_if(set(sizes) != {size}, f"the axes labelled {label} differ in size")
+            refuse_if(
+                any(each != size for each in sizes), f"the axes labelled {label} differ in size"
+            )
             x = net.transpose(x, others + repeated)
-            x = net.reshape(x, (*x.shape[: len(others)], size**count))
-            stride = sum(size**power for power in range(count))
+            x = net.reshape(x, (*x.shape[: len(others)], math.prod([size] * count)))
+            stride = sum(math.prod([size] * power) for power in range(count))
             x = net.gather(x, net.multiply(net.positions((size,), 0), stride), -1)
             labels = labels.replace(label, "") + label
     return x, labels

@@ -50,10 +50,10 @@ def _places_of(
     """Where in the whole of `x` each maximum first occurs."""
     planes, pixels = math.prod(x.shape[:2]), math.prod(window.sizes)
     sources = tap_sources(net, window)
-    taps = net.gather(net.reshape(x, (planes, pixels)), sources % pixels, 1)
-    wins = net.equal(taps, net.reshape(largest, (planes, len(sources), 1)))
-    wins = net.cast(net.both(wins, net.constant(sources < pixels)), np.int32)
-    places = net.constant(tap_sources(net, window, "F") if column_major else sources)
+    taps = net.gather(net.reshape(x, (planes, pixels)), net.minimum(sources, pixels - 1), 1)
+    wins = net.equal(taps, net.reshape(largest, (planes, sources.shape[0], 1)))
+    wins = net.cast(net.both(wins, net.less(sources, pixels)), np.int32)
+    places = tap_sources(net, window, column_major=True) if column_major else sources
     first = net.apply(ops.ArgReduce(keep_dims=True), wins)
     places = gather_elements(net, net.broadcast(places, taps.shape), first, axis=2)
     starts = net.multiply(net.positions(places.shape, 0), pixels)
@@ -75,19 +75,18 @@ def average_pool(
 ) -> Tensor:
     window = window_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     rounded = window.rounded_up() if ceil_mode else window
-    if not count_include_pad or rounded == window:
+    ends = zip(rounded.pads, window.pads, strict=True)
+    overhanging = attrs.evolve(window, pads=tuple((0, more[1] - less[1]) for more, less in ends))
+    if not (count_include_pad and overhanging.is_padded):
         return _pool(net, PoolKind.AVERAGE, x, rounded, bool(count_include_pad))
-    if not pads and max(window.dilations) > 1:
+    if not pads and max(window.dilations) > 1 and rounded != window:
         raise UnsupportedError(
             "runtimes disagree on what a dilated window counts where ceil_mode lets it overhang; "
             "give explicit pads, or set count_include_pad to 0"
         )
     # The padding counts, but not what the last window hangs over it.
     x = net.pad(x, [(0, 0), (0, 0), *window.pads])
-    overhang = (
-        (0, more[1] - less[1]) for more, less in zip(rounded.pads, window.pads, strict=True)
-    )
-    return _pool(net, PoolKind.AVERAGE, x, attrs.evolve(window, pads=tuple(overhang)))
+    return _pool(net, PoolKind.AVERAGE, x, overhanging)
 
 
 @translates("LpPool")
@@ -115,7 +114,7 @@ def _pool(
 ) -> Tensor:
     window = planar(window)
     pool = ops.Pool3d if x.rank == 5 else ops.Pool2d
-    counts_padding = counts_padding and any(map(any, window.pads))
+    counts_padding = counts_padding and window.is_padded
     op = pool(kind, window.taps, window.strides, window.pads, window.dilations, counts_padding)
     return from_image(net, net.apply(op, to_image(net, x)), x.rank)
 

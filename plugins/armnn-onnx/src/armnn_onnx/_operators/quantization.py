@@ -7,6 +7,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Quantization, Tensor, positive_axis, refuse_if
+from armnn.sizes import ceil_div, is_known_to_be
 from armnn_onnx._dtypes import DType, numpy_dtype
 from armnn_onnx._operators.blocks import dequantize_matrix
 from armnn_onnx._operators.context import Context
@@ -31,12 +32,12 @@ def fixed_scale(x: Tensor, scale: Tensor, zero: Tensor | None, axis: int) -> Qua
 
 def _spread(net: Context, x: Tensor, values: Tensor, axis: int, block_size: int) -> Tensor:
     """Scales or zero points, shaped to broadcast against `x`."""
-    if values.size == 1:
+    if is_known_to_be(values.size, 1):
         return net.reshape(values, ())
     axis = positive_axis(axis, x.rank)
     if block_size <= 0:
         return net.along(values, axis, x.rank) if values.rank == 1 else values
-    blocks = -(-x.shape[axis] // block_size)
+    blocks = ceil_div(x.shape[axis], block_size)
     refuse_if(values.rank != x.rank or values.shape[axis] != blocks, f"it needs {blocks} blocks")
     return net.gather(values, net.divide(net.positions((x.shape[axis],), 0), block_size), axis)
 

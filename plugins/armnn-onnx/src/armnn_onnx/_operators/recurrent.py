@@ -9,7 +9,9 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
+from armnn.network import integers
 from armnn.ops import Activation, ActivationKind
+from armnn.sizes import is_known_to_be
 from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
 
@@ -112,7 +114,8 @@ def _live_steps(net: Context, x: Tensor, lengths: Tensor | None) -> Tensor | Non
     """Booleans [T, B, 1] for the steps inside each sequence, unless all are."""
     if lengths is None:
         return None
-    if lengths.is_constant and all(length == x.shape[0] for length in lengths.value.tolist()):
+    is_given = lengths.is_constant or lengths.contents
+    if is_given and all(is_known_to_be(n, x.shape[0]) for n in integers(lengths)):
         return None
     return net.less(net.positions(x.shape, 0, lengths.dtype), net.along(lengths, 1, 3))
 

@@ -9,6 +9,7 @@ from armnn import ops
 from armnn.graph import Tensor, positive_axis
 from armnn.network import Integers, integer, integers
 from armnn.ops import ReduceKind, UnaryKind
+from armnn.sizes import is_known_to_be
 from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.registry import translates
 
@@ -135,8 +136,9 @@ def cumulative_product(
         return net.pad_or_crop(y, widths, value=1)
 
     x = shifted(x, 1) if exclusive and x.size else x
-    for power in range(max(x.shape[along] - 1, 0).bit_length()):
-        x = net.multiply(x, shifted(x, 2**power))
+    distance = 1
+    while distance < x.shape[along]:
+        x, distance = net.multiply(x, shifted(x, distance)), 2 * distance
     return x
 
 
@@ -147,7 +149,7 @@ def _along_rows(
     if net.opset >= 13:
         return compute(x, positive_axis(-1 if axis is None else axis, x.rank))
     axis = positive_axis(min(1, x.rank - 1) if axis is None else axis, x.rank)
-    if all(size == 1 for size in x.shape[axis + 1 :]):
+    if all(is_known_to_be(size, 1) for size in x.shape[axis + 1 :]):
         return compute(x, axis)
     return net.reshape(compute(net.flatten(x, axis), 1), x.shape)
 

@@ -56,6 +56,8 @@ def prepares(name: str, *, outputs: int) -> Callable[[_T], _T]:
 class Translated(Macro):
     """A node of the file."""
 
+    takes_open_sizes = True
+
     name: str
     translator: Translator
     given: tuple[bool, ...]  # Which of the operator's inputs the node has.

@@ -53,7 +53,7 @@ def _cubic(net: Context, place: Tensor) -> _Taps:
 
 
 def _zero_outside(net: Context, taps: _Taps, size: int) -> _Taps:
-    return [(at, net.where(net.equal(net.clamp(at, 0, size - 1), at), w, 0)) for at, w in taps]
+    return [(at, net.where(net.equal(net.limit(at, 0, size - 1), at), w, 0)) for at, w in taps]
 
 
 def _terms(net: Context, images: Tensor, which: Tensor, taps: Sequence[_Taps]) -> Iterator[Tensor]:
@@ -63,7 +63,7 @@ def _terms(net: Context, images: Tensor, which: Tensor, taps: Sequence[_Taps]) -
     net.limits.check("nodes", math.prod(map(len, taps)), "sampling an image")
     pixels = net.flatten(images, images.rank - 1)
     axes = (
-        [(net.clamp(net.cast(net.clamp(at, 0, size), np.int64), 0, size - 1), w) for at, w in axis]
+        [(net.limit(net.cast(net.limit(at, 0, size), np.int64), 0, size - 1), w) for at, w in axis]
         for axis, size in zip(taps, sizes, strict=True)
     )
     for corner in itertools.product(*axes):
@@ -93,7 +93,9 @@ def grid_sample(
     taps = []
     for size, unit in zip(x.shape[2:], net.unstack(net.cast(grid, real), -1)[::-1], strict=True):
         start, span = (0, size - 1) if align_corners else (-0.5, size)
-        place = net.add(net.multiply(net.add(unit, 1), span / 2), start)
+        place = net.add(
+            net.multiply(net.add(unit, 1), net.multiply(net.scalar(span, real), 0.5)), start
+        )
         axis = spread(net, place)
         if padding_mode == "reflection" and span:
             axis = [(_reflected(net, at, start, span), weight) for at, weight in axis]
@@ -103,9 +105,11 @@ def grid_sample(
     return net.cast(net.channels_first(functools.reduce(net.add, terms)), x.dtype)
 
 
-def _reflected(net: Context, at: Tensor, start: float, span: float) -> Tensor:
+def _reflected(net: Context, at: Tensor, start: float, span: int) -> Tensor:
     phase = net.binary(BinaryKind.FLOOR_MOD, net.subtract(at, start), 2 * span)
-    return net.subtract(start + span, net.absolute(net.subtract(phase, span)))
+    return net.subtract(
+        net.add(net.scalar(span, at.dtype), start), net.absolute(net.subtract(phase, span))
+    )
 
 
 @translates("DeformConv")
@@ -131,7 +135,11 @@ def deformable_conv(
     outline = (batch * offset_group, math.prod(window.taps), math.prod(window.positions))
     shifts = net.unstack(net.reshape(offsets, (*outline[:2], rank, outline[2])), 2)
     taps = [
-        _zero_outside(net, _linear(net, net.add(shift, regular.T)), size)
+        _zero_outside(
+            net,
+            _linear(net, net.add(shift, net.cast(net.transpose(regular, (1, 0)), shift.dtype))),
+            size,
+        )
         for shift, regular, size in zip(
             shifts, tap_coordinates(net, window), window.sizes, strict=True
         )
@@ -206,8 +214,8 @@ def roi_align(
         within = net.divide(net.multiply(net.add(sample, 0.5), step), net.maximum(count, 1))
         place, size = net.add(net.add(start, net.multiply(cell, step)), within), x.shape[axis + 1]
         own = net.less(sample, count)
-        counted = net.both(net.equal(net.clamp(place, -1, size), place), own)
-        axis_taps = _linear(net, net.clamp(place, 0, size - 1))
+        counted = net.both(net.equal(net.limit(place, -1, size), place), own)
+        axis_taps = _linear(net, net.limit(place, 0, size - 1))
         taps.append([(at, net.where(counted, weight, 0)) for at, weight in axis_taps])
         used = net.both(used, own)
     terms = _terms(net, net.channels_last(x), net.along(which, 0, 5), taps)

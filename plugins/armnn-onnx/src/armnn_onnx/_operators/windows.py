@@ -1,14 +1,12 @@
 """What convolutions and pools share."""
 
-import functools
 import math
 from collections.abc import Sequence
 
 import attrs
-import numpy as np
 
 from armnn.errors import UnsupportedError
-from armnn.graph import Array, Tensor, refuse_if
+from armnn.graph import Tensor, refuse_if
 from armnn.ops import Window
 from armnn_onnx._operators.context import Context, require_choice
 
@@ -43,27 +41,26 @@ def planar(window: Window) -> Window:
     return Window((1, *sizes), (1, *taps), (1, *strides), (1, *dilations), ((0, 0), *pads))
 
 
-def tap_coordinates(net: Context, window: Window) -> list[Array]:
+def tap_coordinates(net: Context, window: Window) -> list[Tensor]:
     """For each axis, where each tap of each position lies on it, as [positions, taps]."""
-    rank = len(window.sizes)
-    net.reserve(rank, *window.positions, *window.taps)
-    places = np.indices(window.positions).reshape(rank, -1, 1)
-    taps = np.indices(window.taps).reshape(rank, 1, -1)
-    axes = zip(places, taps, window.strides, window.dilations, window.pads, strict=True)
-    return [place * stride + tap * step - pads[0] for place, tap, stride, step, pads in axes]
+    grid, rank = (*window.positions, *window.taps), len(window.sizes)
+    coordinates = []
+    for axis in range(rank):
+        starts = net.multiply(net.positions(grid, axis), window.strides[axis])
+        offsets = net.multiply(net.positions(grid, rank + axis), window.dilations[axis])
+        places = net.add(net.subtract(starts, window.pads[axis][0]), offsets)
+        coordinates.append(net.flatten(net.broadcast(places, grid), rank))
+    return coordinates
 
 
-def tap_sources(net: Context, window: Window, order: str = "C") -> Array:
+def tap_sources(net: Context, window: Window, *, column_major: bool = False) -> Tensor:
     """The flat index that each tap reads, as [positions, taps]. Padding is past the end."""
-    coordinates = tap_coordinates(net, window)
-    outside = functools.reduce(
-        np.logical_or,
-        ((c < 0) | (c >= size) for c, size in zip(coordinates, window.sizes, strict=True)),
-    )
-    flat = np.ravel_multi_index(
-        coordinates, window.sizes, mode="clip", order="F" if order == "F" else "C"
-    )
-    return np.where(outside, math.prod(window.sizes), flat)
+    axes = list(zip(tap_coordinates(net, window), window.sizes, strict=True))
+    flat, inside = net.scalar(0), net.constant(True)
+    for place, size in reversed(axes) if column_major else axes:
+        flat = net.add(net.multiply(flat, size), place)
+        inside = net.both(inside, net.both(net.less(-1, place), net.less(place, size)))
+    return net.where(inside, flat, math.prod(window.sizes))
 
 
 def to_image(net: Context, x: Tensor) -> Tensor:

@@ -78,8 +78,9 @@ def _scan(
     def to_front(net: Context, *sequences: Tensor) -> list[Tensor]:
         layouts = _layouts(sequences, scan_input_axes, scan_input_directions)
         moved = [net.flip(net.move_axis(x, axis, 0), 0, back) for x, axis, back in layouts]
-        refuse_if(len({x.shape[0] for x in moved}) > 1, "the scanned inputs differ in length")
-        return [net.constant(moved[0].shape[0], np.int64), *moved]
+        length = moved[0].shape[0]
+        refuse_if(any(x.shape[0] != length for x in moved), "the scanned inputs differ in length")
+        return [net.scalar(length), *moved]
 
     def from_front(net: Context, *stacks: Tensor) -> list[Tensor]:
         layouts = _layouts(stacks, scan_output_axes, scan_output_directions)

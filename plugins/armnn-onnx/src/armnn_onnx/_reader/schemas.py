@@ -10,6 +10,7 @@ from onnx import defs, helper
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Tensor
 from armnn.network.control_flow import Value
+from armnn.sizes import is_open
 from armnn_onnx._operators import IDIOM_DOMAIN, TRANSLATORS
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
@@ -109,4 +110,5 @@ def with_defaults(function: onnx.FunctionProto, schema: Schema) -> onnx.Function
 def _type_of(x: Tensor | Value | None) -> onnx.TypeProto:
     if x is None:
         return onnx.TypeProto()
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+    shape = [None if is_open(size) else size for size in x.shape]
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), shape)

@@ -8,7 +8,7 @@ import onnx
 from onnx import numpy_helper
 
 from armnn.errors import ModelFormatError, UnsupportedError
-from armnn.graph import UNKNOWN, Array, Constant, Limits, Tensor
+from armnn.graph import Array, Constant, Limits, Tensor
 from armnn.reader import ModelFile
 from armnn_onnx._dtypes import NARROW_TYPES, Nibbles, numpy_dtype
 
@@ -128,14 +128,14 @@ def declared_tensor(info: onnx.ValueInfoProto) -> Tensor:
     if not declared.elem_type:
         return undeclared_tensor(info.name)
     shape = tuple(
-        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else UNKNOWN
+        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else size.dim_param
         for size in declared.shape.dim
     )
     try:
         dtype = numpy_dtype(declared.elem_type)
     except UnsupportedError as error:
         raise UnsupportedError(f"{info.name!r}: {error}") from None
-    return Tensor(shape, dtype, name=info.name, has_rank=declared.HasField("shape"))
+    return Tensor.declared(shape if declared.HasField("shape") else None, dtype, name=info.name)
 
 
 def undeclared_tensor(name: str = "") -> Tensor:

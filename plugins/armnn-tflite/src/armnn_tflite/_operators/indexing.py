@@ -8,6 +8,7 @@ from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.network import integer, integers
 from armnn.ops import BinaryKind, ReduceKind, ScatterKind
+from armnn.sizes import is_known_to_be, minimum
 from armnn_tflite._operators.hybrid import signed
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.step import Step
@@ -60,7 +61,7 @@ def embedding_lookup(step: Step, indices: Tensor, table: Tensor) -> Tensor:
 def reverse_sequence(step: Step, x: Tensor, lengths: Tensor) -> Tensor:
     axes = [step.options.batch_axis, step.options.sequence_axis]
     x = step.move_axes(x, axes, 0)
-    places, lengths = step.arange(x.shape[1], lengths.dtype), step.reshape(lengths, (-1, 1))
+    places, lengths = step.arange(x.shape[1], lengths.dtype), step.along(lengths, 0, 2)
     mirrored = step.subtract(step.subtract(lengths, 1), places)
     sources = step.where(step.less(places, lengths), mirrored, places)
     order = [*axes, *(axis for axis in range(x.rank) if axis not in axes)]
@@ -86,9 +87,14 @@ def sparse_to_dense(
     return step.apply(ops.ScatterNd(wraps=False), blank, indices, values)
 
 
-@lowers("SEGMENT_SUM")
-def segment_sum(step: Step, x: Tensor, segments: Tensor) -> Tensor:
-    blank = step.zeros((max(integers(segments), default=-1) + 1, *x.shape[1:]), x.dtype)
+def _count_segments(step: Step, x: Tensor, segments: Tensor) -> Tensor:
+    last = step.reduce(ReduceKind.MAX, step.cast(segments, np.int64), range(segments.rank))
+    return step.add(step.maximum(last, -1), 1)
+
+
+@lowers("SEGMENT_SUM", search=(_count_segments, 1))
+def segment_sum(step: Step, x: Tensor, segments: Tensor, count: Tensor) -> Tensor:
+    blank = step.zeros((integer(count), *x.shape[1:]), x.dtype)
     op = ops.ScatterNd(ScatterKind.ADD, wraps=False)
     return step.apply(op, blank, step.unsqueeze(segments, -1), x)
 
@@ -115,11 +121,11 @@ def dynamic_update_slice(step: Step, x: Tensor, update: Tensor, starts: Tensor) 
         refuse_if(span > size, "the update is larger than the tensor")
         if span == 0:
             return x
-        if span < size:
-            start = step.clamp(step.take(starts, 0, axis, axis + 1), 0, size - span)
+        if not is_known_to_be(span, size):
+            start = step.limit(step.take(starts, 0, axis, axis + 1), 0, size - span)
             offsets = step.subtract(step.arange(size, starts.dtype), start)
-            inside = step.clamp(offsets, 0, span - 1)
-            update = _take(step, update, inside, axis) if span > 1 else update
+            inside = step.limit(offsets, 0, span - 1)
+            update = update if is_known_to_be(span, 1) else _take(step, update, inside, axis)
             mask = step.equal(offsets, inside)
             masks.append(step.reshape(mask, (size,) + (1,) * (x.rank - 1 - axis)))
     return step.where(functools.reduce(step.both, masks), update, x) if masks else update
@@ -142,7 +148,7 @@ def matrix_diag(step: Step, diagonal: Tensor) -> Tensor:
 @lowers("MATRIX_SET_DIAG")
 def matrix_set_diag(step: Step, x: Tensor, diagonal: Tensor) -> Tensor:
     rows, columns = x.shape[-2:]
-    refuse_if(diagonal.shape[-1] != min(rows, columns), "the diagonal does not fit the matrix")
+    refuse_if(diagonal.shape[-1] != minimum(rows, columns), "the diagonal does not fit the matrix")
     mask = step.equal(step.positions((rows, columns), 0), step.arange(columns))
     diagonal = step.unsqueeze(diagonal, -1 if rows <= columns else -2)
     return step.where(mask, diagonal, x)

@@ -78,7 +78,7 @@ def slice_(step: Step, x: Tensor, begin: Tensor, sizes: Tensor) -> Tensor:
         stop = whole if size == -1 else start + size
         refuse_if(not 0 <= start <= stop <= whole, f"{start}:{stop} is outside an axis of {whole}")
         parts.append(slice(start, stop))
-    return step.apply(ops.Slice.of(*parts), x)
+    return step.sliced(x, parts)
 
 
 @lowers("STRIDED_SLICE")
@@ -89,27 +89,28 @@ def strided_slice(step: Step, x: Tensor, begin: Tensor, end: Tensor, strides: Te
     named = sum(not (ellipsis | new_axes) >> entry & 1 for entry in range(len(entries)))
     refuse_if(named > x.rank or ellipsis.bit_count() > 1, f"the slice does not fit {x}")
     parts: list[slice] = []
-    shape: list[int] = []
+    kept: list[int | None] = []  # For each axis of the result, the one of `x` that it is.
     for entry, (start, stop, stride) in enumerate(entries):
         bit, axis = 1 << entry, len(parts)
         if ellipsis & bit:
             parts += [slice(None)] * (x.rank - named)
-            shape += x.shape[axis : len(parts)]
+            kept += range(axis, len(parts))
         elif new_axes & bit:
-            shape.append(1)
+            kept.append(None)
         elif options.shrink_mask & bit:
             index, size = 0 if options.begin_mask & bit else start, x.shape[axis]
             refuse_if(not -size <= index < size, f"index {index} is outside an axis of {size}")
-            parts.append(slice(index % size, index % size + 1))
+            index += size if index < 0 else 0
+            parts.append(slice(index, index + 1))
         else:
             first = None if options.begin_mask & bit else start
             if options.offset:  # `stop` is a length.
-                stop += slice(first, None, stride).indices(x.shape[axis])[0]
+                stop += ops.Span.of(slice(first, None, stride), x.shape[axis]).start
             parts.append(slice(first, None if options.end_mask & bit else stop, stride))
-            shape.append(len(range(x.shape[axis])[parts[-1]]))
-    rest = x.shape[len(parts) :]
-    sliced = step.apply(ops.Slice.of(*parts, *[slice(None)] * len(rest)), x)
-    return step.reshape(sliced, (*shape, *rest))
+            kept.append(axis)
+    kept += range(len(parts), x.rank)
+    sliced = step.sliced(x, [*parts, *[slice(None)] * (x.rank - len(parts))])
+    return step.reshape(sliced, [1 if axis is None else sliced.shape[axis] for axis in kept])
 
 
 @lowers("PAD", "PADV2")

@@ -40,6 +40,8 @@ def lowers(
 
 @attrs.frozen(eq=False)
 class TfliteOperator(Macro):
+    takes_open_sizes = True
+
     name: str
     function: Function
     options: SimpleNamespace

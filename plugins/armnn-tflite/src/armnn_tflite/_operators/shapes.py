@@ -12,7 +12,7 @@ from armnn_tflite._operators.step import Step
 
 @lowers("SHAPE")
 def shape(step: Step, x: Tensor) -> Tensor:
-    return step.constant(x.shape, step.output.dtype)
+    return step.sizes(x.shape, step.output.dtype)
 
 
 @lowers("RANK")
@@ -22,7 +22,7 @@ def rank(step: Step, x: Tensor) -> Tensor:
 
 @lowers("BROADCAST_ARGS")
 def broadcast_args(step: Step, first: Tensor, second: Tensor) -> Tensor:
-    return step.constant(broadcast(tuple(integers(first)), tuple(integers(second))), first.dtype)
+    return step.sizes(broadcast(tuple(integers(first)), tuple(integers(second))), first.dtype)
 
 
 @lowers("RESHAPE")
@@ -60,10 +60,11 @@ def zeros_like(step: Step, x: Tensor) -> Tensor:
 
 @lowers("RANGE")
 def range_(step: Step, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    first, last, stride = (tensor.value.item() for tensor in (start, limit, delta))
+    is_real = start.dtype.kind == "f"
+    first, last, stride = (x.value.item() if is_real else integer(x) for x in (start, limit, delta))
     refuse_if(stride == 0 or (last - first) * stride < 0, f"steps of {stride} never reach {last}")
-    if start.dtype.kind == "f":  # The count is worked out at the inputs' precision.
+    if is_real:  # The count is worked out at the inputs' precision.
         count = math.ceil(((limit.value - start.value) / delta.value).item())
     else:
         count = -((first - last) // stride)
-    return step.add(step.multiply(step.arange(count, start.dtype), stride), first)
+    return step.progression(start, delta, count)
