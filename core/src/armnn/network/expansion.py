@@ -125,6 +125,13 @@ class Expansion(Layers):
     def power(self, x: Tensor, exponent: Operand) -> Tensor:
         return self.binary(ops.BinaryKind.POW, x, exponent)
 
+    def polynomial(self, x: Tensor, coefficients: Sequence[float]) -> Tensor:
+        """The coefficient of the highest power comes first."""
+        total = self.constant(coefficients[0], x.dtype)
+        for coefficient in coefficients[1:]:
+            total = self.add(self.multiply(total, x), coefficient)
+        return total
+
     def maximum(self, a: Operand, b: Operand) -> Tensor:
         return self.binary(ops.BinaryKind.MAXIMUM, a, b)
 

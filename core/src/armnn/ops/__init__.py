@@ -1,8 +1,8 @@
 """The operators: one small set for every model format and backend."""
 
 from armnn.ops._checks import UNBOUNDED, Bounds
-from armnn.ops.attention import GroupedAttention
 from armnn.ops.activation import Activation, ActivationKind
+from armnn.ops.attention import GroupedAttention
 from armnn.ops.blocks import BlockDequantize, BlockFullyConnected, BlockGather
 from armnn.ops.cache import CacheUpdate
 from armnn.ops.composite import (
@@ -52,6 +52,7 @@ __all__ = [
     "UNBOUNDED",
     "Activation",
     "ActivationKind",
+    "Arange",
     "ArgReduce",
     "Attention",
     "Binary",
@@ -78,8 +79,8 @@ __all__ = [
     "FullyConnected",
     "Gather",
     "GatherNd",
-    "GroupedAttention",
     "GeneralLstm",
+    "GroupedAttention",
     "Gru",
     "LayerNorm",
     "Lookup",
@@ -103,15 +104,14 @@ __all__ = [
     "Resize",
     "ResizeMethod",
     "RmsNorm",
-    "RotaryEmbedding",
     "Rnn",
+    "RotaryEmbedding",
     "RoundToBytes",
     "Rounding",
     "ScatterKind",
     "ScatterNd",
     "Select",
     "Sizes",
-    "Arange",
     "Slice",
     "SoftSuppression",
     "Softmax",

@@ -1,64 +1,175 @@
 """Resize and Upsample: a weighted gather along each axis, or the core's operator if it agrees."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.graph import Array, Tensor, positive_axis, refuse_if
+from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.network import integers
-from armnn_onnx._operators.context import Context, choose, require_choice
+from armnn.ops import UnaryKind
+from armnn.sizes import ceil_div, is_known_to_be, is_open
+from armnn_onnx._dtypes import DType
+from armnn_onnx._operators.context import Context, require_choice
 from armnn_onnx._operators.registry import translates
 
-_Taps: TypeAlias = tuple[Array, Array]  # Source indices and their weights, as [new size, taps].
-
-_NEAREST: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda source: np.ceil(source - 0.5),
-    "round_prefer_ceil": lambda source: np.floor(source + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
+_EXACT_FLOATS = 2**24  # float32 holds every integer below this.
+_TIE = 1e-6  # A rounded scale misses the middle of two pixels. ONNX Runtime allows it this much.
+_COORDINATES = (
+    *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"),
+    *("tf_half_pixel_for_nn", "tf_crop_and_resize"),
+)
+# The core operator's (align_corners, half_pixel_centers), by the coordinates that they give.
+_PLAIN, _CENTERS, _CORNERS = (False, False), (False, True), (True, False)
+_CORE_FLAGS = {
+    "asymmetric": _PLAIN,
+    "half_pixel": _CENTERS,
+    "half_pixel_symmetric": _CENTERS,
+    "pytorch_half_pixel": _CENTERS,
+    "align_corners": _CORNERS,
 }
+
+
+class _Scale(NamedTuple):
+    """A fraction, since either part may be an open size."""
+
+    numerator: int
+    denominator: int
+
+    @property
+    def shrinks(self) -> bool:
+        return self.numerator < self.denominator
+
+    def tensor(self, net: Context) -> Tensor:
+        return net.divide(*(_real(net, part) for part in self))
 
 
 @attrs.frozen
 class _Axis:
     old: int
     new: int
-    scale: float
+    scale: _Scale
     region: tuple[float, float]
 
-    def sources(self, mode: str) -> Array:
+    @property
+    def is_exact(self) -> bool:
+        """Whether the new size needed no rounding, in any run."""
+        return is_known_to_be(self.new * self.scale.denominator, self.old * self.scale.numerator)
+
+    def sources(self, net: Context, coordinates: str) -> Tensor:
         """Where each output lies in the input, in the float32 that runtimes break ties with."""
-        old, new, scale = self.old, self.new, np.float32(self.scale)
-        x = np.arange(new, dtype=np.float32)
-        centred = (x + 0.5) / scale - 0.5
-        start, end = self.region
-        stretched = self.scale * old  # The new size before it was rounded.
-        cropped = start * (old - 1) + x * (end - start) * (old - 1) / max(new - 1, 1)
-        modes = {
-            "half_pixel": centred,
-            "half_pixel_symmetric": centred + old / 2 * (1 - new / stretched),
-            "pytorch_half_pixel": centred * (new > 1),
-            "align_corners": x * (old - 1) / max(new - 1, 1),
-            "asymmetric": x / scale,
-            "tf_half_pixel_for_nn": (x + 0.5) / scale,
-            "tf_crop_and_resize": cropped if new > 1 else x + (start + end) * (old - 1) / 2,
-        }
-        return choose("coordinate_transformation_mode", mode, modes)
+        x, scale = net.arange(self.new, np.float32), self.scale.tensor(net)
+        if coordinates in ("align_corners", "tf_crop_and_resize"):
+            return self._between_corners(net, x)
+        if coordinates == "asymmetric":
+            return net.divide(x, scale)
+        centres = net.divide(net.add(x, 0.5), scale)
+        if coordinates == "tf_half_pixel_for_nn":
+            return centres
+        if coordinates == "pytorch_half_pixel" and self.new == 1:
+            return x
+        sources = net.subtract(centres, 0.5)
+        if coordinates != "half_pixel_symmetric" or self.is_exact:
+            return sources
+        uncovered = net.subtract(self.old, net.divide(self.new, scale))
+        return net.add(sources, net.multiply(uncovered, 0.5))
+
+    def _between_corners(self, net: Context, x: Tensor) -> Tensor:
+        (start, end), last = self.region, _real(net, self.old - 1)
+        offsets = net.multiply(net.multiply(x, end - start), last)
+        offsets = net.divide(offsets, net.maximum(_real(net, self.new - 1), 1))
+        return net.add(offsets, net.multiply(last, start))
 
 
-def linear_filter(distance: Array) -> Array:
-    return np.asarray(np.maximum(1 - distance, 0))
+@attrs.frozen(kw_only=True)
+class _Sampling:
+    mode: str
+    coordinates: str
+    nearest_mode: str  # Empty before opset 11, when the scale decided it.
+    antialias: bool
+    cubic_a: float
+    exclude_outside: bool
+
+    def sources(self, net: Context, axis: _Axis) -> Tensor:
+        if self.coordinates == "tf_crop_and_resize" and axis.new == 1:
+            middle = net.multiply(_real(net, axis.old - 1), sum(axis.region) / 2)
+            return net.reshape(middle, (1,))
+        return axis.sources(net, self.coordinates)
+
+    def nearest(self, net: Context, axis: _Axis) -> Tensor:
+        """The index that each output copies."""
+        rule = self.nearest_mode or ("ceil" if axis.scale.shrinks else "floor")
+        sources = self.sources(net, axis)
+        if rule == "ceil":
+            whole = net.unary(UnaryKind.CEIL, sources)
+        elif rule == "floor":
+            whole = net.floor(sources)
+        else:
+            below = net.floor(sources)
+            threshold = 0.5 + _TIE if rule == "round_prefer_floor" else 0.5 - _TIE
+            is_past = net.less(threshold, net.subtract(sources, below))
+            whole = net.add(below, net.cast(is_past, np.float32))
+        return net.limit(net.cast(whole, np.int64), 0, axis.old - 1)
+
+    def taps(self, net: Context, axis: _Axis, dtype: DType) -> tuple[Tensor, Tensor]:
+        """Source indices and their weights, as [new size, taps]."""
+        scale = axis.scale if self.antialias and axis.scale.shrinks else _Scale(1, 1)
+        reach = ceil_div((1 if self.mode == "linear" else 2) * scale.denominator, scale.numerator)
+        sources = net.unsqueeze(net.cast(self.sources(net, axis), dtype), 1)
+        first = net.subtract(net.cast(net.floor(sources), np.int64), reach - 1)
+        indices = net.add(first, net.arange(2 * reach))
+        distances = net.absolute(net.subtract(net.cast(indices, dtype), sources))
+        weights = self._filter(net, net.multiply(distances, net.cast(scale.tensor(net), dtype)))
+        inside = net.limit(indices, 0, axis.old - 1)
+        if self.exclude_outside:
+            weights = net.where(net.equal(inside, indices), weights, 0)
+        totals = net.maximum(net.sum(weights, [1], keep_dims=True), 1e-30)
+        return inside, net.divide(weights, totals)
+
+    def _filter(self, net: Context, distances: Tensor) -> Tensor:
+        if self.mode == "linear":
+            return net.maximum(net.subtract(1, distances), 0)
+        a = self.cubic_a
+        near = net.polynomial(distances, [a + 2, -(a + 3), 0, 1])
+        far = net.polynomial(distances, [a, -5 * a, 8 * a, -4 * a])
+        return net.where(net.less(distances, 1), near, net.where(net.less(distances, 2), far, 0))
+
+    def core_flags(self, net: Context, axis: _Axis) -> list[tuple[bool, bool]]:
+        """The settings with which the core's operator samples the same places along an axis."""
+        if self.mode == "nearest":
+            return self._nearest_flags(net, axis)
+        flags = _CORE_FLAGS.get(self.coordinates)
+        if self.mode != "linear" or not flags or (self.antialias and axis.scale.shrinks):
+            return []
+        if self.coordinates == "pytorch_half_pixel" and axis.new == 1:
+            return [_CORNERS]
+        return [flags] if flags == _CORNERS or axis.is_exact else []
+
+    def _nearest_flags(self, net: Context, axis: _Axis) -> list[tuple[bool, bool]]:
+        centred = _CORE_FLAGS.get(self.coordinates) == _CENTERS and "round" in self.nearest_mode
+        floored = self.coordinates == "asymmetric" and self.nearest_mode in ("floor", "")
+        # float32 divides by a power of two exactly, so each pixel is just repeated.
+        is_doubling = any(is_known_to_be(axis.new, axis.old * 2**power) for power in range(1, 8))
+        if is_doubling and axis.is_exact and (centred or floored):
+            return [_PLAIN, _CENTERS]
+        indices = self.nearest(net, axis)
+        if not indices.is_constant:
+            return []
+
+        def agrees(flags: tuple[bool, bool]) -> bool:
+            op = ops.Resize((axis.new, axis.new), ops.ResizeMethod.NEAREST, *flags)
+            return np.array_equal(op.taps(axis.old, axis.new)[0], indices.value)
+
+        return list(filter(agrees, (_PLAIN, _CENTERS, _CORNERS)))
 
 
-def cubic_filter(distance: Array, a: float) -> Array:
-    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    far = a * (((distance - 5) * distance + 8) * distance - 4)
-    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
+def _real(net: Context, size: int) -> Tensor:
+    if is_open(size):
+        return net.scalar(size, np.float32)
+    return net.constant(float(size), np.float32)
 
 
 @translates("Resize")
@@ -79,42 +190,37 @@ def resize(
     mode: str = "nearest",
     nearest_mode: str = "round_prefer_floor",
 ) -> Tensor:
-    require_choice("mode", mode, "nearest", "linear", "cubic")
     coordinates = coordinate_transformation_mode
+    require_choice("mode", mode, "nearest", "linear", "cubic")
+    require_choice("coordinate_transformation_mode", coordinates, *_COORDINATES)
+    rules = "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"
+    require_choice("nearest_mode", nearest_mode, *rules)
+    require_choice(
+        "keep_aspect_ratio_policy", keep_aspect_ratio_policy, "stretch", "not_larger", "not_smaller"
+    )
     if net.opset < 11:
-        roi, scales, coordinates = None, roi, "asymmetric"
+        roi, scales, coordinates, nearest_mode = None, roi, "asymmetric", ""
     crops = coordinates == "tf_crop_and_resize"
     changes = _changes(
         net, x, roi if crops else None, scales, sizes, axes, keep_aspect_ratio_policy
     )
     if not all(axis.new for axis in changes.values()):
         shape = [changes[i].new if i in changes else size for i, size in enumerate(x.shape)]
-        return net.full(shape, 0, x.dtype)
-
-    def taps(axis: _Axis) -> _Taps:
-        sources = axis.sources(coordinates)[:, None]
-        if mode == "nearest":
-            rule = nearest_mode if net.opset >= 11 else "ceil" if axis.scale < 1 else "floor"
-            indices = choose("nearest_mode", rule, _NEAREST)(sources)
-            return indices.clip(0, axis.old - 1).astype(np.int64), np.ones_like(sources)
-        squeeze = min(axis.scale, 1) if antialias else 1
-        reach = math.ceil((1 if mode == "linear" else 2) / squeeze)
-        net.reserve(axis.new, 2 * reach)
-        indices = np.floor(sources).astype(np.int64) + np.arange(1 - reach, reach + 1)
-        distances = abs(indices - sources) * squeeze
-        weights = (
-            linear_filter(distances) if mode == "linear" else cubic_filter(distances, cubic_coeff_a)
-        )
-        if exclude_outside:
-            weights *= (indices >= 0) & (indices < axis.old)
-        weights /= np.maximum(weights.sum(1, keepdims=True), 1e-30)
-        return indices.clip(0, axis.old - 1), weights
-
-    tables = {index: taps(axis) for index, axis in changes.items()}
-    result = _by_core_operator(net, x, tables, mode) or _by_gathering(net, x, tables, mode)
+        return net.zeros(shape, x.dtype)
+    sampling = _Sampling(
+        mode=mode,
+        coordinates=coordinates,
+        nearest_mode=nearest_mode,
+        antialias=bool(antialias),
+        cubic_a=cubic_coeff_a,
+        exclude_outside=bool(exclude_outside),
+    )
+    result = _by_core_operator(net, x, changes, sampling) or _by_gathering(
+        net, x, changes, sampling
+    )
     for index, axis in changes.items() if crops else ():
-        sources = axis.sources(coordinates)
-        inside = net.along(net.constant((sources >= 0) & (sources <= axis.old - 1)), index, x.rank)
+        sources = sampling.sources(net, axis)
+        inside = net.along(net.equal(net.limit(sources, 0, axis.old - 1), sources), index, x.rank)
         result = net.where(inside, result, net.constant(extrapolation_value, x.dtype))
     return result
 
@@ -144,60 +250,83 @@ def _changes(
     refuse_if(len(factors or news) != len(axes), f"it takes {len(axes)} scales or sizes")
     if factors:
         refuse_if(not all(0 < factor < math.inf for factor in factors), "scales must be positive")
-        net.reserve(int(max(map(operator.mul, factors, olds))))
-        news = [int(np.float32(factor) * old) for factor, old in zip(factors, olds, strict=True)]
+        ratios = [_Scale(*factor.as_integer_ratio()) for factor in factors]
+        news = list(map(_scaled, olds, ratios))
     else:
-        refuse_if(any(new and not old for new, old in zip(news, olds, strict=True)), "it is empty")
-        factors = [new / old if old else 1 for new, old in zip(news, olds, strict=True)]
-        picks = {"stretch": None, "not_larger": min, "not_smaller": max}
-        if pick := choose("keep_aspect_ratio_policy", policy, picks):
-            factors = [pick(factors)] * len(axes)
-            news = [int(factors[0] * old + 0.5) for old in olds]
-    net.reserve(max(news))
+        # A batch that keeps its size is worth a guard. Other axes seldom do by chance.
+        pairs = zip(axes, olds, news, strict=True)
+        news = [old if axis == 0 and new == old else new for axis, old, new in pairs]
+        ratios = list(map(_ratio, olds, news))
+        if policy != "stretch":
+            top, bottom = ratio = _extreme(ratios, least=policy == "not_larger")
+            ratios = [ratio] * len(axes)
+            news = [(2 * old * top + bottom) // (2 * bottom) for old in olds]
     ends = roi.value.ravel().tolist() if roi and roi.size else [0] * len(axes) + [1] * len(axes)
     regions = zip(ends[: len(axes)], ends[len(axes) :], strict=True)
-    described = zip(axes, map(_Axis, olds, news, factors, regions), strict=True)
-    return {index: axis for index, axis in described if (axis.scale, axis.region) != (1, (0, 1))}
+    described = zip(axes, map(_Axis, olds, news, ratios, regions), strict=True)
+    return {
+        index: axis
+        for index, axis in described
+        if not is_known_to_be(*axis.scale) or axis.region != (0, 1)
+    }
 
 
-def _by_gathering(net: Context, x: Tensor, tables: dict[int, _Taps], mode: str) -> Tensor:
-    dtype = x.dtype
-    if mode != "nearest":
-        x = net.cast(x, np.promote_types(dtype, np.float32))
-    for axis, (indices, weights) in tables.items():
-        if mode == "nearest":
-            x = net.gather(x, indices[:, 0], axis)
-        else:
-            shaped = weights.reshape(*weights.shape, *[1] * (x.rank - 1 - axis))
-            x = net.sum(net.multiply(net.gather(x, indices, axis), shaped), [axis + 1])
-    if x.dtype != dtype and dtype.kind in "iu":
-        x = net.clamp(net.unary(ops.UnaryKind.ROUND, x), np.iinfo(dtype).min, np.iinfo(dtype).max)
+def _scaled(size: int, scale: _Scale) -> int:
+    """The size times the scale in float32, rounded down. An open one stays so if that is exact."""
+    if scale.numerator**2 < _EXACT_FLOATS and size * scale.numerator < _EXACT_FLOATS:
+        return size * scale.numerator // scale.denominator
+    return int(np.float32(scale.numerator / scale.denominator) * int(size))
+
+
+def _ratio(old: int, new: int) -> _Scale:
+    if is_known_to_be(old, new):
+        return _Scale(1, 1)
+    refuse_if(old == 0, "it is empty")
+    return _Scale(new, old)
+
+
+def _extreme(scales: Sequence[_Scale], *, least: bool) -> _Scale:
+    best = scales[0]
+    for scale in scales[1:]:
+        if (scale.numerator * best.denominator < best.numerator * scale.denominator) == least:
+            best = scale
+    return best
+
+
+def _by_gathering(
+    net: Context, x: Tensor, changes: dict[int, _Axis], sampling: _Sampling
+) -> Tensor:
+    if sampling.mode == "nearest":
+        for index, axis in changes.items():
+            x = net.gather(x, sampling.nearest(net, axis), index)
+        return x
+    dtype, x = x.dtype, net.cast(x, np.promote_types(x.dtype, np.float32))
+    for index, axis in changes.items():
+        indices, weights = sampling.taps(net, axis, x.dtype)
+        weights = net.reshape(weights, (*weights.shape, *[1] * (x.rank - 1 - index)))
+        x = net.sum(net.multiply(net.gather(x, indices, index), weights), [index + 1])
+    if dtype.kind in "iu":
+        x = net.clamp(net.unary(UnaryKind.ROUND, x), np.iinfo(dtype).min, np.iinfo(dtype).max)
     return net.cast(x, dtype)
 
 
 def _by_core_operator(
-    net: Context, x: Tensor, tables: dict[int, _Taps], mode: str
+    net: Context, x: Tensor, changes: dict[int, _Axis], sampling: _Sampling
 ) -> Tensor | None:
     """The same as one `Resize`, if some setting of it samples the same places."""
-    image_axes = (2, 3) if set(tables) <= {2, 3} else (1, 2)
-    simple = mode == "nearest" or (mode == "linear" and x.dtype.kind == "f")
-    if x.rank != 4 or not (simple and tables and x.size) or set(tables) - set(image_axes):
+    image_axes = (2, 3) if set(changes) <= {2, 3} else (1, 2)
+    is_nearest = sampling.mode == "nearest"
+    if x.rank != 4 or not changes or set(changes) - set(image_axes):
         return None
-    height, width = (len(tables[i][0]) if i in tables else x.shape[i] for i in image_axes)
-    if not height * width:
+    if not (is_nearest or x.dtype.kind == "f") or any(x.shape[i] == 0 for i in image_axes):
         return None
-    method = ops.ResizeMethod.NEAREST if mode == "nearest" else ops.ResizeMethod.BILINEAR
-    for flags in ((False, False), (False, True), (True, False)):
-        op = ops.Resize((height, width), method, *flags)
-        if all(_samples_alike(op, x.shape[axis], taps) for axis, taps in tables.items()):
-            if image_axes == (1, 2):
-                return net.apply(op, x)
-            return net.channels_first(net.apply(op, net.channels_last(x)))
-    return None
-
-
-def _samples_alike(op: ops.Resize, old_size: int, taps: _Taps) -> bool:
-    indices, weights = taps
-    lower, _, fraction = op.taps(old_size, len(indices))
-    places = (indices * weights).sum(1)
-    return indices.shape[1] <= 2 and np.allclose(places, lower + fraction, rtol=3e-7, atol=1e-6)
+    first, *others = (sampling.core_flags(net, axis) for axis in changes.values())
+    flags = next((each for each in first if all(each in other for other in others)), None)
+    if flags is None:
+        return None
+    height, width = (changes[i].new if i in changes else x.shape[i] for i in image_axes)
+    method = ops.ResizeMethod.NEAREST if is_nearest else ops.ResizeMethod.BILINEAR
+    op = ops.Resize((height, width), method, *flags)
+    if image_axes == (1, 2):
+        return net.apply(op, x)
+    return net.channels_first(net.apply(op, net.channels_last(x)))

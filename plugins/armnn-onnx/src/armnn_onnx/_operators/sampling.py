@@ -37,18 +37,11 @@ def _cubic(net: Context, place: Tensor) -> _Taps:
     """Keys' filter with a = -0.75, as polynomials in the place's fractional part."""
     low = net.floor(place)
     fraction = net.subtract(place, low)
-
-    def weight(*coefficients: float) -> Tensor:
-        total = net.constant(coefficients[0], place.dtype)
-        for coefficient in coefficients[1:]:
-            total = net.add(net.multiply(total, fraction), coefficient)
-        return total
-
     return [
-        (net.add(low, -1), weight(-0.75, 1.5, -0.75, 0)),
-        (low, weight(1.25, -2.25, 0, 1)),
-        (net.add(low, 1), weight(-1.25, 1.5, 0.75, 0)),
-        (net.add(low, 2), weight(0.75, -0.75, 0, 0)),
+        (net.add(low, -1), net.polynomial(fraction, [-0.75, 1.5, -0.75, 0])),
+        (low, net.polynomial(fraction, [1.25, -2.25, 0, 1])),
+        (net.add(low, 1), net.polynomial(fraction, [-1.25, 1.5, 0.75, 0])),
+        (net.add(low, 2), net.polynomial(fraction, [0.75, -0.75, 0, 0])),
     ]
 
 
