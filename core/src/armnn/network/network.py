@@ -63,11 +63,20 @@ class Network(Layers):
         self.outputs[name] = tensor
 
     def variable(
-        self, initial: ArrayLike, quantization: Quantization | None = None, *, name: str = ""
+        self,
+        initial: ArrayLike,
+        quantization: Quantization | None = None,
+        *,
+        name: str = "",
+        shape: Sequence[int | None] | None = None,
     ) -> Tensor:
-        """Declare state that outlives a run. It changes only through `assign`."""
+        """Declare state that outlives a run. It changes only through `assign`.
+
+        Its shape is that of `initial`, unless `shape` has a `None` for a size that may change.
+        """
         constant = Constant.of(initial)
-        tensor = Tensor(constant.shape, constant.dtype, quantization, name)
+        tensor = Tensor(shape or constant.shape, constant.dtype, quantization, name)
+        refuse_if(differ(constant.shape, tensor.shape), f"{tensor} cannot hold its initial value")
         self.variables.append(Variable(tensor, constant, tensor))
         return tensor
 

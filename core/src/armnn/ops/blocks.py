@@ -31,7 +31,7 @@ class BlockDequantize(Operator):
 
     bits: int
     width: int
-    levels: tuple[float, ...] = attrs.field(default=(), converter=tuple)
+    levels: tuple[float, ...] = attrs.field(default=(), converter=tuple[float, ...])
 
     def pack(self, codes: Array, block_size: int) -> Array:
         """Codes, uint8 [rows, width], as this operator takes them."""

@@ -2,12 +2,14 @@
 
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import entry_points
 from typing import Annotated
 
 import typer
 
 import armnn
+from armnn.graph import refuse_if
 from armnn_cli import terminal
 from armnn_cli.commands import backends, batch, bench, compare, inspect, profile, run
 from armnn_cli.parsing import Command, with_option_groups
@@ -21,22 +23,23 @@ _COMMANDS = (
     compare.compare,
     backends.backends,
 )
+_PLUGIN_COMMANDS = "armnn.commands"  # The group of entry points.
 _MISTAKE = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: terminal.tell(f"warning: {message}")
         try:
-            return _application()(arguments or ["--help"], "armnn", standalone_mode=False) or 0
+            return _application(arguments[0])(arguments, "armnn", standalone_mode=False) or 0
         except (armnn.ArmnnError, typer.TyperException, OSError, MemoryError) as error:
             terminal.tell(f"error: {_explain(error)}")
             return _MISTAKE
 
 
-def _application() -> typer.Typer:
+def _application(wanted: str) -> typer.Typer:
     application = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -46,7 +49,26 @@ def _application() -> typer.Typer:
     application.callback()(_armnn)
     for command in _COMMANDS:
         application.command(cls=Command)(with_option_groups(command))
+    if wanted not in (command.__name__ for command in _COMMANDS):  # Or they would only slow it.
+        for name, command in _plugin_commands():
+            application.command(name, cls=Command)(command)
     return application
+
+
+def _plugin_commands() -> Iterator[tuple[str, Callable[..., None]]]:
+    """One that fails to load, or whose name is taken, is left out with a warning."""
+    taken = {command.__name__ for command in _COMMANDS}
+    for entry in sorted(entry_points(group=_PLUGIN_COMMANDS), key=lambda entry: entry.value):
+        try:
+            refuse_if(entry.name in taken, "another command has that name")
+            command = entry.load()
+        except Exception as error:
+            terminal.tell(
+                f"warning: the command {entry.name!r} of {entry.value} is skipped: {error}"
+            )
+        else:
+            taken.add(entry.name)
+            yield entry.name, command
 
 
 def _show_version(asked: bool) -> None:

@@ -135,7 +135,7 @@ class Layout:
         shifted = words >> (index * self.bits)
         if self.bits <= 4 and target().isa == "avx512":
             return _look_up(np.resize(self.levels or range(2**self.bits), 16), shifted)
-        codes = shifted & (2**self.bits - 1)
+        codes: Value = shifted & (2**self.bits - 1)
         if self.levels:
             return _look_up(np.resize(self.levels, 16), codes)
         return codes.view(np.int32).astype(np.float32)

@@ -21,12 +21,13 @@ from armnn_cpuacc.blocks.layout import WORD, Layout
 from armnn_cpuacc.integer.kernels.vector import rounded
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
-from armnn_cpuacc.jit.value import Value, Word, constant
+from armnn_cpuacc.jit.value import Value, Word, constant, splat
 from armnn_cpuacc.jit.vector import (
     across_lanes,
     broadcast,
     fma,
     in_order,
+    lane,
     load,
     maximum,
     minimum,
@@ -173,7 +174,7 @@ def _word_reader(record: Word, dtype: type[np.generic]) -> Callable[[int], Value
     if cpu().isa != "neon":
         return lambda index: broadcast(record + WORD * index, lanes, dtype)
     vector = functools.cache(lambda number: load(record + WORD * lanes * number, lanes, dtype))
-    return lambda index: shuffle(*[vector(index // lanes)] * 2, [index % lanes] * lanes)
+    return lambda index: splat(lane(vector(index // lanes), index % lanes), lanes)
 
 
 def _add_in_floats(

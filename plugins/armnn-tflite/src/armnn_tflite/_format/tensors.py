@@ -162,7 +162,7 @@ def _blockwise(x: Tensor, stored: Constant, scales: Constant, block: int, bits: 
     shape, builder = (x.shape[0], x.shape[1] // block, block * bits // 8), Builder()
     codes = Constant.derived(f"pack {op}", shape, np.dtype(np.uint8), pack, stored)
     wide = Constant.derived("widen", shape[:2], np.dtype(np.float32), np.asarray, scales)
-    builder.apply(op, *map(builder.constant, (codes, wide, np.float32(lift))))
+    builder.apply(op, builder.constant(codes), builder.constant(wide), builder.constant(lift, "f4"))
     return Tensor(x.shape, np.float32, name=x.name, constant=floats, origin=builder.nodes[0])
 
 

@@ -1,0 +1,86 @@
+"""Weights in safetensors files, as constants that are read when a backend packs them."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import ml_dtypes  # noqa: F401 - It teaches NumPy, and so safetensors, about bfloat16.
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from armnn import ModelFormatError, UnsupportedError
+from armnn.graph import Array, Constant, Shape
+from armnn_generate._folder import Folder
+
+_SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_DTYPES = {"F32": np.float32, "BF16": np.float32, "F16": np.float16}
+
+
+class _Entry(NamedTuple):
+    path: Path
+    shape: Shape
+    dtype: str
+
+
+class Checkpoint:
+    def __init__(self, folder: Folder, shards: list[Path]) -> None:
+        self._folder, self._token = folder, uuid.uuid4().hex
+        self._versions = {path: path.stat().st_mtime_ns for path in shards}
+        self._entries: dict[str, _Entry] = {}
+        for path in shards:
+            with self._open(path) as file:
+                for name in file.keys():  # noqa: SIM118 - It is not iterable.
+                    header = file.get_slice(name)
+                    self._entries[name] = _Entry(
+                        path, tuple(header.get_shape()), header.get_dtype()
+                    )
+
+    @classmethod
+    def of(cls, folder: Folder) -> Self | None:
+        """The folder's checkpoint, if it has one. Every shard's header is checked."""
+        if single := folder.find(_SINGLE):
+            return cls(folder, [single])
+        if not (index := folder.settings(_INDEX)):
+            return None
+        if not isinstance(places := index.get("weight_map"), dict):
+            raise folder.damaged(_INDEX, "it has no weight_map")
+        shards = []
+        for name in sorted(set(map(str, places.values()))):
+            if (path := folder.find(name)) is None:
+                raise folder.missing(f"shard {name!r}")
+            shards.append(path)
+        return cls(folder, shards)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._entries
+
+    def constant(self, name: str, shape: Shape) -> Constant:
+        """Float16 stays so. The others are float32."""
+        if (entry := self._entries.get(name)) is None:
+            raise self._folder.missing(f"weight {name!r}")
+        if entry.dtype not in _DTYPES:
+            raise UnsupportedError(f"{name!r} is of {entry.dtype}; use the model's float weights")
+        if entry.shape != shape:
+            raise ModelFormatError(
+                f"{name!r} of {self._folder.name} has shape {entry.shape}, and config.json "
+                f"implies {shape}; take both files from the same model"
+            )
+
+        def read() -> Array:
+            with self._open(entry.path) as file:
+                return np.asarray(file.get_tensor(name))
+
+        return Constant(shape, np.dtype(_DTYPES[entry.dtype]), read, f"{self._token}:{name}")
+
+    @contextmanager
+    def _open(self, path: Path) -> Iterator[Any]:
+        """A file that stayed open would keep all that was read of it in memory."""
+        try:
+            if path.stat().st_mtime_ns != self._versions[path]:
+                raise ModelFormatError(f"{path} has changed since it was opened; load it again")
+            with safe_open(path, "numpy") as file:
+                yield file
+        except (SafetensorError, OSError) as error:
+            raise self._folder.damaged(path.name, error) from error

@@ -1,0 +1,192 @@
+"""ONNX decoders, rewired so that their `past` and `present` become a cache that stays in place."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+import armnn
+from armnn import Network, UnsupportedError, ops
+from armnn.graph import Array, Node, Tensor
+from armnn.network import Macro
+from armnn_generate._folder import Folder
+from armnn_generate._models.config import Config
+from armnn_generate._models.model import CACHE_AXIS, LOGITS, Model, add_cache
+
+_FILES = ("model.onnx", "onnx/model.onnx")
+_PAST, _PRESENT = "past_key_values.", "present."
+_TOKENS, _MASK, _POSITIONS, _START = "input_ids", "attention_mask", "position_ids", "start"
+
+_SHARES_ITS_CACHE = "com.microsoft::GroupQueryAttention"
+_PRODUCTS = ("MatMul", "com.microsoft::MatMulNBits", "com.microsoft::MatMulBnb4")
+_TOKEN_BY_TOKEN = ("Add", "Cast", "Div", "Identity", "Mul", "Tanh")
+
+
+def find(folder: Folder, config: Config) -> Path | None:
+    """The ONNX file. Asking for its external weights, by their usual names, downloads them."""
+    names = [folder.chosen] if folder.chosen else [str(config.get("filename", _FILES[0])), *_FILES]
+    for name in dict.fromkeys(names):
+        if path := folder.find(name):
+            folder.find(f"{name}.data")
+            shard, numbers = f"{name}_data", itertools.count(1)
+            while folder.find(shard):
+                shard = f"{name}_data_{next(numbers)}"
+            return path
+    return None
+
+
+def build(path: Path, config: Config, limits: armnn.Limits | None) -> Model:
+    original = armnn.read_model(path, limits=limits)
+    pasts = {name: past for name, past in original.inputs.items() if name.startswith(_PAST)}
+    presents = {name: _PRESENT + name.removeprefix(_PAST) for name in pasts}
+    strangers = set(original.inputs) - {_TOKENS, _MASK, _POSITIONS, *pasts}
+    lacking = {_TOKENS, LOGITS, *presents.values()} - {*original.inputs, *original.outputs}
+    if strangers or lacking or not pasts:
+        cause = f"takes {min(strangers)}" if strangers else f"has no {min(lacking or {'past'})}"
+        raise UnsupportedError(
+            f"{path} {cause}, so it is no decoder with a cache; export it with Optimum's task "
+            "text-generation-with-past, or with ONNX Runtime GenAI's builder"
+        )
+    rewired = _Rewired(original, config, {pasts[n]: original.outputs[presents[n]] for n in pasts})
+    dtypes = {name: tensor.dtype for name, tensor in rewired.network.inputs.items()}
+
+    def feeds(tokens: Sequence[int], start: int, capacity: int) -> dict[str, Array]:
+        stop = start + len(tokens)
+        mask = np.arange(capacity if rewired.shares_caches else stop) < stop
+        rows = {_TOKENS: tokens, _MASK: mask, _POSITIONS: range(start, stop), _START: start}
+        return {name: np.array([rows[name]], dtype) for name, dtype in dtypes.items()}
+
+    return Model(rewired.network, feeds)
+
+
+class _Rewired:
+    """A copy of a decoder that keeps its own cache, and gives the last token's logits alone.
+
+    `GroupQueryAttention` updates a cache that has room to spare, so it is simply given one. For any
+    other spelling the cache lies token by token, and `past` and `present` are views of its start.
+    """
+
+    def __init__(self, original: Network, config: Config, presents: dict[Tensor, Tensor]) -> None:
+        self.network = net = Network(limits=original.limits)
+        net.source = original.source
+        makers = {tensor: node for node in original.nodes for tensor in node.outputs}
+        labels = {makers[each].op.label if each in makers else "" for each in presents.values()}
+        self.shares_caches = labels == {_SHARES_ITS_CACHE}
+        self._copies: dict[Tensor, Tensor] = {}
+        self._views: dict[Tensor, _Earliest] = {}
+        for name in (_TOKENS, _MASK, _POSITIONS):
+            if tensor := original.inputs.get(name):
+                self._copies[tensor] = net.input(name, (1, None), tensor.dtype)
+        if not self.shares_caches:
+            net.input(_START, (1,), np.int32)
+            if _MASK not in net.inputs:
+                net.input(_MASK, (1, None), np.int64)
+        caches = {present: self._add_cache(past, config) for past, present in presents.items()}
+
+        logits = original.outputs[LOGITS]
+        head = _head(logits, makers, _varying(original.nodes, original.inputs.values()))
+        for node in original.nodes:
+            copy = node.substitute(self._copies)
+            if node is head:
+                last = self._expand(_LastToken(), copy.inputs[0])
+                copy = attrs.evolve(copy, inputs=(last, *copy.inputs[1:]))
+            net.append(copy)
+            for present in filter(caches.__contains__, node.outputs):
+                appends = node.op.label == "Concat" and node.inputs[0] in presents
+                new = copy.inputs[1] if appends and len(node.inputs) == 2 else present
+                self._update(caches[present], present, new)
+        net.output(LOGITS, self._expand(_LastToken(), logits))
+
+    def _add_cache(self, past: Tensor, config: Config) -> Tensor:
+        net, declared = self.network, past.info.shape
+        if declared is None or len(declared) != 4:
+            raise UnsupportedError(f"{past} must be [batch, heads, tokens, features]; export again")
+        heads = declared[1] or config.size("num_key_value_heads")
+        depth = declared[3] or config.size("head_size" if "head_size" in config else "head_dim")
+        if self.shares_caches:
+            self._copies[past] = cache = add_cache(net, past.name, heads, depth, past.dtype)
+        else:
+            cache = add_cache(net, past.name, 1, heads * depth, past.dtype)
+            lengths = net.inputs[_MASK], net.inputs[_TOKENS]
+            self._views[cache] = _Earliest(heads)
+            self._copies[past] = self._expand(self._views[cache], cache, *lengths)
+        return cache
+
+    def _update(self, cache: Tensor, present: Tensor, new: Tensor) -> None:
+        """`new` ends with the entries of this run's tokens."""
+        net = self.network
+        if self.shares_caches:
+            updated = present
+        else:
+            updated = self._expand(_Write(), cache, new, net.inputs[_TOKENS], net.inputs[_START])
+            self._copies[present] = self._expand(self._views[cache], updated, net.inputs[_MASK])
+        net.assign(cache, updated)
+
+    def _expand(self, macro: Macro, *inputs: Tensor) -> Tensor:
+        output = Tensor((), inputs[0].dtype, has_rank=False)
+        return self.network.append(Node(macro, inputs, (output,), macro.label))[0]
+
+
+def _varying(nodes: Sequence[Node], inputs: Iterable[Tensor]) -> set[Tensor]:
+    varying = set(inputs)
+    for node in nodes:
+        if not varying.isdisjoint(node.inputs):
+            varying.update(node.outputs)
+    return varying
+
+
+def _head(logits: Tensor, makers: dict[Tensor, Node], varying: set[Tensor]) -> Node | None:
+    """The product that the logits come from, if all that follows it treats each token alone."""
+    while node := makers.get(logits):
+        sources = [tensor for tensor in node.inputs if tensor in varying]
+        if node.op.label in _PRODUCTS and sources == [node.inputs[0]]:
+            return node
+        if node.op.label not in _TOKEN_BY_TOKEN or len(sources) != 1:
+            return None
+        (logits,) = sources
+    return None
+
+
+def _tokens(network: Network, x: Tensor, axis: int, part: slice) -> Tensor:
+    return network.apply(ops.Slice.along(axis, part, x.rank), x)
+
+
+@attrs.frozen
+class _LastToken(Macro):
+    takes_open_sizes = True
+
+    def expand(self, network: Network, *inputs: Tensor) -> Tensor:
+        (x,) = inputs
+        return _tokens(network, x, x.rank - 2, slice(-1, None))
+
+
+@attrs.frozen
+class _Earliest(Macro):
+    """cache, mask, optionally tokens -> by head, the mask's entries less the tokens'."""
+
+    takes_open_sizes = True
+
+    heads: int
+
+    def expand(self, network: Network, *inputs: Tensor) -> Tensor:
+        cache, mask, *tokens = inputs
+        count = mask.shape[1] - sum(each.shape[1] for each in tokens)
+        entries = _tokens(network, cache, CACHE_AXIS, slice(0, count))
+        by_token = network.reshape(entries, (1, count, self.heads, cache.shape[3] // self.heads))
+        return network.transpose(by_token, (0, 2, 1, 3))
+
+
+@attrs.frozen
+class _Write(Macro):
+    """cache, entries by head, tokens, start -> the cache, with the last entries at `start`."""
+
+    takes_open_sizes = True
+
+    def expand(self, network: Network, *inputs: Tensor) -> Tensor:
+        cache, entries, tokens, start = inputs
+        count, length = tokens.shape[1], entries.shape[CACHE_AXIS]
+        new = _tokens(network, entries, CACHE_AXIS, slice(length - count, length))
+        by_token = network.reshape(network.transpose(new, (0, 2, 1, 3)), (1, count, cache.shape[3]))
+        return network.apply(ops.CacheUpdate(), cache, by_token, start)

@@ -1,0 +1,83 @@
+"""`armnn generate`, found through its entry point."""
+
+import io
+import re
+from importlib.metadata import EntryPoint
+
+import huggingface_hub
+import pytest
+from huggingface_hub.errors import RemoteEntryNotFoundError
+
+from armnn_cli import main as cli
+from armnn_generate import Generator
+
+
+def run(source, *arguments):
+    return cli.main(["generate", str(source), "--backends", "CpuRef", *arguments])
+
+
+def test_the_reply_is_printed_and_the_speed_is_told(folder, capsys, monkeypatch):
+    monkeypatch.setattr(
+        "armnn_generate._text.Codec.decode", lambda _, ids, __: (f"\x1b[{len(list(ids))}m",)
+    )
+    assert run(folder, "--prompt", "Hello", "--max-tokens", "5") == 0
+    printed = capsys.readouterr()
+    assert printed.out == "\\x1b[5m\n"
+    assert re.search(r"read 25 tokens at .* wrote 5 at [\d.]+ tokens/s; cut at", printed.err)
+
+
+def test_a_chat_reuses_its_prefix_and_outlives_an_interrupt(folder, capsys, monkeypatch):
+    text, asked = Generator.text, []
+
+    def interrupted():
+        yield "Half"
+        raise KeyboardInterrupt
+
+    def replies(generator, messages, **options):
+        asked.append([message["content"] for message in messages])
+        return interrupted() if asked[-1][-1] == "two" else text(generator, messages, **options)
+
+    monkeypatch.setattr(Generator, "text", replies)
+    monkeypatch.setattr("sys.stdin", io.StringIO("one\n\ntwo\r\nthree"))
+    assert run(folder, "--max-tokens", "2", "--system", "Be brief") == 0
+    assert asked[-1][:2] + asked[-1][3:] == ["Be brief", "one", "two", "Half", "three"]
+    assert int(re.findall(r"\((\d+) more were cached", capsys.readouterr().err)[-1]) > 40
+
+
+def test_a_model_on_the_hub_is_fetched_file_by_file(folder, monkeypatch):
+    asked = []
+
+    def download(repo, file, *, repo_type, revision):
+        asked.append((repo, revision))
+        if not (folder / file).exists():
+            raise RemoteEntryNotFoundError.__new__(RemoteEntryNotFoundError)
+        return folder / file
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert run("hf://owner/tiny@v2/", "--prompt", "Hello", "--max-tokens", "1") == 0
+    assert set(asked) == {("owner/tiny", "v2")}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--prompt", "x" * 2000], "past the model's context"),
+        (["--bits", "3"], "bits must be 4 or 8"),
+        (["--raw"], "--raw needs --prompt"),
+    ],
+)
+def test_a_mistake_gets_one_line(folder, capsys, arguments, message):
+    assert run(folder, *arguments) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_a_broken_command_leaves_the_others(capsys, monkeypatch):
+    installed = cli.entry_points(group="armnn.commands")
+    others = [EntryPoint(*pair, "") for pair in (("broken", "absent:f"), ("run", "os:abort"))]
+    monkeypatch.setattr(cli, "entry_points", lambda group: [*others, *installed])
+    assert cli.main(["--help"]) == 0
+    printed = capsys.readouterr()
+    assert "generate" in printed.out
+    assert "'broken' of absent:f is skipped" in printed.err
+    assert "another command has that name" in printed.err
