@@ -1,5 +1,8 @@
 """The builder's shape rules and refusals, and lazy constants."""
 
+import os
+import time
+
 import numpy as np
 import pytest
 
@@ -89,5 +92,40 @@ def test_weights_of_a_file_that_has_changed_are_refused(tmp_path):
     constant = ModelFile(path).constant(4, (4000,), np.int32)
     assert constant.read()[0] == 1
     path.write_bytes(b"other")
+    with pytest.raises(armnn.ModelFormatError, match="has changed"):
+        constant.read()
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """A file, and a constant in it that has not been read yet."""
+    path = tmp_path / "model"
+    path.write_bytes(np.arange(5000, dtype="<i4").tobytes())
+    constant = ModelFile(path).constant(4, (4000,), np.int32)
+    time.sleep(0.02)  # A file's times tick slowly.
+    return path, constant
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        lambda path: os.utime(path, (1, 1)),
+        lambda path: path.chmod(0o400),
+        lambda path: path.write_bytes(path.read_bytes()),
+        lambda path: path.rename(path.with_name("old")) and path.write_bytes(b"another model"),
+        lambda path: path.unlink(),
+    ],
+)
+def test_weights_outlast_what_leaves_their_bytes_alone(stored, harmless):
+    path, constant = stored
+    harmless(path)
+    assert constant.read().tolist() == list(range(1, 4001))
+
+
+def test_other_weights_of_the_same_size_and_date_are_refused(stored):
+    path, constant = stored
+    before = path.stat()
+    path.write_bytes(np.arange(5000, dtype="<i4")[::-1].tobytes())
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     with pytest.raises(armnn.ModelFormatError, match="has changed"):
         constant.read()

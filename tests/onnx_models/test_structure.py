@@ -118,6 +118,19 @@ def test_external_data_gives_the_same_answer(tmp_path, one_file):
     assert_close(run_ours(path, g.feeds)[0], expected)
 
 
+@pytest.mark.parametrize("size", [4, 4000])
+@pytest.mark.parametrize("flag", [onnx.TensorProto.DEFAULT, onnx.TensorProto.EXTERNAL])
+def test_inline_weights_win_over_a_stale_location(tmp_path, size, flag):
+    g = OnnxGraph()
+    model = g.model(g.Add(g.input([size]), np.ones(size, np.float32)))
+    (weights,) = model.graph.initializer
+    weights.data_location = flag
+    weights.external_data.add(key="location", value="old.bin")
+    (tmp_path / "old.bin").write_bytes(bytes(40_000))
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    assert_close(run_ours(path, g.feeds)[0], [x + 1 for x in g.feeds.values()])
+
+
 def test_planning_reads_no_large_weights(tmp_path):
     """A file that is spoilt after it was parsed is missed only when its weights are packed."""
     g = OnnxGraph()

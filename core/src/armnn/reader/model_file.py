@@ -7,6 +7,7 @@ import os
 import stat
 import uuid
 import weakref
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -15,16 +16,20 @@ from numpy.typing import DTypeLike
 from armnn.errors import ModelFormatError
 from armnn.graph import Array, Constant, Shape
 
+_CHECKSUM_STEP = 2**18  # Small enough to stay in the CPU's cache.
+
 
 class ModelFile:
     """A file or a bytes object. `data` is for parsing; weights are read when they are packed.
 
     Reading weights on demand keeps them out of memory, and unlike a lasting map it lets a file
-    that was overwritten give an error instead of a crash.
+    that was overwritten give an error instead of a crash. When the file's times change, a checksum
+    tells whether its contents did.
     """
 
     def __init__(self, source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> None:
         self._token = uuid.uuid4().hex
+        self._checksum: int | None = None
         self.path: Path | None = None
         if isinstance(source, bytes | bytearray | memoryview):
             self.name = "the model given as bytes"
@@ -45,6 +50,10 @@ class ModelFile:
         size = math.prod(shape) * dtype.itemsize
         if offset < 0 or min(shape, default=0) < 0 or offset + size > self.size:
             raise ModelFormatError(f"{self.name} is truncated or damaged: a tensor lies outside it")
+        if self.path and self._checksum is None:  # Only now is the file known to be a model.
+            self._checksum = self._current_checksum()
+            if self._current_version()[:2] != self._version[:2]:  # Written while it was parsed.
+                raise self._changed()
 
         def load() -> Array:
             raw = self._read(offset, size)
@@ -70,18 +79,40 @@ class ModelFile:
         mapped = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) if self.size else b""
         self.data = memoryview(mapped)
 
-    def _current_version(self) -> tuple[int, int]:
+    def _current_version(self) -> tuple[int, int, int]:
+        """`cp -p` puts the time of modification back, but nothing can do that to `st_ctime`."""
         status = os.fstat(self._descriptor)
-        return status.st_size, status.st_mtime_ns
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def _current_checksum(self) -> int:
+        checksum = 0
+        for offset in range(0, self.size, _CHECKSUM_STEP):
+            checksum = zlib.crc32(os.pread(self._descriptor, _CHECKSUM_STEP, offset), checksum)
+        return checksum
 
     def _read(self, offset: int, size: int) -> Array:
         if self.path is None:
             return np.require(np.frombuffer(self.data, np.uint8, size, offset), requirements="O")
+        while True:
+            trusted = self._version
+            raw = self._read_from_disk(offset, size)
+            if (version := self._current_version()) == trusted and len(raw) == size:
+                return raw
+            if version == trusted or not self._is_intact(version):
+                raise self._changed()
+            self._version = version
+
+    def _changed(self) -> ModelFormatError:
+        return ModelFormatError(f"{self.name} has changed since it was opened; load it again")
+
+    def _is_intact(self, version: tuple[int, int, int]) -> bool:
+        return version[0] == self.size and self._current_checksum() == self._checksum
+
+    def _read_from_disk(self, offset: int, size: int) -> Array:
+        """Fewer bytes, if the file ends sooner."""
         raw, done = np.empty(size, np.uint8), 0
         while done < size and (
             got := os.preadv(self._descriptor, [raw[done:].data], offset + done)
         ):
             done += got
-        if done < size or self._current_version() != self._version:
-            raise ModelFormatError(f"{self.name} has changed since it was opened; load it again")
-        return raw
+        return raw[:done]

@@ -39,7 +39,9 @@ def read_model(file: ModelFile, options: ReadOptions) -> Network:
     network.metadata = {entry.key: entry.value for entry in model.metadata_props}
     network.header = header_of(model)
     has_defaults = model.ir_version >= _FIRST_WITH_DEFAULTS
-    return Scope(library, network, opsets).read_graph(model.graph, has_defaults=has_defaults)
+    Scope(library, network, opsets).read_graph(model.graph, has_defaults=has_defaults)
+    network.header["external_files"] = library.store.external_files
+    return network
 
 
 def _damaged(file: ModelFile, cause: str) -> ModelFormatError:

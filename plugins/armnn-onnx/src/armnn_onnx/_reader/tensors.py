@@ -23,12 +23,18 @@ class TensorStore:
         self._limits = limits
         self._external: dict[Path, ModelFile] = {}
 
+    @property
+    def external_files(self) -> list[Path]:
+        return list(self._external)
+
     def dense(self, proto: onnx.TensorProto) -> Constant:
         """The tensor, widened if its type is a narrow one."""
         shape = tuple(proto.dims)
         narrow = proto.data_type in NARROW_TYPES
         dtype = NARROW_TYPES[proto.data_type] if narrow else numpy_dtype(proto.data_type)
         self._check_size(proto.name, shape, dtype.itemsize)
+        if proto.raw_data:  # Tools that bring weights inline can leave their old location behind.
+            proto.data_location = onnx.TensorProto.DEFAULT
         if proto.data_location != onnx.TensorProto.EXTERNAL:
             return _kind(proto.data_type).of(_decode(proto).astype(dtype, copy=False))
         entries = {entry.key: entry.value for entry in proto.external_data}

@@ -1,7 +1,7 @@
 """Parsing a model while its weights stay in the file.
 
 Protobuf would copy every weight into memory. So the message is first rewritten with each large
-tensor's bytes replaced by an external-data entry that has no location, which means this file.
+tensor's bytes replaced by an external-data entry whose location is empty, which means this file.
 """
 
 from collections.abc import Iterator
@@ -57,6 +57,7 @@ def _lighten_tensor(data: memoryview, start: int, end: int) -> bytes:
             holders.add(_FLOAT_DATA)  # Packed floats are laid out as raw data is.
         if number in holders and tail - body > _LARGE:
             reference.data_location = onnx.TensorProto.EXTERNAL
+            reference.external_data.add(key="location", value="")  # Overrides any stale one.
             reference.external_data.add(key="offset", value=str(body))
             reference.external_data.add(key="length", value=str(tail - body))
         else:
