@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
@@ -148,6 +149,67 @@ def test_a_folder_takes_no_other_job(armnn):
     assert results() == expected
     Path("results/part-00000000.parquet").write_bytes(b"PAR1")
     assert "delete it, and its items will run again" in armnn.refusal("batch", doubler(), *JOB)
+
+
+def test_an_entry_that_cannot_be_read_is_one_bad_item(armnn, monkeypatch):
+    expected = make_items(2)
+    Path("items/circle.npy").symlink_to("circle.npy")
+    Path("items/locked").mkdir()
+    scandir = os.scandir  # A folder's mode would not stop root.
+    monkeypatch.setattr(os, "scandir", lambda path: scandir(str(path).replace("locked", "gone")))
+    armnn("batch", doubler(), *JOB)
+    assert (results(), set(failures())) == (expected, {"circle.npy", "locked"})
+
+
+def test_external_weights_belong_to_a_job_unless_an_earlier_release_began_it(armnn):
+    def with_weights(value):
+        model = onnx.load(formula(lambda g, x: g.Mul(x, np.full(3, value, "f")), x=[None, 3]))
+        Path("weights").unlink(missing_ok=True)
+        onnx.save(model, "m.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+        return "m.onnx"
+
+    make_items(1)
+    armnn("batch", with_weights(2), *JOB)
+    assert "external weights" in armnn.refusal("batch", with_weights(3), *JOB)
+    settings = json.loads((manifest := Path("results/_job.json")).read_text())
+    added = ("set of external weights", "--fit", "--bgr")
+    manifest.write_text(json.dumps({k: v for k, v in settings.items() if k not in added}))
+    expected = make_items(2)
+    assert armnn.json("batch", with_weights(2), *JOB)["already_done"] == 1
+    assert results() == expected
+    assert "external weights" in armnn.refusal("batch", with_weights(3), *JOB)
+
+
+@pytest.mark.parametrize(
+    ("folders", "labels"),
+    [
+        ("a b c d e f", None),
+        ("0 1 2 3 4 10", None),
+        ("0 1 2 3 4 5", "u v w x y z"),
+        ("Sea_Lion n02 kite crane val/ox yak", "sea_lion n02 kite,hawk crane ox yak"),
+    ],
+)
+def test_accuracy_counts_the_whole_job_where_folders_name_classes(armnn, folders, labels):
+    words = ["batch", doubler([None, 6]), *JOB, "--accuracy"]
+    if labels:
+        Path("labels.txt").write_text(labels.replace(" ", "\n"))
+        words += ["--labels", "labels.txt"]
+    for folder in folders.split():
+        Path("items", folder).mkdir(parents=True)
+    np.save("items/loose.npy", np.ones(6))
+    for folder in folders.split():  # Each run resumes the job, and the first class always wins.
+        np.save(f"items/{folder}/x.npy", -np.arange(6.0))
+        report = armnn.json(*words)
+    assert report["accuracy"] == {"items": 6, "unknown": 1, "top_1": 1 / 6, "top_5": 5 / 6}
+    assert "top-1 16.7%, top-5 83.3%" in armnn(*words)
+
+
+def test_accuracy_is_refused_at_once_if_no_folder_names_a_class(armnn):
+    make_items(1)
+    Path("labels.txt").write_text("a\nb\nc")
+    assert "folder for each class" in armnn.refusal("batch", doubler(), *JOB, "--accuracy")
+    words = "batch", doubler(), *JOB, "--accuracy", "--labels", "labels.txt"
+    assert "named after a label" in armnn.refusal(*words)
 
 
 def test_a_terminal_shows_a_progress_bar(armnn, monkeypatch):

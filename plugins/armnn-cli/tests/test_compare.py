@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.cli.models import convnet, echo, formula
+from support.cli.models import convnet, echo, formula, save
+from support.onnx_builder import OnnxGraph
 
 # Right but for the layer named "second", to which it adds ERROR.
 SLOPPY = """
@@ -71,3 +72,37 @@ def test_a_float_model_is_compared_with_its_quantised_form_in_real_numbers(armnn
     words = "--backends", "CpuRef", "--against-model", "int8.tflite", "--input", "x.npy"
     (output,) = armnn.json("compare", echo([3]), *words)["outputs"]
     assert (output["absolute"], output["diverges"]) == (0.125, True)
+
+
+def chain_of_convolutions(path, steps=None):
+    """Channels first, with a Relu after each layer, and with `steps` in ONNX's QDQ form."""
+    graph, random = OnnxGraph(), np.random.default_rng(0)
+
+    def rounded(x, step, name):
+        zero = np.uint8(0)
+        graph.QuantizeLinear(x, np.float32(step), zero, name=f"{name}_quantize")
+        return graph.DequantizeLinear(graph.nodes[-1].output[0], np.float32(step), zero)
+
+    x = graph.feed(np.float32(0), [1, 8, 12, 12], "x")
+    x = rounded(x, 1 / 255, "x") if steps else x
+    for index in range(4):
+        weights = random.integers(-60, 64, (8, 8, 3, 3), np.int8)
+        if steps:  # The unsigned range does the Relu's work, and the Conv takes its result's name.
+            weights = graph.DequantizeLinear(weights, np.float32(1 / 256), np.int8(0))
+            graph.Conv(x, weights, name=f"conv{index}")
+        else:
+            graph.Relu(graph.Conv(x, np.float32(weights / 256), name=f"conv{index}"))
+        x = graph.nodes[-1].output[0] = f"relu{index}"
+        x = rounded(x, steps[index], x) if steps else x
+    return save(graph.model(graph.Neg(x)), path)
+
+
+@pytest.mark.parametrize("spoilt", [None, 0, 2])
+def test_a_qdq_model_is_paired_layer_by_layer_and_a_bad_scale_stands_out_from_noise(armnn, spoilt):
+    steps = [0.0003 if index == spoilt else 0.03 for index in range(4)]
+    models = chain_of_convolutions("int8.onnx", steps), chain_of_convolutions("float.onnx")
+    command = "compare", models[0], "--against-model", models[1], "--backends", "CpuRef"
+    layers = armnn.json(*command)["layers"]
+    assert [each["name"][:5] for each in layers[:4]] == ["conv0", "conv1", "conv2", "conv3"]
+    verdict = "builds up" if spoilt is None else f"first jumps at Conv2d 'conv{spoilt}"
+    assert verdict in armnn(*command).splitlines()[-1]

@@ -9,7 +9,7 @@ import pytest
 
 from support.cli import offline
 from support.cli.browser import chromium
-from support.cli.models import HOSTILE, SPELT_OUT, convnet
+from support.cli.models import HOSTILE, SPELT_OUT, convnet, formula
 
 PROFILE = ("profile", "--runs", 2, "--backends")
 FLOPS = 2 * 16 * 16 * (8 * 27 + 4 * 8)
@@ -113,3 +113,12 @@ def test_pointing_at_a_layer_marks_the_tensors_that_are_alive(page, shown):
     alive = [block["first_step"] <= 2 <= block["last_step"] for block in shown["blocks"]]
     assert page.each(".arena rect", "e.classList.contains('current')") == alive
     assert set(alive) == {True, False}
+
+
+@pytest.mark.parametrize("command", ["profile", "inspect", "compare"])
+def test_long_names_stay_short_in_a_piped_table_and_whole_in_json(armnn, command):
+    name = ";".join(["/model/block" * 20] * 5)
+    words = command, formula(lambda g, x: g.Sin(x, name=name), x=[3]), "--backends", "CpuRef"
+    assert "/block/model/block (+4)" in (text := armnn(*words))
+    assert max(map(len, text.splitlines())) < 120
+    assert name in armnn(*words, "--json")

@@ -1,23 +1,24 @@
 """A session's inputs: read from files, or made up when only the time matters."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import numpy as np
 from typer import Option
 
-from armnn import InvalidArgumentError, TensorInfo
+from armnn import InvalidArgumentError, Session, TensorInfo
 from armnn.graph import Array, refuse_if
 from armnn_cli.files import numbers
 from armnn_cli.files.arrays import conform, read_arrays
-from armnn_cli.files.images import Scaling, read_image
+from armnn_cli.files.framing import Framing
+from armnn_cli.files.images import Photo, Preparation, read_image, read_photo
+from armnn_cli.pixels import Pixels
 from armnn_cli.terminal import format_shape
 
 Infos: TypeAlias = Mapping[str, TensorInfo]
+Sources: TypeAlias = Sequence[tuple[str, Path]]
 LabelsOption: TypeAlias = Annotated[
     Path | None,
     Option(metavar="FILE", help="Class names, one on each line, for the top five scores."),
@@ -25,32 +26,6 @@ LabelsOption: TypeAlias = Annotated[
 
 _NUMPY_STARTS = (b"\x93NUMPY", b"PK")
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
-
-
-@dataclass(frozen=True)
-class Pixels:
-    """The options for images."""
-
-    mean: Annotated[
-        list[str] | None,
-        Option(metavar="M[,M,M]", help="Taken from each pixel (0 to 255), or from each channel."),
-    ] = None
-    std: Annotated[
-        list[str] | None,
-        Option(
-            metavar="S[,S,S]",
-            help="Then divides it. Below 1, both are for pixels from 0 to 1, as in torchvision.",
-        ),
-    ] = None
-
-    @cached_property
-    def scaling(self) -> Scaling | None:
-        if not self.mean and not self.std:
-            return None
-        mean, std = _floats("--mean", self.mean or ["0"]), _floats("--std", self.std or ["1"])
-        refuse_if(min(std) <= 0, "--std must be above 0")
-        unit = 255 if max(std) < 1 and max(mean) <= 1 else 1
-        return Scaling([each * unit for each in mean], [each * unit for each in std])
 
 
 @dataclass(frozen=True)
@@ -80,50 +55,64 @@ class Inputs(Pixels):
     def paths(self) -> list[Path]:
         return [path for _, path in self.sources]
 
-    def read_or_invent(self, infos: Infos) -> dict[str, Array]:
+    def read_or_invent(self, session: Session) -> dict[str, Array]:
+        preparation = self.preparation(session)
         if self.files:
-            return read_inputs(self.sources, infos, self.scaling)
+            return read_inputs(self.sources, session.inputs, preparation)
         random = np.random.default_rng(0)
-        return {name: _invent(name, info, random) for name, info in infos.items()}
+        return {name: _invent(name, info, random) for name, info in session.inputs.items()}
 
 
-def read_inputs(
-    sources: Sequence[tuple[str, Path]], infos: Infos, scaling: Scaling | None
-) -> dict[str, Array]:
-    """Files that name no input go to those that are left, in the model's order."""
+def read_inputs(sources: Sources, infos: Infos, preparation: Preparation) -> dict[str, Array]:
     arrays: dict[str, Array] = {}
-    unnamed: list[tuple[Path, Array | None]] = []
-
-    def assign(name: str, path: Path, array: Array | None) -> None:
-        refuse_if(name not in infos, f"{path} is for the input {name!r}, but {_expected(infos)}")
-        refuse_if(name in arrays, f"the input {name!r} is given twice, the second time in {path}")
+    for name, (path, array) in _assign(sources, infos).items():
         if array is not None:
             arrays[name] = conform(array, infos[name], f"{path}, for the input {name!r},")
         elif path.suffix.lower() in numbers.SUFFIXES:
             arrays[name] = numbers.read_numbers(path, infos[name])
         else:
-            arrays[name] = read_image(path, infos[name], scaling)
+            arrays[name] = read_image(path, infos[name], preparation)
+    return arrays
 
+
+def first_photo(sources: Sources, infos: Infos, framing: Framing) -> Photo | None:
+    for name, (path, array) in _assign(sources, infos).items():
+        if array is None and path.suffix.lower() not in numbers.SUFFIXES:
+            return read_photo(path, infos[name], framing)
+    return None
+
+
+def _assign(sources: Sources, infos: Infos) -> dict[str, tuple[Path, Array | None]]:
+    """Each input's file. Files that name no input go to those that are left, in their order."""
+    files: dict[str, tuple[Path, Array | None]] = {}
+    unnamed: list[tuple[Path, Array | None]] = []
     for given, path in sources:
         for key, array in _contents(path):
-            if name := given or key:
-                assign(name, path, array)
-            else:
+            if not (name := given or key):
                 unnamed.append((path, array))
-    left = [name for name in infos if name not in arrays]
+            elif name not in infos:
+                raise InvalidArgumentError(
+                    f"{path} is for the input {name!r}, but {_expected(infos)}"
+                )
+            elif name in files:
+                raise InvalidArgumentError(
+                    f"the input {name!r} is given twice, the second time in {path}"
+                )
+            else:
+                files[name] = path, array
+    left = [name for name in infos if name not in files]
     if len(unnamed) > len(left):
         raise InvalidArgumentError(
             f"no input is left for {unnamed[len(left)][0]}: {_expected(infos)}; "
             "to run many files, use `armnn batch`"
         )
-    for name, (path, array) in zip(left, unnamed, strict=False):
-        assign(name, path, array)
-    if missing := ", ".join(repr(name) for name in infos if name not in arrays):
+    files.update(zip(left, unnamed, strict=False))
+    if missing := ", ".join(repr(name) for name in infos if name not in files):
         raise InvalidArgumentError(
             f"nothing is given for {missing}: {_expected(infos)}; "
             "give a file for each after --input, or one .npz with them all"
         )
-    return arrays
+    return files
 
 
 def _contents(path: Path) -> list[tuple[str, Array | None]]:
@@ -147,16 +136,6 @@ def _contents(path: Path) -> list[tuple[str, Array | None]]:
 def _expected(infos: Infos) -> str:
     each = (f"{name!r} {info.dtype}{format_shape(info.shape)}" for name, info in infos.items())
     return f"the model takes {', '.join(each) or 'no inputs'}"
-
-
-def _floats(flag: str, texts: Sequence[str]) -> list[float]:
-    try:
-        values = [float(word) for word in " ".join(texts).strip("[]()").replace(",", " ").split()]
-    except ValueError:
-        values = []
-    wrong = not values or not all(map(math.isfinite, values))
-    refuse_if(wrong, f"{flag} takes a number, or one for each channel; got {' '.join(texts)!r}")
-    return values
 
 
 def _invent(name: str, info: TensorInfo, random: np.random.Generator) -> Array:

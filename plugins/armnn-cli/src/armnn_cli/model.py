@@ -58,12 +58,24 @@ class Model:
         is_remote = self.source.startswith(hub.SCHEME)
         return hub.download(self.source) if is_remote else Path(self.source)
 
-    def load(self) -> armnn.Session:
-        runtime = armnn.Runtime()
+    @cached_property
+    def network(self) -> armnn.Network:
         limits = dict(_setting("--limit", text) for text in self.limit or ())
-        network = armnn.read_model(
-            self.path, signature=self.signature, limits=limits, runtime=runtime
+        return armnn.read_model(
+            self.path, signature=self.signature, limits=limits, runtime=self._runtime
         )
+
+    @property
+    def weight_files(self) -> list[Path]:
+        """The other files that the model keeps weights in."""
+        return list(self.network.header.get("external_files", ()))
+
+    @cached_property
+    def _runtime(self) -> armnn.Runtime:
+        return armnn.Runtime()
+
+    def load(self) -> armnn.Session:
+        network, runtime = self.network, self._runtime
         inputs = {name: tensor.info for name, tensor in network.inputs.items()}
         optimized = armnn.optimize(
             network,

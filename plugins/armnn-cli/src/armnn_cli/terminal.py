@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from rich.cells import cell_len, set_cell_size
 JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 _LEAST_LAST_COLUMN = 24
+_LONGEST_NAME = 48
 _TYPOGRAPHY = "\xa0\u202f\u3000\u200c\u200d"  # Spaces and joiners that ordinary writing needs.
 
 
@@ -71,6 +73,18 @@ def format_bytes(count: int) -> str:
 def format_shape(shape: Sequence[int | None] | None) -> str:
     sizes = ["..."] if shape is None else ["?" if size is None else str(size) for size in shape]
     return f"[{','.join(sizes)}]"
+
+
+def short_name(name: str) -> str:
+    """A layer's name for a table. Fusing joins names with "+", and TFLite's converter with ";"."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    first, *others = re.split("[+;]", name)
+    count = f" (+{len(others)})" if others else ""
+    room = _LONGEST_NAME - len(count)
+    if len(first) > room:  # The names of one model mostly start alike, so keep the end.
+        first = "..." + first[3 - room :]
+    return first + count
 
 
 def _fit(cell: str, width: int, title: str) -> str:

@@ -11,7 +11,7 @@ from armnn_tflite._format import schema
 from armnn_tflite._format.flatbuffer import FlatBuffer, Table
 from armnn_tflite._format.options import BUILTIN_OPTIONS, SECOND_UNION, custom_options
 from armnn_tflite._format.tensors import TensorDecoder, pick
-from armnn_tflite._metadata import packed_files
+from armnn_tflite._metadata import described_facts, packed_files
 from armnn_tflite._state import Role, State
 from armnn_tflite._subgraph import Port, Subgraph
 
@@ -55,6 +55,7 @@ class Model:
             }
             network.metadata = {each.name: self._bytes(each.buffer) for each in self._root.metadata}
             network.metadata |= packed_files(self._file, self.options.limits)
+            network.metadata = described_facts(network.metadata) | network.metadata
         except InvalidArgumentError as error:
             self._flat.fail(str(error))
         except UnsupportedError as error:

@@ -1,18 +1,19 @@
 """Two sessions' results, side by side."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from armnn import LayerEvent, Quantization, Session
-from armnn.graph import Array, Tensor
+from armnn import Quantization
+from armnn.graph import Array
+from armnn_cli.analysis.pairing import Side, layer_results, pair
 from armnn_cli.quantization import to_real
 
 _FLOAT_TOLERANCE = 1e-4
 _NOISE = 1e-6  # A smaller difference never counts, however small the values are.
+# In a soundly quantised MobileNetV2, no hidden layer raises the RMS error by more than 0.06.
+_JUMP = 0.1
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Difference:
     absolute: float  # The largest difference, in real units.
     relative: float  # The same, over the reference's largest magnitude.
     diverges: bool
+    rms: float  # The root mean square of the differences, over that of the reference.
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,20 @@ class Comparison:
     unmatched: int  # Results that the reference never holds, as it fuses or lays them out.
     outputs: list[Difference]
 
+    @property
+    def first_divergence(self) -> Difference | None:
+        return next((each for each in self.layers + self.outputs if each.diverges), None)
 
-class Side(NamedTuple):
-    session: Session
-    inputs: Mapping[str, Array]
+    @property
+    def first_jump(self) -> Difference | None:
+        """The first layer that adds more error than rounding does, which builds up slowly."""
+        inherited = 0.0
+        for layer in self.layers:
+            magnifies = layer.op == "Softmax"  # The error in its input, with none of its own.
+            if layer.diverges and not magnifies and layer.rms > inherited + _JUMP:
+                return layer
+            inherited = max(inherited, layer.rms)
+        return None
 
 
 class _Result(NamedTuple):
@@ -50,18 +62,15 @@ def compare_sessions(subject: Side, reference: Side, tolerance: float | None) ->
             _outputs(subject).items(), _outputs(reference).values(), strict=True
         )
     ]
-    expected: defaultdict[Hashable, list[_Result]] = defaultdict(list)
-    for key, _, result in _layer_results(reference):
-        expected[key].append(result)
-    found = _layer_results(subject)
-    counts = Counter(key for key, _, _ in found)
-    # A key that comes up several times, as in a loop, pairs off only if it does on both sides.
-    pending = {key: iter(each) for key, each in expected.items() if len(each) == counts[key]}
-    layers = [
-        Difference(event.name, event.op, event.backend, *_measure(ours, next(theirs), tolerance))
-        for key, event, ours in found
-        if (theirs := pending.get(key))
-    ]
+    found = layer_results(subject)
+    layers = []
+    for ours, theirs in pair(found, layer_results(reference)):
+        figures = _measure(
+            _Result(ours.array, ours.tensor.quantization),
+            _Result(theirs.array, theirs.tensor.quantization),
+            tolerance,
+        )
+        layers.append(Difference(ours.event.name, ours.event.op, ours.event.backend, *figures))
     return Comparison(layers, len(found) - len(layers), outputs)
 
 
@@ -72,35 +81,21 @@ def _outputs(side: Side) -> dict[str, _Result]:
     return {name: _Result(array, infos[name].quantization) for name, array in arrays.items()}
 
 
-def _layer_results(side: Side) -> list[tuple[Hashable, LayerEvent, _Result]]:
-    """Fusion changes the nodes but keeps their results, so each is known by the node as placed."""
-    events: list[LayerEvent] = []
-    side.session.reset_state()
-    side.session.run(side.inputs, on_layer=events.append)
-    placed = {tensor: entry for entry in side.session.placement for tensor in entry.node.outputs}
-
-    def key(tensor: Tensor, event: LayerEvent) -> Hashable:
-        maker = placed.get(tensor, event)
-        return tensor.name or (maker.name, maker.op), tensor.shape
-
-    return [
-        (key(tensor, event), event, _Result(array, tensor.quantization))
-        for event in events
-        if event.op != "Transfer"
-        for tensor, array in zip(event.node.outputs, event.outputs, strict=True)
-    ]
-
-
-def _measure(ours: _Result, theirs: _Result, tolerance: float | None) -> tuple[float, float, bool]:
+def _measure(
+    ours: _Result, theirs: _Result, tolerance: float | None
+) -> tuple[float, float, bool, float]:
     if ours.array.shape != theirs.array.shape:
-        return np.inf, np.inf, True
+        return np.inf, np.inf, True, np.inf
     found, expected = to_real(*ours), to_real(*theirs)
     same = (found == expected) | (np.isnan(found) & np.isnan(expected))
     gaps = np.abs(found[~same] - expected[~same])
     absolute = np.inf if np.isnan(gaps).any() else float(gaps.max(initial=0))
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    finite = expected[np.isfinite(expected)]
+    largest = float(np.abs(finite).max(initial=0))
+    magnitude = max(float(np.linalg.norm(finite)), _NOISE)
+    rms = float(np.linalg.norm(gaps)) / magnitude if absolute < np.inf else np.inf
     if tolerance is not None:
         allowed = tolerance * largest + _NOISE
     else:
         allowed = _FLOAT_TOLERANCE * largest + _NOISE if theirs.array.dtype.kind == "f" else 0
-    return absolute, absolute / max(largest, _NOISE), absolute > allowed
+    return absolute, absolute / max(largest, _NOISE), absolute > allowed, rms

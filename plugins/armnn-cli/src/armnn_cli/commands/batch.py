@@ -2,10 +2,11 @@
 
 import dataclasses
 import hashlib
+import itertools
 import sys
 import time
 from collections.abc import Iterable
-from contextlib import closing, redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,14 +14,18 @@ from typer import Argument, Option
 
 from armnn.backend.config import available_cpus
 from armnn.graph import refuse_if
+from armnn_cli.dataset.accuracy import Accuracy, Grader, folders_as_labels
 from armnn_cli.dataset.items import Backlog
+from armnn_cli.files.framing import Framing
 from armnn_cli.files.labels import Labels
-from armnn_cli.inputs import LabelsOption, Pixels
+from armnn_cli.inputs import LabelsOption
 from armnn_cli.model import Model
+from armnn_cli.pixels import Pixels
 from armnn_cli.terminal import JsonFlag, plain, progress_bar, show, show_json, tell
 
 if TYPE_CHECKING:
     from armnn_cli.dataset.store import Store
+    from armnn_cli.dataset.worker import Job
 
 _MOST_DECODERS = 8
 
@@ -38,6 +43,10 @@ def batch(
     ],
     pixels: Pixels,
     labels: LabelsOption = None,
+    accuracy: Annotated[
+        bool,
+        Option("--accuracy", help="Folder names are classes: report top-1 and top-5 accuracy."),
+    ] = False,
     batch_size: Annotated[
         int, Option(min=1, metavar="N", help="Items in one run, if the model takes batches.")
     ] = 8,
@@ -62,6 +71,7 @@ def batch(
     armnn batch resnet.onnx /data/photos --output results --ray head-node:6379
     """
     from armnn_cli.dataset.cluster import process_on_ray  # These import Arrow, which is slow.
+    from armnn_cli.dataset.columns import RANKING
     from armnn_cli.dataset.store import FAILURES, Store
     from armnn_cli.dataset.worker import Job, Worker
 
@@ -70,32 +80,46 @@ def batch(
     if ray:
         model = dataclasses.replace(model, threads=model.threads or 1)
     cpus = model.threads or available_cpus()
-    classes = Labels(labels) if labels else None
-    job = Job(folder.resolve(), pixels.scaling, classes, batch_size, min(cpus, _MOST_DECODERS))
     start = time.perf_counter()
-    with (
-        model.load() as session,
-        Store(output, _settings(model, job.folder, pixels, labels)) as store,
-        closing(Backlog(job.folder, output, store.done())) as backlog,
-    ):
+    with model.load() as session, ExitStack() as resources:
+        classes = Labels.find(labels, session.metadata if pixels.from_metadata else {})
+        if accuracy and not classes:
+            classes = folders_as_labels(folder, output)
+        grader = Grader(classes) if accuracy and classes else None
+        decoders = min(cpus, _MOST_DECODERS)
+        job = Job(folder.resolve(), pixels.preparation(session), classes, batch_size, decoders)
+        store = resources.enter_context(Store(output, _settings(model, job, labels)))
+        backlog = resources.enter_context(closing(Backlog(job.folder, output, store.done())))
         refuse_if(not backlog.total, f"{folder} holds no files")
+        if grader:
+            grader.require_a_class(itertools.chain(backlog, store.done()))
         if ray and backlog.done < backlog.total:
             tables = process_on_ray(ray, session, job, backlog, workers, cpus)
         else:
             tables = Worker(session, job).process(backlog)
         with redirect_stdout(sys.stderr), closing(tables):  # Ray prints its news.
             failed = _keep(tables, store, backlog)
-    refuse_if(failed == backlog.total, f"every item failed; {output / FAILURES} says why")
+        refuse_if(failed == backlog.total, f"every item failed; {output / FAILURES} says why")
+        grades = grader.grade(store.rows(*RANKING)) if grader else None
     written, seconds = backlog.total - backlog.done - failed, time.perf_counter() - start
     if as_json:
         counts = {"written": written, "already_done": backlog.done, "failed": failed}
-        show_json({"output": str(output), "items": backlog.total, **counts, "seconds": seconds})
+        report = {"output": str(output), "items": backlog.total, **counts, "seconds": seconds}
+        show_json(report | ({"accuracy": dataclasses.asdict(grades)} if grades else {}))
         return
     show(f"Wrote {written} of {backlog.total} items to {output} in {seconds:.1f} s.")
     if backlog.done:
         show(f"Already done: {backlog.done}.")
     if failed:
         show(f"Failed: {failed}. See {output / FAILURES}; the next run tries them again.")
+    if grades:
+        _show_accuracy(grades)
+
+
+def _show_accuracy(grades: Accuracy) -> None:
+    show(f"Accuracy over {grades.items} items: top-1 {grades.top_1:.1%}, top-5 {grades.top_5:.1%}.")
+    if grades.unknown:
+        show(f"Left out, as no folder of theirs names a class: {grades.unknown}.")
 
 
 def _keep(tables: Iterable[Any], store: "Store", backlog: Backlog) -> int:
@@ -110,12 +134,19 @@ def _keep(tables: Iterable[Any], store: "Store", backlog: Backlog) -> int:
     return failed
 
 
-def _settings(model: Model, folder: Path, pixels: Pixels, labels: Path | None) -> dict[str, object]:
+def _settings(model: Model, job: "Job", label_file: Path | None) -> dict[str, object]:
+    """A setting at its default is None, which is how a job of an earlier release records it."""
+    from armnn_cli.dataset.store import WEIGHTS
+
+    scaling, framing = job.preparation.scaling, job.preparation.framing
     return {
         "model": _digest(model.path),
-        "input folder": str(folder),
-        "--mean or --std": pixels.scaling and dataclasses.asdict(pixels.scaling),
-        "--labels": labels and _digest(labels),
+        WEIGHTS: list(map(_digest, model.weight_files)),
+        "input folder": str(job.folder),
+        "--mean or --std": scaling and dataclasses.asdict(scaling),
+        "--fit": None if framing == Framing() else dataclasses.asdict(framing),
+        "--bgr": job.preparation.bgr or None,
+        "--labels": _digest(label_file) if label_file else job.labels and job.labels.lines,
         "--shape": model.shape or None,
         "--signature": model.signature,
         "--fp16": model.fp16,

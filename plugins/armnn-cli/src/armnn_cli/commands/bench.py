@@ -35,7 +35,7 @@ def bench(
     start = time.perf_counter()
     with model.load() as session:
         load_ms = (time.perf_counter() - start) * 1e3
-        arrays = inputs.read_or_invent(session.inputs)
+        arrays = inputs.read_or_invent(session)
         first_ms, *_ = [_time(lambda: session.run(arrays)) for _ in range(_WARM_UP_RUNS)]
         times: list[float] = []
         end = time.perf_counter() + seconds

@@ -9,11 +9,12 @@ from typer import Option
 
 from armnn import Session
 from armnn.graph import Array, refuse_if
-from armnn_cli.analysis.divergence import Comparison, Difference, Side, compare_sessions
+from armnn_cli.analysis.divergence import Comparison, Difference, compare_sessions
+from armnn_cli.analysis.pairing import Side
 from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
 from armnn_cli.quantization import from_real, to_real
-from armnn_cli.terminal import JsonFlag, show, show_json, show_table
+from armnn_cli.terminal import JsonFlag, short_name, show, show_json, show_table
 
 _LOOSE_TOLERANCE = 0.02
 
@@ -47,21 +48,34 @@ def compare(
     armnn compare model.onnx --backends GpuAcc,CpuRef --fp16 --against GpuAcc,CpuRef
     armnn compare int8.tflite --against-model float.tflite --input cat.jpg
     """
+    expects_noise = bool(against_model) and tolerance is None
     if tolerance is None and (model.fp16 or model.fast_math or against_model):
         tolerance = _LOOSE_TOLERANCE
     baseline = dataclasses.replace(
         model, source=against_model or model.source, backends=against, fp16=False, fast_math=False
     )
     with model.load() as subject, baseline.load() as reference:
-        arrays = inputs.read_or_invent(subject.inputs)
-        sides = Side(subject, arrays), Side(reference, _translate(arrays, subject, reference))
-        comparison = compare_sessions(*sides, tolerance)
-    first = next((each for each in comparison.layers + comparison.outputs if each.diverges), None)
+        arrays = inputs.read_or_invent(subject)
+        comparison = compare_sessions(
+            Side(model.network, subject, arrays),
+            Side(baseline.network, reference, _translate(arrays, subject, reference)),
+            tolerance,
+        )
+    jump = comparison.first_jump if expects_noise else None
+    first = jump or comparison.first_divergence
     if as_json:
         verdict = {"first_divergence": first and dataclasses.asdict(first)}
         show_json(verdict | dataclasses.asdict(comparison))
     else:
-        _show(comparison, first)
+        _show(comparison)
+        if jump:
+            show(f"The error first jumps at {_place(jump)}, to an RMS of {jump.rms:.0%}.")
+        elif first:
+            show(f"First to diverge (*): {_place(first)}, by {first.relative:.1e}.")
+            if expects_noise:
+                show("The error jumps at no layer, but builds up, as rounding does.")
+        else:
+            show("Nothing diverges.")
     if first and check:
         raise typer.Exit(1)
 
@@ -78,17 +92,19 @@ def _translate(arrays: Mapping[str, Array], ours: Session, theirs: Session) -> d
     return translated
 
 
-def _show(comparison: Comparison, first: Difference | None) -> None:
-    rows = (
-        ("*" * d.diverges, f"{d.absolute:.3g}", f"{d.relative:.1e}", d.backend, d.op, d.name)
-        for d in comparison.layers + comparison.outputs
-    )
-    show_table(["", ">difference", ">relative", "backend", "operator", "name"], rows)
+def _show(comparison: Comparison) -> None:
+    header = ["", ">difference", ">relative", ">RMS", "backend", "operator", "name"]
+    show_table(header, map(_row, comparison.layers + comparison.outputs))
     show()
     counts = len(comparison.layers), comparison.unmatched
     show("Layer results: {} compared, {} without a counterpart.".format(*counts))
-    if first is None:
-        show("Nothing diverges.")
-        return
-    where = f" on {first.backend}" if first.backend else ""
-    show(f"First to diverge (*): {first.op} '{first.name}'{where}, by {first.relative:.1e}.")
+
+
+def _row(each: Difference) -> tuple[str, ...]:
+    figures = f"{each.absolute:.3g}", f"{each.relative:.1e}", f"{each.rms:.1e}"
+    return "*" if each.diverges else "", *figures, each.backend, each.op, short_name(each.name)
+
+
+def _place(layer: Difference) -> str:
+    where = f" on {layer.backend}" if layer.backend else ""
+    return f"{layer.op} '{short_name(layer.name)}'{where}"

@@ -15,7 +15,15 @@ from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
 from armnn_cli.reports.dot import as_dot
 from armnn_cli.summary import describe_placement, nodes_by_backend
-from armnn_cli.terminal import JsonFlag, format_bytes, format_shape, show, show_json, show_table
+from armnn_cli.terminal import (
+    JsonFlag,
+    format_bytes,
+    format_shape,
+    short_name,
+    show,
+    show_json,
+    show_table,
+)
 
 
 def inspect(
@@ -38,7 +46,7 @@ def inspect(
     check_destinations([dot], [model.path, *inputs.paths])
     with model.load() as session:
         if inputs.files:
-            session.run(inputs.read_or_invent(session.inputs))
+            session.run(inputs.read_or_invent(session))
         report, placement = _describe(session), session.placement
     if dot:
         dot.write_text(as_dot(placement), encoding="utf-8")
@@ -105,7 +113,7 @@ def _node(entry: Placement) -> dict[str, Any]:
 def _show(report: Mapping[str, Any]) -> None:
     nodes, weights = report["nodes"], report["weights"]
     rows = (
-        (index, node["backend"], node["op"], _type(node["outputs"][0]), node["name"])
+        (index, node["backend"], node["op"], _type(node["outputs"][0]), short_name(node["name"]))
         for index, node in enumerate(nodes)
     )
     show_table([">node", "backend", "operator", "output", "name"], rows)

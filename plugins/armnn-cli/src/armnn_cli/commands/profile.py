@@ -15,7 +15,7 @@ from armnn_cli.model import Model
 from armnn_cli.reports.page import as_page
 from armnn_cli.reports.trace import as_trace
 from armnn_cli.summary import describe_memory
-from armnn_cli.terminal import JsonFlag, format_shape, show, show_json, show_table
+from armnn_cli.terminal import JsonFlag, format_shape, short_name, show, show_json, show_table
 
 _FIGURES = [">ms", ">share", ">GFLOP/s"]
 
@@ -39,7 +39,7 @@ def profile(
     """
     check_destinations([trace, html], [model.path, *inputs.paths])
     with model.load() as session:
-        result = measure(session, inputs.read_or_invent(session.inputs), runs)
+        result = measure(session, inputs.read_or_invent(session), runs)
     if trace:
         trace.write_text(as_trace(result, model.path.name), encoding="utf-8")
     if html:
@@ -53,7 +53,7 @@ def profile(
 
 def _show(result: Profile) -> None:
     rows = (
-        (step, *_figures([layer]), layer.backend, layer.op, format_shape(layer.shape), layer.name)
+        (step, *_figures([layer]), layer.backend, *_identity(layer))
         for step, layer in enumerate(result.layers)
     )
     show_table([">step", *_FIGURES, "backend", "operator", "output", "name"], rows)
@@ -67,6 +67,10 @@ def _show(result: Profile) -> None:
     show()
     show(f"time    {result.run_ms:.3f} ms a run; the layers add up to {result.layers_ms:.3f} ms")
     show(f"memory  {describe_memory(result.memory)}")
+
+
+def _identity(layer: Layer) -> tuple[str, str, str]:
+    return short_name(layer.op), format_shape(layer.shape), short_name(layer.name)
 
 
 def _figures(layers: list[Layer]) -> tuple[str, str, str]:

@@ -13,6 +13,7 @@ from armnn_cli.files.labels import Labels
 PATH = "path"
 ERROR = "error"  # Only between a worker and the store, which lists failures apart.
 _TOP = {"top_classes": pa.int64(), "top_labels": pa.string(), "top_scores": pa.float64()}
+RANKING = (PATH, "top_classes", "top_labels")
 
 
 class Outcome(NamedTuple):

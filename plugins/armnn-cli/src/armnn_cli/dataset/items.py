@@ -34,21 +34,33 @@ def locate(folder: Path, item: str) -> Path:
     return folder / (os.fsdecode(unquote_to_bytes(item[1:])) if item[0] == _ESCAPED else item)
 
 
+def subfolders(folder: Path, output: Path) -> list[str]:
+    paths = (Path(entry.path) for entry in _entries(folder))
+    return [path.name for path in paths if path.is_dir() and path.resolve() != output.resolve()]
+
+
 def _name(path: Path) -> str:
     name = path.as_posix()
     return _ESCAPED + quote(os.fsencode(name)) if re.search("[\ud800-\udfff]", name) else name
 
 
 def _walk(folder: Path, avoided: set[Path]) -> Iterator[Path]:
-    """Links are followed, but never in a circle. A broken one is an item, to be reported."""
+    """Links are followed, but never in a circle. What cannot be read is an item, to be reported."""
     avoided = avoided | {folder.resolve()}
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            path = Path(entry.path)
-            if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
-                continue
+    for entry in _entries(folder):
+        path = Path(entry.path)
+        try:
             if entry.is_dir():
                 if path.resolve() not in avoided:
                     yield from _walk(path, avoided)
             elif entry.is_file() or not path.exists():
                 yield path
+        except OSError:
+            yield path
+
+
+def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER:
+                yield entry

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +16,8 @@ import pyarrow.parquet as pq
 from armnn import InvalidArgumentError
 from armnn.graph import refuse_if
 from armnn_cli.dataset.columns import ERROR, PATH
+
+WEIGHTS = "set of external weights"
 
 # Readers of Parquet folders skip the names that start with "_" or ".".
 FAILURES = "_failures.jsonl"
@@ -49,15 +51,21 @@ class Store:
             self._resources = resources.pop_all()
 
     def done(self) -> Iterator[str]:
+        return (item for (item,) in self.rows(PATH))
+
+    def rows(self, *columns: str) -> Iterator[tuple[Any, ...]]:
+        """These columns of every result so far."""
+        self._save()
         for part in self._parts():
             try:
                 with part.open("rb") as file:
-                    items = pq.ParquetFile(file).read([PATH])[PATH].to_pylist()
+                    table = pq.ParquetFile(file).read(columns)
+                    values = [table[name].to_pylist() for name in columns]
             except (pa.ArrowException, OSError, KeyError) as error:
                 raise InvalidArgumentError(
                     f"{part} is damaged ({error}); delete it, and its items will run again"
                 ) from error
-            yield from items
+            yield from zip(*values, strict=True)
 
     def add(self, table: pa.Table) -> list[dict[str, str]]:
         """Keep the good rows. Note the bad ones, and return them."""
@@ -101,14 +109,15 @@ class Store:
                 earlier = dict(json.loads(manifest.read_bytes()))
             except (ValueError, TypeError):
                 earlier = {}
+            earlier.setdefault(WEIGHTS, settings[WEIGHTS])  # Release 0.1 did not record them.
             if changed := [name for name, value in settings.items() if earlier.get(name) != value]:
                 raise InvalidArgumentError(
                     f"{self._folder} holds the results of a job with another {', '.join(changed)} "
                     f"(see its {_MANIFEST}); repeat that job to resume it, or choose a new folder"
                 )
-            return
-        foreign = (p.name for p in self._folder.iterdir() if not p.name.startswith((".", "_")))
-        refuse_if(any(foreign), f"{self._folder} holds other files; name a new or empty folder")
+        else:
+            foreign = (p.name for p in self._folder.iterdir() if not p.name.startswith((".", "_")))
+            refuse_if(any(foreign), f"{self._folder} holds other files; name a new or empty folder")
         with self._whole_file(_MANIFEST) as file:
             file.write(json.dumps(settings, indent=2).encode())
 

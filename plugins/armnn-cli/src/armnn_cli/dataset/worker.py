@@ -15,7 +15,7 @@ from armnn import ArmnnError, Session
 from armnn.graph import Array
 from armnn_cli.dataset.columns import Columns, Outcome
 from armnn_cli.dataset.items import locate
-from armnn_cli.files.images import Scaling
+from armnn_cli.files.images import Preparation
 from armnn_cli.files.labels import Labels
 from armnn_cli.inputs import read_inputs
 
@@ -28,7 +28,7 @@ _STACKING_TOLERANCE = 1e-4
 @dataclass(frozen=True)
 class Job:
     folder: Path
-    scaling: Scaling | None
+    preparation: Preparation
     labels: Labels | None
     batch_size: int
     decoders: int
@@ -64,7 +64,7 @@ class Worker:
         queue: deque[tuple[str, Future[Arrays]]] = deque()
         for item in items:
             sources = [("", locate(self._job.folder, item))]
-            future = pool.submit(read_inputs, sources, self._session.inputs, self._job.scaling)
+            future = pool.submit(read_inputs, sources, self._session.inputs, self._job.preparation)
             queue.append((item, future))
             if len(queue) > max(self._job.batch_size, self._job.decoders):
                 yield queue.popleft()

@@ -12,11 +12,13 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from armnn import InvalidArgumentError, TensorInfo
 from armnn.graph import Array, refuse_if
+from armnn_cli.files.framing import Box, Framing, Size
 from armnn_cli.quantization import from_real
 from armnn_cli.terminal import format_shape
 
 # Pillow knows more formats, but some of those start other programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
+_OTHER_PICTURES = (".dng", ".exr", ".heic", ".heif", ".ico", ".jxl", ".pcx", ".psd", ".svg", ".tga")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # By number of channels.
 
 
@@ -28,23 +30,68 @@ class Scaling:
     std: Sequence[float]
 
 
+@dataclass(frozen=True)
+class Preparation:
+    scaling: Scaling | None
+    framing: Framing
+    bgr: bool
+
+    def reordered(self, pixels: Array) -> Array:
+        """From RGB to the model's order of channels, or back."""
+        channels = pixels.shape[-1]
+        return pixels[..., [2, 1, 0, 3][:channels]] if self.bgr and channels > 1 else pixels
+
+
+class Photo(NamedTuple):
+    """A picture as it was given, and how an input takes it."""
+
+    image: Image.Image
+    view: Box
+    channels: int
+    has_channels_first: bool
+
+
 class _Layout(NamedTuple):
     axes: str  # A letter for each axis: batch (n), height, width and channels.
-    sizes: dict[str, int | None]
+    size: Size
+    channels: int
 
 
-def read_image(path: Path, info: TensorInfo, scaling: Scaling | None) -> Array:
-    """The image upright, stretched to the input's size, in its layout and number format."""
+def read_image(path: Path, info: TensorInfo, preparation: Preparation) -> Array:
+    """The image upright, fitted to the input's size, in its layout and number format."""
     image = _decode(path)
-    axes, sizes = _layout(path, info)
-    size = sizes["w"] or image.width, sizes["h"] or image.height
-    image = image.convert(_MODES[sizes.get("c") or 1]).resize(size, Image.Resampling.BILINEAR)
-    values = _scale(np.atleast_3d(np.asarray(image)), info, scaling)
+    axes, size, channels = _layout(path, info, image)
+    image = preparation.framing.apply(image.convert(_MODES[channels]), size)
+    pixels = preparation.reordered(np.atleast_3d(np.asarray(image)))
+    values = _scale(pixels, info, preparation.scaling)
     if "c" not in axes:
         values = values[..., 0]
     elif axes.endswith("chw"):
         values = values.transpose(2, 0, 1)
     return np.ascontiguousarray(values[None] if "n" in axes else values)
+
+
+def read_photo(path: Path, info: TensorInfo, framing: Framing) -> Photo:
+    image = _decode(path)
+    axes, size, channels = _layout(path, info, image)
+    return Photo(image, framing.view(image.size, size), channels, axes.endswith("chw"))
+
+
+def image_format(path: Path) -> str | None:
+    """The format that a file's suffix asks for, if that is a picture's."""
+    suffix = path.suffix.lower()
+    refuse_if(suffix in _OTHER_PICTURES, f"armnn cannot write {suffix} pictures; write a .png")
+    wanted = Image.registered_extensions().get(suffix)
+    return wanted if wanted in _FORMATS else None
+
+
+def encode_image(image: Image.Image, path: Path) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        image.save(buffer, image_format(path))
+    except (OSError, ValueError) as error:
+        raise InvalidArgumentError(f"cannot write {path} ({error}); write a .png") from error
+    return buffer.getvalue()
 
 
 def _decode(path: Path) -> Image.Image:
@@ -77,14 +124,15 @@ def _with_eight_bits(image: Image.Image) -> Image.Image:
     return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
-def _layout(path: Path, info: TensorInfo) -> _Layout:
+def _layout(path: Path, info: TensorInfo, image: Image.Image) -> _Layout:
     shape = info.shape or ()
     for axes in ("nhwc", "nchw", "hwc", "nhw", "chw", "hw"):
         sizes = dict(zip(axes, shape, strict=False))
         has_room = "c" in axes or all((sizes.get(side) or 0) > 4 for side in "hw")
         fits = sizes.get("c", 1) in _MODES and sizes.get("n") in (1, None) and has_room
         if len(axes) == len(shape) and fits:
-            return _Layout(axes, sizes)
+            size = sizes["w"] or image.width, sizes["h"] or image.height
+            return _Layout(axes, size, sizes.get("c") or 1)
     raise InvalidArgumentError(
         f"{path} is an image, but an input of shape {format_shape(info.shape)} does not hold one "
         "image of 1, 3 or 4 channels; give it an array, or give its sizes with --shape"

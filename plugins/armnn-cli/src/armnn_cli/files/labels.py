@@ -1,14 +1,15 @@
 """Label files, and the classes that score highest."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from armnn import InvalidArgumentError, TensorInfo
 from armnn.graph import Array, refuse_if
+from armnn_cli.files.metadata import Metadata, label_lines
 from armnn_cli.files.text import read_lines
 from armnn_cli.quantization import to_real
 from armnn_cli.terminal import format_shape
@@ -29,13 +30,29 @@ class Prediction(NamedTuple):
 class Labels:
     """One name on each line, or an index and a name."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.lines = [line.strip() for line in read_lines(path)]
+    def __init__(self, lines: Iterable[str], origin: str, *, is_optional: bool = False) -> None:
+        """Optional labels were not asked for by name, so it is no mistake if they fit nothing."""
+        self.origin, self._is_optional = origin, is_optional
+        self.lines = [line.strip() for line in lines]
         while self.lines and not self.lines[-1]:
             self.lines.pop()
-        refuse_if(not self.lines, f"{path} holds no labels")
+        refuse_if(not self.lines, f"{origin} holds no labels")
         self._names: dict[int, list[str] | None] = {}
+
+    @classmethod
+    def find(cls, path: Path | None, metadata: Metadata) -> Self | None:
+        """Those of the file if there is one, or else those of the metadata."""
+        if path:
+            return cls(read_lines(path), str(path))
+        lines = label_lines(metadata)
+        return cls(lines, "the model's metadata", is_optional=True) if lines else None
+
+    @property
+    def bare_names(self) -> list[str]:
+        """The names without their indices, before the number of classes is known."""
+        return [
+            _unquoted(name) for name in (self._indexed() or dict(enumerate(self.lines))).values()
+        ]
 
     def best(
         self, results: Mapping[str, Array], infos: Mapping[str, TensorInfo]
@@ -48,10 +65,13 @@ class Labels:
                 rows = to_real(array, infos[name].quantization).reshape(-1, classes)
                 return [_top(row, names) for row in rows]
         shapes = ", ".join(f"{name!r} {format_shape(a.shape)}" for name, a in results.items())
-        raise InvalidArgumentError(
-            f"{self._path} has {len(list(filter(None, self.lines)))} labels, which fit the scores "
-            f"of no output ({shapes}); give one label for each class, and no heading"
-        )
+        self._refuse(f"the scores of no output ({shapes})")
+        return []
+
+    def require_names(self, classes: int) -> list[str] | None:
+        if not (names := self.names(classes)):
+            self._refuse(f"no model of {classes} classes")
+        return names
 
     def names(self, classes: int) -> list[str] | None:
         """A name for each class, if the file has that many."""
@@ -60,10 +80,20 @@ class Labels:
             self._names[classes] = names and list(map(_unquoted, names))
         return self._names[classes]
 
-    def _by_index(self, classes: int) -> list[str] | None:
+    def _refuse(self, what: str) -> None:
+        if not self._is_optional:
+            raise InvalidArgumentError(
+                f"{self.origin} has {len(list(filter(None, self.lines)))} labels, which fit "
+                f"{what}; give one label for each class, and no heading"
+            )
+
+    def _indexed(self) -> dict[int, str] | None:
         matches = [_INDEXED.fullmatch(line) for line in self.lines if line]
         named = {int(match[1]): match[2] for match in matches if match}
-        if len(named) != len(matches):
+        return named if len(named) == len(matches) else None
+
+    def _by_index(self, classes: int) -> list[str] | None:
+        if not (named := self._indexed()):
             return None
         first, last = min(named), max(named)
         if first <= 1 and last - first + 1 == len(named):

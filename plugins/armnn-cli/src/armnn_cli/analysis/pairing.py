@@ -1,0 +1,94 @@
+"""Finding, for each layer's result in one session, the same result in another."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from armnn import LayerEvent, Network, Session, ops
+from armnn.graph import Array, Node, Tensor
+
+# As ONNX and TFLite name them.
+_CONVERSIONS = {"QuantizeLinear", "DequantizeLinear", "QUANTIZE", "DEQUANTIZE"}
+
+
+class Side(NamedTuple):
+    network: Network
+    session: Session
+    inputs: Mapping[str, Array]
+
+
+class LayerResult(NamedTuple):
+    event: LayerEvent
+    tensor: Tensor
+    array: Array
+    key: Hashable  # The same in two sessions of one model.
+    meanings: Sequence[Hashable]  # One is the same in a model and its quantised form.
+
+
+def layer_results(side: Side) -> list[LayerResult]:
+    """Fusion changes the nodes but keeps their results, so each is known by the node as placed."""
+    events: list[LayerEvent] = []
+    side.session.reset_state()
+    side.session.run(side.inputs, on_layer=events.append)
+    placed = {tensor: entry for entry in side.session.placement for tensor in entry.node.outputs}
+    file = _FileNames(side.network)
+    results = []
+    for event in events:
+        for tensor, array in zip(event.node.outputs, event.outputs, strict=True):
+            maker = placed.get(tensor, event)
+            key = tensor.name or (maker.name, maker.op), tensor.shape
+            meanings = [(name, tensor.shape) for name in file.results_of(maker.node)]
+            results.append(LayerResult(event, tensor, array, key, meanings))
+    return [result for result in results if result.event.op != "Transfer"]
+
+
+def pair(
+    found: Sequence[LayerResult], expected: Sequence[LayerResult]
+) -> Iterator[tuple[LayerResult, LayerResult]]:
+    by_key: defaultdict[Hashable, list[LayerResult]] = defaultdict(list)
+    for result in expected:
+        by_key[result.key].append(result)
+    counts = Counter(result.key for result in found)
+    # A key that comes up several times, as in a loop, pairs off only if it does on both sides.
+    pending = {key: iter(each) for key, each in by_key.items() if len(each) == counts[key]}
+    # A node of the file may become several here. The last of them makes its result.
+    by_meaning = {result.meanings[0]: result for result in expected if result.meanings}
+    finals = {
+        (result.event.name, result.meanings[0]): result for result in found if result.meanings
+    }
+    for ours in found:
+        if theirs := pending.get(ours.key):
+            yield ours, next(theirs)
+        elif ours.meanings and finals[ours.event.name, ours.meanings[0]] is ours:
+            matches = (by_meaning[meaning] for meaning in ours.meanings if meaning in by_meaning)
+            if (match := next(matches, None)) and len(by_key[match.key]) == 1:
+                yield ours, match
+
+
+class _FileNames:
+    """The names that a model's file gives its results, seen through quantising and dequantising."""
+
+    def __init__(self, network: Network) -> None:
+        self._conversions: set[str] = set()
+        originals: dict[Tensor, Tensor] = {}
+        for node in network.nodes:
+            if node.op.label in _CONVERSIONS or isinstance(node.op, ops.Quantize | ops.Dequantize):
+                self._conversions.add(node.name)
+                originals[node.output] = originals.get(node.inputs[0], node.inputs[0])
+        # A quantiser renames an output, and gives its name to the last conversion.
+        ports = {originals.get(tensor, tensor): name for name, tensor in network.outputs.items()}
+        counts = Counter(node.name for node in network.nodes)
+        self._names: dict[str, str] = {}  # By the name of the node that makes each.
+        for node in network.nodes:
+            if len(node.outputs) == 1 and counts[node.name] == 1:
+                result = originals.get(node.output, node.output)
+                if name := ports.get(result, result.name):
+                    self._names[node.name] = name
+
+    def results_of(self, node: Node) -> list[str]:
+        """What a node that runs may compute, likeliest first. It may be quantised ahead of time."""
+        if isinstance(node.op, ops.Transpose | ops.Reshape):
+            return []  # It may be there only to change the layout for its namesake.
+        layers = [name for name in node.sources if name not in self._conversions]
+        makers = dict.fromkeys([*node.sources[-1:], *layers[-1:]])
+        return [self._names[name] for name in makers if name in self._names]
