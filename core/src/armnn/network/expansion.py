@@ -94,6 +94,13 @@ class Expansion(Layers):
         """The stored numbers as `dtype`, without a scale."""
         return x if x.dtype == dtype and not x.quantization else self.apply(ops.Cast(dtype), x)
 
+    def saturate(self, x: Tensor, dtype: DTypeLike) -> Tensor:
+        """As `cast` to integers, but what is too large, or NaN, gives the greatest of them."""
+        limits = np.iinfo(np.dtype(dtype).name)
+        x = self.cast(x, np.float32) if x.dtype == np.float16 else x
+        whole = self.cast(self.maximum(x, limits.min), dtype)
+        return self.where(self.less(x, limits.max), whole, limits.max)
+
     def relabel(self, x: Tensor, quantization: Quantization | None) -> Tensor:
         """The same stored numbers, read on another scale."""
         if x.quantization == quantization:
@@ -131,6 +138,11 @@ class Expansion(Layers):
         for coefficient in coefficients[1:]:
             total = self.add(self.multiply(total, x), coefficient)
         return total
+
+    def power_in_doubles(self, x: Tensor, exponent: Tensor) -> Tensor:
+        """A power of integers as C's `pow` gives it, which ONNX Runtime and LiteRT both call."""
+        wide = self.power(self.cast(x, np.float64), self.cast(exponent, np.float64))
+        return self.cast(wide, x.dtype)
 
     def maximum(self, a: Operand, b: Operand) -> Tensor:
         return self.binary(ops.BinaryKind.MAXIMUM, a, b)

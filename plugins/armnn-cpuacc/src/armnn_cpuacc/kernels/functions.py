@@ -175,6 +175,9 @@ def cast(x: Value, dtype: np.dtype[Any]) -> Value:
         return x.differs(0)
     if x.dtype.kind == "f" and dtype.kind != "f" and dtype.itemsize < 4:
         x = x.astype(np.int32)
+    elif x.dtype.kind == "f" and dtype.kind == "u":  # A negative number wraps.
+        signed = x.astype(np.int64).astype(dtype)
+        return signed if dtype.itemsize < 8 else where(x < 2.0**63, signed, x.astype(dtype))
     return x.astype(dtype)
 
 

@@ -57,6 +57,10 @@ _ON_BOOLEANS: dict[UnaryKind | BinaryKind, str] = {
     BinaryKind.XOR: "!a != !b",
 }
 
+_TO_INT = "fabs(a) < 0x1p31f ? (int)a : INT_MIN"
+_TO_LONG = "fabs(a) < 0x1p63f ? (long)a : LONG_MIN"
+_TO_ULONG = f"a < 0x1p63f ? (ulong)({_TO_LONG}) : (ulong)a"
+
 COMPARISONS = dict(zip(CompareKind, ("==", "!=", "<", "<=", ">", ">="), strict=True))
 
 
@@ -139,8 +143,11 @@ def cast(op: ops.Cast, node: Node, target: Target) -> Iterator[Launch]:
     (x,), output = node.inputs, node.output
     if output.dtype.kind == "b":
         text = "a != 0"
-    elif x.dtype.kind == "f" and output.dtype.kind != "f" and output.dtype.itemsize < 8:
-        text = f"({value_type(output)})(long)a"  # Out of range, it wraps as it does on a CPU.
+    elif x.dtype.kind == "f" and output.dtype.kind != "f":
+        # Out of range, it does as an x86 CPU does: it gives the least int or long, and then wraps.
+        fits_int = np.can_cast(output.dtype, np.int32)
+        whole = _TO_INT if fits_int else _TO_ULONG if output.dtype == np.uint64 else _TO_LONG
+        text = f"({value_type(output)})({whole})"
     else:
         text = f"({value_type(output)})a"
     yield mapping(text, {"a": x}, output).over(output.size, target)

@@ -89,10 +89,16 @@ def mod(net: Context, a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
 
 @translates("Pow")
 def power(net: Context, base: Tensor, exponent: Tensor) -> Tensor:
-    if base.dtype.kind != "f" and exponent.dtype.kind == "f":
-        wide = net.power(net.cast(base, np.float64), net.cast(exponent, np.float64))
-        return net.cast(wide, base.dtype)
-    return net.power(base, net.cast(exponent, base.dtype))
+    if base.dtype.kind == "f":
+        return net.power(base, net.cast(exponent, base.dtype))
+    if exponent.size != 1:
+        return net.power_in_doubles(base, exponent)
+    # ONNX Runtime multiplies out a square or a cube, which keeps every bit.
+    multiplies = net.binary(BinaryKind.OR, net.equal(exponent, 2), net.equal(exponent, 3))
+    product = net.power(base, net.cast(exponent, base.dtype))
+    if multiplies.is_constant and multiplies.value.all():
+        return product
+    return net.where(multiplies, product, net.power_in_doubles(base, exponent))
 
 
 @translates("BitShift")

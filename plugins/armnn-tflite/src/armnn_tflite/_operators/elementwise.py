@@ -28,13 +28,11 @@ _CLAMPS = {
 }
 # These work on the stored numbers, whatever their scale.
 _UNSCALED = {
-    name: BinaryKind[name]
-    for name in ("MAXIMUM", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD", "POW", "ATAN2")
+    name: BinaryKind[name] for name in ("MAXIMUM", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD", "ATAN2")
 } | {
     "LOGICAL_AND": BinaryKind.AND,
     "LOGICAL_OR": BinaryKind.OR,
     "BITWISE_XOR": BinaryKind.XOR,
-    "RIGHT_SHIFT": BinaryKind.SHIFT_RIGHT,
 }
 
 
@@ -119,6 +117,17 @@ def unscaled_binary(step: Step, a: Tensor, b: Tensor) -> Tensor:
     return step.apply(op, step.relabel(a, scale), step.relabel(b, scale))
 
 
+@lowers("POW")
+def power(step: Step, a: Tensor, b: Tensor) -> Tensor:
+    return step.power(a, b) if a.dtype.kind == "f" else step.power_in_doubles(a, b)
+
+
+@lowers("RIGHT_SHIFT")
+def right_shift(step: Step, x: Tensor, amount: Tensor) -> Tensor:
+    amount = step.minimum(step.maximum(step.stored(amount), 0), 8 * x.dtype.itemsize - 1)
+    return step.binary(BinaryKind.SHIFT_RIGHT, step.stored(x), amount)
+
+
 @lowers("ADD_N")
 def add_n(step: Step, *terms: Tensor) -> Tensor:
     return functools.reduce(step.add, (step.stored(term) for term in terms))
@@ -140,7 +149,8 @@ def select(step: Step, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 @lowers("CAST")
 def cast(step: Step, x: Tensor) -> Tensor:
-    return step.cast(x, step.output.dtype)
+    saturates = x.dtype.kind == "f" and step.output.dtype.kind in "iu"
+    return (step.saturate if saturates else step.cast)(x, step.output.dtype)
 
 
 @lowers("BITCAST")
