@@ -1,5 +1,7 @@
 """Fourier transforms."""
 
+import numpy as np
+
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.network import integer
@@ -23,7 +25,7 @@ def dft(
     size = 2 * (x.shape[axis] - 1) if inverse and onesided else x.shape[axis]
     size = integer(length) if length else size
     op = ops.Fourier(size, bool(inverse), bool(onesided))
-    return net.move_axis(net.apply(op, net.move_axis(x, axis, -2)), -2, axis)
+    return net.move_axis(_transform(net, op, net.move_axis(x, axis, -2)), -2, axis)
 
 
 @translates("STFT")
@@ -45,4 +47,18 @@ def stft(
     places = net.add(net.multiply(net.positions(outline, 0), hop), net.positions(outline, 1))
     frames = net.gather(signal, places, 1)
     frames = net.multiply(frames, net.reshape(window, (size, 1))) if window else frames
-    return net.apply(ops.Fourier(size, onesided=bool(onesided)), frames)
+    return _transform(net, ops.Fourier(size, onesided=bool(onesided)), frames)
+
+
+def _transform(net: Context, op: ops.Fourier, frames: Tensor) -> Tensor:
+    """The transform, in which only a silent frame has bins of exactly zero.
+
+    ONNX Runtime's rounding leaves none, and exported vocoders count on that: they take a bin's
+    phase as `atan(imaginary / real)`.
+    """
+    spectrum = net.apply(op, frames)
+    if op.inverse:
+        return spectrum
+    peak = net.reduce(ops.ReduceKind.MAX, net.absolute(frames), (-2, -1), keep_dims=True)
+    residue = float(np.finfo(frames.dtype).eps) ** 2  # Far too small to change any other bin.
+    return net.add(spectrum, net.multiply(peak, net.constant([residue, 0], frames.dtype)))
