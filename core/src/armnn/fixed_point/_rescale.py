@@ -92,6 +92,7 @@ def quantize(real: ArrayLike, like: Tensor, rounding: Rounding = Rounding.DOUBLE
     with np.errstate(all="ignore"):
         steps = array / scales
     rounded = np.rint(steps) if rounding is Rounding.FLOAT else round_away(steps)
+    rounded = np.fmax(rounded, -np.inf)  # NaN gives the least integer, as in both oracles.
     return saturate(_to_int64(rounded) + zero_points, like.dtype)
 
 

@@ -12,7 +12,17 @@ import attrs
 import numpy as np
 
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import broadcast, clamp, entry, fma, lanewise, load, maximum, where
+from armnn_cpuacc.jit.vector import (
+    broadcast,
+    clamp,
+    entry,
+    fma,
+    lanewise,
+    load,
+    maximum,
+    minimum,
+    where,
+)
 from armnn_cpuacc.kernels import functions
 from armnn_cpuacc.native.program import Address
 
@@ -51,6 +61,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "elu": lambda x, alpha: where(x < 0.0, (functions.exp(x) - 1.0) * alpha, x),
     "relu": lambda x: maximum(x, 0),
     "clamp": clamp,
+    "saturate": lambda x, low, high: minimum(where(x > low, x, low), high),  # NaN gives `low`.
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,

@@ -61,9 +61,8 @@ def _quantize(layer: Layer) -> Sequence[Call]:
     scaling = "div"
     if layer.context.config().fast_math and scales.min() > 1e-30:
         scaling, scales, rounding = "mul", np.asarray(1 / scales), "round"
-    formula = _in_line(
-        (scaling, 1), ("clamp", 2, 3), (rounding,), ("int32",), ("add", 4), (output.dtype.name,)
-    )
+    steps = (scaling, 1), ("saturate", 2, 3), (rounding,), ("int32",)
+    formula = _in_line(*steps, ("add", 4), (output.dtype.name,))
     return _call(layer, formula, scales, *ends, zero_points.astype(np.int32))
 
 

@@ -25,8 +25,8 @@ INLINE long rescale_double(long x, long4 r) {
 #define TO_OUTPUT(steps) clamp((steps) + s.zero_point, (long)s.low, (long)s.high)
 #define REQUANTIZE(x, channel) TO_OUTPUT(RESCALE(x, RESCALES(s.per_channel ? channel : 0)))
 
-// Real numbers to steps of `scale`, before the zero point. NaN gives 0.
+// Real numbers to steps of `scale`, before the zero point. NaN gives the least.
 INLINE long steps_of(float real, float scale, bool to_even) {
     const float exact = exact_quotient(real, scale);
-    return isnan(exact) ? 0 : (long)clamp(to_even ? rint(exact) : round(exact), -0x1p62f, 0x1p62f);
+    return (long)fmin(fmax(to_even ? rint(exact) : round(exact), -0x1p62f), 0x1p62f);
 }
