@@ -1,7 +1,10 @@
 """The tails of object detectors."""
 
-from typing import cast
+import heapq
+import math
+from typing import Self, cast
 
+import attrs
 import numpy as np
 
 from armnn import ops
@@ -45,6 +48,18 @@ def _decode(offsets: Array, anchors: Array) -> Array:
     return np.concatenate([centres - halves, centres + halves], 1)
 
 
+@attrs.frozen
+class _Candidate:
+    """A box in a heap. Equal scores leave it in the order in which they leave LiteRT's."""
+
+    score: float
+    index: int
+    compared: int  # How many of the kept boxes have had their effect on its score.
+
+    def __lt__(self, other: Self) -> bool:
+        return self.score > other.score
+
+
 @kernel(ops.SoftSuppression)
 def soft_suppression(
     node: Node, boxes: Array, scores: Array, most_overlap: Array, least_score: Array, sigma: Array
@@ -52,13 +67,23 @@ def soft_suppression(
     if sigma < 0:
         raise InvalidArgumentError(f"sigma cannot be negative, got {sigma}")
     room = cast(ops.SoftSuppression, node.op).count
-    scores, left = scores.copy(), np.flatnonzero(scores > least_score)
+    queue: list[_Candidate] = []
+    for index in np.flatnonzero(scores > least_score):
+        heapq.heappush(queue, _Candidate(scores[index], index, 0))
     kept: list[int] = []
-    while left.size and len(kept) < room:
-        kept.append(left[scores[left].argmax()])
-        left = left[left != kept[-1]]
-        shared = np.nan_to_num(overlaps(boxes[kept[-1]], boxes[left]))
-        if sigma > 0:
-            scores[left] *= np.exp(-0.5 / sigma * shared * shared)
-        left = left[(shared < most_overlap) & (scores[left] > least_score)]
-    return padded(np.array(kept, np.int32), room), padded(scores[kept], room), len(kept)
+    kept_scores = np.zeros(room, np.float32)
+    most = min(room, len(queue))
+    while queue and len(kept) < most:
+        best = heapq.heappop(queue)
+        shared = np.nan_to_num(overlaps(boxes[best.index], boxes[kept[best.compared :]]))
+        if (shared >= most_overlap).any():
+            continue
+        decays = np.exp(-0.5 / sigma * shared * shared) if sigma > 0 else []
+        score = math.prod(decays[::-1], start=best.score)
+        # A box that is kept returns to the queue too, where it shapes the order of ties.
+        if score > least_score:
+            heapq.heappush(queue, _Candidate(score, best.index, len(kept)))
+        if score == best.score:
+            kept_scores[len(kept)] = score
+            kept.append(best.index)
+    return padded(np.array(kept, np.int32), room), kept_scores, len(kept)
