@@ -97,7 +97,8 @@ def tensor_scatter(
     if choose("mode", mode, {"linear": False, "circular": True}):
         places = net.binary(ops.BinaryKind.FLOOR_MOD, places, cache.shape[axis])
     places = net.broadcast(places, outline)
-    return scatter_nd(net, cache, _coordinates(net, places, places, axis), update)
+    coordinates = _coordinates(net, places, places, axis)
+    return net.apply(ops.ScatterNd(wraps=False), cache, coordinates, update)
 
 
 @translates("OneHot")
@@ -123,8 +124,9 @@ def reverse_sequence(
     outline = x.shape[:2]
     times, lengths = net.positions(outline, time_axis), net.along(lengths, batch_axis, 2)
     mirrored = net.subtract(net.subtract(lengths, 1), times)
-    sources = net.broadcast(net.where(net.less(times, lengths), mirrored, times), outline)
-    return gather_nd(net, x, _coordinates(net, sources, sources, time_axis))
+    stays = net.both(net.less(mirrored, 0), net.less(-1, lengths))
+    sources = net.broadcast(net.where(stays, times, mirrored), outline)
+    return net.apply(ops.GatherNd(wraps=False), x, _coordinates(net, sources, sources, time_axis))
 
 
 @translates("ai.onnx.ml::ArrayFeatureExtractor")

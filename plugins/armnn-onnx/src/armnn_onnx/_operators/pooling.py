@@ -12,7 +12,7 @@ from armnn.graph import Tensor, refuse_if
 from armnn.network import integers
 from armnn.ops import PoolKind, ReduceKind, Window
 from armnn_onnx._operators.context import Context
-from armnn_onnx._operators.indexing import gather_elements, scatter_nd
+from armnn_onnx._operators.indexing import gather_elements
 from armnn_onnx._operators.registry import translates
 from armnn_onnx._operators.windows import (
     from_image,
@@ -147,4 +147,5 @@ def max_unpool(
     sizes = [(size - 1) * stride + taps - sum(crop) for size, stride, taps, crop in axes]
     shape = integers(output_shape) or [*x.shape[:2], *sizes]
     canvas = net.full((math.prod(shape),), 0, x.dtype)
-    return net.reshape(scatter_nd(net, canvas, net.unsqueeze(indices, -1), x), shape)
+    scatter = ops.ScatterNd(wraps=False)
+    return net.reshape(net.apply(scatter, canvas, net.unsqueeze(indices, -1), x), shape)
