@@ -44,9 +44,7 @@ _UNARY = {
     UnaryKind.LEAKY_RELU: "{0} < 0.0f ? {0} * {1} : {0}",
     UnaryKind.ELU: "{0} < 0.0f ? {1} * expm1({0}) : {0}",
     UnaryKind.GELU: "{0} * fabs(step(0.0f, {0}) - NORMAL_TAIL(fabs({0})))",
-    UnaryKind.GELU_TANH: (
-        "0.5f * {0} * (1.0f + tanh(0.7978845608f * {0} * (1.0f + 0.044715f * {0} * {0})))"
-    ),
+    UnaryKind.GELU_TANH: "{0} * SIGMOID(1.5957691216f * {0} * (1.0f + 0.044715f * {0} * {0}))",
 }
 
 _BINARY = {
