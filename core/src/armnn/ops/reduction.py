@@ -47,7 +47,7 @@ class _AlongAxis(Operator):
 
 @attrs.frozen
 class ArgReduce(_AlongAxis):
-    """The int64 index of the first largest, or smallest, value."""
+    """The int64 index of the first largest, or smallest, value. NaN is passed over."""
 
     largest: bool = True
     keep_dims: bool = False
@@ -63,7 +63,10 @@ class ArgReduce(_AlongAxis):
 
 @attrs.frozen
 class TopK(_AlongAxis):
-    """The `count` largest, or smallest, values in order, and their int64 indices."""
+    """The `count` largest, or smallest, values in order, and their int64 indices.
+
+    Equal values keep their order, and NaN counts as the largest.
+    """
 
     count: int = 1
     largest: bool = True

@@ -22,7 +22,7 @@ from armnn_cpuacc.jit.vector import (
 )
 from armnn_cpuacc.kernels import functions
 from armnn_cpuacc.kernels.formula import FLOAT
-from armnn_cpuacc.kernels.reduction import RowFold, fold_row
+from armnn_cpuacc.kernels.reduction import MOST_TERMS, RowFold, fold_row
 from armnn_cpuacc.kernels.view import Rows
 from armnn_cpuacc.native.program import Address
 
@@ -54,12 +54,14 @@ def softmax_rows(v: SoftmaxVariant, p: RowParameters, begin: int, end: int) -> N
         if whole < p.length:
             peaks = _store_logits(v, p, source, target, peaks, whole, p.length - whole)
         peak = _highest(peaks)
-        sums = _zeros(v)
+        sums, total = _zeros(v), 0.0
         for column in range(0, whole, v.lanes):
             sums = _exponentiate(v, target, peak, sums, column, None)
+            if (column + v.lanes) % (MOST_TERMS * v.lanes) == 0:
+                sums, total = _zeros(v), _added_up(total, sums)
         if whole < p.length:
             sums = _exponentiate(v, target, peak, sums, whole, p.length - whole)
-        correction = _softmax_correction(v, sums)
+        correction = _softmax_correction(v, _added_up(total, sums))
         for column in range(0, whole, v.lanes):
             _correct(v, target, correction, column, None)
         if whole < p.length:
@@ -112,8 +114,14 @@ def _exponentiate(
 
 
 @staged
-def _softmax_correction(v: SoftmaxVariant, sums: Value) -> Value:
-    total = across_lanes(Value.__add__, sums)
+def _added_up(total: Word, sums: Value) -> Word:
+    """Add the lanes to a total in float64."""
+    return across_lanes(Value.__add__, sums).astype(np.float64) + total
+
+
+@staged
+def _softmax_correction(v: SoftmaxVariant, total: Value) -> Value:
+    total = total.astype(np.float32)
     return functions.log(total) if v.log else 1.0 / total
 
 
@@ -142,13 +150,15 @@ def _per_element(p: RowParameters, total: Word) -> Word:
 
 
 @subroutine
-def _sum_squares(v: RowFold, source: int, length: int, mean: Value) -> Value:
-    whole, squares = length - length % v.lanes, _zeros(v)
+def _sum_squares(v: RowFold, source: int, length: int, mean: Value) -> Word:
+    whole, squares, total = length - length % v.lanes, _zeros(v), 0.0
     for column in range(0, whole, v.lanes):
         squares = _add_squares(v, source, mean, squares, column, None)
+        if (column + v.lanes) % (MOST_TERMS * v.lanes) == 0:
+            squares, total = _zeros(v), _added_up(total, squares)
     if whole < length:
         squares = _add_squares(v, source, mean, squares, whole, length - whole)
-    return squares
+    return _added_up(total, squares)
 
 
 @staged
@@ -161,7 +171,7 @@ def _add_squares(
 
 @staged
 def _inverse_deviation(p: RowParameters, squares: Value) -> Value:
-    variance = _per_element(p, across_lanes(Value.__add__, squares))
+    variance = _per_element(p, squares.astype(np.float32))
     return 1.0 / lanewise("sqrt", variance + p.coefficient)
 
 

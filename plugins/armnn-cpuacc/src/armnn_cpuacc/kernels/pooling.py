@@ -96,7 +96,8 @@ def pool(
     """
     batch, height, width, channels = result.shape
     source_height, source_width = source.shape[1:3]
-    variant = PoolVariant(Band.over(channels, kind, epilogue, most_vectors=6), counts_padding)
+    taps = math.prod(window.size)
+    variant = PoolVariant(Band.over(channels, taps, kind, epilogue, most_vectors=6), counts_padding)
     parameters = PoolParameters(
         channels,
         source.address,
@@ -106,12 +107,12 @@ def pool(
         taps_inside(window, 1, source_width, width, source.strides[2]),
         window.dilations[0],
         window.dilations[1] * source.strides[2],
-        math.prod(window.size),
+        taps,
         result.address,
         *result.image_strides,
         height,
         width,
         epilogue.table(),
     )
-    cycles = result.size * (parameters.taps + 4) / 12
+    cycles = result.size * (taps + 4) / 12
     return pool_rows(variant, parameters, units=batch * height, cycles=cycles)

@@ -19,6 +19,8 @@ from armnn_cpuacc.kernels.functions import larger, smaller
 from armnn_cpuacc.kernels.window import channel_lanes
 from armnn_cpuacc.native.program import Address
 
+MOST_TERMS = 512  # That one lane adds up in float32. Longer sums drift, so they go on in float64.
+
 
 class Fold(NamedTuple):
     identity: float
@@ -42,13 +44,17 @@ class Band:
     vectors: int
     lanes: int
     epilogue: EpilogueForm
+    dtype: str  # Of the totals.
 
     @classmethod
-    def over(cls, columns: int, kind: str, epilogue: Epilogue, most_vectors: int) -> Band:
+    def over(
+        cls, columns: int, terms: int, kind: str, epilogue: Epilogue, most_vectors: int
+    ) -> Band:
         lanes = channel_lanes(columns)
         needed = -(-columns // lanes)
         vectors = -(-needed // -(-needed // most_vectors))
-        return cls(kind, vectors, lanes, epilogue.form)
+        drifts = kind == "sum" and terms > MOST_TERMS
+        return cls(kind, vectors, lanes, epilogue.form, "float64" if drifts else "float32")
 
     @property
     def columns(self) -> int:
@@ -62,7 +68,7 @@ class Band:
 
 @staged
 def start_band(band: Band) -> list[Value]:
-    return [constant(FOLDS[band.kind].identity, np.float32, band.lanes)] * band.vectors
+    return [constant(FOLDS[band.kind].identity, band.dtype, band.lanes)] * band.vectors
 
 
 @staged
@@ -70,7 +76,7 @@ def accumulate(
     band: Band, totals: list[Value], source: Word, column: Word, columns: Word
 ) -> list[Value]:
     return [
-        FOLDS[band.kind].combine(total, load(source + FLOAT * start, band.lanes))
+        FOLDS[band.kind].combine(total, load(source + FLOAT * start, band.lanes).astype(band.dtype))
         for total, start in zip(totals, band.starts(column, columns), strict=True)
     ]
 
@@ -88,7 +94,7 @@ def finish_band(
 ) -> None:
     for total, start in zip(totals, band.starts(column, columns), strict=True):
         finish = Finisher(band.epilogue, operands, start, band.lanes)
-        value = total * scale if band.kind == "sum" else total
+        value = total.astype(np.float32) * scale if band.kind == "sum" else total
         store(target + FLOAT * start, finish(value, row))
 
 
@@ -134,13 +140,21 @@ def reduce_rows(v: RowFold, p: ReduceParameters, begin: int, end: int) -> None:
 
 @subroutine
 def fold_row(v: RowFold, source: int, length: int) -> float:
-    total, column = _start_row(v), 0
-    while column + v.lanes <= length:
-        total = _fold_vector(v, total, source + FLOAT * column, None)
-        column += v.lanes
-    if column < length:
-        total = _fold_vector(v, total, source + FLOAT * column, length - column)
-    return _fold_lanes(v, total)  # type: ignore[return-value]
+    total, column = _start_total(v), 0
+    while column < length:
+        part, stop = _start_row(v), min(column + MOST_TERMS * v.lanes, length)
+        while column + v.lanes <= stop:
+            part = _fold_vector(v, part, source + FLOAT * column, None)
+            column += v.lanes
+        if column < stop:
+            part = _fold_vector(v, part, source + FLOAT * column, stop - column)
+        total, column = _fold_lanes(v, total, part), stop
+    return np.float32(total)  # type: ignore[return-value]
+
+
+@staged
+def _start_total(v: RowFold) -> Word:
+    return constant(FOLDS[v.kind].identity, np.float64)
 
 
 @staged
@@ -155,8 +169,9 @@ def _fold_vector(v: RowFold, total: Value, source: Word, count: Word) -> Value:
 
 
 @staged
-def _fold_lanes(v: RowFold, total: Value) -> Value:
-    return across_lanes(FOLDS[v.kind].combine, total)
+def _fold_lanes(v: RowFold, total: Word, part: Value) -> Word:
+    combine = FOLDS[v.kind].combine
+    return combine(total, across_lanes(combine, part).astype(np.float64))
 
 
 def reduce(
@@ -167,5 +182,5 @@ def reduce(
     cycles = outer * length * inner / 8
     if inner == 1:
         return reduce_rows(RowFold.over(length, kind), parameters, units=outer, cycles=cycles)
-    band = Band.over(inner, kind, Epilogue(), most_vectors=8)
+    band = Band.over(inner, length, kind, Epilogue(), most_vectors=8)
     return reduce_columns(band, parameters, units=outer * -(-inner // band.columns), cycles=cycles)

@@ -1,7 +1,8 @@
-"""Finding the first largest or smallest value along an axis. A NaN beats any number."""
+"""Finding the first largest or smallest value along an axis. A NaN is passed over."""
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import attrs
@@ -10,8 +11,7 @@ import numpy as np
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
-from armnn_cpuacc.jit.vector import across_lanes, load, minimum, store, where
-from armnn_cpuacc.kernels.functions import larger, smaller
+from armnn_cpuacc.jit.vector import across_lanes, load, maximum, minimum, store, where
 from armnn_cpuacc.native.program import Address
 
 _NOWHERE = 2**31 - 1
@@ -69,7 +69,11 @@ def search_columns(v: SearchVariant, p: SearchParameters, begin: int, end: int) 
 
 @staged
 def _read(v: SearchVariant, source: Word, index: Word) -> Value:
-    return load(source + index * v.itemsize, v.lanes, v.dtype)
+    values = load(source + index * v.itemsize, v.lanes, v.dtype)
+    if values.dtype.kind != "f":
+        return values
+    worst = -math.inf if v.largest else math.inf
+    return where(values > worst if v.largest else values < worst, values, worst)
 
 
 @staged
@@ -79,26 +83,25 @@ def _zeros(v: SearchVariant) -> Value:
 
 @staged
 def _better(v: SearchVariant, first: Value, second: Value) -> Value:
-    return (larger if v.largest else smaller)(first, second)
+    return (maximum if v.largest else minimum)(first, second)
 
 
 @staged
 def _best_lane(v: SearchVariant, values: Value) -> Value:
-    return across_lanes(larger if v.largest else smaller, values)
+    return across_lanes(maximum if v.largest else minimum, values)
 
 
 @staged
 def _first_match(v: SearchVariant, values: Value, best: Value) -> Word:
     lanes = constant(range(v.lanes), np.int32, v.lanes)
-    matches = values.equals(best) | values.differs(values)
-    return across_lanes(minimum, where(matches, lanes, _NOWHERE)).astype(np.int64)
+    return across_lanes(minimum, where(values.equals(best), lanes, _NOWHERE)).astype(np.int64)
 
 
 @staged
 def _keep_better(
     v: SearchVariant, bests: Value, places: Value, values: Value, row: Word
 ) -> list[Value]:
-    holds = (bests >= values if v.largest else bests <= values) | bests.differs(bests)
+    holds = bests >= values if v.largest else bests <= values
     return [where(holds, bests, values), where(holds, places, row)]
 
 

@@ -104,7 +104,8 @@ def unary(node: Node, x: Array) -> Array:
     return unary_function(cast(ops.Unary, node.op), x)
 
 
-def _divide(a: Array, b: Array) -> Any:
+def divide(a: Array, b: Array) -> Any:
+    """Integers are truncated."""
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
@@ -120,7 +121,7 @@ _BINARY: dict[BinaryKind, Callable[[Array, Array], Any]] = {
     BinaryKind.ADD: np.add,
     BinaryKind.SUB: np.subtract,
     BinaryKind.MUL: np.multiply,
-    BinaryKind.DIV: _divide,
+    BinaryKind.DIV: divide,
     BinaryKind.FLOOR_DIV: lambda a, b: np.floor(a / b) if a.dtype.kind == "f" else a // b,
     BinaryKind.FLOOR_MOD: np.mod,
     BinaryKind.TRUNCATED_MOD: np.fmod,

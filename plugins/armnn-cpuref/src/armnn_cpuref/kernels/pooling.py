@@ -8,7 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Array, Node
 from armnn_cpuref.kernels.elementwise import clamped
-from armnn_cpuref.kernels.reduction import extremes
+from armnn_cpuref.kernels.reduction import extremes, sum_type
 from armnn_cpuref.kernels.windows import taps
 from armnn_cpuref.registry import kernel
 
@@ -30,6 +30,7 @@ def window_maxima(node: Node, x: Array) -> Array:
 def window_sums(node: Node, x: Array) -> tuple[Array, Array | int]:
     """Each window's sum, and how many elements count in its average."""
     op = cast("ops.Pool2d | ops.Pool3d", node.op)
+    x = x.astype(sum_type(x) or x.dtype, copy=False)
     sums = _combine(node, x, np.add, 0)
     if op.counts_padding:
         return sums, math.prod(op.window)
@@ -42,4 +43,4 @@ def pool(node: Node, x: Array) -> Array:
     if op.kind is ops.PoolKind.MAX:
         return clamped(window_maxima(node, x), op.clamp)
     sums, counts = window_sums(node, x)
-    return clamped(sums / np.maximum(counts, 1, dtype=x.dtype), op.clamp)
+    return clamped(sums / np.maximum(counts, 1), op.clamp)

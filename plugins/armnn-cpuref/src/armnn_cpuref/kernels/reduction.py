@@ -8,6 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Array, Node
 from armnn.ops import ReduceKind
+from armnn_cpuref.kernels.elementwise import divide
 from armnn_cpuref.registry import if_quantized, if_rescaled, kernel, never
 
 
@@ -16,6 +17,11 @@ def extremes(x: Array) -> tuple[float, float]:
     if x.dtype.kind in "iu":
         return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
     return (False, True) if x.dtype.kind == "b" else (-math.inf, math.inf)
+
+
+def sum_type(x: Array) -> type[np.float64] | None:
+    """Along any axis but the last NumPy adds one by one, which drifts in float32."""
+    return np.float64 if x.dtype.kind == "f" else None
 
 
 def _if_computing_on_quantized(node: Node) -> str | None:
@@ -34,24 +40,30 @@ def reduce(node: Node, x: Array) -> Array:
             return np.asarray(x.min(op.axes, initial=greatest))
         case ReduceKind.PROD:
             return np.asarray(x.prod(op.axes))
-    # Along any axis but the last NumPy adds one by one, which drifts in float32.
-    total = x.sum(op.axes, np.float64 if x.dtype.kind == "f" else None)
+    total = x.sum(op.axes, sum_type(x))
     count = math.prod(x.shape[axis] for axis in op.axes)
-    return np.asarray(total if op.kind is ReduceKind.SUM else total / count)
+    if op.kind is ReduceKind.SUM:
+        return np.asarray(total)
+    return np.asarray(divide(total, np.array(count, total.dtype)))
 
 
 @kernel(ops.ArgReduce, declines=never)
 def arg_reduce(node: Node, x: Array) -> Array:
     op = cast(ops.ArgReduce, node.op)
+    if x.dtype.kind == "f":
+        x = np.fmax(x, -math.inf) if op.largest else np.fmin(x, math.inf)
     return np.asarray(x.argmax(op.axis) if op.largest else x.argmin(op.axis))
 
 
 @kernel(ops.TopK, declines=never)
 def top_k(node: Node, x: Array) -> tuple[Array, Array]:
-    """Equal values keep their order."""
     op = cast(ops.TopK, node.op)
-    keys = x if not op.largest else -x if x.dtype.kind == "f" else ~x
-    indices = np.argsort(keys, op.axis, kind="stable").take(np.arange(op.count), op.axis)
+    if op.largest:  # Flipped before and after, so that equal values stay in order.
+        from_end = np.argsort(np.flip(x, op.axis), op.axis, kind="stable")
+        order = x.shape[op.axis] - 1 - np.flip(from_end, op.axis)
+    else:
+        order = np.argsort(x, op.axis, kind="stable")
+    indices = order.take(np.arange(op.count), op.axis)
     return np.take_along_axis(x, indices, op.axis), indices
 
 
@@ -59,7 +71,7 @@ def top_k(node: Node, x: Array) -> tuple[Array, Array]:
 def cumulative_sum(node: Node, x: Array) -> Array:
     op = cast(ops.CumSum, node.op)
     order = slice(None, None, -1 if op.reverse else 1)
-    sums = np.cumsum(np.moveaxis(x, op.axis, 0)[order], 0)
+    sums = np.cumsum(np.moveaxis(x, op.axis, 0)[order], 0, sum_type(x))
     if op.exclusive:
         sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
     return np.moveaxis(sums[order], 0, op.axis)
@@ -70,10 +82,10 @@ def softmax_function(op: ops.Softmax, x: Array) -> Array:
     logits = logits - logits.max(op.axis, keepdims=True, initial=-math.inf)
     powers = np.exp(logits)
     if not op.log:
-        return np.asarray(powers / powers.sum(op.axis, keepdims=True))
+        return np.asarray(powers / powers.sum(op.axis, np.float64, keepdims=True).astype(x.dtype))
     # Summed without the peak's own 1, which would swallow the small terms.
     peaks = logits == 0
-    excess = np.where(peaks, 0, powers).sum(op.axis, keepdims=True)
+    excess = np.where(peaks, 0, powers).sum(op.axis, np.float64, keepdims=True)
     excess += peaks.sum(op.axis, keepdims=True) - 1
     return np.asarray(logits - np.log1p(excess))
 

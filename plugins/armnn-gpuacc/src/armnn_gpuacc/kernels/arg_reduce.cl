@@ -1,4 +1,4 @@
-// The index of each line's first value that no other BEATS. As in NumPy, NaN beats any number.
+// The index of each line's first value that no other BEATS. NaN counts as the WORST.
 
 typedef struct {
     TYPE(x) value;
@@ -6,9 +6,7 @@ typedef struct {
 } Candidate;
 
 INLINE Candidate better(Candidate a, Candidate b) {
-    const bool a_is_nan = a.value != a.value, b_is_nan = b.value != b.value;
-    const bool tie = a.value == b.value || (a_is_nan && b_is_nan);
-    const bool wins = tie ? a.index < b.index : a_is_nan || a.value BEATS b.value;
+    const bool wins = a.value == b.value ? a.index < b.index : a.value BEATS b.value;
     return b.index < 0 || (a.index >= 0 && wins) ? a : b;
 }
 
@@ -17,7 +15,10 @@ kernel void arg_reduce(TENSORS, const Sizes s) {
     SEEK_TENSORS;
     const Line line = own_line(s);
     Candidate best = {0, -1};
-    FOR_SHARE(line, k, at) best = better(best, (Candidate){GET(x, at), k});
+    FOR_SHARE(line, k, at) {
+        const TYPE(x) value = GET(x, at);
+        best = better(best, (Candidate){value == value ? value : WORST, k});
+    }
     COMBINE(line, shared, best, better);
     if (line.exists && line.split == 0) PUT(out, line.number, best.index);
 }

@@ -7,6 +7,14 @@
 #define GET_VECTOR(tensor, index) JOIN(get_vector_, tensor)(index)
 #define PUT_VECTOR(tensor, index, value) JOIN(put_vector_, tensor)(index, value)
 
+// Add to a long float sum without drift (Kahan). `excess` is what rounding has added so far.
+#define ADD_UP(type, total, excess, value)                                     \
+    {                                                                          \
+        const type term = (value) - excess, before = total;                    \
+        total += term;                                                         \
+        excess = isfinite(total) ? (total - before) - term : (type)0;          \
+    }
+
 // Tell the host of bad data. The first report stands.
 INLINE void report(global long *fault, long value) {
     if (atomic_cmpxchg((volatile global int *)fault, 0, 1) == 0) fault[1] = value;

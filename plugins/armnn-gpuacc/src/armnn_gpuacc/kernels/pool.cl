@@ -2,16 +2,24 @@
 
 typedef VECTOR(Total) Totals;
 
+#if !AVERAGE
+#define TAKE(value) total = value > total || value != value ? value : total;
+#elif defined(FLOATING)
+#define TAKE(value) ADD_UP(Totals, total, excess, value)
+#else
+#define TAKE(value) total += value;
+#endif
+
 kernel void pool(TENSORS, const Sizes s) {
     SEEK_TENSORS;
     const int item = get_global_id(0);
     if (item >= s.items) return;
     const Place place = place_of(item, s);
-    Totals total = NEUTRAL;
+    Totals total = NEUTRAL, excess = 0;
     int count = 0;
     FOR_TAPS(place, tap, pixel, {
         const Totals value = CONVERT(Total, GET_VECTOR(x, pixel * s.channels + place.channel));
-        total = AVERAGE ? total + value : value > total || value != value ? value : total;
+        TAKE(value)
         count++;
     })
     count = AVERAGE ? max(s.counts_padding ? s.window[0] * s.window[1] * s.window[2] : count, 1) : 1;

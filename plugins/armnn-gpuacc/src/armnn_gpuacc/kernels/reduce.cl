@@ -5,10 +5,14 @@ kernel void reduce(TENSORS, const Sizes s) {
     local VECTOR(Total) shared[ITEMS];
     SEEK_TENSORS;
     const Line line = own_line(s);
-    VECTOR(Total) total = NEUTRAL;
+    VECTOR(Total) total = NEUTRAL, excess = 0;
     _Pragma("unroll 8") FOR_SHARE(line, k, at) {
         const VECTOR(Total) value = GET_VECTOR(x, at * WIDTH);
+#if DRIFTS
+        ADD_UP(VECTOR(Total), total, excess, value)
+#else
         total = MERGE(total, value);
+#endif
     }
     COMBINE(line, shared, total, MERGE);
     if (line.exists && line.split == 0) PUT_VECTOR(out, line.number * WIDTH, RESULT);

@@ -44,6 +44,7 @@ def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
         real_mean = "QUOTIENT(WIDTH, total, (VECTOR(float))s.length)"
         result = real_mean if x.dtype.kind == "f" else "(long)total / s.length"
     defines = {"Total": total, "MERGE": merge, "NEUTRAL": neutral, "RESULT": result}
+    defines["DRIFTS"] = str(int(merge == "SUM" and x.dtype.kind == "f"))
     width = 4 if x.dtype.kind == "f" else 1
     kernel = Kernel("reduce", {"x": x}, {"out": node.output}, {}, defines, width=width)
     return over_axes(kernel, op.axes, target)
@@ -51,7 +52,8 @@ def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
 
 @lowers(ops.ArgReduce, quantized=True)
 def arg_reduce(op: ops.ArgReduce, node: Node, target: Target) -> Iterator[Launch]:
-    defines = {"BEATS": ">" if op.largest else "<"}
+    least, greatest = extremes(node.inputs[0])
+    defines = {"BEATS": ">" if op.largest else "<", "WORST": least if op.largest else greatest}
     kernel = Kernel("arg_reduce", {"x": node.inputs[0]}, {"out": node.output}, {}, defines)
     return over_axes(kernel, (op.axis,), target)
 
@@ -85,6 +87,6 @@ def cumulative_sum(op: ops.CumSum, node: Node, target: Target) -> Iterator[Launc
         "exclusive": int(op.exclusive),
         "reverse": int(op.reverse),
     }
-    defines = {"Total": _sum_type(x)}
+    defines = {"Total": _sum_type(x), "DRIFTS": str(int(x.dtype.kind == "f"))}
     kernel = Kernel("cumulative_sum", {"x": x}, {"out": node.output}, sizes, defines)
     yield kernel.over(outer * inner, target)

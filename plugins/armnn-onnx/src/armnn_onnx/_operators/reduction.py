@@ -31,14 +31,23 @@ def _reduces(name: str, *, real: bool = False) -> Callable[[_Reduction], _Reduct
             noop_with_empty_axes: int = 0,
         ) -> Tensor:
             chosen = _chosen_axes(x, axes, noop_with_empty_axes)
-            wide = net.cast(x, np.float64) if real and x.dtype.kind != "f" else x
-            result = net.cast(reduction(net, wide, chosen), x.dtype)
+            wide = net.cast(x, np.float64) if real and x.dtype.kind != "f" else _widened(net, x)
+            result = _narrowed(net, reduction(net, wide, chosen), x)
             shape = [size for axis, size in enumerate(x.shape) if axis not in chosen]
             return result if keepdims else net.reshape(result, shape)
 
         return reduction
 
     return register
+
+
+def _widened(net: Context, x: Tensor) -> Tensor:
+    """ONNX Runtime saturates an integer total, so it is taken where it has room."""
+    return net.cast(x, np.int64) if x.dtype == np.int32 else x
+
+
+def _narrowed(net: Context, total: Tensor, like: Tensor) -> Tensor:
+    return total if total.dtype == like.dtype else net.saturate(total, like.dtype)
 
 
 def _chosen_axes(x: Tensor, axes: Integers | None, none_by_default: int) -> list[int]:
@@ -60,7 +69,9 @@ def reduce(
     keepdims: int = 1,
     noop_with_empty_axes: int = 0,
 ) -> Tensor:
-    return net.reduce(kind, x, _chosen_axes(x, axes, noop_with_empty_axes), bool(keepdims))
+    chosen = _chosen_axes(x, axes, noop_with_empty_axes)
+    wide = _widened(net, x) if kind in (ReduceKind.SUM, ReduceKind.PROD) else x
+    return _narrowed(net, net.reduce(kind, wide, chosen, bool(keepdims)), x)
 
 
 @_reduces("ReduceL1")
@@ -102,10 +113,14 @@ def arg_reduce(
     select_last_index: int = 0,
 ) -> Tensor:
     op = ops.ArgReduce(axis, largest, bool(keepdims))
-    if not select_last_index:
-        return net.apply(op, x)
-    from_end = net.apply(op, net.flip(x, axis))
-    return net.subtract(x.shape[axis] - 1, from_end)
+    index = net.apply(op, net.flip(x, axis, bool(select_last_index)))
+    if select_last_index:
+        index = net.subtract(x.shape[axis] - 1, index)
+    if x.dtype.kind != "f":
+        return index
+    # ONNX Runtime starts from the first element, and nothing beats a NaN there.
+    first = net.reshape(net.take(x, axis, 0, 1), index.shape)
+    return net.where(net.equal(first, first), index, 0)
 
 
 @translates("TopK")

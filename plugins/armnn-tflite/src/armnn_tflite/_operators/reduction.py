@@ -35,7 +35,13 @@ def arg_reduce(step: Step, x: Tensor, axis: Tensor) -> Tensor:
 
 @lowers("TOPK_V2")
 def top_k(step: Step, x: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
-    values, indices = step.apply_many(ops.TopK(count=integer(count)), x)
+    op = ops.TopK(count=integer(count))
+    if x.dtype.kind == "f":  # LiteRT puts NaN last, as the smallest of the negatives do.
+        op = ops.TopK(count=op.count, largest=False)
+        negatives, indices = step.apply_many(op, step.unary(ops.UnaryKind.NEG, x))
+        values = step.unary(ops.UnaryKind.NEG, negatives)
+    else:
+        values, indices = step.apply_many(op, x)
     return values, step.cast(indices, step.outputs[1].dtype)
 
 
