@@ -20,6 +20,7 @@ class OnnxGraph:
         self.rng = np.random.default_rng(seed)
         self.opset = opset
         self.nodes, self.initializers, self.inputs, self.feeds = [], [], [], {}
+        self.unbounded = []  # The inputs that may hold any value: not indices, sizes or divisors.
         self.names = (f"t{number}" for number in itertools.count())
 
     def subgraph(self):
@@ -47,7 +48,11 @@ class OnnxGraph:
         return np.asarray(self.rng.integers(low, high + 1, shape)).astype(dtype)
 
     def input(self, shape, dtype=np.float32, low=None, high=None):
-        return self.feed(self.random(shape, dtype, low, high))
+        name = self.feed(self.random(shape, dtype, low, high))
+        whole = np.dtype(dtype).kind in "iu" and (low, high) == _limits(dtype)
+        if low is None or whole or np.dtype(dtype).kind == "f":
+            self.unbounded.append(name)
+        return name
 
     def feed(self, array, declared=None, name=None):
         """An input with this value, declared with its shape unless another is given."""
@@ -87,6 +92,10 @@ class OnnxGraph:
             functions=functions,
             ir_version=10,
         )
+
+
+def _limits(dtype):
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
 
 
 def _source(model):

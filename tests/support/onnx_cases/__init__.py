@@ -22,9 +22,14 @@ FAMILIES = {
 }
 
 
-def generate(family, seed):
-    """The model, its inputs, and by how many steps an integer output may differ."""
+def build(family, seed):
+    """The model, and the graph that it was made from."""
     graph = OnnxGraph([zlib.crc32(family.encode()), seed])
     outputs = FAMILIES[family](graph)
-    model = graph.model(*([outputs] if isinstance(outputs, str) else outputs))
+    return graph.model(*([outputs] if isinstance(outputs, str) else outputs)), graph
+
+
+def generate(family, seed):
+    """The model, its inputs, and by how many steps an integer output may differ."""
+    model, graph = build(family, seed)
     return model, graph.feeds, int(FAMILIES[family].__module__ == quantized.__name__)

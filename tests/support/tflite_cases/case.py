@@ -38,6 +38,7 @@ class Case(Model):
         self.rng = np.random.default_rng([zlib.crc32(name.encode()), seed])
         self.is_hybrid = False  # Whether a last bit may tip a rounding of float activations.
         self.kernels = [REFERENCE, ORDINARY, XNNPACK]  # Which of LiteRT's may be the oracle.
+        self.unbounded = []  # The inputs that may hold any value: not indices, sizes or divisors.
         self._feeders = {}
         function, values = FAMILIES[name]
         outputs = function(self, *values)
@@ -91,6 +92,8 @@ class Case(Model):
         type = self.type(type) if isinstance(type, str) else type
         value = self.input(shape, type)
         self._feeders[f"t{value.index}"] = draw or (lambda: self.values(shape, type, low, high))
+        if type.name.startswith("float") or (low is None and draw is None):
+            self.unbounded.append(f"t{value.index}")
         return value
 
     def fixed(self, shape, type, low=None, high=None):
