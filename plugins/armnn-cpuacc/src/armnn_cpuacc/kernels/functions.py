@@ -192,5 +192,5 @@ def truncated_mod(a: Value, b: Value) -> Value:
 
 def floor_divide(a: Value, b: Value) -> Value:
     if a.dtype.kind == "f":
-        return lanewise("floor", a / b)
+        return lanewise("floor", a.astype(np.float64) / b.astype(np.float64)).astype(a.dtype)
     return divide(a, b) - (truncated_mod(a, b) < 0).astype(a.dtype)  # For a positive divisor.

@@ -109,6 +109,11 @@ def divide(a: Array, b: Array) -> Any:
     return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
 
 
+def _floor_divide(a: Array, b: Array) -> Any:
+    """In float32, a quotient just short of a whole number would round up to it."""
+    return np.floor(np.divide(a, b, dtype=np.float64)) if a.dtype.kind == "f" else a // b
+
+
 def _power(base: Array, exponent: Array) -> Any:
     if base.dtype.kind != "i":
         return np.power(base, exponent)
@@ -122,7 +127,7 @@ _BINARY: dict[BinaryKind, Callable[[Array, Array], Any]] = {
     BinaryKind.SUB: np.subtract,
     BinaryKind.MUL: np.multiply,
     BinaryKind.DIV: divide,
-    BinaryKind.FLOOR_DIV: lambda a, b: np.floor(a / b) if a.dtype.kind == "f" else a // b,
+    BinaryKind.FLOOR_DIV: _floor_divide,
     BinaryKind.FLOOR_MOD: np.mod,
     BinaryKind.TRUNCATED_MOD: np.fmod,
     BinaryKind.POW: _power,

@@ -65,6 +65,13 @@ INLINE float exact_quotient(float a, float b) {
     return fabs(fma(-other, b, a)) < fabs(error) ? other : close;
 #endif
 }
+
+// The floor of a / b, even if that is so little short of a whole number that it rounds up to it.
+INLINE float floored_quotient(float a, float b) {
+    const float whole = floor(exact_quotient(a, b));
+    const float rest = whole == 0 && isfinite(b) ? a : fma(-whole, b, a);
+    return isfinite(whole) && (b > 0 ? rest < 0 : rest > 0) ? whole - 1 : whole;
+}
 #define QUOTIENT(width, a, b) JOIN(quotient, width)(a, b)
 #define quotient1 exact_quotient
 INLINE float4 quotient4(float4 a, float4 b) {

@@ -20,7 +20,7 @@ _Arithmetic = ops.Unary | ops.Binary | ops.Clamp
 _ON_FLOATS: dict[UnaryKind | BinaryKind, str] = {
     UnaryKind.EXPM1: "expm1(a)",
     UnaryKind.LOG1P: "log1p(a)",
-    BinaryKind.FLOOR_DIV: "floor(exact_quotient(a, b))",
+    BinaryKind.FLOOR_DIV: "floored_quotient(a, b)",
     BinaryKind.FLOOR_MOD: "fmod(a, b) + (fmod(a, b) != 0 && (a < 0) != (b < 0) ? b : 0)",
     BinaryKind.TRUNCATED_MOD: "fmod(a, b)",
 }
