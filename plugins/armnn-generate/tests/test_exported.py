@@ -18,6 +18,7 @@ from support.onnx_builder import OnnxGraph, run_oracle
 
 TOKENS, HEADS, DEPTH = some_tokens(9), 2, 16
 WIDTH = HEADS * DEPTH
+MICROSOFT = {"domain": "com.microsoft"}
 
 
 def spelt_out(g, query, key, value, pasts, mask, positions):
@@ -37,6 +38,13 @@ def spelt_out(g, query, key, value, pasts, mask, positions):
 def unknown_spelling(g, *inputs):
     mixed, *presents = spelt_out(g, *inputs)
     return mixed, *map(g.Identity, presents)
+
+
+def group_query(g, query, key, value, pasts, mask, positions):
+    last = g.Cast(g.Sub(g.ReduceSum(mask, [1], keepdims=0), 1), to=onnx.TensorProto.INT32)
+    total = g.Cast(g.Gather(g.Shape(mask), 1), to=onnx.TensorProto.INT32)
+    heads = {"num_heads": HEADS, "kv_num_heads": HEADS, **MICROSOFT}
+    return g.GroupQueryAttention(query, key, value, *pasts, last, total, outputs=3, **heads)
 
 
 def write_decoder(path, attention, extra_input=None):
@@ -71,7 +79,7 @@ def folder(tmp_path):
     return write_model(tmp_path, configuration(model_type="custom", head_dim=DEPTH))
 
 
-@pytest.mark.parametrize("attention", [spelt_out, unknown_spelling])
+@pytest.mark.parametrize("attention", [spelt_out, unknown_spelling, group_query])
 def test_a_decoder_keeps_its_cache_and_makes_one_row_of_logits(attention, folder):
     expected = write_decoder(folder / "model.onnx", attention)
     with Generator(folder, ["CpuRef"]) as generator:
@@ -83,7 +91,7 @@ def test_a_decoder_keeps_its_cache_and_makes_one_row_of_logits(attention, folder
 
 
 def test_the_configuration_of_the_genai_builder(folder):
-    expected = write_decoder(folder / "decoder.onnx", spelt_out)
+    expected = write_decoder(folder / "decoder.onnx", group_query)
     (folder / "config.json").unlink()
     decoder = {"filename": "decoder.onnx", "head_size": DEPTH}
     model = {"context_length": 9, "vocab_size": VOCABULARY, "decoder": decoder}

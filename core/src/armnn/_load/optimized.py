@@ -45,7 +45,7 @@ class OptimizedNetwork:
         arguments = [*inputs.values(), *network.arguments[len(inputs) :]]
         self._is_static = all(tensor.is_static for tensor in inputs.values())
         source = network.source if self._is_static and not settings.input_shapes else ""
-        self._start = Entry.start(graph_of(network), arguments, source)
+        self._start = Entry.start(graph_of(network), arguments, source, len(network.variables))
         self._planner = Planner(
             Backends(preferences, registry, allocators, settings),
             settings.limits or network.limits,

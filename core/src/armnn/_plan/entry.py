@@ -81,13 +81,15 @@ class Entry:
     position: int
     arguments: tuple[Argument, ...]
     source: str = ""  # The file to blame if the shapes do not fit. If empty, the inputs are.
+    variables: int = 0  # How many of the graph's last inputs and outputs are state and its updates.
 
     @classmethod
-    def start(cls, graph: Graph, like: Sequence[Tensor] = (), source: str = "") -> Self:
+    def start(
+        cls, graph: Graph, like: Sequence[Tensor] = (), source: str = "", variables: int = 0
+    ) -> Self:
         """A network's start. `like` has its arguments with other shapes than it declares."""
-        return cls(
-            graph, 0, tuple(map(Argument.declared, graph.inputs, like or graph.inputs)), source
-        )
+        arguments = tuple(map(Argument.declared, graph.inputs, like or graph.inputs))
+        return cls(graph, 0, arguments, source, variables)
 
     def signature(self, values: Sequence[Any]) -> Hashable:
         """All that decides which plan serves these values, and its sizes."""

@@ -1,11 +1,13 @@
 """From a place in a network, and the values that reach it, to a plan."""
 
 import weakref
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import attrs
 
+from armnn import ops
 from armnn._plan.assumptions import Assumptions
 from armnn._plan.backends import Backends
 from armnn._plan.entry import Argument, Entry
@@ -72,6 +74,10 @@ class Planner:
         if tracer.refused or placer.refused:
             refused = [*tracer.refused.items(), *unimplemented(entry.graph, self.limits)]
             raise unsupported([*dict(refused).items(), *placer.refused])
+        placed = dict(zip(computed, graph.outputs, strict=True))
+        caches = {}
+        if stop.position == len(entry.graph.nodes):
+            caches = _caches(entry, tracer, graph, [placed.get(copy, copy) for copy in copies])
         guards.cause = "fusing"
         graph = rewrite_partitions(graph, self.backends)
         rewritten = dict(zip(computed, graph.outputs, strict=True))
@@ -79,7 +85,8 @@ class Planner:
 
         guards.cause = "laying memory out"
         graph, homes = insert_transfers(_with_plain_ports(graph), self.backends)
-        storage = Storage(graph, homes, self.backends)
+        updates = {results[index][1]: cache for index, cache in caches.items()}
+        storage = Storage(graph, homes, self.backends, updates)
         guards.stop_learning()
         return Plan(
             entry,
@@ -137,7 +144,7 @@ class Planner:
             position += 1
             needed = _read_from(graph, position)
             arguments = [argument for argument in arguments if argument.tensor in needed]
-        following = Entry(graph, position, tuple(arguments))
+        following = Entry(graph, position, tuple(arguments), variables=entry.variables)
         return self._entries.setdefault((id(graph), position, following.arguments), following)
 
 
@@ -160,6 +167,22 @@ def _live_tensors(entry: Entry, tracer: Tracer, stop: Stop) -> Sequence[Tensor]:
         return list(tracer.starts)
     needed = _read_from(entry.graph, stop.position)
     return [tensor for tensor in tracer.copies if tensor in needed]
+
+
+def _caches(
+    entry: Entry, tracer: Tracer, graph: Graph, results: Sequence[Tensor]
+) -> dict[int, Tensor]:
+    """The variables that a `CacheUpdate` alone changes, by the index of that among the results.
+
+    These alone may change in place, since a run that fails can be made again to the same effect.
+    """
+    makers, uses, caches = graph.producers(), Counter(results), {}
+    for index in range(-entry.variables, 0):
+        cache, node = tracer.starts.get(entry.graph.inputs[index]), makers.get(results[index])
+        is_update = node and isinstance(node.op, ops.CacheUpdate) and node.inputs[0] is cache
+        if cache and is_update and uses[results[index]] == 1 and not uses[cache]:
+            caches[index] = cache
+    return caches
 
 
 def _read_from(graph: Graph, position: int) -> set[Tensor]:

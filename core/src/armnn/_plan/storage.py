@@ -26,11 +26,18 @@ class Storage:
     """`aliases` has each parent before its parts. `nodes` are those that still have to run.
 
     `lifetimes` has the first and last step of each intermediate tensor that is not an alias.
+    `caches` has the outputs that may overwrite an input, which are the only ports to be aliases.
     """
 
-    def __init__(self, graph: Graph, homes: Mapping[Tensor, str], backends: Backends) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        homes: Mapping[Tensor, str],
+        backends: Backends,
+        caches: Mapping[Tensor, Tensor],
+    ) -> None:
         self.aliases: dict[Tensor, Alias] = {}
-        self._homes, self._backends = homes, backends
+        self._homes, self._backends, self._caches = homes, backends, caches
         self._ports = {*graph.inputs, *graph.outputs}
         self._parents: set[Tensor] = set()
         self._users: defaultdict[Tensor, list[Node]] = defaultdict(list)
@@ -51,6 +58,11 @@ class Storage:
 
     def root(self, tensor: Tensor) -> Tensor:
         return self.aliases[tensor].root if tensor in self.aliases else tensor
+
+    @property
+    def residents(self) -> dict[Tensor, Tensor]:
+        """The inputs that are updated in place, each with the output that it becomes."""
+        return {cache: output for output, cache in self._caches.items() if output in self.aliases}
 
     def _lifetimes(self) -> dict[Tensor, tuple[int, int]]:
         lifetimes: dict[Tensor, tuple[int, int]] = {}
@@ -88,7 +100,8 @@ class Storage:
 
     def _work_in_place(self, node: Node, step: int) -> None:
         output = node.outputs[0]
-        if isinstance(node.op, Transfer) or not self._is_free(output):
+        cache = self._caches.get(output)
+        if isinstance(node.op, Transfer) or not (cache or self._is_free(output)):
             return
         with blaming(node.backend, node):
             candidates = self._backends.ready[node.backend].in_place_inputs(node)
@@ -96,7 +109,7 @@ class Storage:
             root = self.root(tensor)
             if (
                 not root.is_constant
-                and root not in self._ports
+                and (root is cache if cache else root not in self._ports)
                 and is_known_to_be(root.nbytes, output.nbytes)
                 and is_known_to_be(tensor.nbytes, output.nbytes)
                 and self._last_use[root] == step

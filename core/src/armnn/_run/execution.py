@@ -1,7 +1,7 @@
 """One run at a time of one plan, on memory of its own."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -14,9 +14,10 @@ from armnn._plan.transfers import Transfer
 from armnn._run.capacity import Capacities
 from armnn._run.execution_memory import ExecutionMemory
 from armnn._run.reports import LayerCallback, LayerEvent
+from armnn._run.resident import Resident
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
 from armnn.errors import MemoryImportError
-from armnn.graph import Node
+from armnn.graph import Node, Tensor
 from armnn.memory import aligned_empty
 from armnn.sizes import Binding
 
@@ -66,10 +67,13 @@ class Execution:
             self.close()
             raise
         handles = self._context.handles
-        self._inputs = list(zip(map(handles.__getitem__, self._graph.inputs), inputs, strict=True))
-        self._outputs = list(
-            zip(map(handles.__getitem__, self._graph.outputs), outputs, strict=True)
-        )
+        graph, residents = self._graph, plan.storage.residents
+        self._inputs = _copied_ports(graph.inputs, inputs, handles, residents.keys())
+        self._outputs = _copied_ports(graph.outputs, outputs, handles, set(residents.values()))
+        self._residents = [
+            (graph.inputs.index(cache), graph.outputs.index(update), handles[cache])
+            for cache, update in residents.items()
+        ]
 
     def resize(self, sizes: tuple[int, ...], *, is_tight: bool) -> bool:
         """Get ready for other sizes, unless that would move memory under a backend that minds."""
@@ -133,14 +137,17 @@ class Execution:
 
     def _bind(self, feeds: Sequence[Any], results: list[Any], adopted: list[TensorHandle]) -> int:
         copied = 0
-        for index, (handle, name) in enumerate(self._outputs):
+        for index, handle, name in self._outputs:
             exporting = self._exporting and name is not None
             if results[index] is None:
                 new = aligned_empty if exporting else np.empty
                 results[index] = new(self._output_shapes[index], handle.tensor.dtype)
             if exporting or type(results[index]) is DeviceBuffer:
                 _adopt(handle, results[index], f"output {name!r}", adopted)
-        for (handle, name), array in zip(self._inputs, feeds, strict=True):
+        for feed, result, handle in self._residents:
+            results[result] = self._lend(feeds[feed], handle)
+        for index, handle, name in self._inputs:
+            array = np.asarray(feeds[index]) if type(feeds[index]) is Resident else feeds[index]
             if (self._importing and name is not None) or type(array) is DeviceBuffer:
                 _adopt(handle, array, f"input {name!r}", adopted)
                 continue
@@ -152,9 +159,19 @@ class Execution:
                 copied += array.nbytes
         return copied
 
+    def _lend(self, state: object, port: TensorHandle) -> Resident:
+        """Give a port the memory of its variable, which moves to the backend if it is not there."""
+        space = self._homes[port.tensor]
+        if not isinstance(state, Resident) or state.space != space:
+            with blaming(space, "holding the state"):
+                state = Resident(self._memory.owners[space], space, np.asarray(state))
+        state.lend(port)
+        return state
+
     def _collect(self, results: Sequence[Any], adopted: list[TensorHandle]) -> int:
         copied = 0
-        for (handle, name), array in zip(self._outputs, results, strict=True):
+        for index, handle, name in self._outputs:
+            array = results[index]
             try:
                 if handle in adopted:
                     handle.flush()
@@ -243,6 +260,15 @@ class Execution:
             observer.callback(
                 LayerEvent(name, node.op.label, node.backend, seconds, shown, outputs)
             )
+
+
+def _copied_ports(
+    ports: Sequence[Tensor],
+    names: Sequence[str | None],
+    handles: Mapping[Tensor, TensorHandle],
+    resident: Container[Tensor],
+) -> list[tuple[int, TensorHandle, str | None]]:
+    return [(i, handles[port], names[i]) for i, port in enumerate(ports) if port not in resident]
 
 
 def _adopt(handle: TensorHandle, buffer: Any, port: str, adopted: list[TensorHandle]) -> None:

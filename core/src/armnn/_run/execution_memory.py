@@ -27,7 +27,9 @@ class ExecutionMemory:
 
     def __init__(self, plan: Plan, backends: Backends) -> None:
         self._plan, self._backends = plan, backends
-        self._ports = (*plan.graph.inputs, *plan.graph.outputs)
+        ports = (*plan.graph.inputs, *plan.graph.outputs)
+        self._ports = [tensor for tensor in ports if tensor not in plan.storage.aliases]
+        self._residents = plan.storage.residents
         busy = {node.backend for node in plan.graph.nodes}
         self.owners = _choose_owners(backends, busy, plan)
         owners = self.owners.values()
@@ -72,7 +74,7 @@ class ExecutionMemory:
     def report(self) -> MemoryReport:
         between = [entry.cross_mm for entry in self._entries.values() if entry.cross_mm]
         within = [entry.intra_mm for entry in self._entries.values() if entry.intra_mm]
-        ports = (self.context.handles[tensor].region for tensor in self._ports)
+        ports = (self.context.handles[t].region for t in self._ports if t not in self._residents)
         return MemoryReport(
             sum(manager.pool_manager.size for manager in between),
             sum(manager.lifetime_manager.lower_bound() for manager in between),
@@ -114,8 +116,8 @@ class ExecutionMemory:
             handles[tensor] = handle
         config = self._backends.config
         for tensor in self._ports:
-            on_device = self._plan.homes[tensor] != HOST
-            handles[tensor].rebindable = on_device or config.import_enabled or config.export_enabled
+            is_lent = self._plan.homes[tensor] != HOST or tensor in self._residents
+            handles[tensor].rebindable = is_lent or config.import_enabled or config.export_enabled
 
     def _record_lifetimes(self) -> None:
         """A step's outputs start before its inputs end, so the two never share memory."""

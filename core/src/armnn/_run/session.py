@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import attrs
+import numpy as np
 
 from armnn._fork import ForkSafeLock
 from armnn._load.optimized import OptimizedNetwork
@@ -20,6 +21,7 @@ from armnn._run.executor import Executor, Run
 from armnn._run.plan_cache import PlanCache
 from armnn._run.ports import Ports
 from armnn._run.reports import LayerCallback, LayerEvent, MemoryReport, PlanReport
+from armnn._run.resident import Resident
 from armnn.backend.config import available_cpus
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Constant, TensorInfo, refuse_if
@@ -52,7 +54,7 @@ class Session:
         self._free = weakref.finalize(self, self._plans.close)
         self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
         self._state_lock = ForkSafeLock()
-        self._state: list[Array] = []
+        self._state: list[Array | Resident] = []
         self.reset_state()
         self._background = Background(1 if self._state else available_cpus())
         self._last = Run()
@@ -119,7 +121,7 @@ class Session:
     def state(self) -> dict[str, Array]:
         """A copy of what each named variable holds now."""
         pairs = zip(self._network.variables, self._state, strict=True)
-        return {each.tensor.name: value.copy() for each, value in pairs if each.tensor.name}
+        return {each.tensor.name: np.array(value) for each, value in pairs if each.tensor.name}
 
     def update_state(self, values: Mapping[str, Array]) -> None:
         """Set the variables that `values` names, such as from another signature's `state`."""
@@ -147,6 +149,8 @@ class Session:
         """Free the memory. Runs in progress finish, and free theirs; queued ones raise."""
         self._closed = True
         self._background.close()
+        pairs = zip(self._state, self._optimized._initial_state, strict=True)
+        self._state = [first.read() if type(now) is Resident else now for now, first in pairs]
         self._free()
 
     def __enter__(self) -> Self:
@@ -188,7 +192,7 @@ class Session:
         if fed not in self._variants:
             inputs = self.inputs | {name: self.optional_inputs[name] for name in fed}
             network, fixed = self._network.requiring(fed), self._optimized._start.arguments
-            start = Entry.start(graph_of(network))
+            start = Entry.start(graph_of(network), variables=len(network.variables))
             known = {argument.tensor: argument for argument in fixed}  # As input_shapes had them.
             arguments = tuple(known.get(each.tensor, each) for each in start.arguments)
             start = attrs.evolve(start, arguments=arguments)

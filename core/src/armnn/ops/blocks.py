@@ -81,7 +81,7 @@ class BlockDequantize(Operator):
     def levels_by_byte(self) -> Array:
         """[256, 8 // bits]: what the codes in each possible byte stand for."""
         codes = np.arange(256)[:, None] >> np.arange(0, 8, self.bits) & (2**self.bits - 1)
-        return np.array(self.levels or range(2**self.bits), np.float32)[codes]
+        return np.asarray(np.take(self.levels or range(2**self.bits), codes), np.float32)
 
 
 @attrs.frozen
