@@ -32,12 +32,14 @@ class _GuardedTensor(HostTensor):
 
     def attach(self, region, offset):
         if self.root is self:
-            region, offset = Region(guarded_bytes(self.nbytes, self.flush_with), self.nbytes), 0
+            size = self.sizes.evaluate(self.nbytes)
+            region, offset = Region(guarded_bytes(size, self.flush_with), size), 0
         super().attach(region, offset)
 
 
 class Guarded(CpuAcc):
     name = "Guarded"
+    takes_open_sizes = True
     default_options = {**CpuAcc.default_options, "flush_with": "end"}  # noqa: RUF012
 
     def create_tensor(self, tensor):

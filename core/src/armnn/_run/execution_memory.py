@@ -53,6 +53,7 @@ class ExecutionMemory:
 
     def acquire(self) -> None:
         """Each backend's memory manager allocates its pools, for the handles' capacities."""
+        self.context.allocations += 1
         with blaming(" and ".join(self._entries), "allocating working memory"):
             for tensor in self._ports:
                 self._acquired.callback(self.context.handles[tensor].free)

@@ -39,6 +39,7 @@ class PlanReport:
     reason: str  # Why no earlier plan would do.
     shapes: dict[str, tuple[int | str, ...]]  # What it starts from. An open size is its formula.
     guards: tuple[str, ...] = attrs.field(repr=False)  # What it assumes of the open sizes.
+    why_fixed: str = ""  # Why it fixes a size that the model leaves open, if it does.
 
     @classmethod
     def of(cls, number: int, reason: str, plan: Plan) -> Self:
@@ -47,7 +48,7 @@ class PlanReport:
             for argument, copy in zip(plan.entry.arguments, plan.arguments, strict=True)
         }
         guards = tuple(f"{guard.size} is {guard}" for guard in plan.assumptions.guards)
-        return cls(number, reason, shapes, guards)
+        return cls(number, reason, shapes, guards, plan.assumptions.why_fixed)
 
 
 @attrs.frozen(eq=False)

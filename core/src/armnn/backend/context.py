@@ -98,6 +98,7 @@ class GraphContext:
         self.state: dict[str, Any] = {}  # By backend name: a command queue, say.
         # What the open sizes are now. When they change, or memory moves, this is a new object.
         self.sizes = Binding()
+        self.allocations = 0  # Goes up each time that the handles get their places.
         self._backends = list(backends)
         self._config = GraphConfig()
         self._memory: dict[str, MemoryManagerContext] = {}

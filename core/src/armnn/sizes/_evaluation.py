@@ -12,7 +12,7 @@ from armnn.sizes._polynomial import (
     polynomial,
     variable,
 )
-from armnn.sizes._size import expression_of
+from armnn.sizes._size import OpenSize
 
 
 class StepKind(IntEnum):
@@ -46,6 +46,7 @@ class Evaluation:
         self.registers = [0] * len(symbols)
         self.steps: dict[int | None, list[Step]] = {None: []}
         self._numbers = {variable(symbol): number for number, symbol in enumerate(symbols)}
+        self._constants: dict[int, int] = {}
         self._loops: dict[int, int] = {}  # An index's register, by its depth.
         self._results = [self.register_of(size) for size in sizes]
 
@@ -63,17 +64,22 @@ class Evaluation:
 
     def register_of(self, size: int) -> int:
         """The register that holds `size`. Any steps that it needs are added."""
-        return self._register(expression_of(size))
+        if isinstance(size, OpenSize):
+            return self._register(size.expression)
+        if size not in self._constants:
+            self._constants[size] = len(self.registers)
+            self.registers.append(int(size))
+        return self._constants[size]
 
     def loop_of(self, size: int) -> int | None:
         """The register of the innermost loop index that a registered size depends on."""
-        return self._loops.get(expression_of(size).depth)
+        return self._loops.get(size.expression.depth) if isinstance(size, OpenSize) else None
 
     def _register(self, size: Polynomial) -> int:
         if (number := self._numbers.get(size)) is not None:
             return number
         if not size.atoms:
-            return self._add_register(size, size.constant)
+            return self.register_of(size.constant)
         if isinstance(size.atom, Symbol):
             if size.depth < 0:
                 raise ValueError(f"{size} is a size of another plan")
@@ -86,9 +92,9 @@ class Evaluation:
         self.steps[self._loops.get(size.depth)].append(Step(kind, number, a, b, c))
         return number
 
-    def _add_register(self, size: Polynomial, value: int = 0) -> int:
+    def _add_register(self, size: Polynomial) -> int:
         number = self._numbers[size] = len(self.registers)
-        self.registers.append(value)
+        self.registers.append(0)
         return number
 
 

@@ -1,6 +1,7 @@
 """Arithmetic that records no guard. Each function takes plain integers too."""
 
 import functools
+from collections.abc import Sequence
 from typing import cast
 
 from armnn.sizes import _polynomial as algebra
@@ -21,6 +22,11 @@ def is_known_to_be(size: int, other: int) -> bool:
     if is_open(size, other):
         return expression_of(size) is expression_of(other)
     return size == other
+
+
+def is_known_shape(shape: Sequence[int], other: Sequence[int]) -> bool:
+    """`is_known_to_be`, for each size of two shapes."""
+    return len(shape) == len(other) and all(map(is_known_to_be, shape, other))
 
 
 def estimate(size: int) -> int:

@@ -18,6 +18,7 @@ class CpuAcc(HostBackend):
 
     name = "CpuAcc"
     priority = 10
+    takes_open_sizes = True
 
     def is_backend_supported(self) -> bool:
         from armnn_cpuacc.jit.target import UnsupportedCpuError, target
@@ -82,9 +83,10 @@ class CpuAcc(HostBackend):
         from armnn_cpuacc.lowering import Layer, lowering_of
 
         layer = Layer(node, context, self._pool.threads)
-        return Configured(lowering_of(node).lower(layer), layer.faults, self._pool)
+        calls = lowering_of(node).lower(layer)
+        return Configured([*layer.prelude, *calls], layer.faults, self._pool, context)
 
     def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
         from armnn_cpuacc.linking import Linked
 
-        return Linked(cast("Sequence[Configured]", functions), self._pool)
+        return Linked(cast("Sequence[Configured]", functions), self._pool, context)

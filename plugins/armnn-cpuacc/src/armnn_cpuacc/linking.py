@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 
 import attrs
 
+from armnn.backend import GraphContext
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.lowering.layer import Fault
 from armnn_cpuacc.native.pool import NativeFunction, ThreadPool
+
+_address_of = operator.attrgetter("address")
 
 
 @attrs.frozen(eq=False)
@@ -18,25 +22,42 @@ class Configured:
     calls: Sequence[Call]
     faults: Sequence[Fault]
     pool: ThreadPool
+    context: GraphContext
 
     def __call__(self) -> None:
-        Linked([self], self.pool)()
+        Linked([self], self.pool, self.context)()
 
 
 class Linked:
-    """Runs nodes in order, following the tensors that move between runs."""
+    """Runs nodes in order, following the sizes that change and the tensors that move."""
 
-    def __init__(self, nodes: Sequence[Configured], pool: ThreadPool) -> None:
+    def __init__(
+        self, nodes: Sequence[Configured], pool: ThreadPool, context: GraphContext
+    ) -> None:
         calls = [call for node in nodes for call in node.calls]
         self._faults = [fault for node in nodes for fault in node.faults]
-        self._run = NativeFunction(calls, pool, lambda handle: handle.address)
-        self._moving = [handle for handle in self._run.program.bases if handle.root.rebindable]
+        self._run = NativeFunction(calls, pool, context.sizes)
+        self._context = context
+        self._moving = [handle for handle in self._run.program.bases if handle.rebindable]
+        self._seen: tuple[object, int, list[int]] = None, -1, []
+        self._follow()
 
     def __call__(self) -> None:
-        for handle in self._moving:
-            self._run.program.bind(handle, handle.address)
+        if self._moving or self._seen[0] is not self._context.sizes:
+            self._follow()
         for fault in self._faults:
             fault.clear()
         self._run()
         for fault in self._faults:
             fault.check()
+
+    def _follow(self) -> None:
+        context, program = self._context, self._run.program
+        now = context.sizes, context.allocations, list(map(_address_of, self._moving))
+        if now != self._seen:
+            has_moved = context.allocations != self._seen[1]
+            self._seen = None, -1, []  # An interrupt must not leave stale tables looking right.
+            program.set_sizes(context.sizes)
+            program.bind(program.bases if has_moved else self._moving, _address_of)
+            self._run.update()
+            self._seen = now

@@ -10,6 +10,7 @@ import numpy as np
 from armnn import ops
 from armnn.backend import find_chains
 from armnn.graph import Graph, Node
+from armnn.sizes import estimate, is_known_to_be, is_open
 from armnn_cpuacc.lowering import lowering_of
 from armnn_cpuacc.lowering.formulas import ELEMENTWISE, has_no_formula, spread_of
 from armnn_cpuacc.operators import Chain, Finished
@@ -42,7 +43,7 @@ def _fuse(chain: Sequence[Node], feeders: Sequence[Node]) -> Sequence[Node]:
     """Return the chain, after the feeder that can finish with it and the pads that need no pass."""
     shape = chain[-1].output.shape
     tensors = [tensor for node in chain for tensor in (*node.inputs, node.output)]
-    if not shape or shape[-1] < _FEWEST_COLUMNS:
+    if not shape or estimate(shape[-1]) < _FEWEST_COLUMNS:
         return chain
     if any(t.dtype != np.float32 or not spread_of(t.shape, shape) for t in tensors):
         return chain
@@ -59,4 +60,8 @@ def _adds_zero_columns(node: Node) -> bool:
     if not isinstance(op, ops.Pad) or op.mode is not ops.PadMode.CONSTANT or op.value:
         return False
     *outer, (before, after) = op.widths
-    return not any(map(any, outer)) and before == 0 < after and node.inputs[0].shape[-1] > 1
+    columns = node.inputs[0].shape[-1]
+    if is_open(before, after, columns):
+        return False
+    is_only_last = all(is_known_to_be(width, 0) for pair in outer for width in pair)
+    return is_only_last and before == 0 < after and columns > 1

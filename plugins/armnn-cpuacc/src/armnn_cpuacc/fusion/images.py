@@ -6,6 +6,7 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
+from armnn.sizes import estimate, is_known_shape, is_open, structure
 from armnn_cpuacc.kernels.frame import MOST_PLANES, PLANE_PIXELS
 from armnn_cpuacc.lowering.convolution import wants_frame, window_of
 from armnn_cpuacc.lowering.registry import needs_float32
@@ -25,7 +26,7 @@ def framed(
 ) -> Tensor:
     """Pad an NHWC image with a stored value, in the same pass as the transpose that made it."""
     producer = rewriter.sole_producer(x, Frame)
-    if producer and producer.op == Frame(_NO_PADS, planar=True):
+    if producer and structure(producer.op) == Frame(_NO_PADS, planar=True):
         rewriter.absorb(producer)
         return rewriter.apply(Frame(pads, True, value), producer.inputs[0])
     return rewriter.apply(Frame(pads, False, value), x)
@@ -37,8 +38,9 @@ def _interleave_planes(node: Node, rewriter: Rewriter) -> Tensor | None:
     _, _, width, channels = node.output.shape
     quantization = node.output.quantization
     if (
-        channels > MOST_PLANES
-        or width < PLANE_PIXELS
+        is_open(channels)
+        or channels > MOST_PLANES
+        or estimate(width) < PLANE_PIXELS
         or (quantization and quantization.per_channel)
     ):
         return None
@@ -59,7 +61,7 @@ def _convolve_before_enlarging(node: Node, rewriter: Rewriter) -> Tensor | None:
     resize = rewriter.sole_producer(node.inputs[0], ops.Resize)
     if not resize or not window_of(node).is_pointwise:
         return None
-    if resize.output.size < 2 * resize.inputs[0].size:
+    if estimate(resize.output.size) < 2 * estimate(resize.inputs[0].size):
         return None
     rewriter.absorb(resize)
     linear = attrs.evolve(node.op, clamp=ops.UNBOUNDED)
@@ -72,7 +74,7 @@ def _pool_as_mean(node: Node, rewriter: Rewriter) -> Tensor | None:
     op = node.op
     if not isinstance(op, ops.Pool2d) or needs_float32(node) or window_of(node).is_padded:
         return None
-    if tuple(op.window) != node.inputs[0].shape[1:3]:
+    if not is_known_shape(op.window, node.inputs[0].shape[1:3]):
         return None
     kind = ops.ReduceKind.MAX if op.kind is ops.PoolKind.MAX else ops.ReduceKind.MEAN
     return _clamped(

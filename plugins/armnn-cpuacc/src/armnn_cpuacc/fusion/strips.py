@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from armnn.graph import Graph, Node
+from armnn.sizes import estimate
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.lowering import lowering_of
 from armnn_cpuacc.lowering.strips import bytes_between
@@ -42,7 +43,7 @@ def group_strips(graph: Graph, threads: int) -> Graph:
 def _gains(line: Sequence[Node], node: Node, threads: int) -> bool:
     """Whether `node` should join the line that feeds it."""
     reading, between, cache = lowering_of(node).reads(node), line[-1].output, target().cache_bytes
-    is_large = between.nbytes / threads > _LARGE_RESULT * cache
+    is_large = estimate(between.nbytes) / threads > _LARGE_RESULT * cache
     if not reading.window or not is_large or len(line) >= _MOST_NODES:
         return False
     # Without a ring, rows that two strips share are made twice. Only a copy is cheap enough.
@@ -50,8 +51,9 @@ def _gains(line: Sequence[Node], node: Node, threads: int) -> bool:
     if overlaps and not reading.takes_ring and not isinstance(line[-1].op, Frame):
         return False
     # Lines are best cut where the tensor is smallest.
-    if len(line) > 1 and between.nbytes < min(line[-2].output.nbytes, node.output.nbytes):
+    around = [estimate(each.output.nbytes) for each in (*line[-2:-1], node)]
+    if len(line) > 1 and estimate(between.nbytes) < min(around):
         return False
     nodes = [*line, node]
     weights = sum(tensor.nbytes for each in nodes for tensor in each.inputs if tensor.is_constant)
-    return weights + bytes_between(nodes, 2) <= _ROOM * cache
+    return weights + estimate(bytes_between(nodes, 2)) <= _ROOM * cache

@@ -48,20 +48,42 @@ class Code(NamedTuple):
 
 
 @attrs.frozen(eq=False)
+class Range:
+    """Like `range`, for open sizes too."""
+
+    start: int
+    stop: int
+
+    @property
+    def count(self) -> int:
+        return self.stop - self.start
+
+    def __len__(self) -> int:
+        return self.count
+
+
+@attrs.frozen(eq=False)
 class Call:
     """A kernel with its arguments. Its `units` are independent, and threads may share them.
 
-    `cycles` is a rough cost of all the units, which decides how finely they are shared.
+    `cycles` is a rough cost of all the units, which decides how finely they are shared. Work it
+    out in integers where a size may be open.
     """
 
     code: Code
     parameters: tuple[Any, ...]
-    units: range
-    cycles: float
+    units: Range
+    cycles: int
+    condition: int = 1  # It is made only in runs where this is 1, and not 0.
 
-    def part(self, units: range) -> Call:
+    def part(self, units: Range) -> Call:
         """Return the same call for some of its units."""
-        return Call(self.code, self.parameters, units, self.cycles * len(units) / len(self.units))
+        cycles = self.cycles // self.units.count * units.count
+        return Call(self.code, self.parameters, units, cycles, self.condition)
+
+    def only_if(self, condition: int) -> Call:
+        """Return the call for one of several variants, among which each run chooses."""
+        return attrs.evolve(self, condition=self.condition * condition)
 
 
 @attrs.frozen
@@ -74,4 +96,5 @@ class kernel:
         self, variant: Hashable, parameters: tuple[Any, ...], *, units: int, cycles: float
     ) -> Call:
         code = Code(self.function, variant, type(parameters))
-        return Call(code, parameters, range(units), cycles)
+        whole_cycles = int(cycles) if isinstance(cycles, float) else cycles
+        return Call(code, parameters, Range(0, units), whole_cycles)

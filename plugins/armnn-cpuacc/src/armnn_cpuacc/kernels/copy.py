@@ -10,6 +10,15 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.sizes import (
+    at_least,
+    ceil_div,
+    estimate,
+    is_known_shape,
+    is_known_to_be,
+    is_open,
+    minimum,
+)
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Word
@@ -26,24 +35,37 @@ class RunVariant:
     """A run of bytes is copied in pieces of a power of two. The last may overlap, so none masks."""
 
     piece: int
+    may_be_short: bool = False  # Whether a run may be less than a piece.
+    repeats: bool = False  # Whether the source is one piece, of which every piece is a copy.
 
     @classmethod
-    def of(cls, run_bytes: int) -> RunVariant:
-        return cls(min(1 << (run_bytes.bit_length() - 1), cpu().vector_bytes))
+    def of(cls, run_bytes: int, *, repeats: bool = False) -> RunVariant:
+        if is_open(run_bytes):
+            return cls(cpu().vector_bytes, True, repeats)
+        return cls(min(1 << (run_bytes.bit_length() - 1), cpu().vector_bytes), False, repeats)
 
 
 @staged
-def _copy_piece(v: RunVariant, source: Word, target: Word) -> None:
-    store(target, load(source, v.piece, np.uint8))
+def _copy_piece(v: RunVariant, source: Word, target: Word, offset: Word) -> None:
+    store(target + offset, load(source if v.repeats else source + offset, v.piece, np.uint8))
+
+
+@staged
+def _copy_short_run(v: RunVariant, source: Word, target: Word, count: Word) -> None:
+    if v.may_be_short:
+        store(target, load(source, v.piece, np.uint8, count), count)
 
 
 @subroutine
 def copy_run(v: RunVariant, source: int, target: int, run_bytes: int) -> None:
     offset, last = 0, run_bytes - v.piece
+    if v.may_be_short and last < 0:
+        _copy_short_run(v, source, target, run_bytes)
+        return
     while offset < last:
-        _copy_piece(v, source + offset, target + offset)
+        _copy_piece(v, source, target, offset)
         offset += v.piece
-    _copy_piece(v, source + last, target + last)
+    _copy_piece(v, source, target, last)
 
 
 class CopyParameters(NamedTuple):
@@ -108,61 +130,88 @@ def _transpose_square(v: SquareVariant, p: CopyParameters, source: Word, target:
 
 def copy(source: View, target: View) -> list[Call]:
     """Return calls that copy a view to another of the same shape."""
-    if not target.size:
+    if is_known_to_be(target.size, 0):
         return []
     item, loops = target.itemsize, merged_loops(source, target)
-    run = item * loops.pop().size if loops and loops[-1].strides == (item, item) else item
-    cycles = target.size * item * (0.1 + 2 / run)
-
-    def parameters(inner: Loop, run: int) -> CopyParameters:
-        outer = tuple(word for loop in reversed(loops) for word in (loop.size, *loop.strides))
-        addresses, steps = (source.address, target.address), (inner.strides[0], inner.strides[1])
-        return CopyParameters(*addresses, len(loops), outer, inner.size, *steps, run)
-
-    if not loops and run >= 2 * _LONGEST_RUN:
-        ends = [View(view.address, (run,), (1,), 1) for view in (source, target)]
-        whole = run - run % _LONGEST_RUN
-        runs = parameters(Loop(whole // _LONGEST_RUN, (_LONGEST_RUN,) * 2), _LONGEST_RUN)
-        rest = copy(*(view[-_LONGEST_RUN:] for view in ends)) if whole < run else []
-        return [copy_runs(RunVariant.of(run), runs, units=runs.size, cycles=cycles), *rest]
-
-    wide = [loop for loop in loops if loop.size >= _SQUARE]
-    down = next((loop for loop in wide if loop.strides[0] == item), None)
-    across = next((loop for loop in wide if loop.strides[1] == item), None)
-    if run == item and down and across and down != across:
-        loops.remove(down)
-        loops.remove(across)
-        squares = parameters(Loop(down.size, (across.strides[0], down.strides[1])), across.size)
-        units = math.prod(loop.size for loop in loops) * -(-down.size // _SQUARE)
-        return [transpose_squares(SquareVariant(item), squares, units=units, cycles=cycles / 3)]
-
-    # Starting the inner loop costs divisions, so a short one gives way to a longer.
-    inner = (wide or loops or [Loop(1, (0, 0))])[-1]
-    units = math.prod(loop.size for loop in loops)
-    if loops:
-        loops.remove(inner)
-    return [copy_runs(RunVariant.of(run), parameters(inner, run), units=units, cycles=cycles)]
+    is_contiguous = bool(loops) and is_known_shape(loops[-1].strides, (item, item))
+    run = item * loops.pop().size if is_contiguous else item
+    runs = _runs(source.address, target.address, loops, run, repeats=False)
+    wide = _wide(loops)
+    down = next((loop for loop in wide if is_known_to_be(loop.strides[0], item)), None)
+    across = next((loop for loop in wide if is_known_to_be(loop.strides[1], item)), None)
+    if is_contiguous or down is None or across is None or down is across:
+        return runs
+    outer = [loop for loop in loops if loop is not down and loop is not across]
+    inner = Loop(down.size, (across.strides[0], down.strides[1]))
+    squares = transpose_squares(
+        SquareVariant(item),
+        _parameters(source.address, target.address, outer, inner, across.size),
+        units=math.prod(loop.size for loop in outer) * ceil_div(down.size, _SQUARE),
+        cycles=target.size * (item + 20) // 30,
+    )
+    fits = at_least(minimum(down.size, across.size), _SQUARE)
+    return [squares.only_if(fits), *(call.only_if(1 - fits) for call in runs)]
 
 
 def fill(target: View, value: NDArray[Any]) -> list[Call]:
     """Return calls that set every element to `value`, a scalar of the target's element size."""
-    *outer, last = merged_loops(target) or [Loop(1, (0,))]
-    if last.size > _LONGEST_RUN and not last.size % 64:
-        outer, last = (
-            [*outer, Loop(last.size // 64, (64 * last.strides[0],))],
-            Loop(64, last.strides),
-        )
-    sizes, strides = zip(*((loop.size, *loop.strides) for loop in (*outer, last)), strict=True)
-    pattern = np.full(last.size if last.size <= _LONGEST_RUN else 1, value)
-    source = View.dense(Address(pattern), pattern.shape, target.itemsize).broadcast(sizes)
-    return copy(source, View(target.address, sizes, strides, target.itemsize))
+    if is_known_to_be(target.size, 0):
+        return []
+    item = target.itemsize
+    loops = [Loop(loop.size, (0, *loop.strides)) for loop in merged_loops(target)]
+    is_contiguous = bool(loops) and is_known_to_be(loops[-1].strides[1], item)
+    run = item * loops.pop().size if is_contiguous else item
+    return _runs(Address(pattern(value)), target.address, loops, run, repeats=True)
+
+
+def pattern(value: NDArray[Any]) -> NDArray[Any]:
+    """Return the source of a run that `repeats` a scalar."""
+    return np.full(cpu().vector_bytes // value.itemsize, value)
 
 
 def pad(source: View, target: View, before: Sequence[int], value: NDArray[Any]) -> list[Call]:
     """Return calls that copy `source` into `target` at `before`, and fill the rest with `value`."""
     calls = []
     for axis, (start, size) in enumerate(zip(before, source.shape, strict=True)):
-        calls += fill(target.along(axis, slice(start)), value)
-        calls += fill(target.along(axis, slice(start + size, None)), value)
-        target = target.along(axis, slice(start, start + size))
+        calls += fill(target.narrow(axis, 0, start), value)
+        calls += fill(target.narrow(axis, start + size, target.shape[axis] - start - size), value)
+        target = target.narrow(axis, start, size)
     return calls + copy(source, target)
+
+
+def _runs(
+    source: Address, target: Address, loops: Sequence[Loop], run: int, *, repeats: bool
+) -> list[Call]:
+    variant = RunVariant.of(run, repeats=repeats)
+
+    def call(source: Address, target: Address, loops: Sequence[Loop], run: int) -> Call:
+        # Starting the inner loop costs divisions, so a short one gives way to a longer.
+        inner = (_wide(loops) or loops or [Loop(1, (0, 0))])[-1]
+        outer = [loop for loop in loops if loop is not inner]
+        units = math.prod(loop.size for loop in loops)
+        parameters = _parameters(source, target, outer, inner, run)
+        return copy_runs(variant, parameters, units=units, cycles=units * (run + 20) // 10)
+
+    if loops or not (is_open(run) or run >= 2 * _LONGEST_RUN):
+        return [call(source, target, loops, run)]
+    whole = Loop(run // _LONGEST_RUN, (0 if repeats else _LONGEST_RUN, _LONGEST_RUN))
+    last = minimum(run, _LONGEST_RUN)  # It overlaps the one before.
+    rest = call(source if repeats else source + run - last, target + run - last, [], last)
+    return [
+        call(source, target, [whole], _LONGEST_RUN),
+        rest.only_if(minimum(run % _LONGEST_RUN, 1)),
+    ]
+
+
+def _wide(loops: Sequence[Loop]) -> list[Loop]:
+    return [loop for loop in loops if estimate(loop.size) >= _SQUARE]
+
+
+def _parameters(
+    source: Address, target: Address, outer: Sequence[Loop], inner: Loop, run: int
+) -> CopyParameters:
+    words = tuple(word for loop in reversed(outer) for word in (loop.size, *loop.strides))
+    source_step, target_step = inner.strides
+    return CopyParameters(
+        source, target, len(outer), words, inner.size, source_step, target_step, run
+    )

@@ -11,13 +11,14 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.sizes import at_least, estimate, is_known_to_be, is_open
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, in_order, load, opaque, store, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
-from armnn_cpuacc.kernels.window import Window, channel_lanes, zeros
+from armnn_cpuacc.kernels.window import Window, channel_lanes
 from armnn_cpuacc.native.program import Address, aligned_zeros
 
 MOST_TAPS = 128
@@ -187,20 +188,30 @@ def _tile_shape(window: Window, height: int, width: int, registers: int) -> tupl
 
 
 def convolve(
-    source: View, weights: Address, result: View, window: Window, epilogue: Epilogue, ring: int = 0
-) -> Call:
-    """Return the call for NHWC views. With `ring`, source row y lies in row y % ring."""
+    source: View,
+    weights: Address,
+    result: View,
+    window: Window,
+    epilogue: Epilogue,
+    zeros: Address,
+    ring: int = 0,
+) -> list[Call]:
+    """Return calls for NHWC views, each over all rows. `zeros` is as long as a source row.
+
+    With `ring`, source row y lies in row y % ring.
+    """
     batch, height, width, channels = result.shape
     lanes, taps = channel_lanes(channels), math.prod(window.size)
+    unpadded = attrs.evolve(window, pads=())
     variant = DepthwiseVariant(
         window.size,
         window.strides,
         window.dilations,
-        max(*window.pads[1], window.span(1) // 2),
-        *_tile_shape(window, height, width, cpu().registers),
+        int(max(window.span(1) // 2, *window.pads[1])),
+        *_tile_shape(unpadded, estimate(height), estimate(width), cpu().registers),
         lanes,
         # Fixed offsets are a fifth faster for 5 x 5, which pays for a kernel for each width.
-        source.strides[2] if taps > 9 else 0,
+        source.strides[2] if taps > 9 and not is_open(source.strides[2]) else 0,
         epilogue.form,
     )
     parameters = DepthwiseParameters(
@@ -208,10 +219,10 @@ def convolve(
         source.address,
         *source.image_strides,
         *source.image_size,
-        ring or source.shape[1],
+        source.shape[1] if is_known_to_be(ring, 0) else ring,
         window.pads[0][0],
         window.pads[1][0],
-        zeros(source.shape[2] * source.strides[2]),
+        zeros,
         weights,
         result.address,
         *result.image_strides,
@@ -219,5 +230,10 @@ def convolve(
         width,
         epilogue.table(),
     )
-    cycles = result.size / lanes * (taps + 4) * 0.6
-    return depthwise(variant, parameters, units=batch * height, cycles=cycles)
+    units, cycles = batch * height, result.size * (taps + 4) * 3 // (5 * lanes)
+    narrow = attrs.evolve(variant, tile_height=1, tile_width=1, pixel_bytes=0)
+    fits = at_least(width, variant.tile_width)
+    return [
+        depthwise(variant, parameters, units=units, cycles=cycles).only_if(fits),
+        depthwise(narrow, parameters, units=units, cycles=cycles).only_if(1 - fits),
+    ]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
+from armnn.sizes import ceil_div, is_known_to_be
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
@@ -31,9 +32,10 @@ class ElementwiseParameters(NamedTuple):
     rows: Word  # In a plane.
     columns: Word
     size: Word  # Of all planes. The last row may be short.
-    addresses: Word  # These three have an entry for each input, and then the output.
+    addresses: Word  # These two have an entry for each input, and then the output.
     row_strides: Word
-    plane_offsets: Word
+    outer_count: Word
+    outer: Word  # For each loop around the planes, innermost first: its size, and such strides.
 
 
 @kernel
@@ -41,7 +43,11 @@ def evaluate_rows(v: ElementwiseVariant, p: ElementwiseParameters, begin: int, e
     """Units are rows. The output may be one of the inputs."""
     while begin < end:
         first = begin % p.rows
-        starts = _row_starts(v, p, begin // p.rows, first)
+        starts, plane = _advance(_entries(v, p.addresses), p.row_strides, first), begin // p.rows
+        for number in range(p.outer_count):
+            loop = entry(p.outer, number)
+            starts = _advance(starts, loop + 8, plane % entry(loop, 0))
+            plane //= entry(loop, 0)
         for _ in range(min(p.rows - first, end - begin)):
             fixed = _load_fixed(v, starts)
             column, columns = 0, min(p.columns, p.size - begin * p.columns)
@@ -50,26 +56,18 @@ def evaluate_rows(v: ElementwiseVariant, p: ElementwiseParameters, begin: int, e
                 column += v.lanes
             if column < columns:
                 _evaluate(v, starts, fixed, column, columns - column)
-            starts = _next_row(p, starts)
+            starts = _advance(starts, p.row_strides, 1)
             begin += 1
 
 
 @staged
-def _row_starts(
-    v: ElementwiseVariant, p: ElementwiseParameters, plane: Word, row: Word
-) -> list[Word]:
-    count = len(v.along_row) + 1
-    return [
-        entry(p.addresses, index)
-        + entry(p.plane_offsets, plane * count + index)
-        + row * entry(p.row_strides, index)
-        for index in range(count)
-    ]
+def _entries(v: ElementwiseVariant, table: Word) -> list[Word]:
+    return [entry(table, index) for index in range(len(v.along_row) + 1)]
 
 
 @staged
-def _next_row(p: ElementwiseParameters, starts: list[Word]) -> list[Word]:
-    return [start + entry(p.row_strides, index) for index, start in enumerate(starts)]
+def _advance(starts: list[Word], strides: Word, count: Word) -> list[Word]:
+    return [start + count * entry(strides, index) for index, start in enumerate(starts)]
 
 
 @staged
@@ -106,6 +104,10 @@ def _evaluate(
     store(starts[-1] + stored.itemsize * column, result.astype(stored), count)
 
 
+def _is_fixed_or_dense(stride: int, itemsize: int) -> bool:
+    return is_known_to_be(stride, 0) or is_known_to_be(stride, itemsize)
+
+
 def evaluate(
     formula: Formula, inputs: Sequence[View], result: View, dtypes: Sequence[str] = ()
 ) -> Call:
@@ -113,23 +115,20 @@ def evaluate(
     views = [*(view.broadcast(result.shape) for view in inputs), result]
     loops = merged_loops(*views)
     items = tuple(view.itemsize for view in views)
-    if not loops or any(s not in (0, i) for s, i in zip(loops[-1].strides, items, strict=True)):
+    if not loops or not all(map(_is_fixed_or_dense, loops[-1].strides, items)):
         loops.append(Loop(1, items))
     columns = loops.pop()
     if not loops:
         strides = tuple(_ROW * stride for stride in columns.strides)
-        loops, columns = [Loop(-(-columns.size // _ROW), strides)], columns._replace(size=_ROW)
+        loops, columns = [Loop(ceil_div(columns.size, _ROW), strides)], columns._replace(size=_ROW)
     *planes, rows = loops
-    offsets = np.zeros((1, len(views)), np.int64)
-    for loop in planes:
-        offsets = offsets.reshape(-1, 1, len(views)) + np.outer(range(loop.size), loop.strides)
-
+    outer = tuple((loop.size, *loop.strides) for loop in reversed(planes))
     addresses = tuple(view.address for view in views)
     parameters = ElementwiseParameters(
-        rows.size, columns.size, result.size, addresses, rows.strides, offsets
+        rows.size, columns.size, result.size, addresses, rows.strides, len(outer), outer
     )
     along_row = tuple(map(bool, columns.strides[:-1]))
     dtypes = tuple(dtypes) or ("float32",) * len(inputs)
     variant = ElementwiseVariant(formula, along_row, dtypes, cpu().lanes)
-    cycles = result.size * (len(views) + len(formula.steps)) / 8
+    cycles = result.size * (len(views) + len(formula.steps)) // 8
     return evaluate_rows(variant, parameters, units=math.prod(n for n, _ in loops), cycles=cycles)

@@ -82,4 +82,4 @@ def gather(
         fault,
     )
     units = math.prod(source.shape[: axes.start]) * picks
-    return gather_runs(variant, parameters, units=units, cycles=units * (4 * len(axes) + run / 10))
+    return gather_runs(variant, parameters, units=units, cycles=units * (4 * len(axes) + run // 10))

@@ -1,7 +1,7 @@
 """The kernel of matrix multiplication, which is also every convolution but the depthwise.
 
 A row of the left matrix need not be contiguous: it is runs of floats at given offsets (a window's
-taps) from the row's start, and rows start at a stride or wherever a table says.
+taps) from the row's start, and rows start at a stride or as the windows of images do.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ from armnn_cpuacc.jit.vector import (
     shuffle,
     store,
     when,
+    where,
 )
 from armnn_cpuacc.kernels.formula import FLOAT, EpilogueForm, Finisher, Spread, operand_row
 from armnn_cpuacc.kernels.panels import Packing
@@ -78,7 +79,6 @@ class GemmParameters(NamedTuple):
     block_tiles: Word
     source: Word
     source_stride: Word
-    source_starts: Word
     source_group: Word
     taps: Word
     tap_offsets: Word
@@ -100,6 +100,13 @@ class GemmParameters(NamedTuple):
     source_lead: Word
     source_fetch: Word
     target_lead: Word
+    # Of windows: how many an image has across and down, and what lies between the last of a line
+    # or an image and the next one, beyond the stride. Then the offset of the very last.
+    width: Word = 0
+    height: Word = 0
+    line_gap: Word = 0
+    image_gap: Word = 0
+    last_window: Word = 0
 
 
 @kernel
@@ -115,10 +122,14 @@ def gemm(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
         packed = p.weights + (group * p.vectors + vector) * p.vector_bytes
         columns = _first_columns(v, p, group, vector)
         row = (block * p.block_tiles + first) * v.rows
+        cursor = _find_window(v, p, source, row)
         for tile in range(tiles):
             if row >= p.rows:
                 break
-            starts = _row_starts(v, p, source, row)
+            if v.windowed and cursor[1] + v.rows >= p.width:
+                starts, cursor = _windows_across_lines(v, p, source, cursor)
+            else:
+                starts, cursor = _row_starts(v, p, source, row, cursor)
             sums = _start_tile(v, p, columns)
             if v.sliced and p.resumed_sums:
                 sums = _load_sums(v, p.resumed_sums + (begin + tile) * v.tile_bytes)
@@ -163,15 +174,44 @@ def _first_columns(v: GemmVariant, p: GemmParameters, group: Word, vector: Word)
 
 
 @staged
-def _row_starts(v: GemmVariant, p: GemmParameters, source: Word, row: Word) -> list[Word]:
-    """Rows past the end repeat the last one, and are never stored."""
+def _find_window(v: GemmVariant, p: GemmParameters, source: Word, row: Word) -> list[Word]:
+    """Return a cursor: the address of a row's window, and its place across and down the image."""
+    if not v.windowed:
+        return [source, row, row]
+    line = row // p.width
+    address = source + row * p.source_stride + line * p.line_gap + line // p.height * p.image_gap
+    return [address, row % p.width, line % p.height]
+
+
+@staged
+def _row_starts(
+    v: GemmVariant, p: GemmParameters, source: Word, row: Word, cursor: list[Word]
+) -> list[list[Word]]:
+    """Return each row's address, and the next cursor. Rows past the end repeat the last one."""
     if v.windowed:
-        rows = (minimum(row + index, p.rows - 1) for index in range(v.rows))
-        return [opaque(source + entry(p.source_starts, each)) for each in rows]
+        address, x, y = cursor
+        starts = [opaque(address + index * p.source_stride) for index in range(v.rows)]
+        return [starts, [address + v.rows * p.source_stride, x + v.rows, y]]
     starts, last = [source + row * p.source_stride], source + (p.rows - 1) * p.source_stride
     for _ in range(1, v.rows):
         starts.append(minimum(starts[-1] + p.source_stride, last))
-    return [opaque(start) for start in starts]
+    return [[opaque(start) for start in starts], cursor]
+
+
+@staged
+def _windows_across_lines(
+    v: GemmVariant, p: GemmParameters, source: Word, cursor: list[Word]
+) -> list[list[Word]]:
+    """As `_row_starts`, for a tile that reaches the end of a line of windows."""
+    (address, x, y), starts = cursor, []
+    for _ in range(v.rows):
+        starts.append(opaque(minimum(address, source + p.last_window)))
+        ends_line = (x + 1).equals(p.width)
+        ends_image = ends_line & (y + 1).equals(p.height)
+        address += p.source_stride + where(ends_line, p.line_gap, 0)
+        address += where(ends_image, p.image_gap, 0)
+        x, y = where(ends_line, 0, x + 1), where(ends_image, 0, where(ends_line, y + 1, y))
+    return [starts, [address, x, y]]
 
 
 def _biases(v: GemmVariant, p: GemmParameters, columns: list[Word]) -> list[Value]:

@@ -15,13 +15,14 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.sizes import ceil_div, is_open
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.native.program import Address, aligned_zeros
 
 
 @attrs.frozen
 class Packing:
-    """How a matrix's columns are cut into vectors."""
+    """How a matrix's columns are cut into vectors. An open number must fill whole ones."""
 
     columns: int
     fold: int = 1  # The lanes that a column takes.
@@ -32,17 +33,19 @@ class Packing:
 
     @property
     def lanes(self) -> int:
+        if is_open(self.width):
+            return target().lanes
         return min(target().lanes, 1 << (self.width.bit_length() - 1))
 
     @property
     def vectors(self) -> int:
-        return -(-self.width // self.lanes)
+        return ceil_div(self.width, self.lanes)
 
     @property
     def last_lanes(self) -> int:
         """Half a vector costs less on some CPUs. Only a matrix of one panel can use it."""
         rest = self.width % self.lanes
-        halves = self.lanes == 16 and self.vectors <= 3 and 0 < rest <= 8
+        halves = self.lanes == 16 and 0 < rest <= 8 and self.vectors <= 3
         return 8 if halves else self.lanes
 
     @property

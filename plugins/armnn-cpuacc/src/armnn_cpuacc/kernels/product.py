@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
-from armnn_cpuacc.jit.kernel import Call
+from armnn.sizes import ceil_div, estimate, is_open, maximum, minimum
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import Target, target
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
 from armnn_cpuacc.kernels.gemm import GemmParameters, GemmVariant, gemm
@@ -41,13 +40,29 @@ class Tile(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Windows:
-    """Rows that start at the offsets `starts`, each made of equal runs at the offsets `taps`."""
+    """Rows that are the windows of some images, each made of equal runs at the offsets `taps`."""
 
     address: Address
-    starts: NDArray[np.int64]
+    shape: tuple[int, int, int]  # How many images there are, and windows down and across each.
+    strides: tuple[int, int, int]
     taps: Sequence[int]
-    stride: int  # Roughly how many new bytes each row brings.
     group_stride: int = 0
+
+    @property
+    def stride(self) -> int:
+        return self.strides[2]
+
+    def words(self) -> dict[str, int]:
+        """Return the kernel's parameters for walking from window to window."""
+        (_, height, width), (image, line, window) = self.shape, self.strides
+        last = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
+        return {
+            "width": width,
+            "height": height,
+            "line_gap": line - width * window,
+            "image_gap": image - height * line,
+            "last_window": last,
+        }
 
 
 def _step_cost(rows: int, packing: Packing, tile: Tile) -> float:
@@ -63,7 +78,7 @@ def _step_cost(rows: int, packing: Packing, tile: Tile) -> float:
 
 def tile_shape(rows: int, packing: Packing) -> Tile:
     """Choose the tile that takes the fewest cycles for the whole product."""
-    return _tile_shape(rows, packing, target())
+    return _tile_shape(estimate(rows), packing, target())
 
 
 @functools.lru_cache(1024)
@@ -130,7 +145,7 @@ def multiply(
     left: Rows | Windows,
     right: Panels,
     result: Rows,
-    rows: range,
+    rows: Range,
     tile: Tile,
     epilogue: Epilogue = Epilogue(),  # noqa: B008 - It is immutable.
     *,
@@ -146,45 +161,49 @@ def multiply(
     taps = tuple(windows.taps) if windows else (0,)
     whole = _Slice(taps, right.depth // len(taps))
     steps = whole.run // packing.fold
-    tiles, panels = -(-len(rows) // tile.rows), -(-packing.vectors // tile.vectors)
+    count = rows.stop - rows.start
+    tiles, panels = ceil_div(count, tile.rows), ceil_div(packing.vectors, tile.vectors)
+    is_deep = not is_open(right.depth) and right.depth > 1.5 * _SLICE_DEPTH
     variant = GemmVariant(
         tile.rows,
         widths=(*[packing.lanes] * (tile.vectors - 1), packing.last_lanes),
         folded=packing if packing.fold > 1 else None,
-        unroll=_unrolling(steps, tile) if unroll else 1,
+        unroll=_unrolling(steps, tile) if unroll and not is_open(steps) else 1,
         windowed=windows is not None,
         biased=right.bias is not None,
-        sliced=bool(scratch) and right.depth > 1.5 * _SLICE_DEPTH and min(tile.rows, panels) > 1,
+        sliced=bool(scratch) and is_deep and min(tile.rows, estimate(panels)) > 1,
         epilogue=epilogue.form,
     )
     slices = list(_slices(whole, variant.unroll * packing.fold)) if variant.sliced else [whole]
 
     # With few weights, a block's rows stay in L1 from panel to panel. With many, in L2.
     vector_bytes = FLOAT * right.depth // packing.fold * packing.lanes
-    few_weights = packing.vectors * vector_bytes <= _FEW_WEIGHTS * cache
-    row_bytes = FLOAT * right.depth // len(slices)
+    weight_bytes = estimate(packing.vectors * vector_bytes)
+    few_weights = weight_bytes <= _FEW_WEIGHTS * cache
+    row_bytes = estimate(FLOAT * right.depth) // len(slices)
     if windows:
-        row_bytes = min(row_bytes, left.stride or row_bytes)
+        row_bytes = min(row_bytes, estimate(left.stride) or row_bytes)
     if few_weights:
-        block_rows = _BLOCK_IN_L1 / (row_bytes + FLOAT * sum(variant.widths))
+        block_rows = _BLOCK_IN_L1 // (row_bytes + FLOAT * sum(variant.widths))
     else:
-        block_rows = _BLOCK_IN_L2 * cache / row_bytes
-    blocks = min(max(round(len(rows) / block_rows), 1), tiles) if panels > 1 else 1
-    block_tiles = -(-tiles // blocks)
-    blocks = -(-tiles // block_tiles)
+        block_rows = int(_BLOCK_IN_L2 * cache) // row_bytes
+    block_rows, has_panels = max(block_rows, 1), estimate(panels) > 1
+    blocks = (count + block_rows // 2) // block_rows if has_panels else 1
+    block_tiles = maximum(ceil_div(tiles, maximum(blocks, 1)), 1)
+    blocks = ceil_div(tiles, block_tiles) if has_panels else 1
     units = right.groups * blocks * panels * block_tiles
 
     sums = scratch((units, variant.tile_bytes), 1).address if scratch and variant.sliced else None
-    touched = right.groups * len(rows) * (row_bytes + FLOAT * packing.columns)
-    rows_are_far = touched + right.groups * packing.vectors * vector_bytes > _NEAR * cache
+    touched = estimate(count * (row_bytes + FLOAT * packing.columns))
+    rows_are_far = right.groups * (touched + weight_bytes) > _NEAR * cache
     loop_bytes = FLOAT * packing.lanes * variant.unroll
-    ahead_step = min(-(-loop_bytes // block_tiles), CACHE_LINE)
+    ahead_step = minimum(ceil_div(loop_bytes, block_tiles), CACHE_LINE)
     calls, weights = [], right.address
     for number, (offsets, run) in enumerate(slices):
         loops = len(offsets) * run // packing.fold // variant.unroll
         is_last = number == len(slices) - 1
         parameters = GemmParameters(
-            rows=len(rows),
+            rows=count,
             columns=packing.columns,
             vectors=packing.vectors,
             panels=panels,
@@ -192,7 +211,6 @@ def multiply(
             block_tiles=block_tiles,
             source=left.address + (0 if windows else offsets[0]),
             source_stride=left.stride,
-            source_starts=windows.starts if windows else None,
             source_group=left.group_stride,
             taps=len(offsets),
             tap_offsets=offsets,
@@ -210,10 +228,11 @@ def multiply(
             ahead_step=ahead_step,
             row_period=loops * loop_bytes // tile.rows if rows_are_far and is_last else _NEVER,
             source_lead=tile.rows * left.stride + (offsets[-1] if windows else 0),
-            source_fetch=min(FLOAT * run, _MOST_FETCHED),
-            target_lead=tile.rows * (block_tiles if few_weights and panels > 1 else 1),
+            source_fetch=minimum(FLOAT * run, _MOST_FETCHED),
+            target_lead=tile.rows * (block_tiles if few_weights and has_panels else 1),
+            **(windows.words() if windows else {}),
         )
-        cycles = units * max(tile.rows, 4) * tile.vectors * (loops * variant.unroll + 4) / 2
+        cycles = units * max(tile.rows, 4) * tile.vectors * (loops * variant.unroll + 4) // 2
         calls.append(gemm(variant, parameters, units=units, cycles=cycles))
         weights += loops * loop_bytes
     return calls

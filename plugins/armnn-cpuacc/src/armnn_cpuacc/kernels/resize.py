@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
+from armnn import ops
+from armnn.sizes import at_least
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import entry, fma, load, minimum, read, store
+from armnn_cpuacc.jit.vector import entry, fma, lanewise, load, maximum, minimum, read, store, where
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import channel_lanes
 
-Taps = Sequence[NDArray[Any]]  # As `Resize.taps` returns them.
-
-_TAP_WORDS = 3  # Two byte offsets, and the bits of the second's weight.
+TAP_WORDS = 3  # Two byte offsets, and the bits of the second's weight.
 
 
 class ResizeParameters(NamedTuple):
@@ -43,10 +42,10 @@ def repeat_pixels(v: RunVariant, p: ResizeParameters, begin: int, end: int) -> N
     """Units are output rows, image after image."""
     for unit in range(begin, end):
         image, y = unit // p.height, unit % p.height
-        row = p.source + image * p.source_image + entry(p.rows, _TAP_WORDS * y)
+        row = p.source + image * p.source_image + entry(p.rows, TAP_WORDS * y)
         target = p.target + image * p.target_image + y * p.target_row
         for x in range(p.width):
-            copy_run(v, row + entry(p.columns, _TAP_WORDS * x), target, p.pixel_bytes)
+            copy_run(v, row + entry(p.columns, TAP_WORDS * x), target, p.pixel_bytes)
             target += p.target_pixel
 
 
@@ -74,7 +73,7 @@ def resample(v: ResampleVariant, p: ResizeParameters, begin: int, end: int) -> N
 
 @staged
 def _taps(table: Word, index: Word) -> list[Value]:
-    taps = table + 8 * _TAP_WORDS * index
+    taps = table + 8 * TAP_WORDS * index
     return [entry(taps, 0), entry(taps, 1), read(taps + 16, np.float32)]
 
 
@@ -104,16 +103,59 @@ def _interpolate(
         store(target + FLOAT * channel, finish(value, pixel))
 
 
-def tap_table(taps: Taps, stride: int) -> NDArray[np.int64]:
-    """Lay out one axis of `Resize.taps` for a source with this stride along it."""
-    first, second, weight = taps
-    return np.column_stack([first * stride, second * stride, weight.view(np.int32)])
+class TapParameters(NamedTuple):
+    table: Word
+    stride: Word
+    size: Word
+    old_span: Word
+    new_span: Word
+    centre: float
+    nudge: float  # Added before rounding down to the nearest pixel.
+    is_bilinear: Word
+
+
+@kernel
+def _work_out_taps(_: None, p: TapParameters, begin: int, end: int) -> None:
+    for index in range(begin, end):
+        _store_taps(p, index)
+
+
+@staged
+def _store_taps(p: TapParameters, index: Word) -> None:
+    """The arithmetic of `ops.Resize.taps`, rounding for rounding."""
+    scale = p.old_span.astype(np.float32) / p.new_span.astype(np.float32)
+    source = (index.astype(np.float32) + p.centre) * scale
+    nearest = lanewise("floor", source.astype(np.float64) + p.nudge.astype(np.float64))
+    source = where(p.is_bilinear > 0, source - p.centre, nearest.astype(np.float32))
+    source = minimum(maximum(source, 0.0), (p.size - 1).astype(np.float32))
+    lower, upper = lanewise("floor", source), lanewise("ceil", source)
+    taps = p.table + 8 * TAP_WORDS * index
+    for word, position in enumerate((lower, upper)):
+        store(taps + 8 * word, minimum(position.astype(np.int64), p.size - 1) * p.stride)
+    store(taps + 16, source - lower)
+
+
+def tap_table(op: ops.Resize, old_size: int, stride: int, table: View) -> Call:
+    """Return the call that fills [new size, TAP_WORDS] for one axis of a source."""
+    new_size = table.shape[0]
+    ends = at_least(new_size, 2) if op.align_corners else 0
+    parameters = TapParameters(
+        table.address,
+        stride,
+        old_size,
+        old_size - ends,
+        new_size - ends,
+        0.5 * op.half_pixel_centers,
+        0.5 * op.align_corners,
+        op.method is ops.ResizeMethod.BILINEAR,
+    )
+    return _work_out_taps(None, parameters, units=new_size, cycles=10 * new_size)
 
 
 def resize(
     source: View,
     result: View,
-    tables: Sequence[NDArray[np.int64]],
+    tables: Sequence[View],
     bilinear: bool,
     epilogue: Epilogue,
 ) -> Call:
@@ -123,8 +165,8 @@ def resize(
         channels,
         source.address,
         source.strides[0],
-        tables[0],
-        tables[1],
+        tables[0].address,
+        tables[1].address,
         result.address,
         *result.image_strides,
         height,
@@ -132,7 +174,7 @@ def resize(
         channels * result.itemsize,
         epilogue.table(),
     )
-    units, cycles = batch * height, batch * height * width * (4 + parameters.pixel_bytes / 16)
+    units, cycles = batch * height, batch * height * width * (4 + parameters.pixel_bytes // 16)
     if not bilinear and not epilogue.formula.steps:
         variant = RunVariant.of(parameters.pixel_bytes)
         return repeat_pixels(variant, parameters, units=units, cycles=cycles)

@@ -8,6 +8,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.sizes import is_known_to_be
+from armnn_cpuacc.jit.kernel import Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.native.program import aligned_zeros
 
@@ -23,7 +25,7 @@ class Window:
 
     @property
     def is_padded(self) -> bool:
-        return any(map(any, self.pads))
+        return not all(is_known_to_be(pad, 0) for pair in self.pads for pad in pair)
 
     @property
     def is_pointwise(self) -> bool:
@@ -32,10 +34,10 @@ class Window:
     def span(self, axis: int) -> int:
         return (self.size[axis] - 1) * self.dilations[axis] + 1
 
-    def rows_read(self, rows: range) -> range:
+    def rows_read(self, rows: Range) -> Range:
         """Return the input rows that make these output rows. Padding is below 0 or past the end."""
         first = rows.start * self.strides[0] - self.pads[0][0]
-        return range(first, first + (len(rows) - 1) * self.strides[0] + self.span(0))
+        return Range(first, first + (rows.stop - rows.start - 1) * self.strides[0] + self.span(0))
 
 
 def channel_lanes(channels: int) -> int:

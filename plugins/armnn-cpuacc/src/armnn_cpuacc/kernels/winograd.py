@@ -16,7 +16,8 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
+from armnn.sizes import ceil_div
+from armnn_cpuacc.jit.kernel import Call, Range, kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, load, opaque, store, when, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
@@ -205,7 +206,7 @@ class Tiling:
 
     @property
     def grid(self) -> tuple[int, int]:
-        return -(-self.height // self.tile), -(-self.width // self.tile)
+        return ceil_div(self.height, self.tile), ceil_div(self.width, self.tile)
 
     @property
     def count(self) -> int:
@@ -215,13 +216,13 @@ class Tiling:
     def points(self) -> int:
         return (self.tile + 2) ** 2
 
-    def expand(self, source: View, pads: Sequence[int], points: Rows, tiles: range) -> Call:
+    def expand(self, source: View, pads: Sequence[int], points: Rows, tiles: Range) -> Call:
         """Return the call that transforms some input tiles into the rows of `points`."""
-        padding = zeros(source.strides[2])
+        padding = zeros(FLOAT * source.shape[3])
         return self._call(winograd_input, source, pads, points, tiles, padding, None)
 
     def contract(
-        self, points: Rows, bias: Word, result: View, tiles: range, epilogue: Epilogue
+        self, points: Rows, bias: Word, result: View, tiles: Range, epilogue: Epilogue
     ) -> Call:
         """Return the call that transforms the rows of `points` into some output tiles."""
         return self._call(winograd_output, result, (0, 0), points, tiles, bias, epilogue)
@@ -232,7 +233,7 @@ class Tiling:
         image: View,
         pads: Sequence[int],
         points: Rows,
-        tiles: range,
+        tiles: Range,
         extra: Word,
         epilogue: Epilogue | None,
     ) -> Call:
@@ -253,6 +254,6 @@ class Tiling:
             extra,
             epilogue and epilogue.table(),
         )
-        cycles = self.count * self.points * 4 * channels / lanes
+        cycles = self.count * self.points * 4 * channels // lanes
         call = transform(variant, parameters, units=self.count, cycles=cycles)
         return call.part(tiles)

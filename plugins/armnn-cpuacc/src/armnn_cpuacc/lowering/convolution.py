@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -12,8 +11,9 @@ import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.graph import Array, Node
-from armnn_cpuacc.jit.kernel import Call
+from armnn.graph import Node
+from armnn.sizes import is_known_to_be
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels import depthwise
 from armnn_cpuacc.kernels.copy import pad
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
@@ -73,8 +73,10 @@ def _depthwise(layer: Layer) -> Stage:
     window, epilogue = window_of(layer.node), layer.epilogue()
 
     def stage(strip: Strip) -> Sequence[Call]:
-        call = depthwise.convolve(strip.source, weights, strip.result, window, epilogue, strip.ring)
-        return [call.part(strip.rows)]
+        source, result = strip.source, strip.result
+        zeros = layer.zeros(source.shape[2] * source.strides[2])
+        calls = depthwise.convolve(source, weights, result, window, epilogue, zeros, strip.ring)
+        return [call.part(strip.rows) for call in calls]
 
     return stage
 
@@ -111,12 +113,16 @@ def _any(layer: Layer) -> Sequence[Call]:
     source, padding = padded(layer, layer.view(layer.inputs[0]), window.pads)
     window = attrs.evolve(window, pads=((0, 0), (0, 0)))
     product = Product(layer, panels, window, layer.epilogue())
-    return [*packing, *padding, *product(Strip(source, result, range(math.prod(result.shape[:2]))))]
+    return [
+        *packing,
+        *padding,
+        *product(Strip(source, result, Range(0, math.prod(result.shape[:2])))),
+    ]
 
 
 def padded(layer: Layer, source: View, pads: Sequence[tuple[int, int]]) -> tuple[View, list[Call]]:
     """Return an image with zeros around it, and the calls that make it."""
-    if not any(map(any, pads)):
+    if all(is_known_to_be(width, 0) for pair in pads for width in pair):
         return source, []
     batch, height, width, channels = source.shape
     framed = layer.scratch((batch, height + sum(pads[0]), width + sum(pads[1]), channels))
@@ -135,21 +141,21 @@ class Product:
     def __call__(self, strip: Strip) -> Sequence[Call]:
         panels, source, result = self.panels, strip.source, strip.result
         height, width = result.shape[1:3]
-        image, y = divmod(strip.rows.start, height)
-        start = source.address + image * source.strides[0]
-        start += y * self.window.strides[0] * source.strides[1]
+        made = result.image_rows(strip.rows)
+        image, y = result.locate(strip.rows.start)
+        image_step, row_step, pixel_step = source.image_strides
+        down, across = self.window.strides
+        start = source.address + image * image_step + y * down * row_step
         group_bytes = FLOAT * source.shape[3] // panels.groups
-        left: Rows | Windows = Rows(start, source.strides[2], group_bytes)
-        if not self.window.is_pointwise or source.strides[1] != width * source.strides[2]:
-            starts = _window_starts(len(strip.rows), result.shape, source.strides, self.window)
-            step = self.window.strides[1] * source.strides[2]
-            left = Windows(start, starts, self._taps(source), step, group_bytes)
-        address = result.address + image * result.strides[0] + y * result.strides[1]
-        target = Rows(address, result.strides[2], FLOAT * panels.columns)
-        pixels = range(strip.rows.start * width, strip.rows.stop * width)
+        left: Rows | Windows = Rows(start, pixel_step, group_bytes)
+        if not self.window.is_pointwise or not is_known_to_be(row_step, width * pixel_step):
+            shape = made.shape[0], *made.image_size
+            strides = image_step, down * row_step, across * pixel_step
+            left = Windows(start, shape, strides, self._taps(source), group_bytes)
+        target = Rows(made.address, result.strides[2], FLOAT * panels.columns)
+        pixels = Range(strip.rows.start * width, strip.rows.stop * width)
         # The tile suits one image, or the two rows that are the least strip, whatever the batch.
-        is_whole = len(strip.rows) >= height
-        tile = tile_shape(width * (height if is_whole else 2), panels.packing)
+        tile = tile_shape(width * (height if made is result else 2), panels.packing)
         scratch = None if strip.in_job else self.layer.scratch
         return multiply(left, panels, target, pixels, tile, self.epilogue, scratch=scratch)
 
@@ -157,16 +163,7 @@ class Product:
         """Return the offset of each run of a window. Touching pixels are one run."""
         (rows, columns), dilations = self.window.size, self.window.dilations
         row_step, column_step = dilations[0] * source.strides[1], dilations[1] * source.strides[2]
-        if column_step * self.panels.groups == FLOAT * source.shape[3]:
+        if is_known_to_be(column_step * self.panels.groups, FLOAT * source.shape[3]):
             columns = 1
         taps = itertools.product(range(rows), range(columns))
         return [row * row_step + column * column_step for row, column in taps]
-
-
-@functools.lru_cache(16)
-def _window_starts(
-    rows: int, shape: tuple[int, ...], strides: tuple[int, ...], window: Window
-) -> Array:
-    image, y = np.divmod(np.arange(rows), shape[1])
-    down = image * strides[0] + y * window.strides[0] * strides[1]
-    return np.asarray(down[:, None] + np.arange(shape[2]) * window.strides[1] * strides[2])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from armnn.graph import Node, Tensor
+from armnn.sizes import is_known_shape
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.lowering.formulas import ELEMENTWISE, has_no_formula, translate
@@ -19,7 +20,9 @@ def _declines(node: Node) -> str:
 
 def _like_output(node: Node) -> list[Tensor]:
     output = node.output
-    return [t for t in node.inputs if (t.shape, t.dtype) == (output.shape, output.dtype)]
+    return [
+        t for t in node.inputs if t.dtype == output.dtype and is_known_shape(t.shape, output.shape)
+    ]
 
 
 _TRAITS = {"strided": True, "in_place": _like_output}

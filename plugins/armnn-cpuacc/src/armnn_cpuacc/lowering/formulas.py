@@ -11,7 +11,9 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Node, Shape, Tensor
+from armnn.sizes import is_known_to_be
 from armnn_cpuacc.kernels.formula import CAST_TYPES, FUNCTIONS, Formula, Spread, Step
+from armnn_cpuacc.kernels.view import is_stretched
 
 Input: TypeAlias = Tensor | Array
 
@@ -60,13 +62,20 @@ def _bounds(op: Any) -> ops.Bounds:
 def spread_of(operand: Shape, result: Shape) -> Spread | None:
     """Return how an operand broadcasts over a result's rows, if an epilogue can read it."""
     operand = (1,) * (len(result) - len(operand)) + operand
-    if math.prod(operand) == 1:
+    if len(operand) > len(result):
+        return None
+    stretched = list(map(is_stretched, operand, result))
+    varies = [not each for each in stretched]
+    is_whole = [own or is_known_to_be(size, 1) for own, size in zip(varies, result, strict=True)]
+    if not all(operand[axis] == 1 for axis, each in enumerate(stretched) if each):
+        return None
+    if not any(varies):
         return Spread.SCALAR
-    if operand == result:
+    if all(is_whole):
         return Spread.FULL
-    if math.prod(operand) == operand[-1] == result[-1] and math.prod(result[:-1]) > 1:
+    if not any(varies[:-1]):
         return Spread.BY_COLUMN
-    return Spread.BY_ROW if operand == (*result[:-1], 1) else None
+    return Spread.BY_ROW if all(is_whole[:-1]) else None
 
 
 def translate(nodes: Sequence[Node], head: Node | None = None) -> tuple[Formula, list[Input]]:

@@ -20,8 +20,13 @@ def _declines(node: Node) -> str:
 
 def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
     source, given = map(layer.view, layer.inputs)
-    sizes = " x ".join(str(source.shape[axis]) for axis in axes)
-    fault = layer.fault(lambda index: f"index {index} is out of range for size {sizes}")
+    context = layer.context
+
+    def describe(index: int) -> str:
+        sizes = context.sizes.evaluate(source.shape[axes.start : axes.stop])
+        return f"index {index} is out of range for size {' x '.join(map(str, sizes))}"
+
+    fault = layer.fault(describe)
     indices = View.dense(given.address, shape, given.itemsize)
     return [gather(source, axes, indices, layer.result.address, layer.op.wraps, fault)]
 

@@ -12,9 +12,13 @@ import numpy as np
 from armnn.backend import PlanContext
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Node, Tensor
+from armnn.sizes import is_open, round_up, structure
+from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels.copy import fill
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, Operand, Spread
 from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.window import zeros
 from armnn_cpuacc.lowering.formulas import Input, spread_of, translate
 from armnn_cpuacc.native.program import CACHE_LINE, Address, PerThread
 from armnn_cpuacc.operators import Finished, members
@@ -44,6 +48,14 @@ class Layer:
         self.op: Any = self.node.op
         self.inputs = self.node.inputs
         self.faults: list[Fault] = []
+        self.prelude: list[Call] = []  # Calls that prepare scratch memory, before the others.
+        self._zeros: dict[Hashable, View] = {}
+
+    def member(self, node: Node) -> Layer:
+        """Return the layer for one of a group's nodes."""
+        layer = Layer(node, self.context, self.threads)
+        layer.faults, layer.prelude = self.faults, self.prelude
+        return layer
 
     @property
     def result(self) -> View:
@@ -54,16 +66,18 @@ class Layer:
         if isinstance(tensor, np.ndarray):
             return View.dense(Address(tensor), tensor.shape, tensor.itemsize)
         handle, itemsize = self.context.handle(tensor), tensor.dtype.itemsize
+        address = Address(handle.root, handle.view.offset)
         if tensor.is_constant or handle.view.is_dense:
-            return View.dense(Address(handle), tensor.shape, itemsize)
+            return View.dense(address, tensor.shape, itemsize)
         strides = tuple(stride * itemsize for stride in handle.view.strides)
         # An axis of size 1 may have any stride, so all are restated from that of the rows.
-        row_stride = View(Address(handle), tensor.shape, strides).row_stride
-        rows = View.dense(Address(handle), tensor.shape[:-1], row_stride)
+        row_stride = View(address, tensor.shape, strides).row_stride
+        rows = View.dense(address, tensor.shape[:-1], row_stride)
         return View(rows.address, tensor.shape, (*rows.strides, itemsize), itemsize)
 
     def address(self, tensor: Tensor) -> Address:
-        return Address(self.context.handle(tensor))
+        handle = self.context.handle(tensor)
+        return Address(handle.root, handle.view.offset)
 
     def packed(self, layout: Hashable, pack: Callable[..., Array], *sources: Tensor) -> Address:
         """Return where `pack(*values of sources)` lies. `layout` names all else that decides it."""
@@ -75,10 +89,19 @@ class Layer:
         return View.dense(Address(handle), shape, itemsize)
 
     def scratch_per_thread(self, shape: Sequence[int], itemsize: int = FLOAT) -> View:
-        """As `scratch`, for the jobs of `in_parallel`: each thread sees memory of its own."""
-        size = -(-itemsize * math.prod(shape) // CACHE_LINE) * CACHE_LINE
+        """As `scratch`, for the trips of `for_each`: each thread sees memory of its own."""
+        size = round_up(itemsize * math.prod(shape), CACHE_LINE)
         start = self.scratch((self.threads, size), 1).address
         return View.dense(Address(PerThread(start, size)), shape, itemsize)
+
+    def zeros(self, size: int) -> Address:
+        """Return where at least `size` bytes of zeros lie, for a kernel to read as padding."""
+        if not is_open(size):
+            return Address(zeros(size))
+        if structure(size) not in self._zeros:
+            memory = self._zeros[structure(size)] = self.scratch((size,), 1)
+            self.prelude += fill(memory, np.zeros((), np.uint8))
+        return self._zeros[structure(size)].address
 
     def fault(self, describe: Callable[[int], str]) -> Array:
         """Return the words of a new `Fault`, which is checked after each run."""

@@ -14,27 +14,36 @@ from armnn_cpuacc.kernels.frame import frame
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Stage, Strip, lowers, lowers_in_strips
+from armnn_cpuacc.native.program import Address
 from armnn_cpuacc.operators import Frame
 
 
-@lowers(ops.Reshape)
+@lowers(ops.Sizes)
+def _sizes(layer: Layer) -> Sequence[Call]:
+    """The values are words of the table, of which narrower integers take the low bytes."""
+    result, values = layer.result, layer.op.values
+    words = View(Address(tuple(values)), (len(values),), (8,), result.itemsize)
+    return copy.copy(words, View.dense(result.address, words.shape, result.itemsize))
+
+
+@lowers(ops.Reshape, takes_empty=True)
 def _reshape(layer: Layer) -> Sequence[Call]:
     result = layer.result
     source = View.dense(layer.address(layer.inputs[0]), result.shape, result.itemsize)
     return copy.copy(source, result)
 
 
-@lowers(ops.Transpose, strided=True)
+@lowers(ops.Transpose, strided=True, takes_empty=True)
 def _transpose(layer: Layer) -> Sequence[Call]:
     return copy.copy(layer.view(layer.inputs[0]).transposed(*layer.op.axes), layer.result)
 
 
-@lowers(ops.Broadcast, strided=True)
+@lowers(ops.Broadcast, strided=True, takes_empty=True)
 def _broadcast(layer: Layer) -> Sequence[Call]:
     return copy.copy(layer.view(layer.inputs[0]).broadcast(layer.op.shape), layer.result)
 
 
-@lowers(ops.Slice, strided=True)
+@lowers(ops.Slice, strided=True, takes_empty=True)
 def _slice(layer: Layer) -> Sequence[Call]:
     return copy.copy(layer.view(layer.inputs[0])[layer.op.slices], layer.result)
 
@@ -44,11 +53,11 @@ def _rescales(node: Node) -> str:
     return "" if same else f"its {node.op.label} kernel does not change the scale"
 
 
-@lowers(ops.Concat, declines=_rescales, strided=True)
+@lowers(ops.Concat, declines=_rescales, strided=True, takes_empty=True)
 def _concat(layer: Layer) -> Sequence[Call]:
     axis, start, calls = layer.op.axis, 0, []
     for part in map(layer.view, layer.inputs):
-        calls += copy.copy(part, layer.result.along(axis, slice(start, start + part.shape[axis])))
+        calls += copy.copy(part, layer.result.narrow(axis, start, part.shape[axis]))
         start += part.shape[axis]
     return calls
 
@@ -60,8 +69,10 @@ def _declines_pad(node: Node) -> str:
         is_zero_point = not x.quantization or not (op.value or x.quantization.per_channel)
         return "" if is_zero_point else "it pads a quantised tensor only with zero"
     spare = op.mode is ops.PadMode.REFLECT
-    fits = all(max(pair) <= size - spare for pair, size in zip(op.widths, x.shape, strict=True))
-    return "" if fits or op.mode is ops.PadMode.EDGE else "the padding is wider than the tensor"
+    fits = (max(pair) <= size - spare for pair, size in zip(op.widths, x.shape, strict=True))
+    return (
+        "" if op.mode is ops.PadMode.EDGE or all(fits) else "the padding is wider than the tensor"
+    )
 
 
 def _stored(value: float, tensor: Tensor) -> Array:
@@ -76,13 +87,18 @@ def _pad(layer: Layer) -> Sequence[Call]:
     before = [width for width, _ in op.widths]
     if op.mode is ops.PadMode.CONSTANT:
         return copy.pad(source, result, before, _stored(op.value, layer.outputs[0]))
-    inside = [slice(start, start + size) for start, size in zip(before, source.shape, strict=True)]
-    calls = copy.copy(source, result[tuple(inside)])
+
+    def inside(first_axis: int) -> View:
+        """The result, less its borders on the axes from this one on."""
+        view = result
+        for axis in range(first_axis, len(before)):
+            view = view.narrow(axis, before[axis], source.shape[axis])
+        return view
+
+    calls = copy.copy(source, inside(0))
     for axis, (first, last) in enumerate(op.widths):
-        filled = result[tuple(inside)]
-        inside[axis] = slice(None)
-        band, end = result[tuple(inside)], first + source.shape[axis]
-        borders = band.along(axis, slice(first)), band.along(axis, slice(end, None))
+        filled, band = inside(axis), inside(axis + 1)
+        borders = band.narrow(axis, 0, first), band.narrow(axis, first + source.shape[axis], last)
         for part, border in zip(
             _border_sources(op.mode, filled, axis, first, last), borders, strict=True
         ):
@@ -96,21 +112,20 @@ def _border_sources(
     """Return what goes before and after a view along an axis."""
     size, skip = view.shape[axis], int(mode is ops.PadMode.REFLECT)
     if mode is ops.PadMode.EDGE:
-        return view.along(axis, slice(1)), view.along(axis, slice(size - 1, None))
+        return view.narrow(axis, 0, 1), view.narrow(axis, size - 1, 1)
     if mode is not ops.PadMode.WRAP:
-        view = view.along(axis, slice(None, None, -1))
-    leading = view.along(axis, slice(size - skip - before, size - skip))
-    return leading, view.along(axis, slice(skip, skip + after))
+        view = view.narrow(axis, size - 1, size, -1)
+    return view.narrow(axis, size - skip - before, before), view.narrow(axis, skip, after)
 
 
 @lowers_in_strips(Frame)
 def _frame(layer: Layer) -> Stage:
     op, output = layer.op, layer.outputs[0]
-    filler = np.full(output.shape[2:], op.value, output.dtype)
+    value = np.array(op.value, output.dtype)
     (top, _), (left, _) = op.pads
 
     def stage(strip: Strip) -> Sequence[Call]:
         source = strip.source.transposed(0, 2, 3, 1) if op.planar else strip.source
-        return [frame(source, strip.result, top, left, filler).part(strip.rows)]
+        return [frame(source, strip.result, top, left, value).part(strip.rows)]
 
     return stage

@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-
-import numpy as np
+from collections.abc import Callable, Sequence
 
 from armnn import ops
-from armnn.graph import Tensor
-from armnn_cpuacc.jit.kernel import Call
+from armnn.graph import Node, Tensor
+from armnn.sizes import at_least, is_known_to_be, is_open, round_up
+from armnn_cpuacc.jit.kernel import Call, Range
+from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.panels import Packing, Panels
 from armnn_cpuacc.kernels.product import USUAL_ROWS, Tile, best_packing, multiply, tile_shape
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
-from armnn_cpuacc.native.program import Address
-from armnn_cpuacc.native.runner import in_parallel
+from armnn_cpuacc.native.loops import for_each
 
 
 def tile_for_any_length(rows: int, packing: Packing) -> Tile:
     """Choose a tile for rows that are tokens or a batch, so that a new count compiles nothing."""
-    return tile_shape(1 if rows == 1 else USUAL_ROWS, packing)
+    return tile_shape(1 if is_known_to_be(rows, 1) else USUAL_ROWS, packing)
+
+
+def for_any_length(rows: int, packing: Packing, calls: Callable[[Tile], list[Call]]) -> list[Call]:
+    """Return the calls for such a tile and, where the rows may be one, those for a single row."""
+    usual = calls(tile_for_any_length(rows, packing))
+    if not is_open(rows):
+        return usual
+    several = at_least(rows, 2)
+    single = calls(tile_shape(1, packing))
+    return [*(c.only_if(several) for c in usual), *(c.only_if(1 - several) for c in single)]
 
 
 def pack_now(matrices: View, packed: View) -> list[Call]:
@@ -30,7 +39,7 @@ def pack_now(matrices: View, packed: View) -> list[Call]:
     columns = matrices.shape[2]
     packing = Packing(columns)
     whole = columns // packing.lanes
-    vectors = matrices[:, :, : whole * packing.lanes].split(2, packing.lanes)
+    vectors = matrices.narrow(2, 0, whole * packing.lanes).split(2, packing.lanes)
     calls = copy(vectors.transposed(0, 2, 1, 3), packed[:, :whole])
     if whole < packing.vectors:
         last = packing.last_lanes
@@ -68,38 +77,83 @@ def weight_panels(
 def _fully_connected(layer: Layer) -> Sequence[Call]:
     x, weights, bias = layer.inputs
     panels, calls = weight_panels(layer, weights, bias)
-    rows = range(x.size // panels.depth)
+    rows = Range(0, math.prod(x.shape[:-1]))
     left, result, epilogue = layer.view(x).rows, layer.result.rows, layer.epilogue()
-    tile = tile_for_any_length(len(rows), panels.packing)
-    return calls + multiply(left, panels, result, rows, tile, epilogue, scratch=layer.scratch)
+
+    def product(tile: Tile) -> list[Call]:
+        return multiply(left, panels, result, rows, tile, epilogue, scratch=layer.scratch)
+
+    return calls + for_any_length(rows.count, panels.packing, product)
 
 
-@lowers(ops.MatMul, declines=needs_float32, finishes=True)
+def _declines_fixed_columns(node: Node) -> str:
+    return needs_float32(node) or ("open columns" if is_open(node.output.shape[-1]) else "")
+
+
+@lowers(ops.MatMul, declines=_declines_fixed_columns, finishes=True)
 def _matmul(layer: Layer) -> Sequence[Call]:
-    a, b = layer.inputs
-    result, epilogue = layer.result, layer.epilogue()
-    *batch, rows, columns = result.shape
-    depth = b.shape[-2]
+    b = layer.inputs[1]
+    *batch, depth, columns = b.shape
     packing = Packing(columns)
-    shape = packing.shape(math.prod(b.shape[:-2]), depth)
-    address: Address
+    shape = packing.shape(math.prod(batch), depth)
     if b.is_constant:
-        calls = []
         address = layer.packed("matmul", lambda b: packing.pack(b.reshape(-1, depth, columns)), b)
+        packed, calls = View.dense(address, shape), []
     else:
         packed = layer.scratch(shape)
-        matrices = View.dense(layer.address(b), (shape[0], depth, columns))
-        calls, address = pack_now(matrices, packed), packed.address
-    left = layer.view(a).broadcast((*batch, rows, depth))
-    right = View.dense(address, (*b.shape[:-2], *shape[1:])).broadcast((*batch, *shape[1:]))
-    if shape[0] == 1:  # One right matrix serves every row.
-        batch, rows = [], result.size // columns
+        calls = pack_now(View.dense(layer.address(b), (shape[0], depth, columns)), packed)
+    return calls + _products(layer, packed, packing, packing, layer.result)
 
-    tile, products = tile_for_any_length(rows, packing), []
-    for number, index in enumerate(np.ndindex(*batch)):
+
+@lowers(ops.MatMul, declines=needs_float32)
+def _matmul_of_any_width(layer: Layer) -> Sequence[Call]:
+    """The columns are made up to whole tiles with garbage, so one kernel serves any number."""
+    b, result, lanes = layer.inputs[1], layer.result, target().lanes
+    *batch, depth, columns = b.shape
+    panel = Packing((4 if target().registers > 16 else 2) * lanes)
+    packing = Packing(round_up(columns, panel.columns))
+    matrices = View.dense(layer.address(b), (math.prod(batch), depth, columns))
+    packed = layer.scratch(packing.shape(matrices.shape[0], depth))
+    whole, rest = divmod(columns, lanes)
+    vectors = matrices.narrow(2, 0, whole * lanes).split(2, lanes).transposed(0, 2, 1, 3)
+    wide = layer.scratch((*result.shape[:-1], packing.columns))
+    return [
+        *copy(vectors, packed.narrow(1, 0, whole)),
+        *copy(matrices.narrow(2, whole * lanes, rest), packed[:, whole].narrow(2, 0, rest)),
+        *_products(layer, packed, packing, panel, wide),
+        *copy(wide.narrow(-1, 0, columns), result),
+    ]
+
+
+def _products(
+    layer: Layer, packed: View, packing: Packing, panel: Packing, result: View
+) -> list[Call]:
+    """Multiply a `MatMul`'s first input by its second, which is `packed`, in tiles for `panel`."""
+    (a, b), epilogue = layer.inputs, layer.epilogue()
+    *batch, rows, _ = result.shape
+    depth, matrix = b.shape[-2], packed.shape[1:]
+    left = layer.view(a).broadcast((*batch, rows, depth))
+    right = View.dense(packed.address, (*b.shape[:-2], *matrix)).broadcast((*batch, *matrix))
+    if is_known_to_be(packed.shape[0], 1):  # One right matrix serves every row.
+        batch, rows = [], math.prod(result.shape[:-1])
+    count = math.prod(batch)
+
+    def product(number: int) -> list[Call]:
+        index = _unravel(number, batch)
         panels = Panels(right[index].address, depth, packing)
-        numbers = range(number * rows, (number + 1) * rows)
-        products += multiply(left[index].rows, panels, result[index].rows, numbers, tile, epilogue)
-    if len(products) >= 2 * layer.threads:
-        products = [in_parallel([[product] for product in products])]
-    return calls + products
+        numbers = Range(number * rows, (number + 1) * rows)
+        source, target = left[index].rows, result[index].rows
+        return for_any_length(
+            rows, panel, lambda tile: multiply(source, panels, target, numbers, tile, epilogue)
+        )
+
+    is_few = not is_open(count) and count < 2 * layer.threads
+    return for_each(count, product, in_order=is_few)
+
+
+def _unravel(number: int, shape: Sequence[int]) -> tuple[int, ...]:
+    index = []
+    for size in reversed(shape):
+        number, position = divmod(number, size)
+        index.append(position)
+    return tuple(reversed(index))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -12,7 +13,8 @@ import numpy as np
 from armnn import backend
 from armnn.backend import Status
 from armnn.graph import Node, Operator, Tensor
-from armnn_cpuacc.jit.kernel import Call
+from armnn.sizes import is_known_to_be
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.operators import Finished, Strips, members
@@ -23,13 +25,13 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Strip:
     """Some rows of an NHWC result. They are all of its rows, or lie in one image."""
 
     source: View  # The node's first input. Only the rows that are needed may be read.
     result: View
-    rows: range  # Counted image after image.
+    rows: Range  # Counted image after image.
     ring: int = 0  # If given, source row y lies in row y % ring.
     in_job: bool = False  # Whether other threads make other strips meanwhile.
 
@@ -52,6 +54,8 @@ class Lowering:
     declines: Callable[[Node], str] = lambda node: ""
     # If it reads only the first few inputs. The others may then be empty.
     used_inputs: int | None = None
+    # Whether its tensors may be empty in some runs. If not, such a run gets a plan of its own.
+    takes_empty: bool = False
     # Whether it applies `Layer.epilogue`, so that element-wise nodes may be fused into it.
     finishes: bool = False
     # Whether its tensors may have gaps between their rows (the last axis), all of one size.
@@ -87,7 +91,7 @@ def lowers_in_strips(*operators: type[Operator], **traits: Any) -> Callable[[Fun
         def whole(layer: Layer) -> Sequence[Call]:
             source, result = layer.view(layer.inputs[0]), layer.result
             stage: Stage = function(layer)
-            return stage(Strip(source, result, range(result.shape[0] * result.shape[1])))
+            return stage(Strip(source, result, Range(0, result.shape[0] * result.shape[1])))
 
         lowers(*operators, stage=function, **traits)(whole)
         return function
@@ -115,8 +119,9 @@ def validate(node: Node) -> Status:
     if not reasons:
         return Status(f"it has no {node.op.label} kernel")
     if not all(reasons):
-        used = node.inputs[: _lowerings[type(node.op)][reasons.index("")].used_inputs]
-        empty = any(tensor.size == 0 for tensor in (*used, *node.outputs))
+        lowering = _lowerings[type(node.op)][reasons.index("")]
+        used = () if lowering.takes_empty else (*node.inputs[: lowering.used_inputs], *node.outputs)
+        empty = any(size == 0 for tensor in used for size in tensor.shape)
         return Status("it takes no empty tensors" if empty else "")
     # Integer lowerings are registered last. Each kind knows best what is wrong with its own.
     return Status(reasons[-1 if any(tensor.quantization for tensor in node.inputs) else 0])
@@ -133,9 +138,12 @@ def accepts_view(node: Node, tensor: Tensor, view: backend.View) -> bool:
     if view.is_dense:
         return True
     *outer, (_, step) = zip(view.shape, view.strides, strict=True)
-    sizes, strides = zip(*(axis for axis in outer if axis[0] > 1), (1, 0), strict=True)
-    spans = zip(strides, sizes[1:-1], strides[1:-1], strict=False)
-    if step != 1 or any(stride != size * inner for stride, size, inner in spans):
+    axes = [axis for axis in outer if not is_known_to_be(axis[0], 1)]
+    gaps = (
+        not is_known_to_be(stride, size * inner)
+        for (_, stride), (size, inner) in itertools.pairwise(axes)
+    )
+    if not is_known_to_be(step, 1) or any(gaps):
         return False
     users = members(node) if isinstance(node.op, Strips) else [node]
     return all(lowering_of(u).strided for u in users if tensor in (*u.inputs, *u.outputs))

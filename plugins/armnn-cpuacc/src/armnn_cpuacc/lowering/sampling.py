@@ -8,7 +8,7 @@ from armnn import ops
 from armnn.graph import Node
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.pooling import pool
-from armnn_cpuacc.kernels.resize import resize, tap_table
+from armnn_cpuacc.kernels.resize import TAP_WORDS, resize, tap_table
 from armnn_cpuacc.lowering.convolution import window_of
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers_in_strips, needs_float32
@@ -42,9 +42,8 @@ def _declines_resize(node: Node) -> str:
 @lowers_in_strips(ops.Resize, declines=_declines_resize, finishes=True, strided=True)
 def _resize(layer: Layer) -> Stage:
     op, source, epilogue = layer.op, layer.view(layer.inputs[0]), layer.epilogue()
-    tables = [
-        tap_table(op.taps(source.shape[axis], op.size[axis - 1]), source.strides[axis])
-        for axis in (1, 2)
-    ]
+    tables = [layer.scratch((size, TAP_WORDS), 8) for size in op.size]
+    for axis, table in enumerate(tables, 1):
+        layer.prelude.append(tap_table(op, source.shape[axis], source.strides[axis], table))
     bilinear = op.method is ops.ResizeMethod.BILINEAR
     return lambda strip: [resize(source, strip.result, tables, bilinear, epilogue).part(strip.rows)]

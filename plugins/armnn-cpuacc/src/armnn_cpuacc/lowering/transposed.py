@@ -11,7 +11,8 @@ import numpy as np
 from armnn import ops
 from armnn.backend import Phases
 from armnn.graph import Array, Node
-from armnn_cpuacc.jit.kernel import Call
+from armnn.sizes import ceil_div, maximum, minimum
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.formula import FLOAT
@@ -22,7 +23,7 @@ from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import Product, padded
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float32
-from armnn_cpuacc.native.runner import in_parallel
+from armnn_cpuacc.native.loops import for_each
 
 MOST_PHASES = 256
 
@@ -43,8 +44,8 @@ def _transposed(layer: Layer) -> Sequence[Call]:
     phases, outputs = math.prod(op.strides), result.shape[3] // op.groups
     split = Phases.of(op, x.shape, weights.shape, result.shape)
     window, cells, pads = split.window, split.cells, split.pads
-    source, calls = padded(layer, layer.view(x), [(max(a, 0), max(b, 0)) for a, b in pads])
-    source = source[:, max(-pads[0][0], 0) :, max(-pads[1][0], 0) :]
+    source, calls = padded(layer, layer.view(x), [(maximum(a, 0), maximum(b, 0)) for a, b in pads])
+    source = source[:, maximum(-pads[0][0], 0) :, maximum(-pads[1][0], 0) :]
 
     layout = "transposed", op.strides, op.dilations, op.groups
     depth = math.prod(window) * weights.shape[3]
@@ -64,27 +65,29 @@ def _transposed(layer: Layer) -> Sequence[Call]:
     product = Product(layer, panels, unpadded, layer.epilogue())
     row_shape = cells[1], op.groups * panels.columns
     fitting = target().cache_bytes // 4 // (FLOAT * math.prod(row_shape))
-    step = max(min(fitting, -(-cells[0] // layer.threads)), 1)
+    step = maximum(minimum(fitting, ceil_div(cells[0], layer.threads)), 1)
     memory = layer.scratch_per_thread((1, step, *row_shape))
+    bands = ceil_div(cells[0], step)
 
-    def job(image: int, first: int) -> list[Call]:
-        rows = range(cells[0])[first : first + step]
-        strip = Strip(source[image : image + 1, first:], memory, range(len(rows)), in_job=True)
-        calls = [*product(strip)]
-        shape = len(rows), cells[1], op.groups, *op.strides, outputs
+    def band(number: int) -> list[Call]:
+        image, first = number // bands, number % bands * step
+        rows = Range(first, minimum(first + step, cells[0]))
+        part = source.narrow(0, image, 1).narrow(1, first, source.shape[1] - first)
+        calls = [*product(Strip(part, memory, Range(0, rows.count), in_job=True))]
+        shape = rows.count, cells[1], op.groups, *op.strides, outputs
         for phase in itertools.product(*map(range, op.strides)):
             made = View.dense(memory.address, shape)[:, :, :, phase[0], phase[1]]
             place = result[image].split(2, outputs)
-            for axis, each in enumerate((rows, range(cells[1]))):
+            for axis, each in enumerate((rows, Range(0, cells[1]))):
                 stride = op.strides[axis]
                 start = each.start * stride + phase[axis] - split.crops[axis]
-                skipped = max(-(start // stride), 0)
-                place = place.along(axis, slice(start + skipped * stride, None, stride))
-                count = max(min(len(each) - skipped, place.shape[axis]), 0)
-                place = place.along(axis, slice(count))
-                made = made.along(axis, slice(skipped, skipped + count))
+                skipped = maximum(-(start // stride), 0)
+                start += skipped * stride
+                room = ceil_div(place.shape[axis] - start, stride)
+                count = maximum(minimum(each.count - skipped, room), 0)
+                place = place.narrow(axis, start, count, stride)
+                made = made.narrow(axis, skipped, count)
             calls += copy(made, place)
         return calls
 
-    firsts = itertools.product(range(result.shape[0]), range(0, cells[0], step))
-    return [*calls, in_parallel(list(itertools.starmap(job, firsts)))]
+    return [*calls, *for_each(result.shape[0] * bands, band)]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 
 from armnn import ops
 from armnn.graph import Array, Node
-from armnn_cpuacc.jit.kernel import Call
+from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, maximum, minimum, round_up
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.kernels.panels import Packing, Panels
@@ -15,8 +16,8 @@ from armnn_cpuacc.kernels.product import best_packing, multiply, tile_shape
 from armnn_cpuacc.kernels.view import Rows
 from armnn_cpuacc.kernels.winograd import Tiling, transform_filters
 from armnn_cpuacc.lowering.layer import Layer
+from armnn_cpuacc.native.loops import for_each
 from armnn_cpuacc.native.program import CACHE_LINE
-from armnn_cpuacc.native.runner import in_parallel
 
 _FETCHED_BYTES = 5.0  # Of weights, in a cycle, from beyond the L2 cache.
 _CACHE_SHARE, _FEWEST_TILES = 0.4, 40  # Of a block.
@@ -34,7 +35,7 @@ def tile_for(node: Node) -> int:
     plain = (*size, *op.strides, *op.dilations, op.groups) == (3, 3, 1, 1, 1, 1, 1)
     if not plain or not weights.is_constant or min(inputs, outputs) < 8:
         return 0
-    height, width = node.output.shape[1:3]
+    height, width = map(estimate, node.output.shape[1:3])
     vectors, lanes = Packing(outputs).vectors, target().lanes
 
     def cycles(tile: int) -> float:
@@ -69,31 +70,39 @@ def lower(layer: Layer) -> Sequence[Call]:
     # A block's points should stay in cache, but each block reads all the weights again.
     tile_bytes = FLOAT * tiling.points * max(inputs, outputs)
     size = max(int(target().cache_bytes * _CACHE_SHARE) // tile_bytes, _FEWEST_TILES)
-    blocks = max(round(tiling.count / size), 1)
-    shares_blocks = tiling.count < 12 * layer.threads or blocks < layer.threads / 2
-    if not shares_blocks:
-        blocks = -(-blocks // layer.threads) * layer.threads
-    elif layer.threads > 1:
-        blocks = -(-blocks // layer.threads)
-    tile = tile_shape(min(tiling.count // tiling.batch, size), packing)
-    groups = -(-tiling.count // tile[0])
-    blocks = min(blocks, groups)
-    edges = [min(groups * n // blocks * tile[0], tiling.count) for n in range(blocks + 1)]
-    most = -(-groups // blocks) * tile[0]
-    # An odd number of lines between points keeps them from sharing a set of the cache.
-    stride = (-(-FLOAT * most * max(inputs, outputs) // CACHE_LINE) | 1) * CACHE_LINE
-    # A lone thread takes the points in order, so each product can replace the inputs of the last.
-    lag = tiling.points if shares_blocks and layer.threads > 1 else 1
-    scratch = layer.scratch if shares_blocks else layer.scratch_per_thread
-    memory = scratch((lag + tiling.points, stride), 1)
-    expanded = Rows(memory[lag].address, FLOAT * inputs, stride)
-    products = Rows(memory.address, FLOAT * outputs, stride)
-    jobs = [
-        [
+    threads, count = layer.threads, tiling.count
+    tile = tile_shape(min(estimate(math.prod(tiling.grid)), size), packing)
+    groups = ceil_div(count, tile.rows)
+
+    def block_maker(most_groups: int, *, is_shared: bool) -> Callable[[Range], list[Call]]:
+        # An odd number of lines between points keeps them from sharing a set of the cache.
+        lines = ceil_div(FLOAT * most_groups * tile.rows * max(inputs, outputs), CACHE_LINE)
+        stride = (lines // 2 * 2 + 1) * CACHE_LINE
+        # A lone thread takes the points in order, so each product can replace the last's inputs.
+        lag = tiling.points if is_shared else 1
+        scratch = layer.scratch if is_shared else layer.scratch_per_thread
+        memory = scratch((lag + tiling.points, stride), 1)
+        expanded = Rows(memory[lag].address, FLOAT * inputs, stride)
+        products = Rows(memory.address, FLOAT * outputs, stride)
+        return lambda tiles: [
             tiling.expand(source, pads, expanded, tiles),
-            *multiply(expanded, panels, products, range(len(tiles)), tile),
+            *multiply(expanded, panels, products, Range(0, tiles.count), tile),
             tiling.contract(products, offsets, result, tiles, epilogue),
         ]
-        for tiles in itertools.starmap(range, itertools.pairwise(edges))
-    ]
-    return [*itertools.chain(*jobs)] if shares_blocks else [in_parallel(jobs)]
+
+    # Too few tiles for a block each, the threads share the calls of one.
+    blocks = maximum((count + size // 2) // size, 1)
+    is_enough = at_least(count, 12 * threads) * at_least(2 * blocks, threads) if threads > 1 else 1
+    calls = []
+    if not is_known_to_be(is_enough, 1):
+        shared = block_maker(groups * (1 - is_enough), is_shared=True)
+        calls += [call.only_if(1 - is_enough) for call in shared(Range(0, count))]
+    if not is_known_to_be(is_enough, 0):
+        blocks = minimum(round_up(blocks, threads), groups)
+        block = block_maker(ceil_div(groups, blocks), is_shared=False)
+
+        def edge(number: int) -> int:
+            return minimum(groups * number // blocks * tile.rows, count)
+
+        calls += for_each(blocks * is_enough, lambda n: block(Range(edge(n), edge(n + 1))))
+    return calls

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import functools
 import os
 import threading
 import weakref
@@ -15,16 +16,18 @@ from numpy.typing import NDArray
 
 from armnn.backend import ForkSafeLock
 from armnn.backend.config import available_cpus
+from armnn.sizes import Binding
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Call, Code
-from armnn_cpuacc.native import runner
+from armnn_cpuacc.native import loops, runner
 from armnn_cpuacc.native.program import CACHE_LINE, Program, aligned_zeros, codes_of
 
 _MOST_THREADS_PER_CORE = 4  # More only wait for each other.
 
 _NativeFunction = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
-_RUN_ALONE = Code(runner.run_alone.function, None, runner.JobParameters)
+_RUN_ALONE = Code(runner.run_alone.function, None, loops.JobParameters)
+_UPDATE = Code(loops.update_tables.function, None, loops.UpdateParameters)
 _RUN_TOGETHER = Code(runner.run_together.function, None, runner.PoolParameters)
 _WORK = Code(runner.work.function, None, runner.PoolParameters)
 _DISMISS = Code(runner.dismiss.function, None, runner.PoolParameters)
@@ -117,21 +120,30 @@ class ThreadPool:
 class NativeFunction:
     """Runs `calls` in one native call, without the GIL. One run at a time may use an instance.
 
-    `resolve` gives the address of each base of an `Address` that is not an array.
+    Call `update` after giving its `program` other sizes or addresses, and before the first run.
     """
 
-    def __init__(
-        self, calls: Sequence[Call], pool: ThreadPool, resolve: Callable[[Any], int]
-    ) -> None:
+    def __init__(self, calls: Sequence[Call], pool: ThreadPool, sizes: Binding) -> None:
         runners = [_RUN_ALONE, _RUN_TOGETHER, _WORK, _DISMISS] if pool.threads > 1 else [_RUN_ALONE]
-        addresses = cache.addresses([*runners, *codes_of(calls)])
-        self.program = program = Program(calls, pool.threads, addresses, resolve)
+        addresses = cache.addresses([*runners, _UPDATE, *codes_of(calls)])
+        self.program = program = Program(calls, pool.threads, addresses, sizes)
+        tables = program.tables
+        update = loops.UpdateParameters(
+            tables.ctypes.data, tables.strides[0], program.steps.ctypes.data
+        )
+        self._update_parameters = np.array(update, np.int64)
+        self.update = functools.partial(
+            _NativeFunction(addresses[_UPDATE]),
+            self._update_parameters.ctypes.data,
+            0,
+            pool.threads,
+        )
         self._pool = pool if program.is_parallel else None
         self._runner = _NativeFunction(addresses[_RUN_TOGETHER if self._pool else _RUN_ALONE])
-        self._argument = program.tables.ctypes.data
+        self._argument = tables.ctypes.data + 8 * program.entry
         if self._pool:
             self._counters = aligned_zeros((len(calls), pool.threads + 1, CACHE_LINE), np.uint8)
-            record = (self._argument, program.tables.strides[0], self._counters.ctypes.data)
+            record = (self._argument, tables.strides[0], self._counters.ctypes.data)
             self._record = np.array(record, np.int64)
             self._argument = self._record.ctypes.data
 

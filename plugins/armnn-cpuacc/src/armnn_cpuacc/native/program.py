@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,16 +10,29 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from armnn.sizes import (
+    Binding,
+    Evaluation,
+    OpenSize,
+    Step,
+    StepKind,
+    at_least,
+    is_known_to_be,
+    maximum,
+    minimum,
+)
 from armnn_cpuacc.jit.kernel import Call, Code
 
 CACHE_LINE = 64
+CODE, PARAMETERS, BEGIN, END, CHUNKS = range(5)  # The words of a call in a program's table.
+STEP_BYTES = 8 * len(Step._fields)
 
 # Handing a chunk to another thread costs a few hundred cycles, and moves its data between caches.
 _SMALLEST_CHUNK_CYCLES = 4000
 _CHUNKS_PER_THREAD = 4
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Address:
     """A byte offset into an array, or into memory whose place is known only when linking."""
 
@@ -42,6 +54,13 @@ class PerThread:
     size: int
 
 
+@attrs.frozen(eq=False)
+class Trips:
+    """A loop's parameter. It becomes the addresses of the table, of the index and of its steps."""
+
+    index: int
+
+
 def aligned_zeros(shape: int | Sequence[int], dtype: Any = np.float32) -> NDArray[Any]:
     """Return an array that starts on a cache line."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
@@ -52,11 +71,15 @@ def aligned_zeros(shape: int | Sequence[int], dtype: Any = np.float32) -> NDArra
 def codes_of(calls: Iterable[Any]) -> Iterator[Code]:
     """Yield the kernel of every call, and of every call among their parameters."""
     for item in calls:
-        if isinstance(item, Call):
+        if isinstance(item, Call) and _may_run(item):
             yield item.code
             yield from codes_of(item.parameters)
         elif isinstance(item, tuple):
             yield from codes_of(item)
+
+
+def _may_run(call: Call) -> bool:
+    return not is_known_to_be(call.units.count * call.condition, 0)
 
 
 class Program:
@@ -64,8 +87,11 @@ class Program:
 
     A parameter becomes one word: an int is itself, a float its float32 bits, and an `Address` or
     array the address. A tuple becomes the address of its own words, and a call that of the words
-    (code, parameters, begin, end, chunks). A thread's table starts with the address of the tuple
-    (number of calls, *calls). The copies differ in their `PerThread` addresses.
+    (code, parameters, begin, end, chunks). The word at `entry` is the address of the tuple
+    (number of calls, *calls).
+
+    A table is also the registers of an `Evaluation`. Its `steps` fill in each word that depends
+    on an open size, on where a tensor lies or on the thread. Take them after `set_sizes` or `bind`.
     """
 
     def __init__(
@@ -73,81 +99,128 @@ class Program:
         calls: Sequence[Call],
         threads: int,
         code_addresses: Mapping[Code, int],
-        resolve: Callable[[Any], int],
+        sizes: Binding,
     ) -> None:
-        self.calls = tuple(call for call in calls if call.units)  # Keeps their arrays alive.
+        self.calls = tuple(filter(_may_run, calls))  # Keeps their arrays alive.
         self.threads = threads
-        self.is_parallel = any(self._chunks(call) > 1 for call in self.calls)
+        self.is_parallel = any(not is_known_to_be(self._chunks(call), 1) for call in self.calls)
         self._code_addresses = code_addresses
-        self._words = [0]
+        self._evaluation = Evaluation(sizes.symbols)
+        self._words = self._evaluation.registers
         self._placed: dict[int, tuple[Any, int]] = {}
-        self._uses: dict[Hashable, list[int]] = defaultdict(list)
-        self._thread_strides: dict[int, int] = {}
-        self._write(0, (len(self.calls), *self.calls))
+        self._bases: dict[Hashable, int] = {}  # The word that holds each one's address.
+        self._pointers: list[int] = []  # Words that are offsets into their own table.
+        self._loops: dict[int, int] = {}  # The word for a loop's steps, by its index's register.
+        self._thread, self.entry = self._append(1), self._append(1)
+        self._write(self.entry, (len(self.calls), *self.calls))
 
-        self.tables = np.tile(np.array(self._words, np.int64), (threads, 1))
-        own_words = self._uses.pop(self)
-        self.tables[:, own_words] += self.tables.ctypes.data
-        self._thread_strides.update(dict.fromkeys(own_words, self.tables.strides[0]))
-        strides = np.outer(np.arange(threads), list(self._thread_strides.values()))
-        self.tables[:, list(self._thread_strides)] += strides
-        self._positions = {base: np.array(words) for base, words in self._uses.items()}
-        self._offsets = {base: self.tables[:, words] for base, words in self._positions.items()}
-        self._bound: dict[Any, int | None] = dict.fromkeys(self._positions)
-        for base in self._positions:
-            self.bind(base, resolve(base))
-        del self._words, self._placed, self._uses, self._thread_strides
+        self._steps = {loop: _as_words(steps) for loop, steps in self._evaluation.steps.items()}
+        self.steps = self._steps[None]
+        for loop, word in self._loops.items():
+            self._words[word] = self._steps[loop].ctypes.data
+        self.tables = aligned_zeros((threads, -(-len(self._words) // 8) * 8), np.int64)
+        self.tables[:, : len(self._words)] = self._words
+        self.tables[:, self._thread] = np.arange(threads)
+        starts = self.tables.ctypes.data + self.tables.strides[0] * np.arange(threads)
+        self.tables[:, self._pointers] += starts[:, None]
+        del self._evaluation, self._words, self._placed, self._pointers, self._loops
 
     @property
-    def bases(self) -> Iterable[Any]:
+    def bases(self) -> list[Any]:
         """The memory, arrays aside, that the calls refer to."""
-        return self._bound.keys()
+        return [base for base in self._bases if not isinstance(base, PerThread)]
 
-    def bind(self, base: Hashable, address: int) -> None:
-        """Point every use of `base` at `address`."""
-        if address != self._bound[base]:
-            self._bound[base] = None  # An interrupt must not leave a stale address looking right.
-            self.tables[:, self._positions[base]] = self._offsets[base] + address
-            self._bound[base] = address
+    def bind(self, bases: Sequence[Hashable], address_of: Callable[[Any], int]) -> None:
+        """Say where these lie."""
+        self.tables[:, [self._bases[base] for base in bases]] = list(map(address_of, bases))
+
+    def set_sizes(self, sizes: Binding) -> None:
+        self.tables[:, : len(sizes.values)] = sizes.values
 
     def _chunks(self, call: Call) -> int:
         if self.threads == 1:
             return 1
-        chunks = min(int(call.cycles / _SMALLEST_CHUNK_CYCLES), _CHUNKS_PER_THREAD * self.threads)
-        if chunks > self.threads:
-            chunks -= chunks % self.threads
-        return max(min(chunks, len(call.units)), 1)
+        most = _CHUNKS_PER_THREAD * self.threads
+        chunks = minimum(call.cycles // _SMALLEST_CHUNK_CYCLES, most)
+        chunks -= chunks % self.threads * at_least(chunks, self.threads)
+        return maximum(minimum(chunks, call.units.count), 1)
 
-    def _place(self, item: Call | tuple[Any, ...]) -> int:
+    def _append(self, count: int) -> int:
+        """Add words to the table, and return the position of the first."""
+        self._words += [0] * count
+        return len(self._words) - count
+
+    def _place(self, item: Call | tuple[Any, ...], is_nested: bool) -> int:
         """Append the words of a call or tuple, once, and return the position of the first."""
         if id(item) not in self._placed:
-            fields = item
-            if isinstance(item, Call):
-                code, units = self._code_addresses[item.code], item.units
-                fields = (code, item.parameters, units.start, units.stop, self._chunks(item))
-            assert isinstance(fields, tuple)
-            start = len(self._words)
+            fields = self._fields_of(item, is_nested) if isinstance(item, Call) else item
+            start = self._append(len(fields))
             self._placed[id(item)] = item, start
-            self._words += [0] * len(fields)
             for position, field in enumerate(fields, start):
-                self._write(position, field)
+                self._write(position, field, is_nested or isinstance(item, Call))
         return self._placed[id(item)][1]
 
-    def _write(self, position: int, field: Any) -> None:
+    def _fields_of(self, call: Call, is_nested: bool) -> tuple[Any, ...]:
+        if not _may_run(call):
+            return (0,) * 5
+        count = call.units.count * call.condition
+        chunks = 1 if is_nested else self._chunks(call)
+        if self.threads > 1 and not is_nested:
+            chunks = maximum(minimum(chunks, count), 0)  # With none, every thread passes it by.
+        code, start = self._code_addresses[call.code], call.units.start
+        return code, call.parameters, start, start + count, chunks
+
+    def _write(self, position: int, field: Any, is_nested: bool = False) -> None:
         if isinstance(field, int | np.integer):
-            self._words[position] += int(field)
-        elif isinstance(field, Address):
-            self._words[position] += field.offset
-            self._write(position, field.base)
+            self._words[position] = int(field)
+        elif isinstance(field, OpenSize):
+            self._add_step(position, self._evaluation.register_of(0), field)
         elif isinstance(field, float | np.floating):
             self._words[position] = struct.unpack("<I", np.float32(field).tobytes())[0]
         elif isinstance(field, np.ndarray):
-            self._words[position] += field.ctypes.data
+            self._words[position] = field.ctypes.data
         elif isinstance(field, Call | tuple):
-            self._words[position] = 8 * self._place(field)
-            self._uses[self].append(position)
-        elif isinstance(field, PerThread):
-            self._thread_strides[position] = field.size
-            self._write(position, field.start)
+            self._point(position, self._place(field, is_nested))
+        elif isinstance(field, Trips):
+            start, index = self._append(3), self._evaluation.register_of(field.index)
+            self._point(position, start)
+            self._point(start, 0)
+            self._point(start + 1, index)
+            self._loops[index] = start + 2
         elif field is not None:
-            self._uses[field].append(position)
+            address = field if isinstance(field, Address) else Address(field)
+            self._add_step(position, self._word_of(address.base), address.offset)
+
+    def _point(self, position: int, at: int) -> None:
+        self._words[position] = 8 * at
+        self._pointers.append(position)
+
+    def _word_of(self, base: Any) -> int:
+        """The position of a word that holds the address of `base`."""
+        if isinstance(base, np.ndarray | tuple):
+            word = self._append(1)
+            self._write(word, base)
+            return word
+        if base not in self._bases:
+            word = self._append(1)
+            if isinstance(base, PerThread):
+                word_of_start = self._append(1)
+                self._write(word_of_start, base.start)
+                size = self._evaluation.register_of(base.size)
+                step = Step(StepKind.MULTIPLY_ADD, word, self._thread, size, word_of_start)
+                self._evaluation.steps[None].append(step)
+            self._bases[base] = word
+        return self._bases[base]
+
+    def _add_step(self, position: int, word: int, size: Any) -> None:
+        """Have `position` hold the sum of a word and a size."""
+        one, added = self._evaluation.register_of(1), self._evaluation.register_of(size)
+        step = Step(StepKind.MULTIPLY_ADD, position, word, one, added)
+        self._evaluation.steps[self._evaluation.loop_of(size)].append(step)
+
+
+def _as_words(steps: Sequence[Step]) -> NDArray[np.int64]:
+    """Their number, and then each with its registers as offsets in bytes."""
+    words = np.array(steps, np.int64).reshape(-1, len(Step._fields))
+    words[:, 1:] *= 8
+    return np.append(len(steps), words)

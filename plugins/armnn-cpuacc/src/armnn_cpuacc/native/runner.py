@@ -8,12 +8,12 @@ or loses its core holds nobody up unless it has claimed a chunk.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from armnn_cpuacc.jit.kernel import Call, kernel, subroutine
+from armnn_cpuacc.jit.kernel import kernel, subroutine
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import entry, read, store
+from armnn_cpuacc.native.loops import JobParameters, run_in_order
 from armnn_cpuacc.native.primitives import (
     atomic_add,
     atomic_read,
@@ -23,10 +23,7 @@ from armnn_cpuacc.native.primitives import (
     pause,
     set_float_mode,
 )
-from armnn_cpuacc.native.program import CACHE_LINE
-
-# The words of a call in a program's table.
-CODE, PARAMETERS, BEGIN, END, CHUNKS = range(5)
+from armnn_cpuacc.native.program import BEGIN, CACHE_LINE, CHUNKS, CODE, END, PARAMETERS
 
 # The words of a run's record: the tables, the bytes in each, and the counters. Each call has a
 # line of counters for every thread (its claimed chunks) and then one for its finished chunks.
@@ -48,35 +45,11 @@ class PoolParameters(NamedTuple):
     yield_core: Word
 
 
-class JobParameters(NamedTuple):
-    jobs: Word
-
-
-@subroutine
-def _run_in_order(calls: int) -> None:
-    for position in range(1, entry(calls, 0) + 1):
-        call = entry(calls, position)
-        invoke(entry(call, CODE), entry(call, PARAMETERS), entry(call, BEGIN), entry(call, END))
-
-
 @kernel
 def run_alone(_: None, _p: JobParameters, table: int, _unused: int) -> None:
     mode = flush_denormals()
-    _run_in_order(entry(table, 0))
+    run_in_order(entry(table, 0))
     set_float_mode(mode)
-
-
-@kernel
-def _run_jobs(_: None, p: JobParameters, begin: int, end: int) -> None:
-    for job in range(begin, end):
-        _run_in_order(entry(p.jobs, job))
-
-
-def in_parallel(jobs: Sequence[Sequence[Call]]) -> Call:
-    """Return a call whose units are `jobs`. One thread makes all the calls of a job, in order."""
-    cycles = sum(call.cycles for job in jobs for call in job)
-    parameters = JobParameters(tuple((len(job), *job) for job in jobs))
-    return _run_jobs(None, parameters, units=len(jobs), cycles=cycles)
 
 
 @subroutine
@@ -133,7 +106,7 @@ def run_together(_: None, p: PoolParameters, run: int, _unused: int) -> None:
     mode = flush_denormals()
     calls = entry(entry(run, TABLES), 0)
     if atomic_swap(p.state + TAKEN, 1):
-        _run_in_order(calls)
+        run_in_order(calls)
     else:
         for line in range(read(calls) * (p.threads + 1)):
             store(entry(run, COUNTERS) + line * CACHE_LINE, 0)
