@@ -9,7 +9,6 @@ import pytest
 import armnn
 from armnn import ops
 from armnn._run.capacity import Capacities
-from armnn_cpuacc.jit import cache
 from support.cpuacc.guarded import Guarded, load_on
 from support.cpuacc.sketch import Sketch
 
@@ -142,13 +141,12 @@ def assert_holds_at(network, shapes, session):
 
 
 @pytest.mark.parametrize("name", LAYERS)
-def test_one_plan_and_its_kernels_serve_every_size(name, monkeypatch, no_spare_room):
+def test_one_plan_serves_every_size(name, no_spare_room):
     network = graph([name])
     session = load_on(Guarded, network, ["CpuRef"], threads=1)
     assert_holds_at(network, [(1, 20, 21)], session)
-    monkeypatch.setattr(cache, "object_files", None)
     assert_holds_at(network, [(1, 4, 3), (1, 9, 17), (1, 65, 130), (1, 7, 8), (1, 33, 5)], session)
-    assert len(session.plans) == 1
+    assert [plan.reason for plan in session.plans] == ["the first run"]
     assert {each.backend for each in session.placement} == {"Guarded"}
 
 

@@ -10,13 +10,16 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from armnn_cpuacc.jit.kernel import Call, kernel, staged
-from armnn_cpuacc.jit.value import Value, Word
+from armnn.sizes import is_known_to_be
+from armnn_cpuacc.jit.kernel import Call, kernel, subroutine
+from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import entry
 from armnn_cpuacc.kernels.formula import Epilogue
-from armnn_cpuacc.kernels.reduction import Band, accumulate, finish_band, start_band
+from armnn_cpuacc.kernels.reduction import Band, accumulate, finish_band, reciprocal, start_band
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
+
+_STRIDE, _DILATION, _TAPS, _PAD, _SIZE = range(5)
 
 
 @attrs.frozen
@@ -29,11 +32,11 @@ class PoolParameters(NamedTuple):
     channels: Word
     source: Word
     source_image: Word
-    row_offsets: Word  # Where each source row lies.
-    rows: Word  # For each output row: the first source row that it reads, and how many.
-    columns: Word  # The same, with the column as a byte offset.
-    row_step: Word
-    column_step: Word
+    source_row: Word
+    source_pixel: Word
+    ring_rows: Word
+    down: Word  # These two are as `walk` gives them.
+    across: Word
     taps: Word
     target: Word
     target_image: Word
@@ -49,27 +52,42 @@ def pool_rows(v: PoolVariant, p: PoolParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image."""
     for unit in range(begin, end):
         image, y = unit // p.height, unit % p.height
-        top, rows = entry(p.rows, 2 * y), entry(p.rows, 2 * y + 1)
+        top, rows = find_taps(p.down, y)
+        first_slot, row_step = top % p.ring_rows, entry(p.down, _DILATION)
+        column_step = entry(p.across, _DILATION) * p.source_pixel
         for channel in range(0, p.channels, v.band.columns):
             target = p.target + image * p.target_image + y * p.target_row
             for x in range(p.width):
-                left = p.source + image * p.source_image + entry(p.columns, 2 * x)
-                columns = entry(p.columns, 2 * x + 1)
-                totals = start_band(v.band)
-                for i in range(rows):
-                    source = left + entry(p.row_offsets, top + i * p.row_step)
+                column, columns = find_taps(p.across, x)
+                left = p.source + image * p.source_image + column * p.source_pixel
+                totals, slot = start_band(v.band), first_slot
+                for _ in range(rows):
+                    source = left + slot * p.source_row
                     for _ in range(columns):
                         totals = accumulate(v.band, totals, source, channel, p.channels)
-                        source += p.column_step
+                        source += column_step
+                    slot += row_step if slot + row_step < p.ring_rows else row_step - p.ring_rows
                 pixel = unit * p.width + x
-                scale = _reciprocal(p.taps if v.counts_padding else rows * columns)
+                scale = reciprocal(p.taps if v.counts_padding else rows * columns)
                 finish_band(v.band, totals, scale, target, channel, p.channels, p.operands, pixel)
                 target += p.target_pixel
 
 
-@staged
-def _reciprocal(count: Value) -> Value:
-    return 1.0 / count.astype(np.float32)
+def walk(window: Window, axis: int, size: int) -> tuple[int, ...]:
+    """Return the words that tell `find_taps` how a window moves along an axis of this size."""
+    pad, _ = window.pads[axis]
+    return window.strides[axis], window.dilations[axis], window.size[axis], pad, size
+
+
+@subroutine
+def find_taps(words: int, output: int) -> tuple[int, int]:
+    """Return the first position in the source that an output reads, and how many it reads."""
+    start = output * entry(words, _STRIDE) - entry(words, _PAD)
+    step, taps, size = entry(words, _DILATION), entry(words, _TAPS), entry(words, _SIZE)
+    if start >= 0 and start + (taps - 1) * step < size:
+        return start, taps
+    first = max(-(start // step), 0)
+    return start + first * step, max(min(-((start - size) // step), taps) - first, 0)
 
 
 @functools.lru_cache(64)
@@ -101,12 +119,10 @@ def pool(
     parameters = PoolParameters(
         channels,
         source.address,
-        source.strides[0],
-        np.arange(source_height) % (ring or source_height) * source.strides[1],
-        taps_inside(window, 0, source_height, height, 1),
-        taps_inside(window, 1, source_width, width, source.strides[2]),
-        window.dilations[0],
-        window.dilations[1] * source.strides[2],
+        *source.image_strides,
+        source_height if is_known_to_be(ring, 0) else ring,
+        walk(window, 0, source_height),
+        walk(window, 1, source_width),
         taps,
         result.address,
         *result.image_strides,
@@ -114,5 +130,5 @@ def pool(
         width,
         epilogue.table(),
     )
-    cycles = result.size * (taps + 4) / 12
+    cycles = result.size * (taps + 4) // 12
     return pool_rows(variant, parameters, units=batch * height, cycles=cycles)

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from armnn.sizes import ceil_div, estimate, is_known_to_be, is_open
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import across_lanes, first_lanes, load, minimum, store, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.functions import larger, smaller
-from armnn_cpuacc.kernels.window import channel_lanes
-from armnn_cpuacc.native.program import Address
+from armnn_cpuacc.kernels.view import Rows
+from armnn_cpuacc.kernels.window import channel_lanes, widths_for
 
 MOST_TERMS = 512  # That one lane adds up in float32. Longer sums drift, so they go on in float64.
 
@@ -53,7 +54,7 @@ class Band:
         lanes = channel_lanes(columns)
         needed = -(-columns // lanes)
         vectors = -(-needed // -(-needed // most_vectors))
-        drifts = kind == "sum" and terms > MOST_TERMS
+        drifts = kind == "sum" and (is_open(terms) or terms > MOST_TERMS)
         return cls(kind, vectors, lanes, epilogue.form, "float64" if drifts else "float32")
 
     @property
@@ -100,23 +101,34 @@ def finish_band(
 
 class ReduceParameters(NamedTuple):
     source: Word
+    source_stride: Word
     target: Word
+    target_stride: Word
     length: Word
     columns: Word
-    scale: float
+    parts: Word
+    part_length: Word
+    divisor: Word
 
 
 @kernel
 def reduce_columns(v: Band, p: ReduceParameters, begin: int, end: int) -> None:
-    """[outer, length, columns] -> [outer, columns]. Units are bands of columns."""
+    """[outer, length, columns] -> [outer, parts, columns]. Units are bands of columns."""
     bands = (p.columns + v.columns - 1) // v.columns
-    row_bytes = FLOAT * p.columns
+    row_bytes, scale = FLOAT * p.columns, reciprocal(p.divisor)
     for unit in range(begin, end):
-        outer, column = unit // bands, unit % bands * v.columns
-        totals = start_band(v)
-        for row in range(outer * p.length, (outer + 1) * p.length):
-            totals = accumulate(v, totals, p.source + row * row_bytes, column, p.columns)
-        finish_band(v, totals, p.scale, p.target + outer * row_bytes, column, p.columns, 0, 0)
+        line, column = unit // bands, unit % bands * v.columns
+        outer, part = line // p.parts, line % p.parts
+        source, totals = p.source + outer * p.source_stride, start_band(v)
+        for row in range(part * p.part_length, min((part + 1) * p.part_length, p.length)):
+            totals = accumulate(v, totals, source + row * row_bytes, column, p.columns)
+        target = p.target + outer * p.target_stride + part * row_bytes
+        finish_band(v, totals, scale, target, column, p.columns, 0, 0)
+
+
+@staged
+def reciprocal(count: Value) -> Value:
+    return 1.0 / count.astype(np.float32)
 
 
 @attrs.frozen
@@ -127,15 +139,15 @@ class RowFold:
     @classmethod
     def over(cls, length: int, kind: str) -> RowFold:
         """A long row is folded four registers at a time, to hide the latency."""
-        return cls(kind, cpu().lanes * (4 if length >= 256 else 1))
+        return cls(kind, cpu().lanes * (4 if estimate(length) >= 256 else 1))
 
 
 @kernel
 def reduce_rows(v: RowFold, p: ReduceParameters, begin: int, end: int) -> None:
     """[outer, length] -> [outer]. Units are rows."""
     for row in range(begin, end):
-        total = fold_row(v, p.source + FLOAT * row * p.length, p.length)
-        store(p.target + FLOAT * row, total * p.scale)
+        total = fold_row(v, p.source + row * p.source_stride, p.length)
+        store(p.target + row * p.target_stride, total * reciprocal(p.divisor))
 
 
 @subroutine
@@ -175,12 +187,41 @@ def _fold_lanes(v: RowFold, total: Word, part: Value) -> Word:
 
 
 def reduce(
-    kind: str, source: Address, target: Address, outer: int, length: int, inner: int, scale: float
-) -> Call:
-    """Return the call that folds dense [outer, length, inner] to [outer, inner], and scales it."""
-    parameters = ReduceParameters(source, target, length, inner, scale)
-    cycles = outer * length * inner / 8
-    if inner == 1:
-        return reduce_rows(RowFold.over(length, kind), parameters, units=outer, cycles=cycles)
-    band = Band.over(inner, length, kind, Epilogue(), most_vectors=8)
-    return reduce_columns(band, parameters, units=outer * -(-inner // band.columns), cycles=cycles)
+    kind: str,
+    source: Rows,
+    target: Rows,
+    shape: tuple[int, int, int],
+    *,
+    divisor: int = 1,
+    part_length: int | None = None,
+) -> list[Call]:
+    """Return the calls that fold [outer, length, inner] to [outer, inner], and divide a sum.
+
+    The rows are along `outer`. With `part_length`, at most `MOST_TERMS`, each part of the length
+    is folded on its own, to [outer, parts, inner].
+    """
+    outer, length, inner = shape
+    parts = 1 if part_length is None else ceil_div(length, part_length)
+    parameters = ReduceParameters(
+        source.address,
+        source.stride,
+        target.address,
+        target.stride,
+        length,
+        inner,
+        parts,
+        length if part_length is None else part_length,
+        divisor,
+    )
+    cycles = outer * length * inner // 8
+    if is_known_to_be(inner, 1) and part_length is None:
+        return [reduce_rows(RowFold.over(length, kind), parameters, units=outer, cycles=cycles)]
+    calls = []
+    for columns, condition in widths_for(inner):
+        terms = length if part_length is None else MOST_TERMS
+        band = Band.over(columns, terms, kind, Epilogue(), most_vectors=8)
+        units = outer * parts * ceil_div(inner, band.columns)
+        calls.append(
+            reduce_columns(band, parameters, units=units, cycles=cycles).only_if(condition)
+        )
+    return calls

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from armnn.sizes import ceil_div, is_known_to_be
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import across_lanes, load, maximum, minimum, store, where
+from armnn_cpuacc.kernels.window import widths_for
 from armnn_cpuacc.native.program import Address
 
 _NOWHERE = 2**31 - 1
@@ -107,13 +109,14 @@ def _keep_better(
 
 def search(
     source: Address, target: Address, dtype: str, largest: bool, outer: int, length: int, inner: int
-) -> Call:
-    """Return the call that finds int64 [outer, inner] positions in dense [outer, length, inner]."""
-    across = length if inner == 1 else inner
-    variant = SearchVariant(dtype, largest, min(cpu().lanes, 1 << (across.bit_length() - 1)))
-    parameters = SearchParameters(source, target, length, inner)
-    cycles = outer * (20 + 2 * length * inner / variant.lanes)
-    if inner == 1:
-        return search_rows(variant, parameters, units=outer, cycles=cycles)
-    units = outer * -(-inner // variant.lanes)
-    return search_columns(variant, parameters, units=units, cycles=cycles)
+) -> list[Call]:
+    """Return the calls that find int64 [outer, inner] positions in dense [outer, length, inner]."""
+    parameters, calls = SearchParameters(source, target, length, inner), []
+    by_rows = is_known_to_be(inner, 1)
+    for across, condition in widths_for(length if by_rows else inner):
+        variant = SearchVariant(dtype, largest, min(cpu().lanes, 1 << (across.bit_length() - 1)))
+        cycles = outer * (20 + 2 * length * inner // variant.lanes)
+        units = outer if by_rows else outer * ceil_div(inner, variant.lanes)
+        find = search_rows if by_rows else search_columns
+        calls.append(find(variant, parameters, units=units, cycles=cycles).only_if(condition))
+    return calls

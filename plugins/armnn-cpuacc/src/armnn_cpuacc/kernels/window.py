@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from armnn.sizes import is_known_to_be
+from armnn.sizes import at_least, is_known_to_be, is_open
 from armnn_cpuacc.jit.kernel import Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.native.program import aligned_zeros
@@ -45,6 +45,17 @@ def channel_lanes(channels: int) -> int:
     lanes = min(target().lanes, 1 << (channels.bit_length() - 1))
     # Half vectors beat whole ones that straddle cache lines.
     return 8 if lanes == 16 and channels < 48 and channels % 16 == 8 else lanes
+
+
+def widths_for(columns: int) -> list[tuple[int, int]]:
+    """Return the numbers of columns to choose variants for, each with the condition for its use.
+
+    Vectors may overlap, so a variant serves any number of columns that fills one of them.
+    """
+    if not is_open(columns):
+        return [(columns, 1)]
+    fills_one = at_least(columns, target().lanes)
+    return [(4 * target().lanes, fills_one), (1, 1 - fills_one)]
 
 
 def zeros(size: int) -> NDArray[np.uint8]:

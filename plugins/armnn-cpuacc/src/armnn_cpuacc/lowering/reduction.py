@@ -7,19 +7,20 @@ from collections.abc import Sequence
 
 from armnn import ops
 from armnn.graph import Node, Shape
+from armnn.sizes import ceil_div, is_known_to_be, is_open, maximum, minimum
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels import normalization
 from armnn_cpuacc.kernels.copy import copy
-from armnn_cpuacc.kernels.formula import CAST_TYPES
-from armnn_cpuacc.kernels.reduction import reduce
+from armnn_cpuacc.kernels.formula import CAST_TYPES, FLOAT
+from armnn_cpuacc.kernels.reduction import MOST_TERMS, reduce
 from armnn_cpuacc.kernels.search import search
-from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.view import Rows, View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
 from armnn_cpuacc.native.program import Address
 
-_MOST_PARTS = 32
+_USUAL_PARTS, _SHORTEST_PART = 32, 64
 
 
 def _around(shape: Shape, first: int, stop: int) -> tuple[int, int, int]:
@@ -28,26 +29,28 @@ def _around(shape: Shape, first: int, stop: int) -> tuple[int, int, int]:
 
 
 def fold(
-    layer: Layer, kind: str, source: Address, result: Address, shape: Shape, scale: float
+    layer: Layer, kind: str, source: Address, result: Address, shape: Shape, divisor: int
 ) -> list[Call]:
-    """Return calls that fold [outer, length, inner] to [outer, inner], and scale it.
+    """Return calls that fold [outer, length, inner] to [outer, inner], and divide a sum.
 
     A long axis is folded in parts, a few rows side by side. That fills the registers, gives the
     threads work, and keeps rounding errors small. The parts do not depend on the threads.
     """
     outer, length, inner = shape
-    if inner == 1 or length < 256:
-        return [reduce(kind, source, result, outer, length, inner, scale)]
-    room = 8 * target().lanes // inner
-    abreast = next((n for n in range(room, 1, -1) if length % n == 0), 1)
-    most = min(length // abreast // 64, _MOST_PARTS)
-    parts = next((n for n in range(most, 1, -1) if length // abreast % n == 0), 1)
-    partial = layer.scratch((outer, parts * abreast, inner)).address
+    rows, results = Rows(source, FLOAT * length * inner), Rows(result, FLOAT * inner)
+    if is_known_to_be(inner, 1) or (not is_open(length) and length < 4 * _SHORTEST_PART):
+        return reduce(kind, rows, results, (outer, length, inner), divisor=divisor)
+    abreast = 1 if is_open(inner) else max(8 * target().lanes // inner, 1)
+    lines, rest = divmod(length, abreast)
+    part_length = minimum(maximum(ceil_div(lines, _USUAL_PARTS), _SHORTEST_PART), MOST_TERMS)
+    made = ceil_div(lines, part_length) * abreast
+    partial = layer.scratch((outer, made + rest, inner))
+    totals = Rows(partial.address, partial.strides[0])
+    left_over = View.dense(source, shape).narrow(1, lines * abreast, rest)
     return [
-        reduce(
-            kind, source, partial, outer * parts, length // abreast // parts, abreast * inner, 1.0
-        ),
-        reduce(kind, partial, result, outer, parts * abreast, inner, scale),
+        *reduce(kind, rows, totals, (outer, lines, abreast * inner), part_length=part_length),
+        *copy(left_over, partial.narrow(1, made, rest)),
+        *reduce(kind, totals, results, (outer, made + rest, inner), divisor=divisor),
     ]
 
 
@@ -55,7 +58,7 @@ def fold(
 def _reduce(layer: Layer) -> Sequence[Call]:
     op, source, result = layer.op, layer.view(layer.inputs[0]), layer.result
     kind = "sum" if op.kind is ops.ReduceKind.MEAN else str(op.kind)
-    axes = [axis for axis in op.axes if source.shape[axis] > 1]
+    axes = [axis for axis in op.axes if not is_known_to_be(source.shape[axis], 1)]
     calls = [] if axes else copy(View.dense(source.address, result.shape), result)
     while axes:
         first = stop = axes[-1] + 1
@@ -64,8 +67,8 @@ def _reduce(layer: Layer) -> Sequence[Call]:
         shape = _around(source.shape, first, stop)
         left = (*source.shape[:first], *source.shape[stop:])
         folded = layer.scratch(left) if axes else result
-        scale = 1 / shape[1] if op.kind is ops.ReduceKind.MEAN else 1.0
-        calls += fold(layer, kind, source.address, folded.address, shape, scale)
+        divisor = shape[1] if op.kind is ops.ReduceKind.MEAN else 1
+        calls += fold(layer, kind, source.address, folded.address, shape, divisor)
         source = folded
     return calls
 
@@ -80,7 +83,7 @@ def _declines_search(node: Node) -> str:
 def _search(layer: Layer) -> Sequence[Call]:
     op, x = layer.op, layer.inputs[0]
     shape = _around(x.shape, op.axis, op.axis + 1)
-    return [search(layer.address(x), layer.result.address, x.dtype.name, op.largest, *shape)]
+    return search(layer.address(x), layer.result.address, x.dtype.name, op.largest, *shape)
 
 
 @lowers(ops.Softmax, declines=needs_float32, in_place=lambda node: node.inputs)
@@ -96,7 +99,7 @@ def _softmax(layer: Layer) -> Sequence[Call]:
         rows = View.dense(source.address, (outer * inner, length)).rows
         return normalization.softmax(rows, result.address, outer * inner, length, op.beta, op.log)
 
-    if inner == 1:
+    if is_known_to_be(inner, 1):
         return [along_rows(source, result)]
     turned = layer.scratch(source.shape)
     return [*copy(source, turned), along_rows(turned, turned), *copy(turned, result)]
@@ -106,5 +109,5 @@ def _softmax(layer: Layer) -> Sequence[Call]:
 def _normalize(layer: Layer) -> Sequence[Call]:
     result, (source, *factors) = layer.result, map(layer.address, layer.inputs)
     length = result.shape[-1]
-    rows, epsilon = result.size // length, layer.op.epsilon
+    rows, epsilon = math.prod(result.shape[:-1]), layer.op.epsilon
     return [normalization.normalize(source, result.address, rows, length, epsilon, *factors)]
