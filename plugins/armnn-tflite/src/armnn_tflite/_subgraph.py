@@ -155,6 +155,7 @@ class Subgraph:
         if lowering.search:
             search, count = lowering.search
             findings = tuple(Tensor((), np.int64, has_rank=False) for _ in range(count))
+            findings[-1].name = f"the count of {name}"  # An open size is called after it.
             add(search, findings)
             inputs += findings
         add(lowering.function, tuple(outputs))

@@ -173,7 +173,9 @@ class Scope:
         translator, count = PREPARATIONS[label]
         given = tuple(tensor is not None for tensor in inputs)
         macro = Translated(label, translator, given, attributes, opset, count)
-        return self.add(macro, filter(None, inputs), count, name)
+        findings = self.add(macro, filter(None, inputs), count, name)
+        findings[-1].name = f"the count of {name}"  # An open size is called after it.
+        return findings
 
     def _macro(
         self,
