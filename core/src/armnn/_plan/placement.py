@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
+from armnn import ops
 from armnn._plan.backends import Backends, blaming
 from armnn.errors import UnsupportedError
 from armnn.graph import Builder, Evaluator, Graph, Node, Tensor
 from armnn.graph.operator import as_tensors
-from armnn.sizes import Binding, open_sizes_in
+from armnn.sizes import Binding, is_known_to_be, open_sizes_in
 from armnn.sizes._guards import Guards
 
 
@@ -59,16 +60,21 @@ class Placer:
     def _place(self, node: Node) -> None:
         node = node.substitute(self._replacements)
         reasons: list[str] = []
+        # A sequence unrolled is as many nodes as it is long, so that comes last.
+        unrolls = isinstance(node.op, ops.Recurrence) and not is_known_to_be(
+            node.inputs[0].shape[0], 1
+        )
         for name in self._backends.order:
             if not (reason := self._backends.absent.get(name) or self._objection(name, node)):
                 placed = attrs.evolve(node, backend=name)
                 entry = "+".join(node.sources), node.op.label, name, "; ".join(reasons), placed
                 self.placements.append(Placement(*entry))
                 return
-            if name in self._backends.ready and self._place_in_parts(name, node):
+            if not unrolls and name in self._backends.ready and self._place_in_parts(name, node):
                 return
             reasons.append(f"{name}: {reason}")
-        self.refused.append((node, "; ".join(reasons)))
+        if not (unrolls and any(self._place_in_parts(name, node) for name in self._backends.ready)):
+            self.refused.append((node, "; ".join(reasons)))
 
     def _objection(self, name: str, node: Node) -> str:
         self._guards.cause = node

@@ -1,17 +1,25 @@
 """Folding for tensors of open sizes: models compute their shapes in the graph."""
 
+import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from armnn import ops
+from armnn._plan import real_sizes
 from armnn.graph import Array, Builder, Node, Tensor
 from armnn.sizes import maximum, minimum, open_sizes_in
 
 MOST_SIZES = 64  # A tensor with more elements is data, not a shape.
 
+# Row-major: sizes, or `Real`s for a tensor of floats. One that is not known is None.
+_Elements: TypeAlias = list[Any]
+_UNKNOWN: _Elements = [None]
+
 _MOVES = (ops.Reshape, ops.Transpose, ops.Broadcast, ops.Slice, ops.Concat, ops.Gather, ops.Select)
+_KINDED = (ops.Unary, ops.Binary, ops.Compare)
 
 
 def _truncated_quotient(dividend: int, divisor: int) -> int:
@@ -45,26 +53,51 @@ _REDUCTIONS: Mapping[str, Callable[[int, int], int]] = {
 }
 
 
-def fold_sizes(node: Node, builder: Builder) -> Tensor | None:
-    """The node's output as a `Sizes` or a constant, where its inputs are such too."""
-    if not any(tensor.contents for tensor in node.inputs) or len(node.outputs) > 1:
-        return None
-    output = node.output
-    if not all(map(_is_small, (*node.inputs, output))) or list(open_sizes_in(node.op)):
-        return None
-    if not all(tensor.contents or tensor.is_constant for tensor in node.inputs):
-        return None
-    try:
-        values = _move(node, builder) if isinstance(node.op, _MOVES) else _compute(node)
-    except ZeroDivisionError:
-        return None
-    if values is None or not _fit(values, output):
-        return None
-    return ops.Sizes.tensor(builder, values, output.shape, output.dtype)
+class SizeFolder:
+    """Follows sizes through small tensors. Those of floats are noted, and their nodes stay."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._reals: dict[Tensor, list[real_sizes.Real]] = {}
+
+    def fold(self, node: Node) -> Tensor | None:
+        """The node's output as a `Sizes` or a constant, where its inputs are such too."""
+        if not any(x.contents or x in self._reals for x in node.inputs) or len(node.outputs) > 1:
+            return None
+        output = node.output
+        if not all(map(_is_small, (*node.inputs, output))) or list(open_sizes_in(node.op)):
+            return None
+        operands = list(map(self._elements, node.inputs))
+        if any(map(_has_unknown, operands)):
+            return None
+        try:
+            is_move = isinstance(node.op, _MOVES)
+            values = _move(node, operands, self._builder) if is_move else _compute(node, operands)
+        except ZeroDivisionError:
+            return None
+        if _has_unknown(values):
+            return None
+        if output.dtype.kind == "f":
+            self._reals[output] = values
+            return None
+        if not _fit(values, output):
+            return None
+        return ops.Sizes.tensor(self._builder, values, output.shape, output.dtype)
+
+    def _elements(self, tensor: Tensor) -> _Elements:
+        if tensor.dtype.kind != "f":
+            return tensor.sizes if tensor.contents or tensor.is_constant else _UNKNOWN
+        if tensor.is_constant:
+            return list(map(real_sizes.real_of, tensor.value.ravel().tolist()))
+        return self._reals.get(tensor, _UNKNOWN)
+
+
+def _has_unknown(elements: _Elements) -> bool:
+    return any(element is None for element in elements)
 
 
 def _is_small(tensor: Tensor) -> bool:
-    is_plain = tensor.dtype.kind != "f" and not tensor.quantization
+    is_plain = tensor.dtype != np.float16 and not tensor.quantization
     return is_plain and not tensor.is_open and tensor.size <= MOST_SIZES
 
 
@@ -76,47 +109,58 @@ def _fit(values: Sequence[int], output: Tensor) -> bool:
     return all(info.min <= value <= min(info.max, np.iinfo(np.int64).max) for value in values)
 
 
-def _move(node: Node, builder: Builder) -> list[int] | None:
+def _move(node: Node, operands: Sequence[_Elements], builder: Builder) -> _Elements:
     """Run the node on the numbers of the elements, to see where each one goes."""
     steering = {ops.Gather: 1, ops.Select: 0}.get(type(node.op))
-    elements: list[int] = []
+    elements: _Elements = []
     arrays = []
     for position, tensor in enumerate(node.inputs):
         if position == steering:
             if not tensor.is_constant:
-                return None
+                return _UNKNOWN
             arrays.append(tensor.value)
         else:
             arrays.append(_numbers(tensor) + len(elements))
-            elements += tensor.sizes
+            elements += operands[position]
     inputs = tuple(Tensor(array.shape, array.dtype) for array in arrays)
     numbered = Node(node.op, inputs, (Tensor(node.output.shape, np.int64),), node.name)
     if not builder.evaluator or (compute := builder.evaluator(numbered)) is None:
-        return None
+        return _UNKNOWN
     return [elements[number] for number in compute(*arrays)[0].ravel()]
 
 
-def _compute(node: Node) -> list[int] | None:
-    op, first = node.op, node.inputs[0]
+def _compute(node: Node, operands: Sequence[_Elements]) -> _Elements:
+    op, is_real = node.op, node.inputs[0].dtype.kind == "f"
     if isinstance(op, ops.Cast):
-        return [bool(size) for size in first.sizes] if op.dtype.kind == "b" else first.sizes
+        return [_cast(element, op.dtype) for element in operands[0]]
     if isinstance(op, ops.Reduce) and node.output.size == 1 and op.kind in _REDUCTIONS:
-        result, *others = first.sizes
-        for size in others:
-            result = _REDUCTIONS[op.kind](result, size)
-        return [result]
-    is_clamped = getattr(op, "clamp", ops.UNBOUNDED) != ops.UNBOUNDED
-    if not isinstance(op, ops.Unary | ops.Binary | ops.Compare) or is_clamped:
-        return None
-    if op.kind not in _ELEMENTWISE:
-        return None
-    operands = [_stretched(tensor, node.output) for tensor in node.inputs]
-    return list(map(_ELEMENTWISE[op.kind], *operands))
+        return _UNKNOWN if is_real else [functools.reduce(_REDUCTIONS[op.kind], operands[0])]
+    if getattr(op, "clamp", ops.UNBOUNDED) != ops.UNBOUNDED:
+        return _UNKNOWN
+    rule: Callable[..., Any]
+    if is_real and isinstance(op, ops.Unary):
+        rule = functools.partial(real_sizes.unary, op.kind)
+    elif is_real and isinstance(op, ops.Binary):
+        rule = functools.partial(real_sizes.binary, op.kind)
+    elif not is_real and isinstance(op, _KINDED) and op.kind in _ELEMENTWISE:
+        rule = _ELEMENTWISE[op.kind]
+    else:
+        return _UNKNOWN
+    stretched = (
+        [elements[number] for number in np.broadcast_to(_numbers(x), node.output.shape).ravel()]
+        for x, elements in zip(node.inputs, operands, strict=True)
+    )
+    return list(map(rule, *stretched))
 
 
-def _stretched(tensor: Tensor, output: Tensor) -> list[int]:
-    sizes = tensor.sizes
-    return [sizes[number] for number in np.broadcast_to(_numbers(tensor), output.shape).ravel()]
+def _cast(element: int | real_sizes.Real, dtype: np.dtype[Any]) -> int | real_sizes.Real | None:
+    if isinstance(element, real_sizes.Real):
+        if dtype.kind in "iu":
+            return _truncated_quotient(*element)
+        return element if dtype.kind == "f" else bool(element.numerator)
+    if dtype.kind == "f":
+        return real_sizes.real(element)
+    return bool(element) if dtype.kind == "b" else element
 
 
 def _numbers(tensor: Tensor) -> Array:

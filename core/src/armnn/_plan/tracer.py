@@ -8,7 +8,7 @@ import numpy as np
 
 from armnn import ops
 from armnn._plan.entry import Argument, Dimensions
-from armnn._plan.size_folding import MOST_SIZES, fold_sizes
+from armnn._plan.size_folding import MOST_SIZES, SizeFolder
 from armnn.errors import ArmnnError, InvalidArgumentError, UnsupportedError
 from armnn.graph import Constant, Evaluator, Graph, Limits, Node, Operator, Tensor, refuse_if
 from armnn.graph.operator import as_tensors
@@ -48,6 +48,7 @@ class Tracer(Network):
         self.copies: dict[Tensor, Tensor] = {}
         self.refused: dict[Node, str] = {}
         self._unknowns = unknowns
+        self._size_folder = SizeFolder(self)
         self._depth = self._expansions = 0
 
     def add_argument(self, argument: Argument, value: Any) -> None:
@@ -93,7 +94,7 @@ class Tracer(Network):
         return Stop(len(graph.nodes))
 
     def append(self, node: Node) -> tuple[Tensor, ...]:
-        folded = fold_sizes(node, self)
+        folded = self._size_folder.fold(node)
         return super().append(node) if folded is None else (folded,)
 
     def _open(self, sizes: Sequence[int], dimensions: Dimensions, low: int, high: int) -> list[int]:

@@ -17,6 +17,7 @@ from armnn.sizes import is_known_to_be, is_open, maximum, minimum
 
 Integers: TypeAlias = Tensor | Sequence[int]  # An input, or an attribute that may stand for it.
 
+_ENDLESS = 2**62  # An infinite count is past this once it is an int64.
 _FAR = 2**24  # A bound past this is a way to say that a slice has no end.
 
 
@@ -76,10 +77,19 @@ class Expansion(Layers):
         self.limits.check("tensor_bytes", 8 * count, "a table of indices")
         return self.constant(np.arange(count), dtype)
 
+    def count_range(self, start: Tensor, limit: Tensor, step: Tensor) -> Tensor:
+        """The steps from `start` to `limit`, rounded up at their own precision, as an int64."""
+        if start.dtype.kind == "f":
+            steps = self.divide(self.subtract(limit, start), step)
+            return self.cast(self.unary(ops.UnaryKind.CEIL, steps), np.int64)
+        refuse_if(integer(step) == 0, "the range has no end")
+        return self.scalar(-((integer(start) - integer(limit)) // integer(step)))
+
     def progression(self, first: Tensor, step: Tensor, count: int) -> Tensor:
-        """`count` numbers from `first` on, `step` apart."""
+        """`count` numbers from `first` on, `step` apart, or none if it is negative."""
+        refuse_if(not -_ENDLESS < count < _ENDLESS, "the range has no end")
         first, step = self.reshape(first, ()), self.reshape(step, ())
-        numbers = self.arange(count, first.dtype)
+        numbers = self.arange(0 if count < 0 else count, first.dtype)
         if not (step.is_constant and step.value == 1):
             numbers = self.multiply(numbers, step)
         return numbers if first.is_constant and first.value == 0 else self.add(numbers, first)

@@ -1,6 +1,5 @@
 """Shapes, and operators that make or move elements without computing."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,8 +11,6 @@ from armnn.sizes import ceil_div, is_known_to_be, maximum, minimum
 from armnn_onnx._dtypes import numpy_dtype
 from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import prepares, translates
-
-_LONGEST_RANGE = 2**48  # It fits an int64, and is past any limit on memory.
 
 
 @translates("Shape")
@@ -36,25 +33,20 @@ def constant_of_shape(net: Context, shape: Tensor, *, value: Array | None = None
 def count_range(
     net: Context, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
 ) -> Tensor:
-    """How many numbers the range has, or -1 if it has no end."""
-    if start.dtype.kind != "f":
-        first, last, step = map(integer, (start, limit, delta))
-        return net.scalar(maximum(-((first - last) // step), 0) if step else -1)
-    real = np.promote_types(start.dtype, numpy_dtype(stash_type))
-    start, limit, delta = (net.cast(net.reshape(x, ()), real) for x in (start, limit, delta))
-    count = net.unary(ops.UnaryKind.CEIL, net.divide(net.subtract(limit, start), delta))
-    is_finite = net.less(net.absolute(count), math.inf)
-    return net.cast(net.where(is_finite, net.clamp(count, 0, _LONGEST_RANGE), -1), np.int64)
+    return net.count_range(*(_stashed(net, x, stash_type) for x in (start, limit, delta)))
 
 
 @translates("Range")
 def range_of(
     net: Context, count: Tensor, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
 ) -> Tensor:
-    refuse_if(integer(count) < 0, "the range has no end")
-    wide = np.promote_types(start.dtype, np.float32 if start.dtype.kind == "f" else start.dtype)
-    numbers = net.progression(net.cast(start, wide), net.cast(delta, wide), integer(count))
-    return net.cast(numbers, start.dtype)
+    first, step = (_stashed(net, x, stash_type) for x in (start, delta))
+    return net.cast(net.progression(first, step, integer(count)), start.dtype)
+
+
+def _stashed(net: Context, x: Tensor, stash_type: int) -> Tensor:
+    is_real = x.dtype.kind == "f"
+    return net.cast(x, np.promote_types(x.dtype, numpy_dtype(stash_type))) if is_real else x
 
 
 @translates("EyeLike")

@@ -1,7 +1,5 @@
 """Operators that ask about shapes, change them, or make tensors from them."""
 
-import math
-
 import numpy as np
 
 from armnn.graph import Tensor, broadcast, refuse_if
@@ -58,13 +56,7 @@ def zeros_like(step: Step, x: Tensor) -> Tensor:
     return step.zeros(x.shape, x.dtype)
 
 
-@lowers("RANGE")
-def range_(step: Step, start: Tensor, limit: Tensor, delta: Tensor) -> Tensor:
-    is_real = start.dtype.kind == "f"
-    first, last, stride = (x.value.item() if is_real else integer(x) for x in (start, limit, delta))
-    refuse_if(stride == 0 or (last - first) * stride < 0, f"steps of {stride} never reach {last}")
-    if is_real:  # The count is worked out at the inputs' precision.
-        count = math.ceil(((limit.value - start.value) / delta.value).item())
-    else:
-        count = -((first - last) // stride)
-    return step.progression(start, delta, count)
+@lowers("RANGE", search=(Step.count_range, 1))
+def range_(step: Step, start: Tensor, limit: Tensor, delta: Tensor, count: Tensor) -> Tensor:
+    refuse_if(integer(count) < 0, "its steps lead away from its limit")
+    return step.progression(start, delta, integer(count))
