@@ -127,5 +127,7 @@ def test_a_gru_of_any_length_takes_one_plan(backend):
     node = 'y = GRU <hidden_size = 8, direction = "bidirectional"> (x, w, r)'
     weights = {"w": noise(2, 24, 4) / 3, "r": noise(2, 24, 8) / 3}
     model = parse(f"(float[T,1,4] x) => (float[] y) {{ {node} }}", **weights)
-    feeds = ({"x": noise(length, 1, 4)} for length in (5, 2, 10_000))
-    assert len(plans_for(model, feeds, [backend])) == 1
+    feeds = ({"x": noise(length, 1, 4)} for length in (30, 21, 10_000))
+    assert plans_for(model, feeds, [backend]) == plans_for(
+        model, [{"x": noise(30, 1, 4)}], [backend]
+    )

@@ -10,6 +10,7 @@ from armnn import ops
 from armnn.graph import Array, Node, Tensor
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels import copy
+from armnn_cpuacc.kernels.arange import ArangeParameters, arange
 from armnn_cpuacc.kernels.frame import frame
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
@@ -24,6 +25,12 @@ def _sizes(layer: Layer) -> Sequence[Call]:
     result, values = layer.result, layer.op.values
     words = View(Address(tuple(values)), (len(values),), (8,), result.itemsize)
     return copy.copy(words, View.dense(result.address, words.shape, result.itemsize))
+
+
+@lowers(ops.Arange, takes_empty=True)
+def _arange(layer: Layer) -> Sequence[Call]:
+    count = layer.op.count
+    return [arange(None, ArangeParameters(layer.result.address), units=count, cycles=count)]
 
 
 @lowers(ops.Reshape, takes_empty=True)

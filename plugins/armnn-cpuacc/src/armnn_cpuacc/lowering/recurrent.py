@@ -19,6 +19,7 @@ from armnn_cpuacc.lowering.registry import (
     replaced_by_fusion,
     validate,
 )
+from armnn_cpuacc.native.loops import for_each
 from armnn_cpuacc.native.program import Address
 from armnn_cpuacc.operators import Repeated
 
@@ -46,7 +47,7 @@ class _StepLayer(Layer):
 
     def __init__(self, node: Node, outer: Layer, places: dict[Tensor, View]) -> None:
         super().__init__(node, outer.context, outer.threads)
-        self._places = places
+        self.faults, self.prelude, self._places = outer.faults, outer.prelude, places
 
     def view(self, tensor: Input) -> View:
         if isinstance(tensor, Tensor) and tensor in self._places:
@@ -91,6 +92,7 @@ def _repeat(layer: Layer) -> Sequence[Call]:
 
     steps = sequence.shape[0]
     calls = calls_at(0, [places[state] for state in states])
-    for time in range(steps - 1):
-        calls += calls_at(time + 1, [sequence[time], *last_others])
+    calls += for_each(
+        steps - 1, lambda last: calls_at(last + 1, [sequence[last], *last_others]), in_order=True
+    )
     return calls + copy(sequence[steps - 1], last_hidden)

@@ -20,8 +20,10 @@ from armnn_cpuacc.integer.lowering.checks import declines_weights, explained, ne
 from armnn_cpuacc.integer.lowering.products import as_image, dense_product, whole
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.copy import copy
+from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.native.loops import for_each
 
 
 @explained
@@ -77,12 +79,20 @@ def _lstm(layer: Layer) -> Sequence[Call]:
         cell=last_cell.address,
         hidden=None,
     )
-    variant, calls = CellVariant(len(op.gate_scales)), [*feed(whole(as_image(x), as_image(fed)))]
-    for step in range(steps):
+    variant = CellVariant(len(op.gate_scales))
+
+    def calls_at(time: int, hidden: View, cell: View) -> list[Call]:
         places = parameters._replace(
-            fed=fed[step].address, old_cell=cell.address, hidden=sequence[step].address
+            fed=fed[time].address, old_cell=cell.address, hidden=sequence[time].address
         )
-        calls += recall(whole(as_image(hidden), as_image(recalled)))
-        calls.append(update_cells(variant, places, units=batch, cycles=40 * batch * units))
-        hidden, cell = sequence[step], last_cell
-    return calls + copy(hidden, last_hidden)
+        update = update_cells(variant, places, units=batch, cycles=40 * batch * units)
+        return [*recall(whole(as_image(hidden), as_image(recalled))), update]
+
+    return [
+        *feed(whole(as_image(x), as_image(fed))),
+        *calls_at(0, hidden, cell),
+        *for_each(
+            steps - 1, lambda last: calls_at(last + 1, sequence[last], last_cell), in_order=True
+        ),
+        *copy(sequence[steps - 1], last_hidden),
+    ]
