@@ -170,3 +170,33 @@ def merged_head_attention(g):
     scores = g.pick(scores, g.Add(scores, g.input([g.pick(1, batch * heads), queries, keys])))
     mixed = g.Transpose(g.MatMul(g.Softmax(scores), by_head(keys)), perm=[1, 0, 2])
     return g.Reshape(mixed, [queries, batch, heads * depth])
+
+
+def spelt_arithmetic(g):
+    x = g.input([3, g.size(1, 40)], low=0.1, high=5)
+    spellings = [g.Pow(x, exponent) for exponent in (1.0, 2.0, 3.0)]
+    spellings += [g.Max(x, 1.0), g.Min(2.0, x), g.Clip(g.Relu(g.Sub(x, 1.0)), -1.0, 2.0)]
+    spellings += [g.Add(x, 0.0), g.Div(g.Mul(1.0, x), 1.0), g.Div(1.0, g.Sqrt(x))]
+    return [*spellings, g.Add(g.Mul(x, g.input([3, 1])), x)]
+
+
+def spelt_softmax(g):
+    x, axis = g.input(g.sizes(3, 2, 9)), g.size(0, 2)
+    logits = g.Sub(x, g.ReduceMax(x, [axis]))
+    total = g.ReduceSum(powers := g.Exp(logits), [axis])
+    return g.pick(g.Div(powers, total), g.Sub(logits, g.Log(total)))
+
+
+def mobile_block(g):
+    """What the fast backends fuse: a depthwise layer, a gate, a pointwise layer and a shortcut."""
+    x, side = g.input([1, 16, 9, 9]), g.pick(3, 5)
+
+    def pointwise(y, outputs, inputs):
+        return g.Conv(y, g.random([outputs, inputs, 1, 1]) / 4, g.random([outputs]))
+
+    y = g.Conv(
+        g.Relu(pointwise(x, 16, 16)), g.random([16, 1, side, side]), group=16, pads=[side // 2] * 4
+    )
+    gate = g.Sigmoid(pointwise(g.Relu(pointwise(g.GlobalAveragePool(y), 8, 16)), 16, 8))
+    y = pointwise(g.pick(g.Clip(y, 0.0, 6.0), g.Mul(y, gate)), 24, 16)
+    return g.Relu(g.Add(y, g.Pad(x, [0, 0, 0, 0, 0, 8, 0, 0])))

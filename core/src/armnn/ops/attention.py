@@ -9,10 +9,11 @@ import numpy as np
 from armnn.graph import Builder, Operator, Tensor, broadcast, refuse_if
 from armnn.graph.shapes import Shape, differ
 from armnn.ops._checks import require_rank, require_same_dtype
-from armnn.ops.elementwise import Binary, BinaryKind, Compare, CompareKind, Select
+from armnn.ops.elementwise import Binary, BinaryKind, Cast, Compare, CompareKind, Select
 from armnn.ops.layout import Reshape, Transpose
 from armnn.ops.linear import MatMul
 from armnn.ops.reduction import Softmax
+from armnn.ops.sizes import Arange, Sizes
 from armnn.sizes import structure
 
 _ADD, _MUL = Binary(BinaryKind.ADD), Binary(BinaryKind.MUL)
@@ -143,20 +144,21 @@ class GroupedAttention(Operator):
     ) -> tuple[Tensor, Tensor]:
         """The keys that each query sees, [..., Q, K], and those up to the last, [..., K, 1]."""
 
-        def integers(values: int | np.ndarray) -> Tensor:
-            return builder.constant(values, np.int32)
+        def integer(size: int) -> Tensor:
+            return Sizes.tensor(builder, [size], ())
 
         def before(positions: Tensor, limit: Tensor, offset: int) -> Tensor:
-            limit = builder.apply(_ADD, limit, integers(offset))
+            limit = builder.apply(_ADD, limit, integer(offset))
             return builder.apply(Compare(CompareKind.LESS), positions, limit)
 
-        first = integers(keys - queries)
+        first = integer(keys - queries)
         if starts:
             starts = builder.apply(Reshape((starts.shape[0], 1, 1, 1)), starts)
-            starts = builder.apply(Binary(BinaryKind.MAXIMUM), starts, integers(0))
+            starts = builder.apply(Cast(np.int64), starts)
+            starts = builder.apply(Binary(BinaryKind.MAXIMUM), starts, integer(0))
             first = builder.apply(Binary(BinaryKind.MINIMUM), starts, first)
-        own = builder.apply(_ADD, first, integers(np.arange(queries)[:, None]))
-        columns = integers(np.arange(keys))
+        rows, columns = builder.apply(Arange(queries)), builder.apply(Arange(keys))
+        own = builder.apply(_ADD, first, builder.apply(Reshape((queries, 1)), rows))
         seen = before(columns, own, 1)
         if self.window:
             seen = builder.apply(Binary(BinaryKind.AND), seen, before(own, columns, self.window))
