@@ -37,7 +37,7 @@ def spelt_out(g, query, key, value, pasts, mask, positions):
 
 def unknown_spelling(g, *inputs):
     mixed, *presents = spelt_out(g, *inputs)
-    return mixed, *map(g.Identity, presents)
+    return mixed, *(g.Neg(g.Neg(each)) for each in presents)
 
 
 def group_query(g, query, key, value, pasts, mask, positions):
@@ -88,6 +88,9 @@ def test_a_decoder_keeps_its_cache_and_makes_one_row_of_logits(attention, folder
         generator.logits([5, 6, 7, 8])
         shapes = [entry.node.outputs[0].shape for entry in generator.session.placement]
         assert {shape for shape in shapes if VOCABULARY in shape} == {(1, 1, VOCABULARY)}
+        placed = [entry.op for entry in generator.session.placement]
+        assert placed.count("CacheUpdate") == 2
+        assert ("Concat" in placed) == (attention is unknown_spelling)
 
 
 def test_the_configuration_of_the_genai_builder(folder):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import attrs
 
 from armnn.graph import Graph, Node, Tensor
+from armnn.sizes import is_known_shape
 
 
 @attrs.frozen
@@ -30,7 +31,7 @@ def find_chains(
         """The end of the chain that has all the uses of a tensor, if it keeps its shape."""
         readers = {ends.get(consumer) for consumer in consumers[tensor]}
         end = readers.pop() if len(readers) == 1 and tensor not in outputs else None
-        return end if end and end.output.shape == tensor.shape else None
+        return end if end and is_known_shape(end.output.shape, tensor.shape) else None
 
     for node in reversed(graph.nodes):
         end = sole_reader(node.output) if len(node.outputs) == 1 else None

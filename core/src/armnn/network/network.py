@@ -68,14 +68,14 @@ class Network(Layers):
         quantization: Quantization | None = None,
         *,
         name: str = "",
-        shape: Sequence[int | None] | None = None,
+        shape: Sequence[int | str | None] | None = None,
     ) -> Tensor:
         """Declare state that outlives a run. It changes only through `assign`.
 
-        Its shape is that of `initial`, unless `shape` has a `None` for a size that may change.
+        Its shape is that of `initial`, unless `shape` leaves a size open as `input` does.
         """
         constant = Constant.of(initial)
-        tensor = Tensor(shape or constant.shape, constant.dtype, quantization, name)
+        tensor = Tensor.declared(shape or constant.shape, constant.dtype, quantization, name)
         refuse_if(differ(constant.shape, tensor.shape), f"{tensor} cannot hold its initial value")
         self.variables.append(Variable(tensor, constant, tensor))
         return tensor

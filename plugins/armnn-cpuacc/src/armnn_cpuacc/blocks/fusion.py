@@ -10,6 +10,7 @@ import numpy as np
 from armnn import ops
 from armnn.backend import GraphConfig
 from armnn.graph import Graph, Node
+from armnn.sizes import is_open
 from armnn_cpuacc.blocks.layout import Real
 from armnn_cpuacc.blocks.lowering import HalfFullyConnected, HalfGather, narrowest
 from armnn_cpuacc.fusion import before_grouping
@@ -31,10 +32,10 @@ def _allow_rounding(graph: Graph, config: GraphConfig) -> Graph:
 
 @before_grouping
 def _keep_halves(graph: Graph, _: GraphConfig) -> Graph:
-    """Telling takes a reading of the weights, so the largest first speaks for the model."""
+    """Telling takes a reading of the weights, so a middling one first speaks for the model."""
     candidates = {node: half for node in graph.nodes if (half := _as_half(node))}
-    matrices = [half.inputs[1] for half in candidates.values()]
-    if not matrices or narrowest(max(matrices, key=lambda each: each.size)) is Real.FLOAT32:
+    matrices = sorted((half.inputs[1] for half in candidates.values()), key=lambda each: each.size)
+    if not matrices or narrowest(matrices[len(matrices) // 2]) is Real.FLOAT32:
         return graph
     halves = {n: h for n, h in candidates.items() if narrowest(h.inputs[1]) is not Real.FLOAT32}
     return attrs.evolve(graph, nodes=tuple(halves.get(node, node) for node in graph.nodes))
@@ -42,8 +43,8 @@ def _keep_halves(graph: Graph, _: GraphConfig) -> Graph:
 
 def _as_half(node: Node) -> Node | None:
     """Return the node that could stand for one whose speed or size its weights decide."""
-    op = node.op
-    if isinstance(op, ops.FullyConnected) and math.prod(node.output.shape[:-1]) <= _MOST_ROWS:
+    op, rows = node.op, math.prod(node.outputs[0].shape[:-1])
+    if isinstance(op, ops.FullyConnected) and (is_open(rows) or rows <= _MOST_ROWS):
         half = attrs.evolve(node, op=HalfFullyConnected(op.clamp))
     elif isinstance(op, ops.Gather) and op.axis == 0:
         half = attrs.evolve(node, op=HalfGather(op.wraps), inputs=node.inputs[::-1])

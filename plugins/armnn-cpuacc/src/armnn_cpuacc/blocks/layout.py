@@ -14,6 +14,7 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array
+from armnn.sizes import ceil_div
 from armnn_cpuacc.blocks import dots
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word, constant
@@ -83,7 +84,7 @@ class Layout:
         return self.header_bytes + self.steps * self.step_bytes
 
     def blocks(self, width: int) -> int:
-        return -(-width // (self.step * self.steps))
+        return ceil_div(width, self.step * self.steps)
 
     def pack_codes(self, codes: Array, scales: Array, zero_points: Array) -> Array:
         header = [scales]
@@ -145,7 +146,7 @@ def _interleave(fields: list[Array]) -> Array:
     """Pack fields [rows, blocks, items] into bytes [vectors, blocks, *]."""
     (rows, blocks, _), lanes = fields[0].shape, target().lanes
     sizes = [lanes * field.shape[2] * field.itemsize for field in fields]
-    packed = aligned_zeros((-(-rows // lanes), blocks, sum(sizes)), np.uint8)
+    packed = aligned_zeros((ceil_div(rows, lanes), blocks, sum(sizes)), np.uint8)
     for field, room in zip(fields, np.split(packed, np.cumsum(sizes)[:-1], axis=2), strict=True):
         by_lane = room.view(field.dtype).reshape(len(packed), blocks, -1, lanes)
         by_row = by_lane.transpose(0, 3, 1, 2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import weakref
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Constant, Node, Operator, Tensor
+from armnn.sizes import at_least, ceil_div, is_open, minimum
 from armnn_cpuacc.blocks import dots, product
 from armnn_cpuacc.blocks.layout import LONGEST_STEP, WORD, Layout, Real
 from armnn_cpuacc.blocks.rows import RowsParameters, RowsVariant, pick_rows
@@ -108,18 +110,38 @@ def _packed(layer: Layer) -> tuple[Layout, Address]:
 @lowers(HalfFullyConnected, finishes=True, strided=True)
 @lowers(ops.BlockFullyConnected, declines=_declines, finishes=True, strided=True)
 def _product(layer: Layer) -> Sequence[Call]:
-    cpu, x, (layout, weights) = target(), layer.inputs[0], _packed(layer)
-    rows, depth, columns = math.prod(x.shape[:-1]), x.shape[-1], layer.inputs[1].shape[0]
+    rows, (layout, weights) = math.prod(layer.inputs[0].shape[:-1]), _packed(layer)
     may_round = layout.is_coded and layer.op.may_round and not layout.levels
     in_integers = may_round and dots.can_multiply(layout.bits)
-    height, width = (1, _STREAMS) if rows == 1 else _TILES[cpu.isa][layout.is_coded + in_integers]
-    vectors, blocks = -(-columns // cpu.lanes), layout.blocks(depth)
+    calls = functools.partial(_in_tiles, layer, layout, weights, in_integers)
+    usual = _TILES[target().isa][layout.is_coded + in_integers]
+    if not is_open(rows):
+        return calls(rows, *((1, _STREAMS) if rows == 1 else usual))
+    several, single = at_least(rows, 2), calls(1, 1, _STREAMS)
+    return [
+        *(call.only_if(several) for call in calls(rows, *usual)),
+        *(call.only_if(minimum(rows, 1) - several) for call in single),
+    ]
+
+
+def _in_tiles(
+    layer: Layer,
+    layout: Layout,
+    weights: Address,
+    in_integers: bool,
+    rows: int,
+    height: int,
+    width: int,
+) -> list[Call]:
+    cpu, x = target(), layer.inputs[0]
+    depth, columns = x.shape[-1], layer.inputs[1].shape[0]
+    vectors, blocks = ceil_div(columns, cpu.lanes), layout.blocks(depth)
     width, steps = min(width, vectors), blocks * layout.steps
     staging = product.StagingVariant(layout, in_integers, height, depth < steps * layout.step)
 
-    tiles, tile_bytes = (rows + height - 1) // height, steps * staging.step_bytes
+    tiles, tile_bytes = ceil_div(rows, height), steps * staging.step_bytes
     band_tiles = max(int(_BAND_IN_L2 * cpu.cache_bytes) // tile_bytes, 1)
-    bands, panels = (tiles + band_tiles - 1) // band_tiles, -(-vectors // width)
+    bands, panels = ceil_div(tiles, band_tiles), ceil_div(vectors, width)
     # A vector loaded from the last record may reach past it.
     staged = layer.scratch((tiles * tile_bytes + CACHE_LINE,), 1).address
     source, result, epilogue = layer.view(x).rows, layer.result.rows, layer.epilogue()

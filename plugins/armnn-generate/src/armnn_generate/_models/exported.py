@@ -13,11 +13,21 @@ from armnn.graph import Array, Node, Tensor
 from armnn.network import Macro
 from armnn_generate._folder import Folder
 from armnn_generate._models.config import Config
-from armnn_generate._models.model import CACHE_AXIS, LOGITS, Model, add_cache
+from armnn_generate._models.model import (
+    CACHE_AXIS,
+    CAPACITY,
+    LOGITS,
+    TOKENS,
+    Model,
+    add_cache,
+    expand,
+    last_token,
+    part,
+)
 
 _FILES = ("model.onnx", "onnx/model.onnx")
 _PAST, _PRESENT = "past_key_values.", "present."
-_TOKENS, _MASK, _POSITIONS, _START = "input_ids", "attention_mask", "position_ids", "start"
+_IDS, _MASK, _POSITIONS, _START = "input_ids", "attention_mask", "position_ids", "start"
 
 _SHARES_ITS_CACHE = "com.microsoft::GroupQueryAttention"
 _PRODUCTS = ("MatMul", "com.microsoft::MatMulNBits", "com.microsoft::MatMulBnb4")
@@ -41,8 +51,8 @@ def build(path: Path, config: Config, limits: armnn.Limits | None) -> Model:
     original = armnn.read_model(path, limits=limits)
     pasts = {name: past for name, past in original.inputs.items() if name.startswith(_PAST)}
     presents = {name: _PRESENT + name.removeprefix(_PAST) for name in pasts}
-    strangers = set(original.inputs) - {_TOKENS, _MASK, _POSITIONS, *pasts}
-    lacking = {_TOKENS, LOGITS, *presents.values()} - {*original.inputs, *original.outputs}
+    strangers = set(original.inputs) - {_IDS, _MASK, _POSITIONS, *pasts}
+    lacking = {_IDS, LOGITS, *presents.values()} - {*original.inputs, *original.outputs}
     if strangers or lacking or not pasts:
         cause = f"takes {min(strangers)}" if strangers else f"has no {min(lacking or {'past'})}"
         raise UnsupportedError(
@@ -55,7 +65,7 @@ def build(path: Path, config: Config, limits: armnn.Limits | None) -> Model:
     def feeds(tokens: Sequence[int], start: int, capacity: int) -> dict[str, Array]:
         stop = start + len(tokens)
         mask = np.arange(capacity if rewired.shares_caches else stop) < stop
-        rows = {_TOKENS: tokens, _MASK: mask, _POSITIONS: range(start, stop), _START: start}
+        rows = {_IDS: tokens, _MASK: mask, _POSITIONS: range(start, stop), _START: start}
         return {name: np.array([rows[name]], dtype) for name, dtype in dtypes.items()}
 
     return Model(rewired.network, feeds)
@@ -72,17 +82,19 @@ class _Rewired:
         self.network = net = Network(limits=original.limits)
         net.source = original.source
         makers = {tensor: node for node in original.nodes for tensor in node.outputs}
+        presents = {past: _before_identities(present, makers) for past, present in presents.items()}
         labels = {makers[each].op.label if each in makers else "" for each in presents.values()}
         self.shares_caches = labels == {_SHARES_ITS_CACHE}
         self._copies: dict[Tensor, Tensor] = {}
         self._views: dict[Tensor, _Earliest] = {}
-        for name in (_TOKENS, _MASK, _POSITIONS):
+        total = CAPACITY if self.shares_caches else "total"
+        for name, length in ((_IDS, TOKENS), (_MASK, total), (_POSITIONS, TOKENS)):
             if tensor := original.inputs.get(name):
-                self._copies[tensor] = net.input(name, (1, None), tensor.dtype)
+                self._copies[tensor] = net.input(name, (1, length), tensor.dtype)
         if not self.shares_caches:
             net.input(_START, (1,), np.int32)
             if _MASK not in net.inputs:
-                net.input(_MASK, (1, None), np.int64)
+                net.input(_MASK, (1, total), np.int64)
         caches = {present: self._add_cache(past, config) for past, present in presents.items()}
 
         logits = original.outputs[LOGITS]
@@ -90,14 +102,14 @@ class _Rewired:
         for node in original.nodes:
             copy = node.substitute(self._copies)
             if node is head:
-                last = self._expand(_LastToken(), copy.inputs[0])
+                last = last_token(net, copy.inputs[0])
                 copy = attrs.evolve(copy, inputs=(last, *copy.inputs[1:]))
             net.append(copy)
             for present in filter(caches.__contains__, node.outputs):
                 appends = node.op.label == "Concat" and node.inputs[0] in presents
                 new = copy.inputs[1] if appends and len(node.inputs) == 2 else present
                 self._update(caches[present], present, new)
-        net.output(LOGITS, self._expand(_LastToken(), logits))
+        net.output(LOGITS, last_token(net, logits))
 
     def _add_cache(self, past: Tensor, config: Config) -> Tensor:
         net, declared = self.network, past.info.shape
@@ -109,9 +121,9 @@ class _Rewired:
             self._copies[past] = cache = add_cache(net, past.name, heads, depth, past.dtype)
         else:
             cache = add_cache(net, past.name, 1, heads * depth, past.dtype)
-            lengths = net.inputs[_MASK], net.inputs[_TOKENS]
+            lengths = net.inputs[_MASK], net.inputs[_IDS]
             self._views[cache] = _Earliest(heads)
-            self._copies[past] = self._expand(self._views[cache], cache, *lengths)
+            self._copies[past] = expand(net, self._views[cache], cache, *lengths)
         return cache
 
     def _update(self, cache: Tensor, present: Tensor, new: Tensor) -> None:
@@ -120,13 +132,15 @@ class _Rewired:
         if self.shares_caches:
             updated = present
         else:
-            updated = self._expand(_Write(), cache, new, net.inputs[_TOKENS], net.inputs[_START])
-            self._copies[present] = self._expand(self._views[cache], updated, net.inputs[_MASK])
+            updated = expand(net, _Write(), cache, new, net.inputs[_IDS], net.inputs[_START])
+            self._copies[present] = expand(net, self._views[cache], updated, net.inputs[_MASK])
         net.assign(cache, updated)
 
-    def _expand(self, macro: Macro, *inputs: Tensor) -> Tensor:
-        output = Tensor((), inputs[0].dtype, has_rank=False)
-        return self.network.append(Node(macro, inputs, (output,), macro.label))[0]
+
+def _before_identities(tensor: Tensor, makers: dict[Tensor, Node]) -> Tensor:
+    while tensor in makers and makers[tensor].op.label == "Identity":
+        (tensor,) = makers[tensor].inputs
+    return tensor
 
 
 def _varying(nodes: Sequence[Node], inputs: Iterable[Tensor]) -> set[Tensor]:
@@ -149,19 +163,6 @@ def _head(logits: Tensor, makers: dict[Tensor, Node], varying: set[Tensor]) -> N
     return None
 
 
-def _tokens(network: Network, x: Tensor, axis: int, part: slice) -> Tensor:
-    return network.apply(ops.Slice.along(axis, part, x.rank), x)
-
-
-@attrs.frozen
-class _LastToken(Macro):
-    takes_open_sizes = True
-
-    def expand(self, network: Network, *inputs: Tensor) -> Tensor:
-        (x,) = inputs
-        return _tokens(network, x, x.rank - 2, slice(-1, None))
-
-
 @attrs.frozen
 class _Earliest(Macro):
     """cache, mask, optionally tokens -> by head, the mask's entries less the tokens'."""
@@ -173,7 +174,7 @@ class _Earliest(Macro):
     def expand(self, network: Network, *inputs: Tensor) -> Tensor:
         cache, mask, *tokens = inputs
         count = mask.shape[1] - sum(each.shape[1] for each in tokens)
-        entries = _tokens(network, cache, CACHE_AXIS, slice(0, count))
+        entries = part(network, cache, CACHE_AXIS, 0, count)
         by_token = network.reshape(entries, (1, count, self.heads, cache.shape[3] // self.heads))
         return network.transpose(by_token, (0, 2, 1, 3))
 
@@ -187,6 +188,6 @@ class _Write(Macro):
     def expand(self, network: Network, *inputs: Tensor) -> Tensor:
         cache, entries, tokens, start = inputs
         count, length = tokens.shape[1], entries.shape[CACHE_AXIS]
-        new = _tokens(network, entries, CACHE_AXIS, slice(length - count, length))
+        new = part(network, entries, CACHE_AXIS, length - count, length)
         by_token = network.reshape(network.transpose(new, (0, 2, 1, 3)), (1, count, cache.shape[3]))
         return network.apply(ops.CacheUpdate(), cache, by_token, start)

@@ -8,7 +8,7 @@ from armnn import Limits, Network, ops
 from armnn.graph import Array, Constant, Tensor
 from armnn_generate._models.architecture import Architecture
 from armnn_generate._models.checkpoint import Checkpoint
-from armnn_generate._models.model import LOGITS, Model, add_cache
+from armnn_generate._models.model import LOGITS, TOKENS, Model, add_cache, last_token
 from armnn_generate._models.rounding import rounded
 
 
@@ -34,9 +34,9 @@ class _Builder:
     ) -> None:
         self._shape, self._checkpoint, self._bits = shape, checkpoint, bits
         self.network = net = Network(limits=limits)
-        tokens = net.input("tokens", (1, None), np.int32)
+        tokens = net.input("tokens", (1, TOKENS), np.int32)
         self._start = net.input("start", (1,), np.int32)
-        self._rotation = [net.input(name, (1, None, shape.depth)) for name in ("cos", "sin")]
+        self._rotation = [net.input(name, (1, TOKENS, shape.depth)) for name in ("cos", "sin")]
 
         table = checkpoint.constant("model.embed_tokens.weight", (shape.vocabulary, shape.width))
         x = self._embed(tokens, table)
@@ -46,7 +46,7 @@ class _Builder:
             x = net.add(x, attended)
             normal = self._norm(x, f"{name}.post_attention_layernorm")
             x = net.add(x, self._feed_forward(normal, f"{name}.mlp"))
-        last = self._norm(net.apply(ops.Slice.along(1, slice(-1, None), 3), x), "model.norm")
+        last = self._norm(net.reshape(last_token(net, x), (1, 1, shape.width)), "model.norm")
         if not shape.is_tied:
             table = checkpoint.constant("lm_head.weight", table.shape)
         net.output(LOGITS, self._product(last, table, np.zeros(shape.vocabulary), "lm_head"))
