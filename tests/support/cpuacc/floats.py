@@ -297,6 +297,13 @@ def unary_functions(n):
     ]
 
 
+@case(core=True)
+def angles_and_powers(n):
+    x = n.given(np.concatenate([_AWKWARD, -_AWKWARD, np.float32([4e4, 3e5, -1e30])]))
+    bases, exponents = n.given(_AWKWARD[2:-3, None] - 1), n.given(_AWKWARD[:-5] * 2 - 3)
+    return [n.unary("sin", x), n.unary("cos", x), n.binary(ops.BinaryKind.POW, bases, exponents)]
+
+
 @case
 def binary_functions_keep_nans(n):
     a, b = n.given(_AWKWARD[:, None] - 1), n.given(_AWKWARD - 2)

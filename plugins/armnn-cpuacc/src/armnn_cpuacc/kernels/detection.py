@@ -1,7 +1,6 @@
 """The tail of an SSD. Candidates leave a heap best first, and only those are decoded.
 
-A *rank* is an int64 that orders by score, and then puts the lower index first. A *list* holds the
-boxes that survive among some classes: all of them, or just one.
+A *list* holds the boxes that survive among some classes: all of them, or just one.
 """
 
 from __future__ import annotations
@@ -10,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
+from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import lane, load, maximum, minimum, read, shuffle, store
 from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.kernels.functions import exp, larger
+from armnn_cpuacc.kernels.heap import INDEX_BITS, RANK, heapify, index_of, pop, rank_of
 
-RANK, BOX = 8, 4 * FLOAT  # Bytes.
+BOX = 4 * FLOAT  # Bytes.
 SURVIVOR = RANK + BOX
-_INDEX = 2**32 - 1
 _WORST, _BEST = -(2**63) + 1, 2**63 - 1
 
 
@@ -54,15 +53,13 @@ def suppress(_: None, p: DetectionParameters, begin: int, end: int) -> None:
             for label in range(1, p.list_classes):
                 score = _larger(score, _score(p, candidate, label))
             if score >= p.least_score:
-                store(p.heap + RANK * size, _rank(score, candidate))
+                store(p.heap + RANK * size, rank_of(score, candidate))
                 size += 1
-        for parent in range(size // 2 - 1, -1, -1):
-            _sink(p.heap, size, parent, read(p.heap + RANK * parent))
+        heapify(p.heap, size)
         first = last = p.survivors + unit * (p.most + 1) * SURVIVOR
         while size and last < first + p.most * SURVIVOR:
-            rank, size = read(p.heap), size - 1
-            _sink(p.heap, size, 0, read(p.heap + RANK * size))
-            box, better = _decode(p, _index(rank)), first
+            rank, size = pop(p.heap, size), size - 1
+            box, better = _decode(p, index_of(rank)), first
             while better < last and not _overlap(box, better + RANK) > p.most_overlap:
                 better += SURVIVOR
             if better == last:
@@ -70,19 +67,6 @@ def suppress(_: None, p: DetectionParameters, begin: int, end: int) -> None:
                 store(last + RANK, box)
                 last += SURVIVOR
         store(last, _WORST)
-
-
-@subroutine
-def _sink(heap: int, size: int, place: int, rank: int) -> None:
-    """Put a rank at this place or below it, so that no child is above its parent."""
-    child = 2 * place + 1
-    while child < size:
-        child += read(heap + RANK * child) < read(heap + RANK * min(child + 1, size - 1))
-        if read(heap + RANK * child) < rank:
-            break
-        store(heap + RANK * place, read(heap + RANK * child))
-        place, child = child, 2 * child + 1
-    store(heap + RANK * place, rank)
 
 
 @kernel
@@ -94,9 +78,9 @@ def report_one_list(_: None, p: DetectionParameters, _begin: int, _end: int) -> 
         for row in range(min(p.classes_per_box, p.classes)):
             best = _WORST
             for label in range(p.classes):
-                rank = _rank(_score(p, _index(read(survivor)), label), label)
+                rank = rank_of(_score(p, index_of(read(survivor)), label), label)
                 best = max(best, rank) if rank < previous else best
-            _report(p, count * p.classes_per_box + row, survivor, _index(best))
+            _report(p, count * p.classes_per_box + row, survivor, index_of(best))
             previous = best
         count, survivor = count + 1, survivor + SURVIVOR
     _report_count(p, count)
@@ -109,9 +93,9 @@ def merge_lists(_: None, p: DetectionParameters, _begin: int, _end: int) -> None
         store(p.heads + 8 * label, p.survivors + label * (p.most + 1) * SURVIVOR)
     count = 0
     while count < p.detections:
-        best, winner = _WORST | _INDEX, -1
+        best, winner = _WORST | INDEX_BITS, -1
         for label in range(p.classes):
-            score = read(read(p.heads + 8 * label)) | _INDEX
+            score = read(read(p.heads + 8 * label)) | INDEX_BITS
             if score > best:
                 best, winner = score, label
         if winner < 0:
@@ -131,17 +115,6 @@ def _score(p: DetectionParameters, candidate: Word, label: Word) -> Word:
 @staged
 def _larger(first: Word, second: Word) -> Word:
     return larger(first, second)
-
-
-@staged
-def _rank(score: Word, index: Word) -> Word:
-    bits = (score + 0.0).view(np.int32)  # Adding 0 makes the two zeros one.
-    return (bits ^ (bits >> 31 & 2**31 - 1)).astype(np.int64) << 32 | _INDEX - index
-
-
-@staged
-def _index(rank: Word) -> Word:
-    return _INDEX - (rank & _INDEX)
 
 
 def _halves(four: Value) -> tuple[Value, Value]:
@@ -174,7 +147,7 @@ def _overlap(box: Value, other: Word) -> Word:
 def _report(p: DetectionParameters, row: Word, survivor: Word, label: Word) -> None:
     store(p.found_boxes + BOX * row, load(survivor + RANK, 4))
     store(p.found_classes + FLOAT * row, label.astype(np.float32))
-    store(p.found_scores + FLOAT * row, _score(p, _index(read(survivor)), label))
+    store(p.found_scores + FLOAT * row, _score(p, index_of(read(survivor)), label))
 
 
 @staged

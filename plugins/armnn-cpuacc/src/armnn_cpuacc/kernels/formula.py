@@ -23,7 +23,7 @@ from armnn_cpuacc.jit.vector import (
     minimum,
     where,
 )
-from armnn_cpuacc.kernels import functions
+from armnn_cpuacc.kernels import functions, trigonometry
 from armnn_cpuacc.native.program import Address
 
 FLOAT = 4  # Bytes.
@@ -32,6 +32,8 @@ CAST_TYPES = (
     *("bool", "float32", "float64"),
     *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
 )
+
+_TRIGONOMETRIC = "sin cos tan asin acos atan atan2 sinh cosh asinh acosh atanh"
 
 # Keyed as the operators' kinds are. An operator's attributes follow its inputs.
 FUNCTIONS: dict[str, Callable[..., Value]] = {
@@ -49,6 +51,10 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "reciprocal": lambda x: 1.0 / x,
     "exp": functions.exp,
     "log": functions.log,
+    "expm1": functions.expm1,
+    "log1p": functions.log1p,
+    **{name: getattr(trigonometry, name) for name in _TRIGONOMETRIC.split()},
+    "pow": functions.power,
     "softplus": functions.softplus,
     "erf": functions.erf,
     "tanh": functions.tanh,
@@ -67,7 +73,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "mul": operator.mul,
     "div": functions.divide,
     "floor_div": functions.floor_divide,
-    "floor_mod": lambda a, b: a - functions.floor_divide(a, b) * b,
+    "floor_mod": functions.floor_mod,
     "truncated_mod": functions.truncated_mod,
     "fma": fma,
     "maximum": functions.larger,
@@ -87,7 +93,10 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "select": where,
     "shift_right": operator.rshift,
     "nudge": lambda x, positive, negative: x + where(x < 0, negative, positive),
-    **{name: functools.partial(functions.cast, dtype=np.dtype(name)) for name in CAST_TYPES},
+    **{
+        name: functools.partial(functions.cast, dtype=np.dtype(name))
+        for name in (*CAST_TYPES, "float16")
+    },
 }
 
 

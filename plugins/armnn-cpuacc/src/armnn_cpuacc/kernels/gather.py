@@ -8,7 +8,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from armnn_cpuacc.jit.kernel import Call, kernel, staged
+from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import entry, read, store
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
@@ -40,19 +40,24 @@ def gather_runs(v: GatherVariant, p: GatherParameters, begin: int, end: int) -> 
     """[outer, *sizes, run] -> [outer, picks, run]. An index out of range is noted at `fault`."""
     outer, pick = begin // p.picks, begin % p.picks
     for unit in range(begin, end):
-        row = outer
-        for axis in range(v.axes):
-            size = entry(p.sizes, axis)
-            index = _read_index(v, p.indices, outer * p.outer_indices + pick * v.axes + axis)
-            if not -size * p.wraps <= index < size:
-                store(p.fault, 1)
-                store(p.fault + 8, index)
-                index = 0
-            row = row * size + (index + size if index < 0 else index)
+        row = locate(v, p, outer, outer * p.outer_indices + pick * v.axes)
         copy_run(v.run, p.source + row * p.run, p.target + unit * p.run, p.run)
         pick += 1
         if pick == p.picks:
             outer, pick = outer + 1, 0
+
+
+@subroutine
+def locate(v: GatherVariant, p: GatherParameters, row: int, first: int) -> int:
+    """Return the run that the indices from `first` on pick, within this row of the outer axes."""
+    for axis in range(v.axes):
+        size, index = entry(p.sizes, axis), _read_index(v, p.indices, first + axis)
+        if not -size * p.wraps <= index < size:
+            store(p.fault, 1)
+            store(p.fault + 8, index)
+            index = 0
+        row = row * size + (index + size if index < 0 else index)
+    return row
 
 
 @staged

@@ -138,6 +138,11 @@ class Loop(NamedTuple):
     strides: tuple[int, ...]
 
 
+def around(shape: Sequence[int], first: int, stop: int) -> tuple[int, int, int]:
+    """Return the sizes before, of and after some neighbouring axes."""
+    return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
+
+
 def merged_loops(*views: View) -> list[Loop]:
     """Return the fewest nested loops, outermost first, that walk views of one shape together."""
     loops: list[Loop] = []

@@ -4,6 +4,7 @@ from armnn_cpuacc.lowering import (  # noqa: F401
     attention,
     cache,
     convolution,
+    counting,
     detection,
     elementwise,
     indexing,
@@ -12,6 +13,7 @@ from armnn_cpuacc.lowering import (  # noqa: F401
     recurrent,
     reduction,
     sampling,
+    selection,
     strips,
     transposed,
 )

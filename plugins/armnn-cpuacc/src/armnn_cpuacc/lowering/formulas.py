@@ -12,7 +12,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Array, Node, Shape, Tensor
 from armnn.sizes import is_known_to_be
-from armnn_cpuacc.kernels.formula import CAST_TYPES, FUNCTIONS, Formula, Spread, Step
+from armnn_cpuacc.kernels.formula import FUNCTIONS, Formula, Spread, Step
 from armnn_cpuacc.kernels.view import is_stretched
 
 Input: TypeAlias = Tensor | Array
@@ -21,8 +21,7 @@ ELEMENTWISE = (ops.Unary, ops.Binary, ops.Clamp, ops.Compare, ops.Select, ops.Ca
 
 _ON_BOOLEANS = {"not", "and", "or", "xor"}
 _ON_INTEGERS = _ON_BOOLEANS | {"abs", "neg", "add", "sub", "mul", "maximum", "minimum"}
-_REMAINDERS = {"floor_mod", "truncated_mod"}
-_DIVISIONS = _REMAINDERS | {"div", "floor_div"}
+_DIVISIONS = {"div", "floor_div", "floor_mod", "truncated_mod"}
 _ATTRIBUTES = {"hard_sigmoid": ("alpha", "beta"), "leaky_relu": ("alpha",), "elu": ("alpha",)}
 _POWERS = {2.0: "square", 3.0: "cube", -1.0: "reciprocal"}
 
@@ -32,7 +31,8 @@ def has_no_formula(node: Node) -> str:
     op, tensors = node.op, (*node.inputs, node.output)
     missing = f"it has no {op.label} kernel for {node.inputs[-1].dtype}"
     if isinstance(op, ops.Cast):
-        known = all(tensor.dtype.name in CAST_TYPES for tensor in tensors)
+        known = all(tensor.dtype.name in FUNCTIONS for tensor in tensors)
+        known &= (node.inputs[0].dtype, op.dtype) != (np.float64, np.float16)  # It rounds twice.
         return "" if known else f"it cannot cast {node.inputs[0].dtype} to {op.dtype}"
     dtype = node.inputs[-1].dtype
     if any(tensor.quantization for tensor in tensors) or (dtype.kind == "f" and dtype != "f4"):
@@ -41,7 +41,7 @@ def has_no_formula(node: Node) -> str:
         return ""
     name = _function(node)
     if dtype.kind == "f":
-        return "" if name in FUNCTIONS.keys() - _REMAINDERS else missing
+        return "" if name in FUNCTIONS else missing
     if name in _DIVISIONS and not (node.inputs[1].is_constant and (node.inputs[1].value > 0).all()):
         return "it divides integers only by positive constants"
     exact = name in (_ON_BOOLEANS if dtype.kind == "b" else _ON_INTEGERS | _DIVISIONS)

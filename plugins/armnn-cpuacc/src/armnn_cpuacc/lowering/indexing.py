@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 
 from armnn import ops
-from armnn.graph import Node, Shape
+from armnn.graph import Array, Node, Shape
 from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.gather import gather
+from armnn_cpuacc.kernels.scatter import scatter
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
@@ -18,15 +20,20 @@ def _declines(node: Node) -> str:
     return "" if node.inputs[1].dtype.kind == "i" else "its indices must be signed"
 
 
-def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
-    source, given = map(layer.view, layer.inputs)
+def _out_of_range(layer: Layer, sizes: Shape) -> Array:
+    """Return where a kernel reports an index that lies outside these sizes."""
     context = layer.context
 
     def describe(index: int) -> str:
-        sizes = context.sizes.evaluate(source.shape[axes.start : axes.stop])
-        return f"index {index} is out of range for size {' x '.join(map(str, sizes))}"
+        size = " x ".join(map(str, context.sizes.evaluate(sizes)))
+        return f"index {index} is out of range for size {size}"
 
-    fault = layer.fault(describe)
+    return layer.fault(describe)
+
+
+def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
+    source, given = map(layer.view, layer.inputs)
+    fault = _out_of_range(layer, source.shape[axes.start : axes.stop])
     indices = View.dense(given.address, shape, given.itemsize)
     return [gather(source, axes, indices, layer.result.address, layer.op.wraps, fault)]
 
@@ -41,3 +48,23 @@ def _gather_nd(layer: Layer) -> Sequence[Call]:
     first, (*shape, axes) = layer.op.batch_rank, layer.inputs[1].shape
     batch, picks = math.prod(shape[:first]), math.prod(shape[first:])
     return _pick(layer, range(first, first + axes), (batch, picks, axes))
+
+
+def _declines_scatter(node: Node) -> str:
+    op, (x, _, updates) = node.op, node.inputs
+    assert isinstance(op, ops.ScatterNd)
+    if op.kind is not ops.ScatterKind.REPLACE and (x.quantization or x.dtype in ("bool", "f2")):
+        return f"it only replaces elements of {x.dtype}"
+    if not x.quantization == updates.quantization == node.output.quantization:
+        return "its ScatterNd kernel does not change the scale"
+    return _declines(node) or ("its tensor is empty" if 0 in x.shape else "")
+
+
+@lowers(ops.ScatterNd, declines=_declines_scatter, takes_empty=True)
+def _scatter_nd(layer: Layer) -> Sequence[Call]:
+    (source, given, updates), result = map(layer.view, layer.inputs), layer.result
+    op, (*picks, axes) = layer.op, given.shape
+    indices = View.dense(given.address, (math.prod(picks), axes), given.itemsize)
+    fault, dtype = _out_of_range(layer, result.shape[:axes]), layer.inputs[0].dtype
+    merge = scatter(str(op.kind), dtype.kind, updates.address, indices, result, op.wraps, fault)
+    return [*copy(source, result), merge]

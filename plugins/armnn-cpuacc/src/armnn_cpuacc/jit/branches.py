@@ -1,0 +1,27 @@
+"""Decisions that depend on all the lanes of a vector, as staged code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from llvmlite import ir
+
+from armnn_cpuacc.jit.value import Value, Word, builder
+
+
+def any_lane(mask: Value) -> Word:
+    bits = builder().bitcast(mask.ir, ir.IntType(mask.lanes))
+    return Value(builder().icmp_unsigned("!=", bits, bits.type(0)), np.bool_)
+
+
+def rarely(mask: Value, compute: Callable[[], Value], otherwise: Value) -> Value:
+    """As `where`, but `compute` takes no time unless some lane needs it."""
+    usual = builder().block
+    with builder().if_then(any_lane(mask).ir, likely=False):
+        computed = compute().ir
+        mixed, unusual = builder().select(mask.ir, computed, otherwise.ir), builder().block
+    result = builder().phi(otherwise.ir.type)
+    result.add_incoming(otherwise.ir, usual)
+    result.add_incoming(mixed, unusual)
+    return Value(result, otherwise.dtype)
