@@ -168,3 +168,21 @@ def test_on_cpuacc_the_arena_is_tight_and_a_run_allocates_only_its_outputs(corpu
         tracemalloc.stop()
         assert peak <= sum(array.nbytes for array in outputs.values()) + 4096
         assert session.memory.arena_bytes <= 1.10 * session.memory.lower_bound_bytes
+
+
+@pytest.mark.parametrize("rows", [512, None])
+@pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
+def test_large_arrays_are_used_where_they_lie(backend, rows):
+    network = armnn.Network()
+    network.output("y", network.relu(network.relu(network.input("x", (rows, 512)))))
+    x = np.random.default_rng(0).standard_normal(512 * 512 + 1, np.float32)
+    first, second = x[1:].reshape(512, 512), x[:-1].reshape(512, 512)
+    first.flags.writeable = False
+    with armnn.load(network, [backend]) as session:
+        results = [session.run(first)["y"], session.run(second)["y"]]
+        assert session.memory.copied_bytes == 0
+        results.append(session.run(first.T)["y"])
+        assert session.memory.copied_bytes == first.nbytes
+    for result, given in zip(results, (first, second, first.T), strict=True):
+        np.testing.assert_array_equal(result, np.maximum(given, 0))
+    assert x.min() < 0

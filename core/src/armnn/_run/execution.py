@@ -1,6 +1,7 @@
 """One run at a time of one plan, on memory of its own."""
 
 import contextlib
+import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import groupby
@@ -12,13 +13,13 @@ from armnn._plan.backends import Backends, blaming, explained
 from armnn._plan.plan import Plan
 from armnn._plan.transfers import Transfer
 from armnn._run.capacity import Capacities
-from armnn._run.execution_memory import ExecutionMemory
+from armnn._run.execution_memory import LEAST_BORROWED, ExecutionMemory
 from armnn._run.reports import LayerCallback, LayerEvent
 from armnn._run.resident import Resident
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
 from armnn.errors import MemoryImportError
 from armnn.graph import Node, Tensor
-from armnn.memory import aligned_empty
+from armnn.memory import Region, aligned_empty
 from armnn.sizes import Binding
 
 
@@ -136,12 +137,16 @@ class Execution:
         self.report = self._memory.report()
 
     def _bind(self, feeds: Sequence[Any], results: list[Any], adopted: list[TensorHandle]) -> int:
-        copied = 0
+        copied, borrowing = 0, self._memory.borrowing
         for index, handle, name in self._outputs:
             exporting = self._exporting and name is not None
             if results[index] is None:
-                new = aligned_empty if exporting else np.empty
-                results[index] = new(self._output_shapes[index], handle.tensor.dtype)
+                shape, dtype = self._output_shapes[index], handle.tensor.dtype
+                borrows = (
+                    handle in borrowing and math.prod(shape) * dtype.itemsize >= LEAST_BORROWED
+                )
+                exporting |= borrows
+                results[index] = (aligned_empty if exporting else np.empty)(shape, dtype)
             if exporting or type(results[index]) is DeviceBuffer:
                 _adopt(handle, results[index], f"output {name!r}", adopted)
         for feed, result, handle in self._residents:
@@ -150,6 +155,10 @@ class Execution:
             array = np.asarray(feeds[index]) if type(feeds[index]) is Resident else feeds[index]
             if (self._importing and name is not None) or type(array) is DeviceBuffer:
                 _adopt(handle, array, f"input {name!r}", adopted)
+                continue
+            if handle in borrowing and _is_worth_borrowing(array):
+                adopted.append(handle)
+                handle.attach(Region(array.reshape(-1).view(np.uint8), array.nbytes), 0)
                 continue
             try:
                 handle.write(array)
@@ -269,6 +278,11 @@ def _copied_ports(
     resident: Container[Tensor],
 ) -> list[tuple[int, TensorHandle, str | None]]:
     return [(i, handles[port], names[i]) for i, port in enumerate(ports) if port not in resident]
+
+
+def _is_worth_borrowing(array: Any) -> bool:
+    flags = array.flags
+    return bool(array.nbytes >= LEAST_BORROWED and flags.c_contiguous and flags.aligned)
 
 
 def _adopt(handle: TensorHandle, buffer: Any, port: str, adopted: list[TensorHandle]) -> None:

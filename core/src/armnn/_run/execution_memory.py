@@ -21,6 +21,8 @@ from armnn.errors import BackendError
 from armnn.graph import Tensor
 from armnn.memory import MemoryGroup
 
+LEAST_BORROWED = 256 << 10  # Bytes. A smaller array is sooner copied than pointed to.
+
 
 class ExecutionMemory:
     """After `set_up`, nodes may be configured. After `acquire`, every handle has its place."""
@@ -38,6 +40,11 @@ class ExecutionMemory:
         self.context.set_config(backends.config)
         self._entries: dict[str, MemoryManagerContext] = {}
         self._acquired = ExitStack()
+        self._follows_moves = all(
+            backends.takes_open_sizes(each.name) and not backends.is_device(each.name)
+            for each in self._used
+        )
+        self.borrowing: set[TensorHandle] = set()  # Ports that may lie in a large array, uncopied.
 
     def set_up(self) -> None:
         for backend in self._used:
@@ -119,6 +126,15 @@ class ExecutionMemory:
         for tensor in self._ports:
             is_lent = self._plan.homes[tensor] != HOST or tensor in self._residents
             handles[tensor].rebindable = is_lent or config.import_enabled or config.export_enabled
+        self.borrowing = {handles[tensor] for tensor in self._ports if self._may_borrow(tensor)}
+        for handle in self.borrowing:
+            handle.rebindable = True
+
+    def _may_borrow(self, port: Tensor) -> bool:
+        """Backends that take open sizes expect their tensors to move. Others might not."""
+        may_be_large = port.is_open or port.nbytes >= LEAST_BORROWED
+        is_plain = self._plan.homes[port] == HOST and not self._backends.allocators
+        return may_be_large and is_plain and self._follows_moves
 
     def _record_lifetimes(self) -> None:
         """A step's outputs start before its inputs end, so the two never share memory."""
