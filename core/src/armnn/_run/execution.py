@@ -19,7 +19,7 @@ from armnn._run.resident import Resident
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
 from armnn.errors import MemoryImportError
 from armnn.graph import Node, Tensor
-from armnn.memory import Region, aligned_empty
+from armnn.memory import HOST_ALIGNMENT, Region, aligned_empty
 from armnn.sizes import Binding
 
 
@@ -142,11 +142,13 @@ class Execution:
             exporting = self._exporting and name is not None
             if results[index] is None:
                 shape, dtype = self._output_shapes[index], handle.tensor.dtype
-                borrows = (
-                    handle in borrowing and math.prod(shape) * dtype.itemsize >= LEAST_BORROWED
-                )
-                exporting |= borrows
-                results[index] = (aligned_empty if exporting else np.empty)(shape, dtype)
+                if exporting:
+                    results[index] = aligned_empty(shape, dtype)
+                elif handle in borrowing and math.prod(shape) * dtype.itemsize >= LEAST_BORROWED:
+                    results[index] = aligned_empty(shape, dtype, HOST_ALIGNMENT)
+                    _borrow(handle, results[index], adopted)
+                else:
+                    results[index] = np.empty(shape, dtype)
             if exporting or type(results[index]) is DeviceBuffer:
                 _adopt(handle, results[index], f"output {name!r}", adopted)
         for feed, result, handle in self._residents:
@@ -157,8 +159,7 @@ class Execution:
                 _adopt(handle, array, f"input {name!r}", adopted)
                 continue
             if handle in borrowing and _is_worth_borrowing(array):
-                adopted.append(handle)
-                handle.attach(Region(array.reshape(-1).view(np.uint8), array.nbytes), 0)
+                _borrow(handle, array, adopted)
                 continue
             try:
                 handle.write(array)
@@ -283,6 +284,11 @@ def _copied_ports(
 def _is_worth_borrowing(array: Any) -> bool:
     flags = array.flags
     return bool(array.nbytes >= LEAST_BORROWED and flags.c_contiguous and flags.aligned)
+
+
+def _borrow(handle: TensorHandle, array: Any, adopted: list[TensorHandle]) -> None:
+    adopted.append(handle)
+    handle.attach(Region(array.reshape(-1).view(np.uint8), array.nbytes), 0)
 
 
 def _adopt(handle: TensorHandle, buffer: Any, port: str, adopted: list[TensorHandle]) -> None:
