@@ -71,12 +71,21 @@ def test_a_float_that_rounds_is_not_taken_for_a_fraction():
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
-@pytest.mark.parametrize("scale", [0.5, 2, 3])
+@pytest.mark.parametrize("scale", [0.5, 2, 3, 1 / 3, 0.7])
 def test_a_picture_of_any_size_is_resized_by_one_plan(mode, scale):
     text = f'(float[1,2,H,W] x) => (float[] y) {{ y = Resize <mode = "{mode}"> (x, , scales) }}'
     model = parse(text, scales=np.float32([1, 1, scale, scale]))
     sizes = (6, 8), (9, 5), (4, 13)
     assert len(plans_for(model, ({"x": noise(1, 2, *size)} for size in sizes))) == 1
+
+
+@pytest.mark.parametrize("scale", [1 / 3, 0.7, 0.9, 1 / 41, 1 / 300, 2.7182817])
+def test_a_scaled_length_is_rounded_as_float32_rounds_it(scale):
+    text = "(float[N] x) => (float[] y) { y = Resize(x, , scales) }"
+    lengths = [*range(1, 31), 41, 82, 299, 300, 600]
+    with load(parse(text, scales=np.float32([scale]))) as session:
+        sizes = [session.run(noise(n))["y"].size for n in lengths]
+    assert sizes == [int(np.float32(scale) * np.float32(n)) for n in lengths]
 
 
 def test_an_empty_cache_needs_no_plan_of_its_own():

@@ -1,6 +1,7 @@
 """Operators' attributes as JSON, and back. Decoding trusts nothing but the declared types."""
 
 import functools
+import inspect
 import math
 import reprlib
 from enum import Enum
@@ -17,7 +18,7 @@ from armnn.graph import UNKNOWN, Operator, Quantization
 OPERATORS: Final[dict[str, type[Operator]]] = {
     name: kind
     for name, kind in vars(ops).items()
-    if isinstance(kind, type) and issubclass(kind, Operator) and attrs.has(kind)
+    if isinstance(kind, type) and issubclass(kind, Operator) and not inspect.isabstract(kind)
 }
 
 _DTYPES = (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import attrs
@@ -16,7 +17,8 @@ from armnn_onnx._dtypes import DType
 from armnn_onnx._operators.context import Context, require_choice
 from armnn_onnx._operators.registry import translates
 
-_EXACT_FLOATS = 2**24  # float32 holds every integer below this.
+_SIMPLE = 2**10  # A scale such as 1/3 or 0.3 is a fraction with no larger a denominator.
+_SMALL = 2**22  # Below this, float32 cannot round a quotient of integers past a whole number.
 _TIE = 1e-6  # A rounded scale misses the middle of two pixels. ONNX Runtime allows it this much.
 _COORDINATES = (
     *("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"),
@@ -250,7 +252,7 @@ def _changes(
     refuse_if(len(factors or news) != len(axes), f"it takes {len(axes)} scales or sizes")
     if factors:
         refuse_if(not all(0 < factor < math.inf for factor in factors), "scales must be positive")
-        ratios = [_Scale(*factor.as_integer_ratio()) for factor in factors]
+        ratios = list(map(_fraction, factors))
         news = list(map(_scaled, olds, ratios))
     else:
         # A batch that keeps its size is worth a guard. Other axes seldom do by chance.
@@ -271,11 +273,21 @@ def _changes(
     }
 
 
+def _fraction(factor: float) -> _Scale:
+    """The simple fraction that a float32 stands for, or else its own value."""
+    simple = Fraction(factor).limit_denominator(_SIMPLE)
+    return _Scale(*(simple if np.float32(simple) == factor else factor).as_integer_ratio())
+
+
 def _scaled(size: int, scale: _Scale) -> int:
-    """The size times the scale in float32, rounded down. An open one stays so if that is exact."""
-    if scale.numerator**2 < _EXACT_FLOATS and size * scale.numerator < _EXACT_FLOATS:
+    """The size times the scale in float32, rounded down. It stays open where integers agree."""
+    fraction = Fraction(*scale)
+    factor = np.float32(fraction)
+    # A factor any lower than this may round a whole product down to the float below.
+    is_close = Fraction(float(factor)) > fraction * (1 - Fraction(1, 2**25))
+    if is_close and scale.numerator < _SIMPLE**2 and size * scale.numerator < _SMALL:
         return size * scale.numerator // scale.denominator
-    return int(np.float32(scale.numerator / scale.denominator) * int(size))
+    return int(factor * int(size))
 
 
 def _ratio(old: int, new: int) -> _Scale:
