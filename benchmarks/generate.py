@@ -101,6 +101,8 @@ def main() -> None:
         for (pipe, _), results in zip(pipes, rounds, strict=True):
             pipe.send(prompt)
             results.append(pipe.recv())
+    for pipe, _ in pipes:
+        pipe.send([])
     mine, other = (Round(*np.median(results[1:], axis=0)) for results in rounds)
 
     print(f"{cpu_name()}, {given.threads} threads, {given.prompt} + {given.tokens} tokens\n")

@@ -46,7 +46,7 @@ class _Builder:
             x = net.add(x, attended)
             normal = self._norm(x, f"{name}.post_attention_layernorm")
             x = net.add(x, self._feed_forward(normal, f"{name}.mlp"))
-        last = self._norm(net.reshape(last_token(net, x), (1, 1, shape.width)), "model.norm")
+        last = self._norm(last_token(net, x), "model.norm")
         if not shape.is_tied:
             table = checkpoint.constant("lm_head.weight", table.shape)
         net.output(LOGITS, self._product(last, table, np.zeros(shape.vocabulary), "lm_head"))

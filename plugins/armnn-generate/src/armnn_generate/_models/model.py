@@ -46,7 +46,8 @@ def part(network: Network, x: Tensor, axis: int, start: int, stop: int) -> Tenso
 
 def last_token(network: Network, x: Tensor) -> Tensor:
     """[..., tokens, features] -> [..., 1, features]."""
-    return expand(network, _LastToken(), x)
+    last = Tensor((*x.shape[:-2], 1, *x.shape[-1:]), x.dtype, has_rank=x.has_rank)
+    return network.append(Node(_LastToken(), (x,), (last,), "last token"))[0]
 
 
 @attrs.frozen
