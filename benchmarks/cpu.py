@@ -96,7 +96,7 @@ def _summary(results: Sequence[Result]) -> str:
     )
 
 
-def _find(folder: Path, names: Iterable[str]) -> list[Path]:
+def find_models(folder: Path, names: Iterable[str]) -> list[Path]:
     files = {path.stem: path for path in folder.glob("*") if path.suffix in engines.PEERS}
     if missing := [name for name in names if name not in files]:
         sys.exit(f"{folder} has no model {', '.join(missing)}; name the ones to run after it")
@@ -121,7 +121,7 @@ def main() -> None:
         print(startup.measure(args.folder))
         return
     results = []
-    for model in _find(args.folder, args.models or [*FLOAT, *QUANTISED, TINY]):
+    for model in find_models(args.folder, args.models or [*FLOAT, *QUANTISED, TINY]):
         results.append(compare(model, args.threads, args.seconds, args.peers))
         print(f"{model.stem}: {results[-1].ratio():.2f}", file=sys.stderr)
     versions = ", ".join(f"{peer} {version(PEERS[peer])}" for peer in args.peers)

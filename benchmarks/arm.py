@@ -1,0 +1,102 @@
+"""CpuAcc's emulated cycles on four Arm boards, over those of LiteRT or ONNX Runtime."""
+
+import argparse
+import hashlib
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import board
+import engines
+from cpu import find_models
+from report import DOCS, replace_section, table
+
+from armnn.backend import DiskCache
+
+QUANTISED = [
+    "kws_dscnn_int8",
+    "vww_96_int8",
+    "resnet8_cifar10_int8",
+    "mobilenet_v2_224_int8",
+    "mobilenet_v2_224_uint8",
+    "mobilenet_v2_qdq_int8",
+    "movenet_lightning_int8",
+    "minilm_dynamic_int8",
+]
+FLOAT = ["vww_96_f32", "resnet8_cifar10_f32", "face_detection_short_fp16", "mobilenet_v2_224_f32"]
+PEERS = [f"{name}=={version(name)}" for name in ("ai-edge-litert", "onnxruntime")]
+
+_FOLDER = Path(__file__).parent
+
+
+def count(boards: board.Boards, cpu: str, engine: str, models: Sequence[Path]) -> list[int]:
+    """Return the cycles of one inference of each model."""
+    if engine != "peer":
+        with board.compiling_for(cpu):
+            for model in models:
+                engines.ours(model, engines.sample_inputs(model), 1)()
+    arguments = (each for model in models for each in (engine, str(model)))
+    command = boards.python(cpu, _FOLDER / "board_count.py", *arguments, counts=True)
+    totals = list(map(int, subprocess.check_output(command).split()))
+    return [after - before for before, after in zip(totals[::2], totals[1::2], strict=True)]
+
+
+def count_peers(boards: board.Boards, cpu: str, models: Sequence[Path]) -> list[int]:
+    """As `count`. A count is the same each time, and slow to take, so it is kept."""
+    kept, keys = DiskCache("board-peers"), {model: _peer_key(cpu, model) for model in models}
+    counts = {model: int(kept.get(key) or 0) for model, key in keys.items()}
+    if new := [model for model in models if not counts[model]]:
+        for model, cycles in zip(new, count(boards, cpu, "peer", new), strict=True):
+            counts[model] = cycles
+            kept.put(keys[model], str(cycles).encode())
+    return list(counts.values())
+
+
+def _peer_key(cpu: str, model: Path) -> str:
+    files = model, _FOLDER / "board_cycles.c"
+    return f"{cpu} {PEERS} {[hashlib.sha256(file.read_bytes()).hexdigest() for file in files]}"
+
+
+def _report(ratios: Mapping[str, Mapping[str, float]]) -> str:
+    """`ratios` is by CPU, and then by model."""
+    columns, rows = list(ratios.values()), []
+    for title, group in (("Quantised", QUANTISED), ("Float", FLOAT), ("Other", None)):
+        names = [n for n in columns[0] if (n in group if group else n not in QUANTISED + FLOAT)]
+        rows += [[name, *(f"{column[name]:.2f}" for column in columns)] for name in names]
+        if names:
+            means = (statistics.geometric_mean(map(each.__getitem__, names)) for each in columns)
+            rows.append([f"**{title}: geometric mean**", *(f"**{mean:.2f}**" for mean in means)])
+    return table(["Emulated cycles over the peer's", *ratios], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the models are")
+    parser.add_argument("models", nargs="*", help="file stems (default: those of the docs)")
+    parser.add_argument("--cpus", nargs="+", choices=board.CPUS, default=list(board.CPUS))
+    parser.add_argument("--write", action="store_true", help="update docs/arm.md")
+    args = parser.parse_args()
+    if args.write and (args.models or len(args.cpus) < len(board.CPUS)):
+        parser.error("--write needs the whole benchmark")
+    if problem := board.missing():
+        sys.exit(problem)
+    models = find_models(args.folder, args.models or [*QUANTISED, *FLOAT])
+    ratios: dict[str, dict[str, float]] = {cpu: {} for cpu in args.cpus}
+    with tempfile.TemporaryDirectory() as folder:
+        boards = board.Boards(Path(folder), PEERS)
+        for cpu in args.cpus:
+            counts = count(boards, cpu, "armnn", models), count_peers(boards, cpu, models)
+            for model, ours, theirs in zip(models, *counts, strict=True):
+                ratios[cpu][model.stem] = ours / theirs
+                print(f"{cpu} {model.stem}: {ours:,} over {theirs:,}", file=sys.stderr)
+    print(text := _report(ratios))
+    if args.write:
+        replace_section(DOCS / "arm.md", "cycles", text)
+
+
+if __name__ == "__main__":
+    main()
