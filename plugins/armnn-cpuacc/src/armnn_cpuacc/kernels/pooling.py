@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import NamedTuple
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
 from armnn.sizes import is_known_to_be
 from armnn_cpuacc.jit.kernel import Call, kernel, subroutine
@@ -88,15 +85,6 @@ def find_taps(words: int, output: int) -> tuple[int, int]:
         return start, taps
     first = max(-(start // step), 0)
     return start + first * step, max(min(-((start - size) // step), taps) - first, 0)
-
-
-@functools.lru_cache(64)
-def taps_inside(window: Window, axis: int, size: int, outputs: int, unit: int) -> NDArray[np.int64]:
-    step = window.dilations[axis]
-    starts = np.arange(outputs) * window.strides[axis] - window.pads[axis][0]
-    first = np.maximum(-(starts // step), 0)
-    stop = np.minimum(-((starts - size) // step), window.size[axis])
-    return np.column_stack([(starts + first * step) * unit, np.maximum(stop - first, 0)])
 
 
 def pool(

@@ -60,7 +60,8 @@ class View:
 
     def locate(self, row: int) -> tuple[int, int]:
         """Return the image and the place in it of an NHWC view's row, counted image after image."""
-        return (0, row) if is_known_to_be(self.shape[0], 1) else divmod(row, self.shape[1])
+        is_first = is_known_to_be(self.shape[0], 1) or is_known_to_be(row, 0)
+        return (0, row) if is_first else divmod(row, self.shape[1])
 
     def image_rows(self, rows: Range) -> View:
         """Return some rows of an NHWC view, counted image after image: all, or some of one."""

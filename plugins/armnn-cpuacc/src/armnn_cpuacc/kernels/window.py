@@ -58,11 +58,13 @@ def widths_for(columns: int) -> list[tuple[int, int]]:
     return [(4 * target().lanes, fills_one), (1, 1 - fills_one)]
 
 
-def zeros(size: int) -> NDArray[np.uint8]:
-    """Return at least `size` bytes of zeros, which kernels read in place of padding."""
-    return _zeros(max(size.bit_length(), 12))
+def repeated(size: int, byte: int = 0) -> NDArray[np.uint8]:
+    """Return at least `size` copies of a byte, which kernels read in place of padding."""
+    return _repeated(max(size.bit_length(), 12), byte)
 
 
-@functools.cache
-def _zeros(bits: int) -> NDArray[np.uint8]:
-    return aligned_zeros(1 << bits, np.uint8)
+@functools.lru_cache(32)
+def _repeated(bits: int, byte: int) -> NDArray[np.uint8]:
+    array = aligned_zeros(1 << bits, np.uint8)
+    array[:] = byte
+    return array

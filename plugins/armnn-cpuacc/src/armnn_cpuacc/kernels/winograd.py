@@ -22,7 +22,7 @@ from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, load, opaque, store, when, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import Rows, View
-from armnn_cpuacc.kernels.window import channel_lanes, zeros
+from armnn_cpuacc.kernels.window import channel_lanes, repeated
 from armnn_cpuacc.native.program import aligned_zeros
 
 # The points are 0, these with both signs, and infinity. Points near 1 keep rounding errors small.
@@ -218,7 +218,7 @@ class Tiling:
 
     def expand(self, source: View, pads: Sequence[int], points: Rows, tiles: Range) -> Call:
         """Return the call that transforms some input tiles into the rows of `points`."""
-        padding = zeros(FLOAT * source.shape[3])
+        padding = repeated(FLOAT * source.shape[3])
         return self._call(winograd_input, source, pads, points, tiles, padding, None)
 
     def contract(

@@ -74,7 +74,7 @@ def _depthwise(layer: Layer) -> Stage:
 
     def stage(strip: Strip) -> Sequence[Call]:
         source, result = strip.source, strip.result
-        zeros = layer.zeros(source.shape[2] * source.strides[2])
+        zeros = layer.padding(source.shape[2] * source.strides[2])
         calls = depthwise.convolve(source, weights, result, window, epilogue, zeros, strip.ring)
         return [call.part(strip.rows) for call in calls]
 

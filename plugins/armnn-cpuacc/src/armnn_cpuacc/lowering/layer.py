@@ -18,7 +18,7 @@ from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import fill
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, Operand, Spread
 from armnn_cpuacc.kernels.view import View
-from armnn_cpuacc.kernels.window import zeros
+from armnn_cpuacc.kernels.window import repeated
 from armnn_cpuacc.lowering.formulas import Input, spread_of, translate
 from armnn_cpuacc.native.program import CACHE_LINE, Address, PerThread
 from armnn_cpuacc.operators import Finished, members
@@ -49,7 +49,7 @@ class Layer:
         self.inputs = self.node.inputs
         self.faults: list[Fault] = []
         self.prelude: list[Call] = []  # Calls that prepare scratch memory, before the others.
-        self._zeros: dict[Hashable, View] = {}
+        self._paddings: dict[Hashable, View] = {}
 
     def member(self, node: Node) -> Layer:
         """Return the layer for one of a group's nodes."""
@@ -94,14 +94,15 @@ class Layer:
         start = self.scratch((self.threads, size), 1).address
         return View.dense(Address(PerThread(start, size)), shape, itemsize)
 
-    def zeros(self, size: int) -> Address:
-        """Return where at least `size` bytes of zeros lie, for a kernel to read as padding."""
+    def padding(self, size: int, byte: int = 0) -> Address:
+        """Return where at least `size` copies of a byte lie, for a kernel to read as padding."""
         if not is_open(size):
-            return Address(zeros(size))
-        if structure(size) not in self._zeros:
-            memory = self._zeros[structure(size)] = self.scratch((size,), 1)
-            self.prelude += fill(memory, np.zeros((), np.uint8))
-        return self._zeros[structure(size)].address
+            return Address(repeated(size, byte))
+        key = structure(size), byte
+        if key not in self._paddings:
+            self._paddings[key] = self.scratch((size,), 1)
+            self.prelude += fill(self._paddings[key], np.array(byte, np.uint8))
+        return self._paddings[key].address
 
     def fault(self, describe: Callable[[int], str]) -> Array:
         """Return the words of a new `Fault`, which is checked after each run."""

@@ -10,6 +10,7 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.backend import GraphConfig, Phases
 from armnn.graph import Array, Constant, Graph, Node, Quantization, Rewriter, Tensor, rewrite
+from armnn.sizes import ceil_div, is_known_shape, maximum, minimum
 from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.integer.lowering.checks import (
     LARGEST_PRODUCT,
@@ -48,17 +49,18 @@ replaced_by_fusion(ops.MatMul, declines=_declines_matmul)
 def _matmul_in_floats(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, ops.MatMul) or not node.output.quantization:
         return None
+    (a, b), parts = node.inputs, []
+    pieces = int(ceil_div(a.shape[-1], _EXACT_DEPTH))
 
     def steps(x: Tensor, axis: int, start: int) -> Tensor:
         old = fixed_point.quantization_of(x)
         unscaled = Quantization(np.ones(len(old.scales)), old.zero_points, old.axis)
-        if x.shape[axis] > _EXACT_DEPTH:
+        if pieces > 1:
             piece = slice(start, start + _EXACT_DEPTH)
             x = rewriter.apply(ops.Slice.along(x.rank + axis, piece, x.rank), x)
         return rewriter.apply(ops.Dequantize(unscaled), x)
 
-    (a, b), parts = node.inputs, []
-    for start in range(0, a.shape[-1], _EXACT_DEPTH):
+    for start in range(0, pieces * _EXACT_DEPTH, _EXACT_DEPTH):
         product = rewriter.apply(ops.MatMul(), steps(a, -1, start), steps(b, -2, start))
         parts.append(rewriter.apply(ops.Cast(np.int32), product))
     add = functools.partial(rewriter.apply, ops.Binary(ops.BinaryKind.ADD))
@@ -83,22 +85,23 @@ def _transposed_by_phase(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(op, ops.TransposeConv2d) or not node.output.quantization:
         return None
     split = Phases.of(op, node.inputs[0].shape, node.inputs[1].shape, node.output.shape)
-    padding = tuple((max(before, 0), max(after, 0)) for before, after in split.pads)
+    padding = tuple((maximum(before, 0), maximum(after, 0)) for before, after in split.pads)
     y = rewriter.apply(
         ops.Conv2d(padding=padding, clamp=op.clamp, rounding=op.rounding),
         node.inputs[0],
         *(rewriter.constant(c, quantization=q) for c, q in _phase_constants(node, split)),
         quantization=node.output.quantization,
     )
+    channels = node.output.shape[3]
     (batch, rows, columns, _), (down, across) = y.shape, op.strides
-    y = rewriter.apply(ops.Reshape((batch * rows, columns, down, -1)), y)
+    y = rewriter.apply(ops.Reshape((batch * rows, columns, down, across * channels)), y)
     y = rewriter.apply(ops.Transpose((0, 2, 1, 3)), y)
-    y = rewriter.apply(ops.Reshape((batch, rows * down, columns * across, -1)), y)
+    y = rewriter.apply(ops.Reshape((batch, rows * down, columns * across, channels)), y)
     kept = []
     for axis, stride in enumerate(op.strides):
-        start = split.crops[axis] - stride * min(split.pads[axis][0], 0)
+        start = split.crops[axis] - stride * minimum(split.pads[axis][0], 0)
         kept.append(slice(start, start + node.output.shape[1 + axis]))
-    whole = y.shape == node.output.shape
+    whole = is_known_shape(y.shape, node.output.shape)
     return y if whole else rewriter.apply(ops.Slice.of(slice(None), *kept, slice(None)), y)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.backend import GraphConfig
 from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
+from armnn.sizes import is_known_shape
 from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.integer.lowering.elementwise import UNARY, declines_binary, declines_unary
 from armnn_cpuacc.integer.tables import MapBytes, binary_results, every_value, unary_table
@@ -56,7 +57,7 @@ def _tabulate_binary(node: Node, rewriter: Rewriter) -> Tensor | None:
             sources.add(source)
             operands.append(table)
             fused += between
-    if len(sources) != 1 or (source := sources.pop()).shape != node.output.shape:
+    if len(sources) != 1 or not is_known_shape((source := sources.pop()).shape, node.output.shape):
         return None
     return _mapped(rewriter, node, source, binary_results(node, *operands), fused)
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import attrs
 import numpy as np
@@ -20,13 +19,15 @@ from armnn_cpuacc.integer.kernels.vector import (
     registers,
     rounded,
 )
+from armnn_cpuacc.integer.kernels.widths import by_width
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, builder, constant
-from armnn_cpuacc.jit.vector import broadcast, clamp, entry, lane, load, read, store, where
-from armnn_cpuacc.kernels.view import Loop, View, merged_loops
+from armnn_cpuacc.jit.vector import broadcast, clamp, lane, load, read, store, where
+from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.walk import WalkParameters, advance, plan_walk, row_starts
 
-_ROW = 2048  # A flat tensor is cut into rows of this many bytes, for threads to share.
+_ROW = 2048
 
 
 class ByteFunction(Protocol):
@@ -130,33 +131,23 @@ class ByteVariant:
         return getattr(self.function, "form", None)
 
 
-class ByteParameters(NamedTuple):
-    columns: Word
-    addresses: Word  # Of each input, and then the output.
-    row_offsets: Word  # [rows, addresses]
-    table: Word
-
-
 @kernel
-def map_rows(v: ByteVariant, p: ByteParameters, begin: int, end: int) -> None:
-    """Units are rows. A row's last vector overlaps its neighbour."""
+def map_rows(v: ByteVariant, p: WalkParameters, begin: int, end: int) -> None:
+    """Units are rows. A row's last vector overlaps what comes before it."""
     enter(v.form)
-    last = p.columns - v.lanes
-    for row in range(begin, end):
-        starts = _row_starts(v, p, row)
-        for column in range(0, p.columns, v.lanes):
-            _map_vector(v, p, starts, min(column, last))
+    while begin < end:
+        starts = row_starts(v, p, begin)
+        for _ in range(min(p.rows - begin % p.rows, end - begin)):
+            columns = min(p.columns, p.size - begin * p.columns)
+            for column in range(0, columns, v.lanes):
+                _map_vector(v, p, starts, min(column, columns - v.lanes))
+            starts = advance(starts, p.row_strides, 1)
+            begin += 1
     leave(v.form)
 
 
 @staged
-def _row_starts(v: ByteVariant, p: ByteParameters, row: Word) -> list[Word]:
-    count = len(v.dtypes) + 1
-    return [entry(p.addresses, i) + entry(p.row_offsets, row * count + i) for i in range(count)]
-
-
-@staged
-def _map_vector(v: ByteVariant, p: ByteParameters, starts: list[Word], column: Word) -> None:
+def _map_vector(v: ByteVariant, p: WalkParameters, starts: list[Word], column: Word) -> None:
     inputs = [
         load(start + column, v.lanes, dtype) if along else broadcast(start, v.lanes, dtype)
         for start, along, dtype in zip(starts, v.along_row, v.dtypes, strict=False)
@@ -170,21 +161,14 @@ def map_bytes(
     inputs: Sequence[View],
     dtypes: Sequence[str],
     result: View,
-) -> Call:
-    """Return the call that computes `function`. The result may not lie on an input."""
-    views = [*(view.broadcast(result.shape) for view in inputs), result]
-    loops = merged_loops(*views)
-    columns = loops.pop() if loops and max(loops[-1].strides) == 1 else Loop(1, (1,) * len(views))
-    offsets = np.zeros((1, len(views)), np.int64)
-    for loop in loops:
-        offsets = offsets.reshape(-1, 1, len(views)) + np.outer(range(loop.size), loop.strides)
-    if not loops and columns.size > _ROW:
-        firsts = np.minimum(range(0, columns.size, _ROW), columns.size - _ROW)
-        offsets, columns = np.outer(firsts, columns.strides), columns._replace(size=_ROW)
+) -> list[Call]:
+    """Return the calls that compute `function`. The result may not lie on an input."""
+    walk = plan_walk(inputs, result, _ROW)
+    parameters = walk.parameters._replace(table=table)
+
+    def call(lanes: int) -> Call:
+        variant = ByteVariant(function, walk.along_row, tuple(dtypes), lanes)
+        return map_rows(variant, parameters, units=walk.rows, cycles=result.size // 2)
+
     widest = 16 if isinstance(function, LookUpPairs) else cpu().vector_bytes
-    lanes = min(widest, 1 << (columns.size.bit_length() - 1))
-    variant = ByteVariant(function, tuple(map(bool, columns.strides[:-1])), tuple(dtypes), lanes)
-    parameters = ByteParameters(columns.size, tuple(view.address for view in views), offsets, table)
-    return map_rows(
-        variant, parameters, units=math.prod(offsets.shape[:-1]), cycles=result.size / 2
-    )
+    return by_width(parameters.columns, widest, call)

@@ -16,14 +16,16 @@ from armnn_cpuacc.integer.kernels.dynamic import FloatForm
 from armnn_cpuacc.integer.kernels.rescale import RescaleForm, SumForm, enter, leave
 from armnn_cpuacc.integer.kernels.tiles import Broadcasting, Sums
 from armnn_cpuacc.integer.kernels.vector import LANE, on_stack
-from armnn_cpuacc.jit.kernel import kernel, staged
+from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
-from armnn_cpuacc.jit.value import Word
-from armnn_cpuacc.jit.vector import entry, minimum, opaque, prefetch, read, store
+from armnn_cpuacc.jit.value import Word, constant
+from armnn_cpuacc.jit.vector import entry, load, minimum, opaque, prefetch, read, store
 from armnn_cpuacc.native.primitives import invoke
 from armnn_cpuacc.native.runner import CODE, PARAMETERS
 
 Form: TypeAlias = RescaleForm | SumForm | FloatForm
+
+SLACK = 128  # Tables are read and written by whole vectors and tiles.
 
 
 @attrs.frozen
@@ -38,6 +40,10 @@ class GemmVariant:
         return -(-self.columns // cpu().lanes)
 
     @property
+    def vector_bytes(self) -> int:
+        return cpu().vector_bytes
+
+    @property
     def step_bytes(self) -> int:
         """Of the weights."""
         return self.tiling.depth * self.vectors * cpu().vector_bytes
@@ -50,14 +56,20 @@ class GemmVariant:
 class GemmParameters(NamedTuple):
     staging: Word  # The call that stages a block.
     buffer: Word
-    starts: Word  # Of a block's rows in the buffer, for a whole number of tiles.
+    starts: Word  # Room for the int32 offset of each of a block's rows, and `SLACK` bytes more.
     bands: Word  # The blocks in each image.
-    block_rows: Word
     image_rows: Word
+    block_rows: Word
+    block_width: Word  # Its rows are lines of this many pixels.
+    down: Word  # In the buffer, from a line to the next.
+    across: Word
     panels: Word
     first_columns: Word
     steps: Word
-    step_offsets: Word  # int32 [panels, steps]
+    step_offsets: Word  # int32 [panels, steps], along a row of the buffer. Both have `SLACK` too.
+    step_rows: Word  # The same, for the row. None if it is always the first.
+    row_bytes: Word
+    offsets: Word  # Room to combine the two for one panel.
     weights: Word  # [panels, steps, vectors]
     ahead_step: Word
     tables: Word
@@ -70,6 +82,7 @@ class GemmParameters(NamedTuple):
 def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
     """Units are the panels of each block."""
     enter(v.form)
+    _list_rows(v, p)
     block, first_panel = begin // p.panels, begin % p.panels
     while begin < end:
         invoke(entry(p.staging, CODE), entry(p.staging, PARAMETERS), block, block + 1)
@@ -79,6 +92,10 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
         for panel in range(first_panel, first_panel + panels):
             packed = p.weights + panel * p.steps * v.step_bytes
             offsets = p.step_offsets + LANE * panel * p.steps
+            if p.step_rows:
+                for at in range(0, LANE * p.steps, v.vector_bytes):
+                    _combine_offsets(p, LANE * panel * p.steps, at)
+                offsets = p.offsets
             stop, table = offsets + LANE * p.steps, p.tables + panel * v.table_bytes
             # The tiles share the fetching of the next panel, which may be as far off as DRAM.
             ahead = packed + p.steps * v.step_bytes
@@ -98,9 +115,37 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
     leave(v.form)
 
 
+@subroutine
+def _list_rows(v: GemmVariant, p: GemmParameters) -> None:
+    """Work out where a block's rows start. Each line covers what the one before overshot."""
+    first, line, line_bytes = 0, p.starts, LANE * p.block_width
+    stop = p.starts + LANE * p.block_rows
+    while line < stop:
+        for at in range(0, line_bytes, v.vector_bytes):
+            _store_starts(line + at, first + at // LANE * p.across, p.across)
+        first, line = first + p.down, line + line_bytes
+    for at in range(0, LANE * v.rows, v.vector_bytes):  # For the rest of the last tile.
+        _store_starts(stop + at, 0, 0)
+
+
+@staged
+def _store_starts(address: Word, first: Word, step: Word) -> None:
+    lanes = cpu().lanes
+    store(address, constant(range(lanes), np.int32, lanes) * step + first)
+
+
+@staged
+def _combine_offsets(p: GemmParameters, panel: Word, at: Word) -> None:
+    tables = p.step_rows, p.step_offsets
+    rows, offsets = (load(table + panel + at, cpu().lanes, np.int32) for table in tables)
+    store(p.offsets + at, rows * p.row_bytes + offsets)
+
+
 @staged
 def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
-    return [opaque(p.buffer + entry(p.starts, row + index)) for index in range(v.rows)]
+    starts = p.starts + LANE * row
+    offsets = (read(starts + LANE * index, np.uint32).astype(np.int64) for index in range(v.rows))
+    return [opaque(p.buffer + offset) for offset in offsets]
 
 
 @staged

@@ -195,7 +195,3 @@ class Rescaling:
         tables = aligned_zeros(picked.shape, f"i{LANE}")
         tables[...] = picked
         return tables
-
-    def uniform_table(self) -> Array:
-        """Return the table for a rescaling that is the same in all columns."""
-        return self.tables(np.zeros(target().lanes, np.intp))

@@ -9,10 +9,15 @@ import numpy as np
 
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.value import Value, Word
-from armnn_cpuacc.jit.vector import entry, load, read, store
+from armnn_cpuacc.jit.vector import clamp, entry, lanewise, load, read, store
 
 WEIGHT_BITS = 10
 _ONE = 1 << WEIGHT_BITS
+
+# The words of an output's taps: the offsets of its two sources, the 32 bits of the second's weight,
+# and the next output that has other sources.
+_LOWER, _UPPER, _WEIGHT, _STOP = range(4)
+TAP_BYTES = 32
 
 
 @attrs.frozen
@@ -30,16 +35,59 @@ class ResizeParameters(NamedTuple):
     channels: Word
     source: Word
     source_image: Word
-    rows: Word  # For each output row, the offsets of its two source rows.
-    row_weights: Word  # Of the second.
-    run_count: Word
-    runs: Word  # Output columns with the same sources: the offsets of those, and where it ends.
-    column_weights: Word
+    rows: Word  # These two are the taps of each output.
+    columns: Word
     target: Word
     target_image: Word
     target_row: Word
     target_pixel: Word
     height: Word
+    width: Word
+
+
+class TapParameters(NamedTuple):
+    taps: Word
+    stride: Word
+    old_size: Word
+    new_size: Word
+    ends: Word  # 1 if the corners are aligned.
+    half_pixels: Word
+
+
+@kernel
+def work_out_taps(v: ResizeVariant, p: TapParameters, _begin: int, _end: int) -> None:
+    before, stop = (-1, -1), p.new_size
+    for index in range(p.new_size - 1, -1, -1):
+        taps = p.taps + TAP_BYTES * index
+        sources = _store_taps(v, p, index, taps)
+        if sources[0] != before[0] or sources[1] != before[1]:
+            before, stop = sources, index + 1
+        store(taps + 8 * _STOP, stop)
+
+
+@staged
+def _store_taps(v: ResizeVariant, p: TapParameters, index: Word, taps: Word) -> list[Word]:
+    """The arithmetic of `fixed_point.bilinear_taps`, rounding for rounding."""
+    old, new = p.old_size - p.ends, p.new_size - p.ends
+    if v.dtype == "uint8":
+        centre = p.half_pixels.astype(np.float32) * 0.5
+        scale = old.astype(np.float32) / new.astype(np.float32)
+        source = (index.astype(np.float32) + centre) * scale - centre
+        edges = [lanewise(way, source).astype(np.int64) for way in ("floor", "ceil")]
+    else:
+        step = (_ONE * old + new // 2) // new
+        source = index * step + (step // 2 - _ONE // 2) * p.half_pixels
+        edges = [source >> WEIGHT_BITS, (source + _ONE - 1) >> WEIGHT_BITS]
+    lower, upper = (clamp(edge, 0, p.old_size - 1) for edge in edges)
+    if v.dtype == "uint8":
+        weight = source - lower.astype(np.float32)
+        weight = weight if v.in_floats else lanewise("roundeven", weight * _ONE)
+    else:
+        weight = source - lower * _ONE
+    store(taps + 8 * _LOWER, lower * p.stride)
+    store(taps + 8 * _UPPER, upper * p.stride)
+    store(taps + 8 * _WEIGHT, weight.astype(v.weight_type))
+    return [lower, upper]
 
 
 @kernel
@@ -48,27 +96,30 @@ def resize_rows(v: ResizeVariant, p: ResizeParameters, begin: int, end: int) -> 
     for unit in range(begin, end):
         image, y = unit // p.height, unit % p.height
         target, first = p.target + image * p.target_image + y * p.target_row, 0
-        for run in range(0, 3 * p.run_count, 3):
-            stop = entry(p.runs, run + 2)
+        while first < p.width:
+            taps = p.rows + TAP_BYTES * y, p.columns + TAP_BYTES * first
+            stop = entry(taps[1], _STOP)
             for start in range(0, p.channels, v.lanes):
                 channel = min(start, p.channels - v.lanes)
-                terms = _blend_rows(v, p, p.source + image * p.source_image + channel, y, run)
+                terms = _blend_rows(v, p.source + image * p.source_image + channel, taps)
                 for x in range(first, stop):
                     store(target + x * p.target_pixel + channel, _blend_columns(v, p, terms, x))
             first = stop
 
 
 @staged
-def _blend_rows(
-    v: ResizeVariant, p: ResizeParameters, source: Word, y: Word, run: Word
-) -> list[Value]:
-    """Do the part that a run's pixels share. Float32 sums must keep their order, so they wait."""
-    down = read(p.row_weights + 4 * y, v.weight_type)
+def _blend_rows(v: ResizeVariant, source: Word, taps: Word) -> list[Value]:
+    """Do the part that pixels with the same sources share.
+
+    Float32 sums must keep their order, so they wait.
+    """
+    row, column = taps
+    down = read(row + 8 * _WEIGHT, v.weight_type)
     weights = (1 if v.in_floats else _ONE) - down, down
     terms = [
-        load(source + entry(p.rows, 2 * y + i) + entry(p.runs, run + j), v.lanes, v.dtype)
+        load(source + entry(row, i) + entry(column, j), v.lanes, v.dtype)
         .astype(v.weight_type) * weight
-        for j in (0, 1)
+        for j in (_LOWER, _UPPER)
         for i, weight in enumerate(weights)
     ]  # fmt: skip
     if v.in_floats:
@@ -79,7 +130,7 @@ def _blend_rows(
 
 @staged
 def _blend_columns(v: ResizeVariant, p: ResizeParameters, terms: list[Value], x: Word) -> Value:
-    across: Value = read(p.column_weights + 4 * x, v.weight_type)
+    across: Value = read(p.columns + TAP_BYTES * x + 8 * _WEIGHT, v.weight_type)
     if v.in_floats:
         total = terms[0] * (1 - across) + terms[1] * (1 - across)
         total = total + terms[2] * across + terms[3] * across

@@ -3,56 +3,62 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import attrs
-import numpy as np
 
-from armnn.graph import Array
-from armnn_cpuacc.integer.kernels.staging import StagingParameters
+from armnn.sizes import ceil_div, maximum
+from armnn_cpuacc.integer.kernels.staging import StagingParameters, StagingVariant, stage_block
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.registry import Strip
 
 
-@attrs.frozen(eq=False)
-class Blocks:
-    staging: StagingParameters
-    starts: Array  # Of a block's rows in the buffer.
+class Blocks(NamedTuple):
+    """A block's rows are the pixels of a `height` by `width` piece of the result."""
+
+    staging: Call
+    images: int
+    bands: int  # The blocks in each image.
     image_rows: int
+    height: int
+    width: int
+    down: int  # These two lead from one row's operands to another's in the buffer.
+    across: int
 
 
-@attrs.frozen
-class Cutter:
-    """Sizes count operands. Pixels lie as far apart in the buffer as in the source."""
+class Staging(NamedTuple):
+    dtype: str
+    zero_point: Word  # Its address.
+    buffer: Word
 
-    window: Window
-    pixel: int
-    row_size: int  # Of an image, with its padding.
+
+@attrs.frozen(eq=False)
+class PixelCutter:
+    """For a window of one pixel. All pixels count as one image.
+
+    Here and below, sizes count operands, and `budget` is what a block should not exceed.
+    """
+
+    pixel: int  # From one to the next, in the source and in the buffer.
     tile_rows: int
     budget: int
 
     @property
-    def buffer_size(self) -> int:
-        return self._room * (self.pixel if self.window.is_pointwise else self.row_size)
+    def most_rows(self) -> int:
+        return self.tile_rows * (self.budget // (self.pixel * self.tile_rows) + 1)
 
     @property
-    def _room(self) -> int:
-        """How many pixels a block may read, or for a larger window, rows of them."""
-        if self.window.is_pointwise:
-            return self.tile_rows * (self.budget // (self.pixel * self.tile_rows) + 1)
-        return max(self.budget // self.row_size, self.window.span(0))
+    def buffer_size(self) -> int:
+        return self.most_rows * self.pixel
 
-    def cut(self, strip: Strip, fewest: int, zero_point: Word, buffer: Word) -> Blocks:
-        cut = self._cut_pixels if self.window.is_pointwise else self._cut_rows
-        return cut(strip, fewest, zero_point, buffer)
-
-    def _cut_pixels(self, strip: Strip, fewest: int, zero_point: Word, buffer: Word) -> Blocks:
-        """All pixels count as one image, and a block of them as one of its rows."""
-        source, tile = strip.source.image_rows(strip.rows), self.tile_rows
+    def cut(self, strip: Strip, fewest: int, staging: Staging) -> Blocks:
+        source = strip.source.image_rows(strip.rows)
         pixels = math.prod(source.shape[:3])
-        rows = tile * _even_share(-(-pixels // tile), self._room // tile, fewest)
-        bands, size = -(-pixels // rows), rows * self.pixel
-        staging = StagingParameters(
+        rows = self._block_rows(pixels, fewest)
+        bands, size = ceil_div(pixels, rows), rows * self.pixel
+        parameters = StagingParameters(
             source=source.address,
             source_image=0,
             source_row=size,
@@ -65,39 +71,67 @@ class Cutter:
             left=0,
             inside=size,
             row_size=size,
-            zero_point=zero_point,
-            target=buffer,
+            zero_point=staging.zero_point,
+            target=staging.buffer,
         )
-        return Blocks(staging, np.arange(rows) * self.pixel, pixels)
+        call = stage_block(StagingVariant(staging.dtype), parameters, units=1, cycles=0)
+        return Blocks(call, 1, bands, pixels, 1, rows, 0, self.pixel)
 
-    def _cut_rows(self, strip: Strip, fewest: int, zero_point: Word, buffer: Word) -> Blocks:
+    def _block_rows(self, pixels: int, fewest: int) -> int:
+        tile = self.tile_rows
+        return tile * _even_share(ceil_div(pixels, tile), self.most_rows // tile, fewest)
+
+
+@attrs.frozen(eq=False)
+class RowCutter:
+    """For any window. A block is whole rows of the source, with their padding."""
+
+    window: Window
+    pixel: int
+    row_size: int
+    width: int  # Of the result.
+    budget: int
+
+    @property
+    def most_rows(self) -> int:
+        return self._tallest_band * self.width
+
+    @property
+    def buffer_size(self) -> int:
+        return maximum(self.budget, self.window.span(0) * self.row_size)
+
+    @property
+    def _tallest_band(self) -> int:
+        spare = maximum(self.budget // self.row_size - self.window.span(0), 0)
+        return spare // self.window.strides[0] + 1
+
+    def cut(self, strip: Strip, fewest: int, staging: Staging) -> Blocks:
         window, source = self.window, strip.source
-        image, top = divmod(strip.rows.start, strip.result.shape[1])
+        image, top = strip.result.locate(strip.rows.start)
         images, rows, width, _ = strip.result.image_rows(strip.rows).shape
-        fitting = (self._room - window.span(0)) // window.strides[0] + 1
-        band = _even_share(rows, fitting, -(-fewest // images))
-        read = window.rows_read(range(top, top + band))
-        staging = StagingParameters(
+        band = _even_share(rows, self._tallest_band, ceil_div(fewest, images))
+        read = window.rows_read(Range(top, top + band))
+        parameters = StagingParameters(
             source=source.address + image * source.strides[0],
             source_image=source.strides[0],
             source_row=source.strides[1],
             height=source.shape[1],
             image_size=source.shape[1] * source.strides[1],
-            bands=-(-rows // band),
+            bands=ceil_div(rows, band),
             first_row=read.start,
             band_step=band * window.strides[0],
-            rows=len(read),
+            rows=read.count,
             left=window.pads[1][0] * self.pixel,
             inside=(source.shape[2] - 1) * self.pixel + source.shape[3],
             row_size=self.row_size,
-            zero_point=zero_point,
-            target=buffer,
+            zero_point=staging.zero_point,
+            target=staging.buffer,
         )
-        down = np.arange(band) * window.strides[0] * self.row_size
-        starts = np.add.outer(down, np.arange(width) * window.strides[1] * self.pixel)
-        return Blocks(staging, starts.ravel(), rows * width)
+        call = stage_block(StagingVariant(staging.dtype), parameters, units=1, cycles=0)
+        steps = window.strides[0] * self.row_size, window.strides[1] * self.pixel
+        return Blocks(call, images, parameters.bands, rows * width, band, width, *steps)
 
 
 def _even_share(total: int, most: int, parts: int) -> int:
     """Return the size of equal parts of at most `most`, of which there are `parts` or more."""
-    return -(-total // max(-(-total // most), parts))
+    return maximum(ceil_div(total, maximum(ceil_div(total, most), parts, 1)), 1)

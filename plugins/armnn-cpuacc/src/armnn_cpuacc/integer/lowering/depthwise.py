@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from armnn import ops
 from armnn.fixed_point import zero_point_of
-from armnn.graph import Array, Node
+from armnn.graph import Node
+from armnn.sizes import ceil_div, is_known_to_be, is_open, maximum
 from armnn_cpuacc.integer.kernels import depthwise
 from armnn_cpuacc.integer.kernels.depthwise import DepthwiseParameters, DepthwiseVariant
 from armnn_cpuacc.integer.lowering.checks import declines_product
 from armnn_cpuacc.integer.weights import as_terms, count_terms, packed, rescaling_of
-from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
@@ -48,7 +46,7 @@ class _Convolver:
             count_terms(layer, weights),
         )
         channels = weights.shape[0]
-        self._zero_point = zero_point_of(x)
+        self._layer, self._zero_point = layer, zero_point_of(x)
         self._variant = DepthwiseVariant(
             window.size,
             window.strides,
@@ -68,9 +66,9 @@ class _Convolver:
 
     def __call__(self, strip: Strip, top: int, left: int) -> Call:
         variant, source, result = self._variant, strip.source, strip.result
-        image, first_row = divmod(strip.rows.start, result.shape[1])
+        image, first_row = result.locate(strip.rows.start)
         images, rows, width, channels = result.image_rows(strip.rows).shape
-        bands, vectors = -(-rows // variant.tile_height), len(self._tables)
+        bands, vectors = ceil_div(rows, variant.tile_height), len(self._tables)
         row_bytes = source.shape[2] * source.strides[2]
         parameters = DepthwiseParameters(
             channels,
@@ -78,11 +76,11 @@ class _Convolver:
             source.address + image * source.strides[0],
             *source.image_strides,
             *source.image_size,
-            strip.ring or max(source.shape[1], 1),
+            maximum(source.shape[1], 1) if is_known_to_be(strip.ring, 0) else strip.ring,
             top,
             left,
             self._zero_point,
-            _repeated(self._zero_point % 256, row_bytes.bit_length()),
+            self._layer.padding(row_bytes, self._zero_point % 256),
             self._weights,
             self._tables,
             result.address + image * result.strides[0],
@@ -93,13 +91,8 @@ class _Convolver:
             width,
         )
         units = images * bands * vectors
-        cycles = images * rows * width * vectors * (3 + math.prod(variant.size) / 3)
+        cycles = images * rows * width * vectors * (3 + math.prod(variant.size) // 3)
         return depthwise.convolve_bands(variant, parameters, units=units, cycles=cycles)
-
-
-@functools.lru_cache(16)
-def _repeated(byte: int, bits: int) -> Array:
-    return np.full(1 << bits, byte, np.uint8)
 
 
 @lowers_in_strips(
@@ -125,7 +118,7 @@ def _any(layer: Layer) -> Sequence[Call]:
     phases = (_phases(window, axis, result.shape[1 + axis]) for axis in (0, 1))
     for (rows, read_rows, top), (columns, read_columns, left) in itertools.product(*phases):
         made = result[:, rows, columns]
-        strip = Strip(source[:, read_rows, read_columns], made, range(math.prod(made.shape[:2])))
+        strip = Strip(source[:, read_rows, read_columns], made, Range(0, math.prod(made.shape[:2])))
         calls.append(convolve(strip, top, left))
     return calls
 
@@ -133,7 +126,8 @@ def _any(layer: Layer) -> Sequence[Call]:
 def _phases(window: Window, axis: int, outputs: int) -> list[tuple[slice, slice, int]]:
     """Return each grid's outputs, its inputs, and how many of those lie in the leading padding."""
     step, stride, (pad, _) = window.dilations[axis], window.strides[axis], window.pads[axis]
-    firsts = [(phase, phase * stride - pad) for phase in range(min(step, outputs))]
+    count = step if is_open(outputs) else min(step, outputs)
+    firsts = [(phase, phase * stride - pad) for phase in range(count)]
     return [
         (slice(phase, None, step), slice(first % step, None, step), -(first // step))
         for phase, first in firsts

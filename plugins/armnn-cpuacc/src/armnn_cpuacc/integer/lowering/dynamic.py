@@ -11,16 +11,19 @@ import numpy as np
 from armnn import ops
 from armnn.fixed_point import quantization_of
 from armnn.graph import Array, Node, Operator, Tensor
+from armnn.sizes import ceil_div, is_known_to_be, is_open
 from armnn_cpuacc.integer.kernels import dynamic
 from armnn_cpuacc.integer.kernels.dynamic import FloatForm, FloatWords, Scheme
+from armnn_cpuacc.integer.kernels.widths import by_width
 from armnn_cpuacc.integer.lowering.checks import declines_weights
 from armnn_cpuacc.integer.lowering.products import as_image, product_of
 from armnn_cpuacc.integer.weights import signed_totals
-from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.kernel import Call, Range, kernel
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float32, replaced_by_fusion
+from armnn_cpuacc.native.loops import for_each
 from armnn_cpuacc.native.program import aligned_zeros
 
 _PART_SIZE, _MOST_PARTS = 4096, 64
@@ -71,9 +74,9 @@ replaced_by_fusion(ops.RoundToBytes, declines=needs_float32)
 @lowers(DynamicQuantize)
 def _quantize(layer: Layer) -> Sequence[Call]:
     (x,), groups = layer.inputs, layer.outputs[1].shape[0]
-    size = x.size // groups
-    part_size = _PART_SIZE * -(-size // (_PART_SIZE * _MOST_PARTS))
-    parts, lanes = -(-size // part_size), min(target().vector_bytes, 1 << (size.bit_length() - 1))
+    size = math.prod(x.shape[layer.op.first_axis :])
+    part_size = _PART_SIZE * ceil_div(size, _PART_SIZE * _MOST_PARTS)
+    parts = ceil_div(size, part_size)
     parameters = dynamic.DynamicParameters(
         layer.address(x),
         size,
@@ -84,15 +87,15 @@ def _quantize(layer: Layer) -> Sequence[Call]:
         layer.address(layer.outputs[1]),
         ops.RoundToBytes.LEAST_RANGE,
     )
-    return [
-        each(
-            dynamic.DynamicVariant(lanes, layer.op.scheme),
-            parameters,
-            units=groups * parts,
-            cycles=x.size / 4 + 40 * groups,
-        )
-        for each in (dynamic.find_ranges, dynamic.quantize_parts)
-    ]
+
+    def calls(each: kernel) -> list[Call]:
+        def call(lanes: int) -> Call:
+            variant = dynamic.DynamicVariant(lanes, layer.op.scheme)
+            return each(variant, parameters, units=groups * parts, cycles=x.size // 4 + 40 * groups)
+
+        return by_width(size, target().vector_bytes, call)
+
+    return calls(dynamic.find_ranges) + calls(dynamic.quantize_parts)
 
 
 @lowers(DynamicProduct, finishes=True, strided=True)
@@ -102,15 +105,15 @@ def _product(layer: Layer) -> Sequence[Call]:
     if is_dense:
         source, result = as_image(source), as_image(result)
     product = product_of(layer, op, source)
-    form = FloatForm(epilogue.form, by_row=is_dense and scales.shape[0] > 1)
+    form = FloatForm(epilogue.form, by_row=is_dense and not is_known_to_be(scales.shape[0], 1))
     tables, (images, height, width, _) = _tables(layer, product.columns), result.shape
 
-    def call(image: int) -> Call:
-        strip = Strip(source, result, range(image * height, (image + 1) * height))
+    def calls(image: int) -> list[Call]:
+        strip = Strip(source, result, Range(image * height, (image + 1) * height))
         words = FloatWords(scales[image].address, epilogue.table(image * height * width))
-        return product(strip, "uint8", words.scales + FLOAT, form, tables, words)
+        return [product(strip, "uint8", words.scales + FLOAT, form, tables, words)]
 
-    return list(map(call, range(images)))
+    return for_each(images, calls, in_order=not is_open(images))
 
 
 def _tables(layer: Layer, columns: Array) -> Array:

@@ -14,6 +14,7 @@ from armnn import fixed_point, ops
 from armnn.fixed_point import scale_of, zero_point_of
 from armnn.graph import Array, Node
 from armnn.ops import BinaryKind, Rounding
+from armnn.sizes import estimate, is_open
 from armnn_cpuacc.integer.kernels import elementwise
 from armnn_cpuacc.integer.kernels.elementwise import ByteFunction, map_bytes
 from armnn_cpuacc.integer.lowering.checks import LARGEST_PRODUCT, explained, needs_bytes
@@ -47,7 +48,7 @@ def declines_unary(node: Node) -> str:
     return needs_bytes(node) or missing * (unary_table(node) is None)
 
 
-def _look_up(table: Array, source: View, result: View) -> Call:
+def _look_up(table: Array, source: View, result: View) -> list[Call]:
     counts_up = (np.diff(table.view(np.uint8)) == 1).all()
     function = elementwise.Offset() if counts_up else elementwise.LookUp()
     return map_bytes(function, table, [source], ["uint8"], result)
@@ -57,7 +58,7 @@ def _look_up(table: Array, source: View, result: View) -> Call:
 def _unary(layer: Layer) -> Sequence[Call]:
     table = unary_table(layer.node)
     assert table is not None
-    return [_look_up(table, layer.view(layer.inputs[0]), layer.result)]
+    return _look_up(table, layer.view(layer.inputs[0]), layer.result)
 
 
 @lowers(ops.Concat, declines=needs_bytes, strided=True)
@@ -65,8 +66,8 @@ def _concat_rescaling(layer: Layer) -> Sequence[Call]:
     axis, start, calls = layer.op.axis, 0, []
     for x in layer.inputs:
         table = fixed_point.quantize(fixed_point.dequantize(every_value(x), x), layer.outputs[0])
-        place = layer.result.along(axis, slice(start, start + x.shape[axis]))
-        calls.append(_look_up(table, layer.view(x), place))
+        place = layer.result.narrow(axis, start, x.shape[axis])
+        calls += _look_up(table, layer.view(x), place)
         start += x.shape[axis]
     return calls
 
@@ -91,14 +92,14 @@ def _binary(layer: Layer) -> Sequence[Call]:
         views.append(view)
         calls += repeating
     dtypes = [x.dtype.name for x in layer.inputs]
-    return [*calls, map_bytes(function, table, views, dtypes, layer.result)]
+    return calls + map_bytes(function, table, views, dtypes, layer.result)
 
 
 def _lengthened(layer: Layer, operand: View) -> tuple[View, list[Call]]:
     """Repeat a short row that the result's rows share, so that whole vectors can cross them."""
     shape = layer.result.shape[-2:]
-    is_short_row = 1 < operand.size == operand.shape[-1] < _SHORT_ROW
-    if not is_short_row or layer.result.size < 4 * math.prod(shape):
+    is_short_row = not is_open(operand.size) and 1 < operand.size == operand.shape[-1] < _SHORT_ROW
+    if not is_short_row or estimate(math.prod(layer.result.shape[:-2])) < 4:
         return operand, []
     repeated = layer.scratch(shape, 1)
     return repeated, copy(View.dense(operand.address, shape[1:], 1).broadcast(shape), repeated)

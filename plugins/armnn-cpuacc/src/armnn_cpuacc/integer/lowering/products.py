@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -10,15 +11,21 @@ import numpy as np
 from armnn import ops
 from armnn.fixed_point import zero_point_of
 from armnn.graph import Array, Tensor
-from armnn_cpuacc.integer.kernels.gemm import Form, GemmParameters, GemmVariant, multiply_blocks
+from armnn.sizes import ceil_div, is_known_to_be, is_open, minimum, round_up
+from armnn_cpuacc.integer.kernels.gemm import (
+    SLACK,
+    Form,
+    GemmParameters,
+    GemmVariant,
+    multiply_blocks,
+)
 from armnn_cpuacc.integer.kernels.rescale import REGISTERS, SumForm
-from armnn_cpuacc.integer.kernels.staging import StagingVariant, stage_block
 from armnn_cpuacc.integer.kernels.tiles import Broadcasting, choose_tiling
 from armnn_cpuacc.integer.kernels.vector import LANE, operand_shift, operand_type
-from armnn_cpuacc.integer.lowering.blocks import Cutter
+from armnn_cpuacc.integer.lowering.blocks import PixelCutter, RowCutter, Staging
 from armnn_cpuacc.integer.lowering.checks import declines_product
 from armnn_cpuacc.integer.weights import Panels, rescaling_of, signed_totals
-from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.kernels.view import View
@@ -26,7 +33,7 @@ from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers, lowers_in_strips
-from armnn_cpuacc.native.program import CACHE_LINE
+from armnn_cpuacc.native.program import CACHE_LINE, Address
 
 POINTWISE = Window((1, 1), (1, 1), (1, 1), ((0, 0), (0, 0)))
 _USUAL_ROWS = 120
@@ -66,7 +73,7 @@ class Product:
         window: Window = POINTWISE,
         groups: int = 1,
     ) -> None:
-        pixel, channels = source.strides[2], source.shape[3] // groups
+        pixel, channels = int(source.strides[2]), weights.shape[-1]
         runs_abreast = 1 if window.dilations[1] * pixel == channels else window.size[1]
         width = _panel_width(weights.shape[0] // groups)
         runs = window.size[0] * runs_abreast
@@ -80,65 +87,75 @@ class Product:
             LANE * tiling.depth * self.columns.size * self._panels.steps.shape[1] <= _SMALL_WEIGHTS
         )
         budget = _BLOCK_IN_L1 if is_small or len(self.columns) == 1 else _BLOCK_IN_L2
-        row_size, itemsize = (
-            (source.shape[2] + sum(window.pads[1])) * pixel,
-            operand_type().itemsize,
+        budget //= operand_type().itemsize
+        self._row_size = (source.shape[2] + sum(window.pads[1])) * pixel
+        self._cutter: PixelCutter | RowCutter
+        if window.is_pointwise:
+            self._cutter = PixelCutter(pixel, self._rows, budget)
+        else:
+            width = layer.outputs[0].shape[2]
+            self._cutter = RowCutter(window, pixel, self._row_size, width, budget)
+        self._step_rows, self._step_offsets = self._steps(window, pixel, channels, runs_abreast)
+        self._offsets, self._starts, self._buffer = _scratch(
+            layer,
+            LANE * self._panels.steps.shape[1],
+            LANE * self._cutter.most_rows,
+            operand_type().itemsize * self._cutter.buffer_size,
         )
-        self._cutter = Cutter(window, pixel, row_size, self._rows, budget // itemsize)
-        self._offsets = self._step_offsets(channels, runs_abreast)
-        size = self._cutter.buffer_size * itemsize + 2 * CACHE_LINE
-        self._buffer = layer.scratch_per_thread((size,), 1).address
 
-    def _step_offsets(self, channels: int, runs_abreast: int) -> Array:
-        panels, cutter = self._panels, self._cutter
-        down, across = cutter.window.dilations
+    def _steps(
+        self, window: Window, pixel: int, channels: int, runs_abreast: int
+    ) -> tuple[Array | None, Array]:
+        """Return the row of the buffer that each step reads, and the offset along it."""
+        panels, (down, across) = self._panels, window.dilations
         run, step = np.divmod(panels.steps, panels.run_steps)
         row, column = np.divmod(run % panels.runs, runs_abreast)
         group = np.arange(len(run)) // (len(run) // panels.groups)
-        starts = row * down * cutter.row_size + column * across * cutter.pixel
-        offsets = operand_type().itemsize * (starts + channels * group[:, None])
+        offsets = operand_type().itemsize * (column * across * pixel + channels * group[:, None])
         offsets += LANE * panels.tiling.depth * step
-        return np.ascontiguousarray(offsets, np.int32)
+        return _with_slack(row * down) if row.any() else None, _with_slack(offsets)
 
     def __call__(
         self, strip: Strip, dtype: str, zero_point: Word, form: Form, tables: Word, floats: Word = 0
     ) -> Call:
         """`zero_point` is the address of the input's, and `floats` is for a `FloatForm`."""
         variant = GemmVariant(self._rows, self._panels.width, form, self._panels.tiling)
-        result, (panels, steps) = strip.result.image_rows(strip.rows), self._offsets.shape
+        result, (panels, steps) = strip.result.image_rows(strip.rows), self._panels.steps.shape
         # Threads share panels too, but each of them then stages the block.
-        fewest = 1 if self._layer.threads == 1 else -(-2 * self._layer.threads // panels)
-        blocks = self._cutter.cut(strip, fewest, zero_point, self._buffer)
-        tiles = -(-len(blocks.starts) // variant.rows)
-        starts = np.zeros(tiles * variant.rows, np.int64)
-        starts[: len(blocks.starts)] = blocks.starts * operand_type().itemsize
+        threads = 1 if strip.in_job else self._layer.threads
+        fewest = 1 if threads == 1 else ceil_div(2 * threads, panels)
+        blocks = self._cutter.cut(strip, fewest, Staging(dtype, zero_point, self._buffer))
+        rows, itemsize = blocks.height * blocks.width, operand_type().itemsize
+        tiles = ceil_div(rows, variant.rows)
         parameters = GemmParameters(
-            staging=stage_block(StagingVariant(dtype), blocks.staging, units=1, cycles=0),
+            staging=blocks.staging,
             buffer=self._buffer,
-            starts=starts,
-            bands=blocks.staging.bands,
-            block_rows=len(blocks.starts),
+            starts=self._starts,
+            bands=blocks.bands,
             image_rows=blocks.image_rows,
+            block_rows=rows,
+            block_width=blocks.width,
+            down=blocks.down * itemsize,
+            across=blocks.across * itemsize,
             panels=panels,
             first_columns=self._first_columns,
             steps=steps,
-            step_offsets=self._offsets,
+            step_offsets=self._step_offsets,
+            step_rows=self._step_rows,
+            row_bytes=self._row_size * itemsize,
+            offsets=self._offsets,
             weights=self._panels.address,
-            ahead_step=min(-(-variant.step_bytes // tiles), CACHE_LINE),
+            ahead_step=minimum(ceil_div(variant.step_bytes, tiles), CACHE_LINE),
             tables=tables,
             target=result.address,
             target_stride=result.strides[2],
             floats=floats,
         )
-        units = math.prod(result.shape[:3]) // blocks.image_rows * parameters.bands * panels
-        cycles = (
-            units
-            * tiles
-            * max(variant.rows, 4)
-            * variant.vectors
-            * (steps * variant.tiling.depth + 6)
-            / 2
+        units = blocks.images * blocks.bands * panels
+        tile_cycles = (
+            max(variant.rows, 4) * variant.vectors * (steps * variant.tiling.depth + 6) // 2
         )
+        cycles = units * tiles * tile_cycles
         return multiply_blocks(variant, parameters, units=units, cycles=cycles)
 
     def sums(self, dtype: str, zero_point: int, bias: Array | int = 0) -> Stage:
@@ -149,15 +166,30 @@ class Product:
         return lambda strip: [self(strip, dtype, padding, SumForm(), tables)]
 
 
+def _with_slack(table: Array) -> Array:
+    return np.pad(table.ravel(), (0, SLACK // LANE)).astype(np.int32)
+
+
+def _scratch(layer: Layer, *sizes: int) -> list[Address]:
+    """Return pieces of each thread's memory, with `SLACK` after each."""
+    *starts, size = itertools.accumulate(
+        (round_up(n, CACHE_LINE) + SLACK for n in sizes), initial=0
+    )
+    memory = layer.scratch_per_thread((size,), 1)
+    return [memory.address + start for start in starts]
+
+
 def as_image(rows: View) -> View:
     """Return [..., columns] as an image of one pixel's width."""
-    count, stride = rows.size // rows.shape[-1], rows.row_stride or rows.shape[-1] * rows.itemsize
+    count, stride = math.prod(rows.shape[:-1]), rows.row_stride
+    if is_known_to_be(stride, 0):
+        stride = rows.shape[-1] * rows.itemsize
     strides = count * stride, stride, stride, rows.itemsize
     return View(rows.address, (1, count, 1, rows.shape[-1]), strides, rows.itemsize)
 
 
 def whole(source: View, result: View) -> Strip:
-    return Strip(source, result, range(result.shape[0] * result.shape[1]))
+    return Strip(source, result, Range(0, result.shape[0] * result.shape[1]))
 
 
 def product_of(layer: Layer, op: ops.Conv2d | ops.FullyConnected, source: View) -> Product:
@@ -166,12 +198,15 @@ def product_of(layer: Layer, op: ops.Conv2d | ops.FullyConnected, source: View) 
     if isinstance(op, ops.FullyConnected):
         return dense_product(layer, weights, source)
     window = Window(weights.shape[1:3], tuple(op.strides), tuple(op.dilations), tuple(op.pads))
-    return Product(layer, weights, source, math.prod(leading[1:]), window, op.groups)
+    rows = math.prod(leading[1:])
+    return Product(
+        layer, weights, source, _USUAL_ROWS if is_open(rows) else rows, window, op.groups
+    )
 
 
 def dense_product(layer: Layer, weights: Tensor, source: View) -> Product:
     """Rows that are tokens or a batch choose no tile, so that a new count compiles nothing."""
-    return Product(layer, weights, source, 1 if source.shape[1] == 1 else _USUAL_ROWS)
+    return Product(layer, weights, source, 1 if is_known_to_be(source.shape[1], 1) else _USUAL_ROWS)
 
 
 def _requantized(layer: Layer, source: View) -> Stage:

@@ -11,14 +11,14 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.graph import Node
 from armnn.ops import ReduceKind
+from armnn.sizes import ceil_div, is_known_to_be
 from armnn_cpuacc.integer.kernels.pooling import PoolParameters, PoolVariant, pool_rows
-from armnn_cpuacc.integer.kernels.rescale import Rescaling
 from armnn_cpuacc.integer.kernels.softmax import SoftmaxParameters, SoftmaxVariant, softmax_lines
+from armnn_cpuacc.integer.kernels.widths import by_width
 from armnn_cpuacc.integer.lowering.checks import explained, needs_bytes, needs_one_scale
-from armnn_cpuacc.integer.rescaling import Sums, plan_rescaling
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
-from armnn_cpuacc.kernels.pooling import taps_inside
+from armnn_cpuacc.kernels.pooling import walk
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
@@ -29,32 +29,33 @@ _MOST_TERMS = 2**31 // 256
 _TOO_LONG = "its sums might not fit in 32 bits"
 
 
-def _pool_call(
-    layer: Layer, kind: str, source: View, result: View, window: Window, rescaling: Rescaling | None
-) -> Call:
+def _pool_calls(
+    layer: Layer, kind: str, source: View, result: View, window: Window, **rescaling: int
+) -> list[Call]:
     batch, height, width, channels = result.shape
-    lanes = min(target().vector_bytes, 1 << (channels.bit_length() - 1))
-    form = rescaling.form if rescaling else None
-    variant = PoolVariant(kind, layer.inputs[0].dtype.name, lanes, form)
-    parameters = PoolParameters(
-        channels,
-        -(-channels // lanes),
-        source.address,
-        *source.image_strides[:2],
-        taps_inside(window, 0, source.shape[1], height, 1),
-        taps_inside(window, 1, source.shape[2], width, source.strides[2]),
-        window.dilations[0] * source.strides[1],
-        window.dilations[1] * source.strides[2],
-        result.address,
-        *result.image_strides,
-        height,
-        width,
-        *fixed_point.bounds(layer.outputs[0], getattr(layer.op, "clamp", ops.UNBOUNDED)),
-        rescaling and rescaling.uniform_table(),
-    )
-    units = batch * height * parameters.vectors
-    cycles = units * width * (2 * math.prod(window.size) + 10)
-    return pool_rows(variant, parameters, units=units, cycles=cycles)
+
+    def call(lanes: int) -> Call:
+        parameters = PoolParameters(
+            channels,
+            ceil_div(channels, lanes),
+            source.address,
+            *source.image_strides,
+            walk(window, 0, source.shape[1]),
+            walk(window, 1, source.shape[2]),
+            window.dilations[0] * source.strides[1],
+            window.dilations[1] * source.strides[2],
+            result.address,
+            *result.image_strides,
+            height,
+            width,
+            *fixed_point.bounds(layer.outputs[0], getattr(layer.op, "clamp", ops.UNBOUNDED)),
+        )._replace(**rescaling)
+        variant = PoolVariant(kind, layer.inputs[0].dtype.name, lanes)
+        units = batch * height * parameters.vectors
+        cycles = units * width * (2 * math.prod(window.size) + 10)
+        return pool_rows(variant, parameters, units=units, cycles=cycles)
+
+    return by_width(channels, target().vector_bytes, call)
 
 
 @explained
@@ -68,17 +69,21 @@ def _declines_pool(node: Node) -> str:
 @lowers(ops.Pool2d, declines=_declines_pool, strided=True)
 def _pool(layer: Layer) -> Sequence[Call]:
     source, window = layer.view(layer.inputs[0]), window_of(layer.node)
-    return [_pool_call(layer, str(layer.op.kind), source, layer.result, window, None)]
+    return _pool_calls(layer, str(layer.op.kind), source, layer.result, window)
 
 
 def _around_axes(node: Node) -> tuple[int, int, int] | None:
     """Return the sizes before, of and after the reduced axes, if no kept one parts them."""
     op: Any = node.op
     shape = node.inputs[0].shape
-    long = [axis for axis in op.axes if shape[axis] > 1] or [len(shape)]
+    long = [axis for axis in op.axes if not is_known_to_be(shape[axis], 1)] or [len(shape)]
     outer, inner = math.prod(shape[: long[0]]), math.prod(shape[long[-1] + 1 :])
     length = math.prod(shape[axis] for axis in op.axes)
-    return (outer, length, inner) if outer * inner == node.output.size else None
+    return (outer, length, inner) if is_known_to_be(outer * inner, node.output.size) else None
+
+
+def _ratio(node: Node) -> float:
+    return fixed_point.scale_of(node.inputs[0]) / fixed_point.scale_of(node.output)
 
 
 @explained
@@ -91,25 +96,29 @@ def _declines_reduce(node: Node) -> str:
         return needs_one_scale(node)
     if reason := needs_bytes(node):
         return reason
-    fixed_point.requantization(node)
+    fixed_point.Rescale.of(_ratio(node))
     return _TOO_LONG * (sizes[1] >= _MOST_TERMS)
 
 
 @lowers(ops.Reduce, declines=_declines_reduce)
 def _reduce(layer: Layer) -> Sequence[Call]:
-    (x,), output, kind, rescaling = layer.inputs, layer.outputs[0], str(layer.op.kind), None
-    sizes = _around_axes(layer.node)
+    (x,), kind, sizes = layer.inputs, layer.op.kind, _around_axes(layer.node)
     assert sizes
     outer, length, inner = sizes
-    if layer.op.kind in (ReduceKind.SUM, ReduceKind.MEAN):
-        limits, zero_point = np.iinfo(x.dtype), fixed_point.zero_point_of(x)
-        sums = Sums(*(length * (value - zero_point) for value in (0, limits.min, limits.max)))
-        wanted, fast_math = fixed_point.requantization(layer.node), layer.context.config().fast_math
-        kind, rescaling = "sum", plan_rescaling(wanted, sums, output.dtype, fast_math)
     source = View.dense(layer.address(x), (outer, 1, length, inner), 1)
     result = View.dense(layer.result.address, (outer, 1, 1, inner), 1)
     window = Window((1, length), (1, 1), (1, 1), ((0, 0), (0, 0)))
-    return [_pool_call(layer, kind, source, result, window, rescaling)]
+    if kind not in (ReduceKind.SUM, ReduceKind.MEAN):
+        return _pool_calls(layer, str(kind), source, result, window)
+    mantissa, exponent = map(int, fixed_point.split(_ratio(layer.node)))
+    rescaling = {
+        "mantissa": mantissa,
+        "exponent": exponent,
+        "divisor": length if kind is ReduceKind.MEAN else 1,
+        "source_zero": fixed_point.zero_point_of(x),
+        "target_zero": fixed_point.zero_point_of(layer.outputs[0]),
+    }
+    return _pool_calls(layer, "sum", source, result, window, **rescaling)
 
 
 @explained
@@ -132,6 +141,6 @@ def _softmax(layer: Layer) -> Sequence[Call]:
         fixed_point.softmax_exponentials(layer.node).astype(np.int64),
         np.iinfo(layer.outputs[0].dtype).min,
     )
-    lines = x.size // x.shape[axis]
+    lines = math.prod(x.shape[:axis]) * parameters.inner
     variant, cycles = SoftmaxVariant(x.dtype.name), 8 * x.size + 60 * lines
     return [softmax_lines(variant, parameters, units=lines, cycles=cycles)]

@@ -7,18 +7,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from armnn import fixed_point, ops
-from armnn.graph import Array
+from armnn.graph import Node
+from armnn.sizes import at_least, is_open, minimum
 from armnn_cpuacc.integer.kernels.resize import (
-    WEIGHT_BITS,
+    TAP_BYTES,
     ResizeParameters,
     ResizeVariant,
+    TapParameters,
     resize_rows,
+    work_out_taps,
 )
 from armnn_cpuacc.integer.lowering.checks import needs_one_scale
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Stage, Strip, lowers_in_strips
+from armnn_cpuacc.native.program import Address
 
 _EXACT_WEIGHT = 2**-7  # With multiples of this, no float32 product or sum of bytes is rounded.
 
@@ -26,15 +31,11 @@ _EXACT_WEIGHT = 2**-7  # With multiples of this, no float32 product or sum of by
 @lowers_in_strips(ops.Resize, declines=needs_one_scale, strided=True)
 def _bilinear(layer: Layer) -> Stage:
     (x,), source = layer.inputs, layer.view(layer.inputs[0])
-    (*rows, down), (*columns, across) = (fixed_point.bilinear_taps(layer.node, a) for a in (1, 2))
-    in_floats = x.dtype == np.uint8
-    is_exact = in_floats and not (np.append(down, across) % _EXACT_WEIGHT).any()
-    if is_exact or (in_floats and layer.context.config().fast_math):
-        in_floats, down, across = False, *(np.rint(w * 2**WEIGHT_BITS) for w in (down, across))
+    is_loose = layer.context.config().fast_math
+    in_floats = x.dtype == np.uint8 and not is_loose and not _has_exact_weights(layer.node)
     channels = x.shape[3]
-    variant = ResizeVariant(x.dtype.name, min(target().lanes, channels), in_floats)
-    row_offsets, runs = np.column_stack(rows) * source.strides[1], _runs(columns, source.strides[2])
-    down, across = (weights.astype(variant.weight_type) for weights in (down, across))
+    variant = ResizeVariant(x.dtype.name, int(minimum(target().lanes, channels)), in_floats)
+    rows, columns = (_taps(layer, variant, source, axis) for axis in (1, 2))
 
     def stage(strip: Strip) -> Sequence[Call]:
         result = strip.result
@@ -42,22 +43,31 @@ def _bilinear(layer: Layer) -> Stage:
             channels,
             source.address,
             source.strides[0],
-            row_offsets,
-            down,
-            len(runs),
-            runs,
-            across,
+            rows,
+            columns,
             result.address,
             *result.image_strides,
-            result.shape[1],
+            *result.image_size,
         )
-        units, cycles = result.shape[0] * result.shape[1], 6 * result.size / variant.lanes
+        units, cycles = result.shape[0] * result.shape[1], 6 * result.size // variant.lanes
         return [resize_rows(variant, parameters, units=units, cycles=cycles).part(strip.rows)]
 
     return stage
 
 
-def _runs(columns: Sequence[Array], pixel_bytes: int) -> Array:
-    offsets = np.column_stack(columns) * pixel_bytes
-    stops = 1 + np.flatnonzero(np.diff(offsets, axis=0, append=-1).any(1))
-    return np.column_stack([offsets[stops - 1], stops])
+def _has_exact_weights(node: Node) -> bool:
+    if is_open(*node.inputs[0].shape[1:3], *node.output.shape[1:3]):
+        return False
+    return not any((fixed_point.bilinear_taps(node, a)[2] % _EXACT_WEIGHT).any() for a in (1, 2))
+
+
+def _taps(layer: Layer, variant: ResizeVariant, source: View, axis: int) -> Address:
+    """Have the taps along an axis worked out before the layer runs, and return where they lie."""
+    op, size = layer.op, layer.outputs[0].shape[axis]
+    taps = layer.scratch((size, TAP_BYTES), 1).address
+    ends = at_least(size, 2) if op.align_corners else 0
+    parameters = TapParameters(
+        taps, source.strides[axis], source.shape[axis], size, ends, op.half_pixel_centers
+    )
+    layer.prelude.append(work_out_taps(variant, parameters, units=1, cycles=0))
+    return taps
