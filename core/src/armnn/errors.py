@@ -29,5 +29,12 @@ class BackendError(ArmnnError):
     """A backend or an allocator failed at its work."""
 
 
+class ReplanError(BackendError):
+    """A backend found, while it was configured or linked, that it cannot run what it accepted.
+
+    The plan is made once more, so `validate_node` and `rewrite` must know better by then.
+    """
+
+
 class MemoryImportError(ArmnnError):
     """A caller's buffer cannot be used in place."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.gpuacc import boards
+
 DRIVER = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
 
 pytestmark = pytest.mark.skipif(not DRIVER.exists(), reason="install Debian's oclgrind")
@@ -21,7 +23,7 @@ program.f(device.queue, (2,), None, cl.Buffer(device.context, cl.mem_flags.READ_
 """
 
 
-def findings(folder, *arguments):
+def findings(folder, *arguments, **more):
     (folder / "oclgrind.icd").write_text(f"{DRIVER}\n")
     settings = {
         "OCL_ICD_VENDORS": str(folder),
@@ -29,6 +31,8 @@ def findings(folder, *arguments):
         "ARMNN_CASES": "all",
         "OCLGRIND_DATA_RACES": "1",
         "OCLGRIND_MAX_ERRORS": "5",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+        **more,
     }
     command = [sys.executable, *arguments]
     result = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
@@ -56,3 +60,17 @@ def test_it_finds_nothing_in_the_kernels(tmp_path, file):
     quick = ["-k", "not large and not half"] if file.startswith("products") else []
     tests = Path(__file__).parent / file
     assert findings(tmp_path, "-m", "pytest", "--capture=no", tests, *quick) == ""
+
+
+@pytest.mark.parametrize(
+    ("board", "models"),
+    [
+        ("Mali-G52", ["kws_dscnn_int8"]),
+        ("Mali-G610", ["mnist_lstm_f32"]),
+        ("Adreno-740", ["mnist_lstm_f32"]),
+    ],
+)
+def test_real_models_run_within_the_limits_of_a_board(tmp_path, corpus, board, models):
+    files = (corpus / f"{model}.tflite" for model in models)
+    limits = {**boards.environment(board), "OCLGRIND_DATA_RACES": "0"}
+    assert findings(tmp_path, "-m", boards.__name__, board, *files, **limits) == ""

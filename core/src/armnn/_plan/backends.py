@@ -104,7 +104,8 @@ class Backends:
 
     def takes_open_sizes(self, name: str) -> bool:
         """Each class says so for itself: a subclass of one that does may expect integers."""
-        return bool(vars(type(self.ready[name])).get("takes_open_sizes"))
+        backend = self.ready[name]
+        return "takes_open_sizes" in vars(type(backend)) and backend.takes_open_sizes
 
     def why_sizes_are_fixed(self) -> str:
         """What keeps every plan from having open sizes, if anything does."""

@@ -14,6 +14,7 @@ from armnn._plan.planner import Planner
 from armnn._run.execution import Execution
 from armnn._run.loaded_plan import LoadedPlan, Sizes
 from armnn._run.reports import PlanReport
+from armnn.errors import ReplanError
 from armnn.graph import refuse_if
 
 _LEAST_PLAN_BYTES = 8 * 2**20  # What a plan counts as, for its graph and its tables.
@@ -92,7 +93,11 @@ class PlanCache:
         reason = mismatches[0] if mismatches else _first_reason(entry)
         plan = self._draft(entry, values) or self.planner.plan(entry, values)
         try:
-            loaded = self._load(plan, values, ports)
+            try:
+                loaded = self._load(plan, values, ports)
+            except ReplanError:
+                plan = self.planner.plan(entry, values)
+                loaded = self._load(plan, values, ports)
         except Exception as error:
             if not plan.assumptions.symbols:
                 raise

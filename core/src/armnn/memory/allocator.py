@@ -1,5 +1,6 @@
 """Where memory comes from: a backend's own allocator, or one that the user supplies."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import IntFlag
@@ -50,6 +51,7 @@ class IAllocator(ABC):
     """A backend's source of regions."""
 
     alignment: int = 64  # What every tensor in this memory starts at a multiple of.
+    largest: int = sys.maxsize  # The most bytes in one region.
 
     @abstractmethod
     def allocate(self, size: int, alignment: int) -> Region:

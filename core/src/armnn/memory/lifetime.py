@@ -1,6 +1,7 @@
 """Recording when each object needs memory, and laying the objects out in a pool."""
 
 import itertools
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -102,8 +103,15 @@ class BlobLifetimeManager(LifetimeManager):
 
 
 class OffsetLifetimeManager(LifetimeManager):
-    """A pool is one allocation, which packs tighter."""
+    """A pool is one allocation, which packs tighter, unless that would be past `largest` bytes."""
+
+    def __init__(self, largest: int = sys.maxsize) -> None:
+        super().__init__()
+        self._largest = largest
 
     def _lay_out(self, blocks: Sequence[packing.Block]) -> Sequence[Place]:
         offsets = packing.pack_offsets(blocks, is_hurried=self._is_repacking)
+        ends = (offset + block.size for offset, block in zip(offsets, blocks, strict=True))
+        if max(ends, default=0) > self._largest:
+            return [Place(slot, 0) for slot in packing.pack_slots(blocks)]
         return [Place(0, offset) for offset in offsets]

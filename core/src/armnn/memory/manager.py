@@ -82,8 +82,9 @@ class BaseMemoryManager(IMemoryManager):
             self.get_inter_layer_manager().clear()
 
     def _create_on_demand_manager(self, affinity: MemoryAffinity) -> OnDemandMemoryManager:
-        by_blob = affinity is MemoryAffinity.BUFFER
-        return OnDemandMemoryManager(BlobLifetimeManager() if by_blob else OffsetLifetimeManager())
+        if affinity is MemoryAffinity.BUFFER:
+            return OnDemandMemoryManager(BlobLifetimeManager())
+        return OnDemandMemoryManager(OffsetLifetimeManager(self.get_allocator().largest))
 
 
 class PooledMemoryManager(BaseMemoryManager):

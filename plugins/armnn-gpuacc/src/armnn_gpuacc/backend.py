@@ -26,6 +26,7 @@ from armnn.backend import (
 from armnn.errors import BackendUnavailableError, InvalidArgumentError
 from armnn.graph import Graph, Node, Shape, Tensor
 from armnn.memory import IAllocator, ICustomAllocator, MemoryAffinity, MemorySource, WeightsManager
+from armnn.sizes import is_known_to_be
 
 if TYPE_CHECKING:
     from armnn_gpuacc.compiler import Compiler
@@ -46,6 +47,10 @@ class GpuAcc(IDeviceBackend):
     }
     _custom: ICustomAllocator | None = None
     _compiler: Compiler
+
+    @property
+    def takes_open_sizes(self) -> bool:  # type: ignore[override]
+        return self._compiler.takes_open_sizes
 
     @cached_property
     def device(self) -> Device:
@@ -117,7 +122,7 @@ class GpuAcc(IDeviceBackend):
         return self.create_tensor(parent.tensor.like(shape)).share(parent, coords)
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
-        return view.is_dense and view.offset % self.device.alignment == 0
+        return view.is_dense and is_known_to_be(view.offset % self.device.alignment, 0)
 
     def describe_buffer(self, buffer: object, shape: Shape, dtype: Any) -> DeviceBuffer | None:
         from armnn_gpuacc.memory import imports
@@ -159,7 +164,9 @@ class GpuAcc(IDeviceBackend):
     def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
         from armnn_gpuacc.execution import LinkedLayers
 
-        return LinkedLayers(cast("Sequence[Layer]", functions), context.state[self.name])
+        layers = cast("Sequence[Layer]", functions)
+        self._compiler.build([x for layer in layers for x in layer.launches], self.config.threads)
+        return LinkedLayers(layers, context)
 
     def synchronize(self, context: GraphContext) -> None:
         context.state[self.name].synchronize()

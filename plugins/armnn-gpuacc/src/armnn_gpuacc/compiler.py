@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 import attrs
 
 from armnn.backend import GraphConfig, cache_folder
-from armnn.errors import InvalidArgumentError
+from armnn.errors import BackendError, InvalidArgumentError, ReplanError
 from armnn.graph import Graph, Node
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.fusion.batch_split import split_first_layers
@@ -16,7 +18,7 @@ from armnn_gpuacc.fusion.blocks import fuse
 from armnn_gpuacc.fusion.half_storage import store_as_half
 from armnn_gpuacc.fusion.quantized import fuse_quantized
 from armnn_gpuacc.launch import Launch
-from armnn_gpuacc.lowering import DeclinedError, variants
+from armnn_gpuacc.lowering import DeclinedError, check, variants
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 
 
@@ -24,6 +26,9 @@ class Compiler:
     def __init__(self, device: Device, config: GraphConfig, level: object, file: object) -> None:
         self._device, info = device, device.info
         self.target = attrs.evolve(device.target, fp16=config.fp16, fast_math=config.fast_math)
+        # Once a kernel has failed to build or fit, each is tried before its node is accepted. To do
+        # so from the start would build every layer twice, and one at a time.
+        self._is_wary = False
         self._tuner = Tuner(
             f"{info.name} x{info.max_compute_units}",
             _tuning_file(file),
@@ -31,10 +36,16 @@ class Compiler:
             Stopwatch(device.context, info, device.programs.build),
         )
 
+    @property
+    def takes_open_sizes(self) -> bool:
+        return not self._tuner.needs_fixed_sizes
+
     def declines(self, node: Node) -> str:
         """Why no kernel can run the node. Empty if one can."""
         try:
-            variants(node, self.target)
+            check(node, self.target)
+            if self._is_wary:
+                self._proven_launches(node)
         except (DeclinedError, InvalidArgumentError) as reason:
             return str(reason)
         return ""
@@ -45,11 +56,47 @@ class Compiler:
             graph = store_as_half(graph)
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
+        if self._is_wary:
+            try:
+                for node in graph.nodes:
+                    self._proven_launches(node)
+            except DeclinedError:
+                graph = partition
         self._tuner.tune(variants(node, self.target) for node in graph.nodes)
         return graph
 
     def launches(self, node: Node) -> tuple[Launch, ...]:
+        if self._is_wary:
+            return self._proven_launches(node)
         return self._tuner.launches(variants(node, self.target))
+
+    def build(self, launches: Collection[Launch], threads: int) -> None:
+        """Build a partition's programs together. If any will not do, have it planned again."""
+        programs = self._device.programs
+        try:
+            programs.build_all((launch.source for launch in launches), threads)
+            misfit = programs.misfit(launches)
+        except BackendError as error:
+            misfit = str(error)
+        if misfit:
+            self._is_wary = True
+            raise ReplanError(misfit)
+
+    def _proven_launches(self, node: Node) -> tuple[Launch, ...]:
+        """Those of the likeliest way that builds and fits, with smaller work-groups if need be."""
+        target, reason = self.target, ""
+        while target.max_work_group_size:
+            choices, has_built = variants(node, target), False
+            for way in (partial(self._tuner.launches, choices), *choices.ways.values()):
+                try:
+                    if not (reason := self._device.programs.misfit(launches := way())):
+                        return launches
+                    has_built = True
+                except BackendError as error:
+                    reason = str(error)
+            items = target.max_work_group_size // 2 if has_built else 0
+            target = attrs.evolve(target, max_work_group_size=items)
+        raise DeclinedError(reason)
 
 
 def _tuning_file(path: object) -> TuningFile:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
 from importlib import resources
 from typing import Any, TypeAlias, cast
 
 import attrs
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from armnn.graph import Array, Constant, Shape, Tensor
+from armnn.sizes import is_known_to_be, open_sizes_in
 
 HOPPER_ONLY = "//sm_90a "
 """Starts a line of inline PTX that only the target sm_90a has. `Programs` brings it to life."""
@@ -47,16 +48,27 @@ class Divisor:
 
     def __bytes__(self) -> bytes:
         # Granlund and Montgomery's round-up method, exact for every non-negative int.
-        shift = (self.value - 1).bit_length()
-        multiplier = (((1 << shift) - self.value) << 32) // self.value + 1
-        return struct.pack("=iII", self.value, multiplier, shift)
+        value = max(self.value, 1)  # Only a launch that is left out has a 0.
+        shift = (value - 1).bit_length()
+        multiplier = (((1 << shift) - value) << 32) // value + 1
+        return struct.pack("=iII", value, multiplier, shift)
+
+
+Number: TypeAlias = int | float | Divisor
+"""An int, alone or in a divisor, may be an open size."""
+
+
+def as_bytes(number: Number) -> bytes:
+    if isinstance(number, Divisor):
+        return bytes(number)
+    return struct.pack("=f" if type(number) is float else "=i", number)
 
 
 @attrs.frozen
 class Sizes:
     """Named run-time values, passed as one struct: `const Sizes s` in the kernel."""
 
-    fields: Mapping[str, int | float | Divisor | tuple[int, ...] | tuple[Divisor, ...]]
+    fields: Mapping[str, Number | tuple[Number, ...]]
 
     @property
     def declaration(self) -> str:
@@ -69,24 +81,32 @@ class Sizes:
         )
         return f"typedef struct {{ {' '.join(members)} }} Sizes;"
 
-    def __bytes__(self) -> bytes:
-        return b"".join(
-            bytes(value)
-            if isinstance(value, Divisor)
-            else struct.pack("=f" if type(value) is float else "=i", value)
-            for field in self.fields.values()
-            for value in (field if isinstance(field, tuple) else (field,))
-        )
+    @property
+    def numbers(self) -> Iterator[Number]:
+        for field in self.fields.values():
+            yield from field if isinstance(field, tuple) else (field,)
 
 
 class FaultReport(Tensor):
-    """Where a kernel tells of bad data, with `report`. Its name is the message; `{}` the value."""
+    """Where a kernel tells of bad data, with `report`.
 
-    def __init__(self, message: str) -> None:
+    In the message, the first `{}` stands for the value, and a second for `limits`.
+    """
+
+    def __init__(self, message: str, limits: Shape = ()) -> None:
         super().__init__((2,), np.dtype(np.int64), name=message)
+        self.limits = limits
 
 
-Argument: TypeAlias = Tensor | Sizes | np.generic
+class Table(Tensor):
+    """What the host computes from open sizes, whenever they change."""
+
+    def __init__(self, dtype: DTypeLike, compute: Callable[..., ArrayLike], sizes: Any) -> None:
+        super().__init__((), np.dtype(dtype))
+        self.compute, self.given = compute, sizes
+
+
+Argument: TypeAlias = Tensor | Sizes | Number
 """A tensor is two kernel arguments, `INPUT(type, name)` or `OUTPUT(type, name)`: a buffer, and a
 ulong offset in elements. It is dense and starts at a multiple of 16 bytes. A constant is uploaded
 once for each key; any other tensor that is not the node's own is scratch."""
@@ -99,8 +119,14 @@ class Launch:
     source: str = attrs.field(repr=False)
     kernel: str
     arguments: tuple[Argument, ...]
-    global_size: tuple[int, ...]
-    local_size: tuple[int, ...] | None = None
+    global_size: tuple[int]
+    local_size: tuple[int]
+    is_light: bool = True
+    """It can do with 128 registers for each work-item, and so share a launch with others."""
+
+    def only_if(self, flag: int) -> Launch:
+        """Left out of runs in which `flag` is 0, as is any launch whose range is empty."""
+        return attrs.evolve(self, global_size=(self.global_size[0] * flag,))
 
     def values(self, locate: Callable[[Tensor], tuple[Any, int]]) -> Iterator[Any]:
         """What to give `Kernel.set_arg`, in order. `locate` gives a tensor's buffer and offset."""
@@ -109,7 +135,11 @@ class Launch:
                 buffer, offset = locate(argument)
                 yield from (buffer, np.uint64(offset))
             else:
-                yield bytes(argument) if isinstance(argument, Sizes) else argument
+                yield b"".join(map(as_bytes, numbers_of(argument)))
+
+
+def numbers_of(argument: Sizes | Number) -> Iterable[Number]:
+    return argument.numbers if isinstance(argument, Sizes) else (argument,)
 
 
 Way: TypeAlias = Callable[[], tuple[Launch, ...]]
@@ -122,6 +152,10 @@ class Variants:
     problem: str
     """Equal for nodes that take the same time: the key in a tuning file."""
     ways: Mapping[str, Way]
+    extent: int = 1
+    """A measure of the work. Where it is open, the way is chosen at each run, by `times`."""
+    times: Callable[[int], Mapping[str, float]] | None = None
+    """How long each way would take, the likeliest first, if the extent were this."""
 
     @classmethod
     def only(cls, *launches: Launch) -> Variants:
@@ -133,7 +167,8 @@ class Variants:
         def launches(way: Way) -> tuple[Launch, ...]:
             return (*first, *way())
 
-        return Variants(self.problem, {name: partial(launches, x) for name, x in self.ways.items()})
+        ways = {name: partial(launches, way) for name, way in self.ways.items()}
+        return attrs.evolve(self, ways=ways)
 
 
 def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
@@ -171,9 +206,23 @@ def packed(
     return Tensor(shape, constant.dtype, constant=constant)
 
 
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
+def constant(values: ArrayLike, dtype: DTypeLike) -> Tensor:
+    held = Constant.of(np.asarray(values, dtype))
+    return Tensor(held.shape, held.dtype, constant=held)
 
 
-def round_up(a: int, b: int) -> int:
-    return ceil_div(a, b) * b
+def computed(dtype: DTypeLike, compute: Callable[..., ArrayLike], *sizes: Any) -> Tensor:
+    """`compute(*sizes)`, which gets plain integers. Each may be a size, a shape or a node."""
+    if any(True for _ in open_sizes_in(sizes)):
+        return Table(dtype, compute, sizes)
+    return constant(compute(*sizes), dtype)
+
+
+def is_multiple(size: int, factor: int) -> bool:
+    """In every run."""
+    return is_known_to_be(size % factor, 0)
+
+
+def same_sizes(first: Shape, second: Shape) -> bool:
+    """In every run. Unlike `==`, this records no guard."""
+    return len(first) == len(second) and all(map(is_known_to_be, first, second))

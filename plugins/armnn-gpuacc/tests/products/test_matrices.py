@@ -59,4 +59,4 @@ def test_attention_with_odd_heads_and_no_mask(bench):
 def test_what_is_declined_has_a_reason(bench, op, shapes, reason):
     bench.apply(op, *(bench.input(*shape) for shape in shapes))
     with pytest.raises(lowering.DeclinedError, match=reason):
-        lowering.variants(bench.network.nodes[-1], bench.target())
+        lowering.check(bench.network.nodes[-1], bench.target())

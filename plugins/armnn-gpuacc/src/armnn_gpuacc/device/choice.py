@@ -35,6 +35,10 @@ def choose(wanted: int | str | None) -> cl.Device:
     raise BackendUnavailableError(f"{source} is {text!r}, but the OpenCL devices are {listed}")
 
 
+def is_nvidia(device: cl.Device) -> bool:
+    return "cl_nv_device_attribute_query" in device.extensions
+
+
 def _installed() -> list[cl.Device]:
     devices: dict[tuple[str, str], list[cl.Device]] = {}  # A platform can be listed twice.
     with suppress(cl.Error):  # Having no platform, or no device on one, is an error to OpenCL.

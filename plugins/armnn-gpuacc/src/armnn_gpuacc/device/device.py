@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from armnn.errors import BackendUnavailableError, InvalidArgumentError
 from armnn.memory import HOST_ALIGNMENT
-from armnn_gpuacc.device.choice import choose
+from armnn_gpuacc.device.choice import choose, is_nvidia
 from armnn_gpuacc.device.errors import driver_errors
 from armnn_gpuacc.device.lifetime import require_driver
 from armnn_gpuacc.device.pocl import name_unknown_cpu
@@ -69,7 +69,7 @@ class Device:
             svm = info.svm_capabilities
         alignment = max(info.mem_base_addr_align // 8, HOST_ALIGNMENT)
         programs, shared = Programs(context, info), bool(info.host_unified_memory)
-        return cls(info, context, queue, programs, alignment, svm, shared, _is_nvidia(info))
+        return cls(info, context, queue, programs, alignment, svm, shared, is_nvidia(info))
 
     @property
     def is_gpu(self) -> bool:
@@ -77,7 +77,7 @@ class Device:
 
     @property
     def takes_ptx(self) -> bool:
-        return _is_nvidia(self.info) and self.info.compute_capability_major_nv >= 8
+        return is_nvidia(self.info) and self.info.compute_capability_major_nv >= 8
 
     @property
     def target(self) -> Target:
@@ -100,7 +100,3 @@ class Device:
         properties: Any = cl.command_queue_properties.PROFILING_ENABLE if profiled else 0
         with driver_errors("make a command queue"):
             return cl.CommandQueue(self.context, self.info, properties)
-
-
-def _is_nvidia(info: cl.Device) -> bool:
-    return "cl_nv_device_attribute_query" in info.extensions

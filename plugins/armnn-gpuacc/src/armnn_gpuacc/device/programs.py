@@ -11,7 +11,8 @@ import pyopencl as cl
 
 from armnn.backend import DiskCache
 from armnn.errors import BackendError
-from armnn_gpuacc.launch import HOPPER_ONLY
+from armnn_gpuacc.device.choice import is_nvidia
+from armnn_gpuacc.launch import HOPPER_ONLY, Launch
 
 _LOG_CHARACTERS = 2000
 _CORRECTLY_ROUNDED = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
@@ -47,24 +48,43 @@ class Programs:
             finally:
                 pool.shutdown(cancel_futures=True)
 
+    def misfit(self, launches: Iterable[Launch]) -> str:
+        """Why the device would refuse one of these, by its kernel's own limits. Empty if none."""
+        device, ask = self._device, cl.kernel_work_group_info
+        for source, name, (items,) in {(x.source, x.kernel, x.local_size) for x in launches}:
+            kernel = cl.Kernel(self.build(source), name)
+            # NVIDIA's driver says 256 of any kernel, and its assembler refuses what cannot run.
+            if is_nvidia(device):
+                continue
+            most = kernel.get_work_group_info(ask.WORK_GROUP_SIZE, device)
+            if items > most:
+                return f"its kernel {name} needs {items} work-items in a group, and may have {most}"
+            needed, present = (
+                kernel.get_work_group_info(ask.LOCAL_MEM_SIZE, device),
+                device.local_mem_size,
+            )
+            if needed > present:
+                return f"its kernel {name} needs {needed:,} bytes of local memory, of {present:,}"
+        return ""
+
     def _add(self, source: str) -> None:
         self._built.setdefault(source, self._load(source) or self._compile(source))
 
     def _load(self, source: str) -> cl.Program | None:
         if binary := DiskCache("gpuacc").get(self._compiler + source):
             with suppress(cl.Error):  # A driver may refuse a binary of its own after an update.
-                return self._from_binary(binary)
+                return self._from_binary(binary, source)
         return None
 
     def _compile(self, source: str) -> cl.Program:
         try:
             program = cl.Program(self._context, source)
             # False turns PyOpenCL's own cache off.
-            program.build(self._options, [self._device], cache_dir=False)  # type: ignore[arg-type]
+            program.build(self._options_for(source), [self._device], cache_dir=False)  # type: ignore[arg-type]
             binary = self.binary(program)
             if HOPPER_ONLY in source:
                 binary = _for_hopper(binary)
-                program = self._from_binary(binary)
+                program = self._from_binary(binary, source)
         except cl.Error as error:
             raise BackendError(
                 f"a kernel does not build on {self._device.name}; update the driver, or "
@@ -79,10 +99,15 @@ class Programs:
         binaries = program.get_info(cl.program_info.BINARIES)
         return cast("bytes", binaries[devices.index(self._device)])
 
-    def _from_binary(self, binary: bytes) -> cl.Program:
+    def _from_binary(self, binary: bytes, source: str) -> cl.Program:
         program = cl.Program(self._context, [self._device], [binary])
-        program.build(self._options)
+        program.build(self._options_for(source))
         return program
+
+    def _options_for(self, source: str) -> list[str]:
+        """A program may name more on its first line."""
+        first = source.partition("\n")[0]
+        return self._options + (first.split()[2:] if first.startswith("// Options:") else [])
 
 
 def _for_hopper(ptx: bytes) -> bytes:

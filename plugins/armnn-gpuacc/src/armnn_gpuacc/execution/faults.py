@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pyopencl as cl
 
+from armnn.backend import GraphContext
 from armnn.errors import InvalidArgumentError
 from armnn_gpuacc.device import Stream, driver_errors
 from armnn_gpuacc.launch import FaultReport
@@ -14,11 +15,13 @@ from armnn_gpuacc.memory import pinned
 class Faults:
     """A flag and a value for each report, in one buffer. `reports` gives their layers' labels."""
 
-    def __init__(self, reports: Mapping[FaultReport, str], stream: Stream) -> None:
-        self._reports, self._stream = reports, stream
+    def __init__(self, reports: Mapping[FaultReport, str], context: GraphContext) -> None:
+        stream = Stream.of(context)
+        self._reports, self._stream, self._context = reports, stream, context
         self._rows = {report: row for row, report in enumerate(reports)}
         self._seen = pinned.empty(stream.device, (len(reports), 2), np.int64)
         self._seen[...] = 0
+        self._may_be_raised = False
         with driver_errors("allocate its fault flags"):
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
             self._buffer = cl.Buffer(stream.device.context, flags, hostbuf=self._seen)
@@ -26,18 +29,24 @@ class Faults:
     def locate(self, report: FaultReport) -> tuple[cl.Buffer, int]:
         return self._buffer, 2 * self._rows[report]
 
+    def clear(self) -> None:
+        """Queue lowering the flags, unless the last run is known to have raised none."""
+        if self._may_be_raised:
+            zero = np.zeros(1, np.int32)
+            cl.enqueue_fill_buffer(self._stream.queue, self._buffer, zero, 0, self._seen.nbytes)
+        self._may_be_raised = True
+
     def collect(self) -> None:
-        """Queue reading the flags, and clearing them for the next run."""
-        queue = self._stream.queue
+        """Queue reading the flags."""
         with driver_errors("read its fault flags"):
-            read = cl.enqueue_copy(queue, self._seen, self._buffer, is_blocking=False)
-            self._stream.copies.append(read)
-            cl.enqueue_fill_buffer(queue, self._buffer, np.zeros(1, np.int32), 0, self._seen.nbytes)
+            read = cl.enqueue_copy(self._stream.queue, self._seen, self._buffer, is_blocking=False)
+        self._stream.copies.append(read)
         self._stream.afterwards.append(self._raise_first)
 
     def _raise_first(self) -> None:
-        for (report, label), (flag, value) in zip(
-            self._reports.items(), self._seen.tolist(), strict=True
-        ):
+        rows = zip(self._reports.items(), self._seen.tolist(), strict=True)
+        for (report, label), (flag, value) in rows:
             if flag:
-                raise InvalidArgumentError(f"{label}: {report.name.format(value)}")
+                limits = " x ".join(map(str, self._context.sizes.evaluate(report.limits)))
+                raise InvalidArgumentError(f"{label}: {report.name.format(value, limits)}")
+        self._may_be_raised = False

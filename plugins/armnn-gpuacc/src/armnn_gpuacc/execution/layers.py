@@ -5,19 +5,26 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from functools import cached_property, partial
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 import pyopencl as cl
 
-from armnn.backend import PlanContext, TensorHandle
-from armnn.graph import Node, Tensor
-from armnn.memory import Region
-from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver
+from armnn.backend import GraphContext, PlanContext, TensorHandle
+from armnn.graph import Array, Node, Tensor
+from armnn.sizes import Binding
+from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, upload
+from armnn_gpuacc.execution.arguments import ArgumentTable
+from armnn_gpuacc.execution.command import Burst, Command
 from armnn_gpuacc.execution.faults import Faults
-from armnn_gpuacc.execution.step import Step, enqueue
-from armnn_gpuacc.launch import FaultReport, Launch
+from armnn_gpuacc.execution.places import Place, TablePlace, TensorPlace
+from armnn_gpuacc.execution.train import Railway, Train
+from armnn_gpuacc.launch import FaultReport, Launch, Table
+
+_MOST_SCHEDULES = 64
 
 
 @attrs.frozen(eq=False)
@@ -28,7 +35,7 @@ class Layer:
     launches: Sequence[Launch]
     handles: Mapping[Tensor, TensorHandle]
     reports: Sequence[FaultReport]
-    stream: Stream
+    context: GraphContext
 
     @classmethod
     def of(cls, node: Node, launches: Sequence[Launch], context: PlanContext) -> Layer:
@@ -39,91 +46,151 @@ class Layer:
                 reports.append(tensor)
             elif tensor.is_constant or tensor in node.inputs or tensor in node.outputs:
                 handles[tensor] = context.handle(tensor)
-            else:
+            elif not isinstance(tensor, Table):
                 handles[tensor] = context.scratch(tensor.shape, tensor.dtype)
-        return cls(str(node), launches, handles, reports, Stream.of(context))
+        return cls(str(node), launches, handles, reports, context)
 
     def __call__(self) -> None:
-        LinkedLayers([self], self.stream)()
-
-
-@attrs.define
-class _Uses:
-    """The kernel arguments that are one tensor, and where they point at present."""
-
-    arguments: list[tuple[cl.Kernel, int]] = attrs.field(factory=list)
-    place: tuple[Region | None, int] = (None, 0)
-
-    def follow(self, handle: TensorHandle) -> None:
-        if handle.region and self.place != (handle.region, handle.offset):
-            offset = np.uint64(handle.offset // handle.tensor.dtype.itemsize)
-            for kernel, position in self.arguments:
-                kernel.set_arg(position, handle.region.storage)
-                kernel.set_arg(position + 1, offset)
-            self.place = handle.region, handle.offset
+        LinkedLayers([self], self.context)()
 
 
 class LinkedLayers:
     """Calling it queues every launch, and waits for none."""
 
-    def __init__(self, layers: Sequence[Layer], stream: Stream) -> None:
-        self._stream = stream
-        sources = (launch.source for layer in layers for launch in layer.launches)
-        stream.device.programs.build_all(sources, stream.threads)
+    def __init__(self, layers: Sequence[Layer], context: GraphContext) -> None:
+        self._context, self._stream = context, Stream.of(context)
         reports = {report: layer.label for layer in layers for report in layer.reports}
-        self._faults = Faults(reports, stream) if reports else None
-        self._steps: list[Step] = []
-        uses: defaultdict[TensorHandle, _Uses] = defaultdict(_Uses)
-        for layer in layers:
-            with driver_errors(f"set up {layer.label}"):
-                for launch in layer.launches:
-                    self._add(layer, launch, uses)
-        with driver_errors("set its kernels' arguments"):
-            for handle, use in uses.items():
-                use.follow(handle)
-        self._moving = [(handle, use) for handle, use in uses.items() if handle.root.rebindable]
+        self._faults = Faults(reports, context) if reports else None
+        self._places: dict[TensorHandle | Tensor, Place] = {}
+        self._steps = [(layer, launch) for layer in layers for launch in layer.launches]
+        launches, device = [launch for _, launch in self._steps], self._stream.device
+        with driver_errors("set up its kernels"):
+            rows = [(launch, partial(self._place, layer)) for layer, launch in self._steps]
+            self._table = ArgumentTable(rows, context.sizes)
+            self._railway = (
+                Railway(launches, self._table, self._stream) if device.takes_ptx else None
+            )
+            # By which launches run, and how: a few sizes that take turns find theirs ready.
+            self._schedules: dict[bytes, _Schedule] = {}
+            self._resize()
 
     def __call__(self) -> None:
-        self._follow_moves()
-        for step in self._steps:
-            for root, end in step.ports:
-                self._stream.await_upload(root, end)
-            if status := enqueue(*step.arguments):
-                raise backend_error(status, f"run {step.label}")
+        self._get_ready()
+        for ports, burst in self._schedule.bursts:
+            for handle in ports:
+                end = self._sizes.evaluate(handle.view.offset + handle.nbytes)
+                self._stream.await_upload(handle.root, end)
+            burst()
         if self._faults:
             self._faults.collect()
 
     def measure(self) -> float:
         """Run to the end, and give the seconds that the kernels took by the device's clock."""
+        self._get_ready()
         self._stream.synchronize()
         queue = self._stream.profiled_queue
-        self._follow_moves()
         with driver_errors("time its kernels"), ExitStack() as waiting:
             waiting.callback(queue.finish)
-            events = [step.enqueue_with_event(queue) for step in self._steps]
-            cl.wait_for_events(events)  # On PoCL, `finish` can return before their times are in.
+            events = [command.enqueue_with_event(queue) for command in self._schedule.commands]
+            if events:  # On PoCL, `finish` can return before their times are in.
+                cl.wait_for_events(events)
         if self._faults:
             self._faults.collect()
             self._stream.synchronize()
         return 1e-9 * sum(event.profile.end - event.profile.start for event in events)
 
-    def _add(self, layer: Layer, launch: Launch, uses: defaultdict[TensorHandle, _Uses]) -> None:
-        def locate(tensor: Tensor) -> tuple[Any, int]:
-            if self._faults and isinstance(tensor, FaultReport):
-                return self._faults.locate(tensor)
-            return layer.handles[tensor], 0
-
-        kernel = cl.Kernel(self._stream.device.programs.build(launch.source), launch.kernel)
-        for position, value in enumerate(launch.values(locate)):
-            if isinstance(value, TensorHandle):
-                uses[value].arguments.append((kernel, position))
-            else:
-                kernel.set_arg(position, value)
-        handles = (layer.handles.get(x) for x in launch.arguments if isinstance(x, Tensor))
-        ports = [(x.root, x.view.offset + x.nbytes) for x in handles if x and x.root.rebindable]
-        self._steps.append(Step(layer.label, launch, kernel, self._stream.queue, ports))
-
-    def _follow_moves(self) -> None:
+    def _get_ready(self) -> None:
         require_driver()
-        for handle, use in self._moving:
-            use.follow(handle)
+        try:
+            if self._sizes is not self._context.sizes:
+                self._resize()
+            elif moved := self._table.follow_moves(self._sizes):
+                for command in self._schedule.commands:
+                    if not moved.isdisjoint(command.places):
+                        command.update()
+            if self._railway:
+                self._railway.send_table()
+            if self._faults:
+                self._faults.clear()
+        except BaseException as error:
+            self._sizes = Binding()  # It is half done, so the next run starts over.
+            self._schedules.clear()
+            if isinstance(error, cl.Error):
+                raise backend_error(error.code, "set its kernels' arguments") from error
+            raise
+
+    def _resize(self) -> None:
+        self._sizes = self._context.sizes
+        if self._table.resize(self._sizes) or len(self._schedules) > _MOST_SCHEDULES:
+            self._schedules.clear()
+        ranges = self._table.ranges
+        is_small = ranges <= self._railway.limits if self._railway else ranges == 0
+        large_ports = self._large_ports()
+        key = repr(list(large_ports)).encode() + (ranges > 0).tobytes() + is_small.tobytes()
+        is_new = key not in self._schedules
+        if is_new:
+            self._schedules[key] = self._new_schedule(is_small, large_ports)
+        self._schedule = self._schedules[key]
+        for command in self._schedule.commands:
+            command.update(all_of_them=is_new)
+
+    def _large_ports(self) -> dict[int, list[TensorHandle]]:
+        """By row, the inputs and outputs that may still be arriving, a piece at a time."""
+        return {
+            row: large
+            for row, handles in self._ports.items()
+            if (large := [x for x in handles if x.root.capacity >= upload.LEAST_BYTES])
+        }
+
+    @cached_property
+    def _ports(self) -> dict[int, list[TensorHandle]]:
+        ports = defaultdict(list)
+        for row, parameters in enumerate(self._table.parameters):
+            for _, _, place, _ in parameters:
+                if isinstance(place, TensorPlace) and place.moves:
+                    ports[row].append(place.handle)
+        return ports
+
+    def _new_schedule(self, is_small: Array, ports: Mapping[int, list[TensorHandle]]) -> _Schedule:
+        commands: list[Command] = []
+        rows: list[int] = np.flatnonzero(self._table.ranges).tolist()
+        for are_cars, run in groupby(rows, lambda row: is_small[row] and row not in ports):
+            if are_cars and self._railway:
+                commands += map(self._command, self._railway.trains(list(run)))
+            else:
+                commands += (self._command([row]) for row in run)
+        starts = [at for at, command in enumerate(commands) if not at or command.rows[0] in ports]
+        bursts = [
+            (
+                ports.get(commands[start].rows[0], []),
+                Burst(commands[start:stop], self._stream.queue),
+            )
+            for start, stop in pairwise([*starts, len(commands)])
+        ]
+        return _Schedule(commands, bursts)
+
+    def _command(self, rows: Sequence[int]) -> Command:
+        layer, launch = self._steps[first := rows[0]]
+        if len(rows) > 1 and self._railway:
+            return Train(f"the layers from {layer.label}", self._railway, rows)
+        kernel = cl.Kernel(self._stream.device.programs.build(launch.source), launch.kernel)
+        size = self._table.ranges[first : first + 1]
+        return Command(layer.label, kernel, self._table, rows, size, *launch.local_size)
+
+    def _place(self, layer: Layer, tensor: Tensor) -> Place:
+        key = layer.handles.get(tensor, tensor)
+        if key not in self._places:
+            if isinstance(key, TensorHandle):
+                self._places[key] = TensorPlace(key)
+            elif isinstance(key, Table):
+                self._places[key] = TablePlace(key, self._stream.device.context)
+            else:
+                assert self._faults and isinstance(key, FaultReport)
+                self._places[key] = Place(*self._faults.locate(key))
+        return self._places[key]
+
+
+class _Schedule(NamedTuple):
+    commands: Sequence[Command]
+    bursts: Sequence[tuple[Sequence[TensorHandle], Burst]]
+    """Each with the ports that it must wait for."""

@@ -12,25 +12,35 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Graph, Node, Tensor
+from armnn.sizes import (
+    at_least,
+    estimate,
+    is_open,
+)
 from armnn_gpuacc.device import upload
 from armnn_gpuacc.device.upload import PIECES
 from armnn_gpuacc.formulas import tensors_in
-from armnn_gpuacc.launch import Target
+from armnn_gpuacc.launch import Target, is_multiple
 from armnn_gpuacc.operators import Block, QuantizedBlock
 
 _MOST_LAYERS = 16
+_LARGE_BATCH = 32  # What decides which layers are split, where the batch is open.
 _PIXELS_PER_UNIT = 128  # With fewer in a part, a layer no longer fills the device.
 
 
 def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
-    source = max(graph.inputs, key=lambda tensor: tensor.nbytes, default=None)
-    if not source or source.nbytes < upload.LEAST_BYTES or not _divides(source, alignment):
+    source = max(graph.inputs, key=lambda tensor: estimate(tensor.nbytes), default=None)
+    if not source or not _divides(source, alignment):
+        return graph
+    batch = source.shape[0]
+    large_batch = _LARGE_BATCH if is_open(batch) else batch
+    if large_batch < PIECES or large_batch * _image_bytes(source) < upload.LEAST_BYTES:
         return graph
     first, made = [], {source}
     for node in graph.nodes:
         follows = all(x in made or x.is_constant for x in node.inputs) and made & {*node.inputs}
         separable = follows and _is_per_image(node) and _divides(node.output, alignment)
-        if separable and _fills_device(node, target):
+        if separable and _fills_device(node, large_batch // PIECES, target):
             first.append(node)
             made.add(node.output)
         if len(first) == _MOST_LAYERS:
@@ -38,11 +48,13 @@ def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
     if not first:
         return graph
     rest = [node for node in graph.nodes if node not in first]
-    size = source.shape[0] // PIECES
-    parts = [{x: x.like((size, *x.shape[1:])) for x in made} for _ in range(PIECES)]
+    # A small batch is all in the last part, and the launches of the empty ones are left out.
+    size = batch // PIECES * at_least(batch, large_batch * 3 // 4)
+    counts = [size] * (PIECES - 1) + [batch - (PIECES - 1) * size]
+    parts = [{x: x.like((count, *x.shape[1:])) for x in made} for count in counts]
     nodes = []
     for index, part in enumerate(parts):
-        images = ops.Slice.along(0, slice(index * size, (index + 1) * size), source.rank)
+        images = ops.Slice.along(0, slice(index * size, index * size + counts[index]), source.rank)
         nodes.append(attrs.evolve(first[0], op=images, inputs=(source,), outputs=(part[source],)))
         nodes += (attrs.evolve(x.substitute(part), outputs=(part[x.output],)) for x in first)
     needed = {*graph.outputs, *(tensor for node in rest for tensor in node.inputs)}
@@ -56,15 +68,20 @@ def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
 def _divides(tensor: Tensor, alignment: int) -> bool:
     """Whether it is a batch of images whose parts can be sub-tensors."""
     per_channel = tensor.quantization and tensor.quantization.per_channel
-    is_batch = tensor.rank == 4 and tensor.shape[0] % PIECES == 0 and not per_channel
-    return is_batch and tensor.nbytes % (PIECES * alignment) == 0
+    if tensor.rank != 4 or per_channel or is_open(*tensor.shape[1:]):
+        return False
+    return is_multiple(tensor.shape[0] // PIECES * _image_bytes(tensor), alignment)
 
 
-def _fills_device(node: Node, target: Target) -> bool:
+def _image_bytes(tensor: Tensor) -> int:
+    return math.prod(tensor.shape[1:]) * tensor.dtype.itemsize
+
+
+def _fills_device(node: Node, images: int, target: Target) -> bool:
     block = Block.of(node)
     if not isinstance(block.core if block else node.op, ops.Conv2d | ops.Pool2d | QuantizedBlock):
         return True
-    return math.prod(node.output.shape[:-1]) // PIECES >= _PIXELS_PER_UNIT * target.compute_units
+    return images * math.prod(node.output.shape[1:-1]) >= _PIXELS_PER_UNIT * target.compute_units
 
 
 def _is_per_image(node: Node) -> bool:

@@ -10,6 +10,10 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
+from armnn.sizes import (
+    ceil_div,
+    estimate,
+)
 from armnn_gpuacc.formulas import (
     RESULT,
     clamped,
@@ -17,7 +21,7 @@ from armnn_gpuacc.formulas import (
     tensors_in,
 )
 from armnn_gpuacc.fusion.chains import merge_chains
-from armnn_gpuacc.launch import Target, ceil_div, packed
+from armnn_gpuacc.launch import Target, packed, same_sizes
 from armnn_gpuacc.lowering.pooling import is_image_mean
 from armnn_gpuacc.lowering.products import squeeze
 from armnn_gpuacc.lowering.products.nodes import is_depthwise
@@ -72,13 +76,17 @@ def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
     return Block(node.op, (image, *node.inputs[1:]), planar=True).add_to(rewriter, node.output)
 
 
+def _is_unpadded(op: ops.Conv2d) -> bool:
+    return all(same_sizes(pair, (0, 0)) for pair in op.pads)
+
+
 def _pointwise(node: Node, target: Target) -> ops.Conv2d | None:
     """The node's operator, if it is a 1 x 1 convolution that stages whole chunks of channels."""
     op = node.op
     if not isinstance(op, ops.Conv2d) or not Block.of(node):
         return None
     _, *filter_size, channels = node.inputs[1].shape
-    plain = (op.groups, op.strides, op.pads, filter_size) == (1, (1, 1), ((0, 0), (0, 0)), [1, 1])
+    plain = (op.groups, op.strides, filter_size) == (1, (1, 1), [1, 1]) and _is_unpadded(op)
     return op if plain and channels % Arithmetic.best(target).chunk == 0 else None
 
 
@@ -88,12 +96,12 @@ def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None
     product = op and rewriter.sole_producer(node.inputs[0], ops.Binary)
     if not product or product.op != ops.Binary(ops.BinaryKind.MUL):
         return None
-    gate, image = sorted(product.inputs, key=lambda tensor: tensor.size)
+    gate, image = sorted(product.inputs, key=lambda tensor: estimate(tensor.size))
     batch, _, _, channels = product.output.shape
-    shapes = (product.output.shape, (batch, 1, 1, channels))
-    if (image.shape, gate.shape) != shapes or not all(map(is_float, product.inputs)):
+    shapes = (*product.output.shape, batch, 1, 1, channels)
+    if not same_sizes(image.shape + gate.shape, shapes) or not all(map(is_float, product.inputs)):
         return None
-    if gate.is_constant or gate.shape == image.shape:  # Cheaper in the layer before's epilogue.
+    if gate.is_constant or same_sizes(gate.shape, image.shape):  # Cheaper in an epilogue.
         return None
     rewriter.absorb(product)
     return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
@@ -104,9 +112,9 @@ def _dense_layer(node: Node) -> Block | None:
     if not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
         return None
     image, weights, *others = block.operands
-    sizes = {tensor.shape[1:3] for tensor in (image, weights, node.output)}
-    plain = block.core.groups == len(others) == 1 and not any(map(any, block.core.pads))
-    fits = sizes == {(1, 1)} and weights.is_constant and not block.planar
+    is_one_pixel = all(same_sizes(x.shape[1:3], (1, 1)) for x in (image, weights, node.output))
+    plain = block.core.groups == len(others) == 1 and _is_unpadded(block.core)
+    fits = is_one_pixel and weights.is_constant and not block.planar
     return block if plain and fits else None
 
 
@@ -135,7 +143,7 @@ def _merge_squeeze(node: Node, rewriter: Rewriter, target: Target) -> Tensor | N
 
 
 def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
-    op = _pointwise(node, target) if target.is_gpu else None
+    op = _pointwise(node, target) if target.is_gpu and not node.outputs[0].is_open else None
     if not (found := op and _sole_block(node.inputs[0], rewriter)):
         return None
     middle, weights, bias = node.inputs

@@ -11,6 +11,6 @@ from armnn_gpuacc.lowering import (  # noqa: F401
     reduction,
     resize,
 )
-from armnn_gpuacc.lowering.registry import DeclinedError, variants
+from armnn_gpuacc.lowering.registry import DeclinedError, check, variants
 
-__all__ = ["DeclinedError", "variants"]
+__all__ = ["DeclinedError", "check", "variants"]

@@ -10,9 +10,9 @@ from armnn import ops
 from armnn.graph import Node, Tensor
 from armnn.ops import BinaryKind, CompareKind, UnaryKind
 from armnn_gpuacc.formulas import Expression, Formula, clamped, formula_of
-from armnn_gpuacc.launch import FaultReport, Launch, Target
+from armnn_gpuacc.launch import FaultReport, Launch, Target, constant
 from armnn_gpuacc.lowering.registry import DeclinedError, decline_if, lowers
-from armnn_gpuacc.lowering.source import Kernel, constant, value_type
+from armnn_gpuacc.lowering.source import Kernel, value_type
 from armnn_gpuacc.lowering.strided import mapping
 
 _Arithmetic = ops.Unary | ops.Binary | ops.Clamp

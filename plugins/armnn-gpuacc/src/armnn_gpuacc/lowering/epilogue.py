@@ -8,22 +8,29 @@ element `index`, which is at `channel` on the last axis.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import dropwhile
 
 import attrs
 import numpy as np
 
 from armnn.graph import Tensor
+from armnn.sizes import (
+    is_known_to_be,
+)
 from armnn_gpuacc.formulas import Expression, Formula
-from armnn_gpuacc.launch import Argument, storage_type
+from armnn_gpuacc.launch import Argument, Divisor, same_sizes, storage_type
 
 
 def access(operand: Tensor, output: Tensor) -> str | None:
     """Where an epilogue reads `operand`, which broadcasts to `output`; None if it cannot."""
-    if operand.size == 1:
+    if is_known_to_be(operand.size, 1):
         return "0"
-    if operand.size == output.shape[-1] == operand.shape[-1]:
+    inner = tuple(dropwhile(lambda size: is_known_to_be(size, 1), operand.shape))
+    if same_sizes(inner, output.shape[-1:]):
         return "channel"
-    return "index" if operand.size == output.size else None
+    if is_known_to_be(operand.size, output.size):
+        return "index"
+    return "period" if same_sizes(inner, output.shape[-len(inner) :]) else None
 
 
 @attrs.frozen
@@ -81,7 +88,7 @@ class _Writer:
         self.parameters.append(f", const float {name}")
         self.passed.append(f", {name}")
         with np.errstate(over="ignore"):
-            self.arguments.append(np.float32(value))
+            self.arguments.append(float(np.float32(value)))
         return f"((Vector){name})"
 
     def _load(self, tensor: Tensor) -> str:
@@ -90,4 +97,9 @@ class _Writer:
         self.passed.append(f", {name}, {name}_offset")
         self.arguments.append(tensor)
         at = access(tensor, self._output)
+        if at == "period":
+            self.parameters.append(f", const Divisor {name}_size")
+            self.passed.append(f", {name}_size")
+            self.arguments.append(Divisor(tensor.size))
+            at = f"modulo(index, {name}_size)"
         return f"LOAD({1 if at == '0' else 'WIDTH'}, {storage}, {name} + {name}_offset, {at})"

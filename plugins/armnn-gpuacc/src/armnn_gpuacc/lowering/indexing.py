@@ -21,7 +21,7 @@ def gather(op: ops.Gather | ops.GatherNd, node: Node, target: Target) -> Iterato
     else:
         first, depth = op.batch_rank, indices.shape[-1]
         picks = math.prod(indices.shape[first:-1])
-    decline_if(x.size == 0 or depth == 0, "the input or the indices are empty")
+    decline_if(depth == 0, "the indices are empty")
     limits, row = x.shape[first : first + depth], math.prod(x.shape[first + depth :])
     width = run_length(x, row)
     sizes = {
@@ -32,7 +32,7 @@ def gather(op: ops.Gather | ops.GatherNd, node: Node, target: Target) -> Iterato
         "limits": limits,
         "wraps": int(op.wraps and indices.dtype.kind == "i"),
     }
-    fault = FaultReport(f"index {{}} is out of range for size {' x '.join(map(str, limits))}")
+    fault = FaultReport("index {} is out of range for size {}", limits)
     reads, writes = {"x": x, "indices": indices}, {"out": output, "fault": fault}
     defines = {"DEPTH": depth, "INDEX": c_type(indices.dtype)}
     kernel = Kernel("gather", reads, writes, sizes, defines, width=width, raw=True)

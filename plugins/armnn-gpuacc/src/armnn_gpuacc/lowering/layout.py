@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from armnn import fixed_point, ops
-from armnn.graph import Array, Node, Tensor, dense_strides
-from armnn_gpuacc.launch import Divisor, Launch, Target
+from armnn.graph import Array, Node, Shape, Tensor, dense_strides
+from armnn_gpuacc.launch import Divisor, Launch, Target, computed, constant, same_sizes
 from armnn_gpuacc.lowering.registry import decline_if, lowers
-from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.source import Kernel
 from armnn_gpuacc.lowering.strided import Walk, copy, run_length
 
 _LEAST_RANK = 4
@@ -41,21 +41,21 @@ def transpose(op: ops.Transpose, node: Node, target: Target) -> Iterator[Launch]
 
 @lowers(ops.Broadcast, quantized=True)
 def broadcast(op: ops.Broadcast, node: Node, target: Target) -> Iterator[Launch]:
-    return _gather(node, Walk.broadcasting(node.inputs[0].shape, node.output.rank), target)
+    return _gather(node, Walk.broadcasting(node.inputs[0].shape, node.output.shape), target)
 
 
 @lowers(ops.Slice, quantized=True)
 def take_slice(op: ops.Slice, node: Node, target: Target) -> Iterator[Launch]:
-    axes = list(zip(op.ranges(node.inputs[0]), dense_strides(node.inputs[0].shape), strict=True))
+    axes = list(zip(op.spans(node.inputs[0]), dense_strides(node.inputs[0].shape), strict=True))
     strides = tuple(taken.step * stride for taken, stride in axes)
     return _gather(node, Walk(strides, sum(taken.start * stride for taken, stride in axes)), target)
 
 
 @lowers(ops.Concat)
 def concat(op: ops.Concat, node: Node, target: Target) -> Iterator[Launch]:
-    output, parts = node.output, [part for part in node.inputs if part.size]
+    output, parts = node.output, [part for part in node.inputs if not part.is_empty]
     rows = math.prod(output.shape[: op.axis])
-    edges = (0, *itertools.accumulate(part.size // rows for part in parts))
+    edges = (0, *itertools.accumulate(math.prod(part.shape[op.axis :]) for part in parts))
     width = run_length(output, *edges)
     for first in range(0, len(parts), _MOST_PARTS):
         some = parts[first : first + _MOST_PARTS]
@@ -80,29 +80,45 @@ def pad(op: ops.Pad, node: Node, target: Target) -> Iterator[Launch]:
     (x,), output = node.inputs, node.output
     decline_if(output.quantization and output.quantization.per_channel, "it has several scales")
     fill = fixed_point.quantize(op.value, output) if output.quantization else op.value
-    sources = [
-        np.pad(np.arange(size), widths, constant_values=-1)
-        if op.mode is ops.PadMode.CONSTANT
-        else np.pad(np.arange(size), widths, cast("Any", op.mode.value))
-        for size, widths in zip(x.shape, op.widths, strict=True)
-    ]
-    yield remap(x, sources, output, target, fill)
+
+    def sources(size: int, widths: tuple[int, int]) -> Array:
+        if op.mode is ops.PadMode.CONSTANT:
+            return np.pad(np.arange(size), widths, constant_values=-1)
+        return np.asarray(np.pad(np.arange(size), widths, cast("Any", op.mode.value)))
+
+    changed = {a: widths for a, widths in enumerate(op.widths) if not same_sizes(widths, (0, 0))}
+    yield remap(x, sources, changed, output, target, fill)
+
+
+@lowers(ops.Sizes)
+def spell_sizes(op: ops.Sizes, node: Node, target: Target) -> Iterator[Launch]:
+    values, output, flat = computed(op.dtype, np.array, op.values), node.output, Walk((1,))
+    yield copy((output.size,), values, flat, output, flat, target)
 
 
 def remap(
-    x: Tensor, sources: Sequence[Array], output: Tensor, target: Target, fill: ArrayLike = 0
+    x: Tensor,
+    sources: Callable[[int, Any], Array],
+    changed: Mapping[int, Any],
+    output: Tensor,
+    target: Target,
+    fill: ArrayLike = 0,
 ) -> Launch:
-    """Along each axis, `sources` gives each output index's input index, or -1 for the fill."""
-    tables = [
-        np.where(indices < 0, -1, indices * stride)
-        for indices, stride in zip(sources, dense_strides(x.shape), strict=True)
-    ]
-    tables = [np.zeros(1)] * (_LEAST_RANK - len(tables)) + tables
-    width = 1
-    if x.size and x.rank and np.array_equal(tables[-1], np.arange(x.shape[-1])):
-        width = run_length(x, x.shape[-1])
-        tables[-1] = tables[-1][::width]
-    lengths = [len(table) for table in tables]
+    """`sources(size, changed[axis])` gives each output index's input index, or -1 to fill."""
+    is_last_whole = x.rank and x.rank - 1 not in changed
+    width = run_length(x, x.shape[-1]) if is_last_whole else 1
+    missing = max(_LEAST_RANK - x.rank, 0)
+    lengths = [1] * missing + list(output.shape)
+    lengths[-1] //= width
+
+    def tables(shape: Shape, changes: tuple[Any, ...]) -> Array:
+        given, parts = dict(zip(changed, changes, strict=True)), [np.zeros(1)] * missing
+        for axis, (size, stride) in enumerate(zip(shape, dense_strides(shape), strict=True)):
+            indices = sources(size, given[axis]) if axis in given else np.arange(size)
+            parts.append(np.where(indices < 0, -1, indices * stride))
+        parts[-1] = parts[-1][::width]
+        return np.concatenate(parts)
+
     with np.errstate(all="ignore"):
         filler = constant(np.asarray(fill).astype(output.dtype), output.dtype)
     sizes = {
@@ -110,7 +126,7 @@ def remap(
         "shape": tuple(map(Divisor, lengths)),
         "table_starts": (0, *itertools.accumulate(lengths[:-1])),
     }
-    reads = {"x": x, "tables": constant(np.concatenate(tables), np.int32), "fill": filler}
-    defines = {"RANK": len(tables)}
+    distances = computed(np.int32, tables, x.shape, tuple(changed.values()))
+    reads, defines = {"x": x, "tables": distances, "fill": filler}, {"RANK": len(lengths)}
     kernel = Kernel("remap", reads, {"out": output}, sizes, defines, width=width, raw=True)
     return kernel.over(output.size // width, target)

@@ -9,8 +9,15 @@ from typing import NamedTuple
 import attrs
 
 from armnn.graph import Shape, dense_strides
-from armnn_gpuacc.launch import Divisor, Launch, Target, ceil_div
-from armnn_gpuacc.lowering.registry import decline_if
+from armnn.sizes import (
+    at_least,
+    ceil_div,
+    estimate,
+    is_known_to_be,
+    maximum,
+    minimum,
+)
+from armnn_gpuacc.launch import Divisor, Launch, Target, is_multiple
 from armnn_gpuacc.lowering.source import Kernel, group_size
 from armnn_gpuacc.lowering.strided import Walk, copy
 
@@ -38,11 +45,10 @@ def over_axes(kernel: Kernel, axes: Shape, target: Target) -> Iterator[Launch]:
     It takes `kernel.width` neighbouring lines as one line of vectors, if they come in such runs.
     """
     x = kernel.reads["x"]
-    decline_if(x.size == 0, "the input is empty")
     first, last = (min(axes), max(axes)) if axes else (0, -1)
     lines = Lines.along(x.shape, first, last)
     length = math.prod(x.shape[axis] for axis in axes)
-    if lines.length != length:
+    if not is_known_to_be(lines.length, length):
         order = sorted(range(x.rank), key=lambda axis: axis in axes)
         shape, strides = (
             tuple(xs[axis] for axis in order) for xs in (x.shape, dense_strides(x.shape))
@@ -51,14 +57,14 @@ def over_axes(kernel: Kernel, axes: Shape, target: Target) -> Iterator[Launch]:
         yield copy(shape, x, Walk(strides), gathered, Walk(dense_strides(shape)), target)
         kernel = attrs.evolve(kernel, reads={**kernel.reads, "x": gathered})
         lines = Lines(x.size // length, length, 1)
-    width = kernel.width if lines.inner % kernel.width == 0 else 1
+    width = kernel.width if is_multiple(lines.inner, kernel.width) else 1
     kernel, lines = attrs.evolve(kernel, width=width), lines._replace(inner=lines.inner // width)
     yield over_lines(kernel, lines, best_splits(lines, width, target), target)
 
 
 def over_lines(kernel: Kernel, lines: Lines, splits: int, target: Target) -> Launch:
     items, count = group_size(target), lines.outer * lines.inner
-    lanes, is_last_axis = items // splits, lines.inner == 1
+    lanes, is_last_axis = items // splits, is_known_to_be(lines.inner, 1)
     sizes = {
         "lines": count,
         "length": lines.length,
@@ -74,15 +80,17 @@ def over_lines(kernel: Kernel, lines: Lines, splits: int, target: Target) -> Lau
     return kernel.over(ceil_div(count, lanes) * items, target)
 
 
-def splits_near(wanted: int, lines: Lines, target: Target, width: int = 1) -> int:
-    """How many work-items can share a line: a power of two, and no more than `wanted`."""
-    room = group_size(target) // min(lines.inner, _LEAST_LANES // width)
-    return 1 << max(min(wanted, room), 1).bit_length() - 1
-
-
 def best_splits(lines: Lines, width: int, target: Target) -> int:
-    """Enough to fill the device, and to read a last axis in whole transactions."""
-    elements = lines.length * (width if lines.inner == 1 else 1)
-    to_fill = target.compute_units * _ITEMS_PER_UNIT // (lines.outer * lines.inner)
-    wanted = max(to_fill, 32 if lines.inner == 1 else 1, ceil_div(lines.length, _MOST_SHARE))
-    return splits_near(min(wanted, elements // _LEAST_SHARE), lines, target, width)
+    """How many work-items share a line: a power of two.
+
+    They are enough to fill the device, and to read a last axis in whole transactions.
+    """
+    is_last_axis, items = is_known_to_be(lines.inner, 1), group_size(target)
+    elements = lines.length * (width if is_last_axis else 1)
+    to_fill = target.compute_units * _ITEMS_PER_UNIT // maximum(lines.outer * lines.inner, 1)
+    wanted = maximum(to_fill, 32 if is_last_axis else 1, ceil_div(lines.length, _MOST_SHARE))
+    room = items // min(estimate(lines.inner), _LEAST_LANES // width)
+    most = minimum(wanted, elements // _LEAST_SHARE, room)
+    return 1 + sum(
+        2**power * at_least(most, 2 ** (power + 1)) for power in range(items.bit_length())
+    )

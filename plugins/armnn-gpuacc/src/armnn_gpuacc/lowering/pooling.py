@@ -10,7 +10,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Node
-from armnn_gpuacc.launch import Launch, Target
+from armnn_gpuacc.launch import Launch, Target, is_multiple, same_sizes
 from armnn_gpuacc.lowering.reduction import reduce
 from armnn_gpuacc.lowering.registry import decline_if, lowers
 from armnn_gpuacc.lowering.source import Kernel
@@ -44,7 +44,8 @@ def is_image_mean(node: Node) -> bool:
 
 
 def _is_global(op: _Pool, node: Node) -> bool:
-    covers = tuple(op.window) == node.inputs[0].shape[1:-1] and not any(map(any, op.pads))
+    covers = same_sizes(op.window, node.inputs[0].shape[1:-1])
+    covers &= all(same_sizes(pair, (0, 0)) for pair in op.pads)
     return covers and op.clamp == ops.UNBOUNDED
 
 
@@ -54,9 +55,9 @@ def pool_launch(op: _Pool, node: Node, bounds: tuple[float, float], target: Targ
     is_float = x.dtype.kind == "f"
     if not is_float:
         decline_if(x.dtype.itemsize > 2, f"it does not pool {x.dtype}")
-        overflows = is_average and math.prod(op.window) << 8 * x.dtype.itemsize >= 2**31
+        overflows = is_average and math.prod(op.window) * 256**x.dtype.itemsize >= 2**31
         decline_if(overflows, "its window is too large")
-    width = 4 if x.shape[-1] % 4 == 0 else 1
+    width = 4 if is_multiple(x.shape[-1], 4) else 1
     sizes = {
         **window_sizes(op, node, op.window, width),
         "counts_padding": int(op.counts_padding),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
+from armnn import ops
 from armnn.graph import Node, Operator
 from armnn_gpuacc.launch import Launch, Target, Variants
 
@@ -38,21 +39,33 @@ def lowers(
     return register
 
 
-def variants(node: Node, target: Target) -> Variants:
-    """The ways to run a node. Raises `DeclinedError` if there is none."""
-    tensors = (*node.inputs, *node.outputs)
-    is_quantized = any(tensor.quantization for tensor in tensors)
-    lowering = (_QUANTIZED if is_quantized else _PLAIN).get(type(node.op))
-    if lowering is None:
-        kind = (
-            f"{'quantised ' if is_quantized else ''}{node.inputs[0].dtype if node.inputs else ''}"
+def check(node: Node, target: Target) -> None:
+    """Raise `DeclinedError` unless there is a way to run a model's node."""
+    _lowering_of(node)
+    for tensor in (*node.inputs, *node.outputs):
+        size, most = tensor.size, target.largest_buffer
+        decline_if(size > MOST_ELEMENTS, f"a tensor has more than {MOST_ELEMENTS:,} elements")
+        decline_if(
+            tensor.nbytes > most, f"a tensor is past the device's largest buffer, {most:,} bytes"
         )
-        raise DeclinedError(f"it has no kernel for {node.op.label} on {kind}")
-    too_large = max(tensor.size for tensor in tensors) > MOST_ELEMENTS
-    decline_if(too_large, f"a tensor has more than {MOST_ELEMENTS:,} elements")
-    decline_if(min(tensor.size for tensor in node.outputs) == 0, "an output is empty")
-    ways = lowering(node.op, node, target)
+        may_be_empty = tensor in node.inputs and isinstance(node.op, ops.Concat | ops.Pad)
+        decline_if(not may_be_empty and size == 0, "a tensor is empty")
+    variants(node, target)
+
+
+def variants(node: Node, target: Target) -> Variants:
+    """The ways to run a node that `check` accepts, or that fusion has made of such nodes."""
+    ways = _lowering_of(node)(node.op, node, target)
     return ways if isinstance(ways, Variants) else Variants.only(*ways)
+
+
+def _lowering_of(node: Node) -> Lowering:
+    is_quantized = any(tensor.quantization for tensor in (*node.inputs, *node.outputs))
+    if lowering := (_QUANTIZED if is_quantized else _PLAIN).get(type(node.op)):
+        return lowering
+    dtype = (*node.inputs, *node.outputs)[0].dtype
+    kind = f"quantised {dtype}" if is_quantized else dtype
+    raise DeclinedError(f"it has no kernel for {node.op.label} on {kind}")
 
 
 def likeliest(node: Node, target: Target) -> tuple[Launch, ...]:

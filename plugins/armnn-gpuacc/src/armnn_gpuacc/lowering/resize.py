@@ -2,40 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Node
-from armnn_gpuacc.launch import Divisor, Launch, Target
+from armnn_gpuacc.launch import Divisor, Launch, Target, computed, is_multiple
 from armnn_gpuacc.lowering.layout import remap
 from armnn_gpuacc.lowering.registry import lowers
-from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.source import Kernel
 
 
 @lowers(ops.Resize)
 def resize(op: ops.Resize, node: Node, target: Target) -> Iterator[Launch]:
     (x,) = node.inputs
-    rows, columns = map(op.taps, x.shape[1:3], op.size)
+
+    def nearest(old_size: int, new_size: int) -> Array:
+        return op.taps(old_size, new_size)[0]
+
+    def taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
+        return op.taps(node.inputs[0].shape[axis], node.output.shape[axis])
+
     if op.method is ops.ResizeMethod.NEAREST:
-        sources = (np.arange(x.shape[0]), rows[0], columns[0], np.arange(x.shape[3]))
-        yield remap(x, sources, node.output, target)
+        yield remap(x, nearest, dict(enumerate(op.size, 1)), node.output, target)
     else:
-        yield bilinear(node, (rows, columns), {"Total": "float", "ONE": 1}, target)
+        yield bilinear(node, taps, {"Total": "float", "ONE": 1}, target)
 
 
 def bilinear(
-    node: Node, taps: Sequence[Sequence[Array]], defines: Mapping[str, object], target: Target
+    node: Node,
+    taps: Callable[[Node, int], Sequence[Array]],
+    defines: Mapping[str, object],
+    target: Target,
 ) -> Launch:
-    """`taps` has, for the rows and for the columns, both sources and the second one's weight."""
+    """`taps` gives, along axis 1 or 2, both sources and the second one's weight."""
     (x,), output = node.inputs, node.output
-    lower, upper, fractions = map(np.concatenate, zip(*taps, strict=True))
-    width = 4 if x.shape[3] % 4 == 0 else 1
+
+    def sources(node: Node) -> Array:
+        return np.concatenate([np.stack(taps(node, axis)[:2], 1) for axis in (1, 2)])
+
+    def fractions(node: Node) -> Array:
+        return np.concatenate([taps(node, axis)[2] for axis in (1, 2)])
+
+    width = 4 if is_multiple(x.shape[3], 4) else 1
     reads = {
         "x": x,
-        "sources": constant(np.stack([lower, upper], 1), np.int32),
-        "fractions": constant(fractions, np.float32 if defines["ONE"] == 1 else np.int32),
+        "sources": computed(np.int32, sources, node),
+        "fractions": computed(np.float32 if defines["ONE"] == 1 else np.int32, fractions, node),
     }
     sizes = {
         "items": output.size // width,

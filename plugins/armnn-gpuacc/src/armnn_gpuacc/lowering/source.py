@@ -7,10 +7,11 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
-from armnn.graph import Constant, Tensor
-from armnn_gpuacc.launch import Launch, Sizes, Target, program, read_source, round_up
+from armnn.graph import Tensor
+from armnn.sizes import round_up
+from armnn_gpuacc.launch import Launch, Sizes, Target, program, read_source
 from armnn_gpuacc.lowering.registry import decline_if
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
@@ -32,11 +33,6 @@ def value_type(tensor: Tensor) -> str:
 
 def vector_of(scalar: str, width: int) -> str:
     return scalar if width == 1 else f"{scalar}{width}"
-
-
-def constant(values: ArrayLike, dtype: DTypeLike) -> Tensor:
-    held = Constant.of(np.asarray(values, dtype))
-    return Tensor(held.shape, held.dtype, constant=held)
 
 
 def group_size(target: Target) -> int:

@@ -7,7 +7,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from armnn.graph import Shape, Tensor, dense_strides
-from armnn_gpuacc.launch import Divisor, FaultReport, Launch, Target
+from armnn.sizes import (
+    at_least,
+    is_known_to_be,
+)
+from armnn_gpuacc.launch import (
+    Divisor,
+    FaultReport,
+    Launch,
+    Target,
+    is_multiple,
+    same_sizes,
+)
 from armnn_gpuacc.lowering.source import Kernel
 
 _LEAST_RANK = 4  # Lower ranks are padded to this, and so share a program.
@@ -20,10 +31,15 @@ class Walk(NamedTuple):
     start: int = 0
 
     @classmethod
-    def broadcasting(cls, shape: Shape, rank: int) -> Walk:
-        shape = (1,) * (rank - len(shape)) + shape
-        steps = zip(shape, dense_strides(shape), strict=True)
-        return cls(tuple(0 if size == 1 else stride for size, stride in steps))
+    def broadcasting(cls, shape: Shape, box: Shape) -> Walk:
+        shape = (1,) * (len(box) - len(shape)) + shape
+        steps = zip(shape, dense_strides(shape), box, strict=True)
+        return cls(
+            tuple(
+                step if is_known_to_be(n, whole) else step * at_least(n, 2)
+                for n, step, whole in steps
+            )
+        )
 
 
 def mapping(
@@ -39,7 +55,9 @@ def mapping(
 ) -> Kernel:
     """For a work-item to each output. `expression` names operands' elements, and whole tables."""
     tensors = (output, *operands.values())
-    shape, walks = _merged(output.shape, [Walk.broadcasting(x.shape, output.rank) for x in tensors])
+    shape, walks = _merged(
+        output.shape, [Walk.broadcasting(x.shape, output.shape) for x in tensors]
+    )
     loads = (
         f"const TYPE({name}_data) {name} = GET({name}_data, at[{k}]);"
         for k, name in enumerate(operands, 1)
@@ -62,7 +80,7 @@ def copy(
     """Move a box of elements as they are stored."""
     shape, walks = _merged(shape, [writing, reading])
     width = 1
-    if all(walk.strides[-1] == 1 for walk in walks):
+    if all(is_known_to_be(walk.strides[-1], 1) for walk in walks):
         others = (step for walk in walks for step in (*walk.strides[:-1], walk.start))
         width = run_length(output, shape[-1], *others)
         shape = (*shape[:-1], shape[-1] // width)
@@ -76,15 +94,15 @@ def copy(
 def run_length(tensor: Tensor, *counts: int) -> int:
     """How many elements to move at once: 16 bytes' worth if that divides every count, or 1."""
     width = 16 // tensor.dtype.itemsize
-    return width if math.gcd(*counts) % width == 0 else 1
+    return width if all(is_multiple(count, width) for count in counts) else 1
 
 
 def _merged(shape: Shape, walks: Sequence[Walk]) -> tuple[Shape, list[Walk]]:
     """The same walks over the fewest axes."""
     axes: list[tuple[int, Shape]] = []
     for size, *steps in zip(shape, *(walk.strides for walk in walks), strict=True):
-        if size > 1:
-            follows = axes and axes[-1][1] == tuple(step * size for step in steps)
+        if not is_known_to_be(size, 1):
+            follows = axes and same_sizes(axes[-1][1], tuple(step * size for step in steps))
             axes.append((size * axes.pop()[0] if follows else size, tuple(steps)))
     sizes, strides = zip(*(axes or [(1, (1,) * len(walks))]), strict=True)
     merged = zip(zip(*strides, strict=True), walks, strict=True)

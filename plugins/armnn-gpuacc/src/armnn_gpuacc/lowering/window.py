@@ -6,6 +6,9 @@ from typing import Any
 
 from armnn import ops
 from armnn.graph import Node, Shape
+from armnn.sizes import (
+    maximum,
+)
 from armnn_gpuacc.launch import Divisor
 from armnn_gpuacc.lowering.registry import decline_if
 
@@ -18,9 +21,8 @@ def window_sizes(op: Windowed, node: Node, window: Shape, width: int) -> dict[st
     """For work-items that each make `width` channels of one output pixel."""
     x, output = node.inputs[0], node.output
     pads = op.crops if isinstance(op, ops.TransposeConv2d) else op.pads
-    decline_if(x.size == 0, "the input is empty")
-    reach = max(*op.strides, *op.dilations, *(abs(pad) for pair in pads for pad in pair))
-    decline_if(reach * max(*window, 2) > _FARTHEST, "its window reaches too far")
+    reach = maximum(*op.strides, *op.dilations, *(maximum(x, -x) for pair in pads for x in pair))
+    decline_if(reach * maximum(2, *window) > _FARTHEST, "its window reaches too far")
 
     def in_3d(values: Shape, flat: int = 1) -> Shape:
         return (flat,) * (3 - len(values)) + tuple(values)

@@ -29,6 +29,7 @@ class ClRegion(Region):
 class _DeviceAllocator(IAllocator):
     def __init__(self, device: Device) -> None:
         self.device, self.alignment = device, device.alignment
+        self.largest = device.target.largest_buffer
 
     def _buffer(self, size: int, kind: MemoryKind) -> ClRegion:
         where = cl.mem_flags.ALLOC_HOST_PTR if kind is MemoryKind.HOST_ACCESSIBLE else 0

@@ -12,7 +12,7 @@ from armnn.memory import (
     MemoryGroup,
     OnDemandMemoryManager,
 )
-from armnn_gpuacc.device import require_driver
+from armnn_gpuacc.device import backend_error, require_driver
 
 
 class ClMemoryManager(BaseMemoryManager):
@@ -27,6 +27,15 @@ class ClMemoryManager(BaseMemoryManager):
         super().__init__(allocator, affinity)
         self.queue = queue
         self._inter_layer_group = self.create_memory_group(self.get_inter_layer_manager())
+
+    def acquire(self) -> None:
+        """A driver would grant each buffer of a pool that it cannot hold, and fail in a run."""
+        managers = self.get_intra_layer_manager(), self.get_inter_layer_manager()
+        size = sum(sum(manager.lifetime_manager.blob_sizes()) for manager in managers)
+        if size > self.queue.device.global_mem_size:
+            code = cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE
+            raise backend_error(code, f"allocate {size:,} bytes")
+        super().acquire()
 
     def create_memory_group(self, manager: OnDemandMemoryManager) -> MemoryGroup:
         return _QueuedGroup(manager, self.queue)

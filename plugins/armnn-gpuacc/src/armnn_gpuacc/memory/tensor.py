@@ -18,6 +18,7 @@ from armnn_gpuacc.memory.tensor_allocator import ClTensorAllocator
 
 class ClTensor(ClTensorAllocator):
     _staging: Array | None = None
+    _staging_memory: Array | None = None  # It outlasts a change of sizes.
     _is_adopted = False
     _host_buffer: cl.Buffer | None = None  # Ours, over an adopted host array.
 
@@ -26,22 +27,22 @@ class ClTensor(ClTensorAllocator):
         return Stream.of(self.context).queue if self.context else self.device.queue
 
     def write(self, array: Array) -> None:
-        if not (stream := self._stream()):
+        if not (stream := self._stream(array)):
             return super().write(array)
         source, buffer = self._staging_for(array), self._memory().storage
         if source is not array:
             source[...] = array
-        if self._is_large and self.rebindable and self._pins and not self.offset:
+        if array.nbytes >= upload.LEAST_BYTES and self.rebindable and self._pins:
             return stream.upload(self, buffer, source)
-        return self._copy(stream, buffer, source, dst_offset=self.offset)
+        return self._copy(stream, buffer, source, dst_offset=self.offset_now)
 
     def read(self, out: Array) -> None:
-        if not (stream := self._stream()):
+        if not (stream := self._stream(out)):
             return super().read(out)
         target = self._staging_for(out)
         if target is not out:
             stream.afterwards.append(partial(np.copyto, out, target))
-        return self._copy(stream, target, self._memory().storage, src_offset=self.offset)
+        return self._copy(stream, target, self._memory().storage, src_offset=self.offset_now)
 
     def adopt(self, buffer: Any) -> None:
         self.disown()
@@ -59,55 +60,50 @@ class ClTensor(ClTensorAllocator):
         """A driver may work on a copy of host memory, which it brings back only for a map."""
         if self._host_buffer is not None:
             with driver_errors(f"export {self.tensor}"):
-                whole = self._host_buffer, 0, self.nbytes
+                whole = self._host_buffer, 0, self.nbytes_now
                 unmap(self.queue, map_bytes(self.queue, *whole, blocking=False, writing=False))
 
     def disown(self) -> None:
         if self._is_adopted:
-            self._is_adopted = False
+            self._is_adopted, loan = False, self._memory()
             self.detach()
             super().disown()
+            loan.free()  # Lets go of the caller's buffer.
         host_buffer, self._host_buffer = self._host_buffer, None
         if host_buffer is not None:
             host_buffer.release()
 
     def free(self) -> None:
         self.disown()
-        self._staging = None
+        self._staging = self._staging_memory = None
         super().free()
 
-    def _stream(self) -> Stream | None:
+    def _stream(self, array: Array) -> Stream | None:
         """None where a plain copy will not do, and a mapping must."""
         require_driver()
         is_dense = self.root is self or self.view.is_dense
-        return Stream.of(self.context) if self.context and self.nbytes and is_dense else None
-
-    @property
-    def _is_large(self) -> bool:
-        return self.nbytes >= upload.LEAST_BYTES
+        return Stream.of(self.context) if self.context and array.size and is_dense else None
 
     @property
     def _pins(self) -> bool:
         is_weights = not (self.root.rebindable or self.root.group)  # Copied only once.
         return not is_weights and not self.device.shares_host_memory
 
-    def _is_plain(self, array: Array) -> bool:
-        tensor = self.tensor
-        return array.flags.c_contiguous and (array.shape, array.dtype) == (
-            tensor.shape,
-            tensor.dtype,
-        )
-
     def _staging_for(self, array: Array) -> Array:
         """What the driver copies from or to: the caller's array itself, where that is as fast.
 
         The driver stages a large array itself, piece by piece, sooner than we can.
         """
-        if self._is_plain(array) and (pinned.is_pinned(array) or self._is_large or not self._pins):
+        shape, dtype = self.shape, self.tensor.dtype
+        is_plain = array.flags.c_contiguous and array.shape == shape and array.dtype == dtype
+        is_large = array.nbytes >= upload.LEAST_BYTES
+        if is_plain and (pinned.is_pinned(array) or is_large or not self._pins):
             return array
-        if self._staging is None:
-            new = partial(pinned.empty, self.device) if self._pins else np.empty
-            self._staging = new(self.tensor.shape, self.tensor.dtype)
+        if self._staging is None or self._staging.shape != shape:
+            if self._staging_memory is None or len(self._staging_memory) < self.nbytes_now:
+                new = partial(pinned.empty, self.device) if self._pins else np.empty
+                self._staging_memory = new((self.root.capacity,), np.uint8)
+            self._staging = np.ndarray(shape, dtype, self._staging_memory)
         return self._staging
 
     def _copy(self, stream: Stream, target: Any, source: Any, **offset: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import ExitStack
 from typing import NamedTuple, cast
 
@@ -39,13 +40,30 @@ class ClTensorAllocator(TensorHandle):
     ) -> None:
         self.device = device or Device.open()
         super().__init__(tensor, allocator or LadderAllocator(self.device))
-        self.is_resizable = True
+        self.is_resizable, self._is_open = True, tensor.is_open
         self._mapping: _Mapping | None = None
         self._quantization = QuantizationArrays()
 
     @property
     def queue(self) -> cl.CommandQueue:
         return self.device.queue
+
+    @property
+    def shape(self) -> Shape:
+        """In this run, as are `nbytes_now` and `offset_now`."""
+        return self.sizes.evaluate(self.tensor.shape) if self._is_open else self.tensor.shape
+
+    @property
+    def nbytes_now(self) -> int:
+        return math.prod(self.shape) * self.tensor.dtype.itemsize
+
+    @property
+    def offset_now(self) -> int:
+        return self.offset if type(self.offset) is int else self.sizes.evaluate(self.offset)
+
+    def reserve(self, capacity: int) -> None:
+        """Room to grow ends at the largest buffer: a larger tensor is declined."""
+        super().reserve(min(capacity, self.allocator.largest))
 
     def data(self) -> Array | None:
         """The tensor as the host sees it, while it is mapped."""
@@ -56,13 +74,13 @@ class ClTensorAllocator(TensorHandle):
         if self.region is None:
             return None
         buffer: cl.Buffer = self.region.storage
-        alignment = self.device.alignment
+        offset, alignment = self.offset_now, self.device.alignment
         refuse_if(
-            self.offset % alignment,
-            f"a sub-tensor {self.offset} bytes into its buffer cannot have one of its own: "
+            offset % alignment,
+            f"a sub-tensor {offset} bytes into its buffer cannot have one of its own: "
             f"the device needs an alignment of {alignment}",
         )
-        return buffer.get_sub_region(self.offset, self._extent) if self.offset else buffer
+        return buffer.get_sub_region(offset, self._extent) if offset else buffer
 
     def quantization(self) -> QuantizationArrays:
         return self._quantization
@@ -102,7 +120,7 @@ class ClTensorAllocator(TensorHandle):
 
         That is freed, unless the buffer is `on_loan` until `disown`. A refusal changes nothing.
         """
-        if fault := misfit(buffer, offset + self.nbytes, self.device):
+        if fault := misfit(buffer, offset + self.nbytes_now, self.device):
             return Status(fault)
         if self.group or self.root is not self:
             return Status(f"{self.tensor} gets its memory from a group or from its parent")
@@ -120,9 +138,9 @@ class ClTensorAllocator(TensorHandle):
         region, dtype = self._memory(), self.tensor.dtype
         refuse_if(region.is_mapped, f"{self.tensor}'s memory is already mapped")
         with driver_errors(f"map {self.tensor}"):
-            raw = map_bytes(queue, region.storage, self.offset, self._extent, blocking=blocking)
-        strides = [stride * dtype.itemsize for stride in self.view.strides]
-        array: Array = np.ndarray(self.tensor.shape, dtype, raw, 0, strides)
+            raw = map_bytes(queue, region.storage, self.offset_now, self._extent, blocking=blocking)
+        strides = [stride * dtype.itemsize for stride in self.sizes.evaluate(self.view.strides)]
+        array: Array = np.ndarray(self.shape, dtype, raw, 0, strides)
         self._mapping = _Mapping(array, raw, region)
         region.is_mapped = True
         return array
@@ -158,9 +176,9 @@ class ClTensorAllocator(TensorHandle):
     @property
     def _extent(self) -> int:
         """The bytes from the first element to the end of the last, and never none."""
-        steps = zip(self.tensor.shape, self.view.strides, strict=True)
+        steps = zip(self.shape, self.sizes.evaluate(self.view.strides), strict=True)
         last = sum((size - 1) * stride for size, stride in steps)
-        return (last + 1) * self.tensor.dtype.itemsize if self.nbytes else 1
+        return (last + 1) * self.tensor.dtype.itemsize if self.nbytes_now else 1
 
     def _memory(self) -> ClRegion:
         if self.region is None:

@@ -11,7 +11,8 @@ import pyopencl as cl
 
 from armnn.errors import BackendError
 from armnn.graph import Tensor
-from armnn_gpuacc.launch import Launch, round_up
+from armnn.sizes import round_up
+from armnn_gpuacc.launch import Launch
 
 _REPEATS = 7
 
@@ -56,7 +57,7 @@ class Stopwatch:
             steps = [bind(launch) for launch in launches]
             for step in steps:
                 step()
-            bind(Launch(_DELAY, "delay", (Tensor((1,), np.float32),), (1,)))()
+            bind(Launch(_DELAY, "delay", (Tensor((1,), np.float32),), (1,), (1,)))()
             runs = [[step() for step in steps] for _ in range(_REPEATS)]
             queue.finish()
         except (cl.Error, BackendError):

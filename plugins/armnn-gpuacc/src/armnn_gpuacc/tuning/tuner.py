@@ -10,8 +10,10 @@ from tqdm import tqdm
 
 from armnn.backend import ForkSafeLock
 from armnn.errors import InvalidArgumentError
+from armnn.sizes import is_open
 from armnn_gpuacc.launch import Launch, Variants
 from armnn_gpuacc.tuning.file import Choice, TuningFile
+from armnn_gpuacc.tuning.ladder import ladder
 
 # The untuned choice is measured first, and gives way only to one that is faster beyond noise.
 _CLEARLY_FASTER = 0.98
@@ -58,6 +60,11 @@ class Tuner:
             file.add(device, {})  # Level 0 needs the file, even if there is nothing to measure.
         self._lock = ForkSafeLock()
 
+    @property
+    def needs_fixed_sizes(self) -> bool:
+        """Each measurement is of one shape, so a user who asks for tuning gets a plan for each."""
+        return self._level is not TuningLevel.NONE or not self._file.is_cache
+
     def tune(self, nodes: Iterable[Variants]) -> None:
         """Measure what has not been measured at this level, and save the results."""
         if self._level is TuningLevel.NONE:
@@ -78,6 +85,8 @@ class Tuner:
                 self._file.add(self._device, found)
 
     def launches(self, node: Variants) -> tuple[Launch, ...]:
+        if node.times and is_open(node.extent):
+            return ladder(node)
         return node.ways[self._chosen(node).variant]()
 
     def _chosen(self, node: Variants) -> Choice:

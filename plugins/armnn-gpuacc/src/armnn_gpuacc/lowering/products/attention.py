@@ -9,6 +9,11 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Tensor, dense_strides
+from armnn.sizes import (
+    at_least,
+    ceil_div,
+    estimate,
+)
 from armnn_gpuacc.launch import (
     Argument,
     Divisor,
@@ -16,7 +21,6 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
-    ceil_div,
     program,
     read_source,
     storage_type,
@@ -70,7 +74,7 @@ class Attention:
 
     def variants(self, target: Target) -> Variants:
         # Slices cost merging: take the fewest that give each compute unit 8 warps.
-        wanted = 8 * target.compute_units / self._work_groups(_QUERIES)
+        wanted = 8 * target.compute_units / estimate(self._work_groups(_QUERIES))
         counts = sorted(self.slice_counts(target), key=lambda count: abs(count - max(wanted, 2)))
         shape = (*self.output.shape[:2], self.key.shape[-2], self.op.heads, self.key_size)
         problem = f"attention {storage_type(self.query)} {'x'.join(map(str, shape))}"
@@ -161,4 +165,4 @@ def _layout(name: str, tensor: Tensor, size: int, start: int) -> dict[str, int]:
 
 def _mask_strides(mask: Tensor) -> tuple[int, ...]:
     axes = zip(mask.shape, dense_strides(mask.shape), strict=True)
-    return tuple(0 if size == 1 else stride for size, stride in axes)
+    return tuple(stride * at_least(size, 2) for size, stride in axes)

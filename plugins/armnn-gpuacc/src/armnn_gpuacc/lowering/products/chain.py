@@ -5,6 +5,9 @@ from __future__ import annotations
 import attrs
 
 from armnn.graph import Tensor
+from armnn.sizes import (
+    round_up,
+)
 from armnn_gpuacc.formulas import Expression, tensors_in
 from armnn_gpuacc.launch import (
     Divisor,
@@ -12,9 +15,9 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
+    is_multiple,
     program,
     read_source,
-    round_up,
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue, access
@@ -30,9 +33,11 @@ class Chain:
 
     def launches(self, target: Target) -> tuple[Launch]:
         output = self.output
-        by_channel = any(access(x, output) == "channel" for x in tensors_in(self.expression))
-        run = output.shape[-1] if by_channel else output.size
-        width = 4 if run % 4 == 0 else 1
+        reads = {access(x, output) for x in tensors_in(self.expression)}
+        run = output.shape[-1] if reads & {"channel", "period"} else output.size
+        width = next(
+            width for width in (16 // output.dtype.itemsize, 4, 1) if is_multiple(run, width)
+        )
         sizes = Sizes({"elements": output.size, "channels": Divisor(run)})
         epilogue = Epilogue.of(self.expression, output)
         parts = (sizes.declaration, epilogue.source, read_source("chain.cl"))

@@ -8,6 +8,11 @@ import attrs
 import numpy as np
 
 from armnn.graph import Tensor
+from armnn.sizes import (
+    ceil_div,
+    estimate,
+    round_up,
+)
 from armnn_gpuacc.formulas import Expression
 from armnn_gpuacc.launch import (
     Divisor,
@@ -15,11 +20,9 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
-    ceil_div,
     packed,
     program,
     read_source,
-    round_up,
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
@@ -43,7 +46,7 @@ class DepthwiseConvolution:
     def variants(self, target: Target) -> Variants:
         def drawbacks(block: tuple[int, int]) -> tuple[bool, bool]:
             heavy = self._span(block) * self.image.dtype.itemsize > _LIGHT_SPAN_BYTES
-            starves = self._items(block) < _ITEMS_PER_UNIT * target.compute_units
+            starves = estimate(self._items(block)) < _ITEMS_PER_UNIT * target.compute_units
             return block[1] > 1 and (heavy or starves), heavy
 
         # On a CPU, the smallest block saves more in building than others would in running.
@@ -114,7 +117,7 @@ class DepthwiseConvolution:
     def _items(self, block: tuple[int, int]) -> int:
         batch, height, width, channels = self.output.shape
         blocks = batch * ceil_div(height, block[0]) * ceil_div(width, block[1])
-        return blocks * channels // self._width
+        return blocks * (channels // self._width)
 
     def _span(self, block: tuple[int, int]) -> int:
         axes = zip(block, self.window.strides, self.window.filter_size, strict=True)

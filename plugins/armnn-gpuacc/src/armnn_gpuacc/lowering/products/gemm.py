@@ -9,17 +9,23 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array, Tensor
+from armnn.sizes import (
+    ceil_div,
+    estimate,
+    is_known_to_be,
+    is_open,
+    round_up,
+)
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
     Sizes,
     Target,
     Variants,
-    ceil_div,
+    is_multiple,
     packed,
     program,
     read_source,
-    round_up,
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
@@ -30,6 +36,7 @@ from armnn_gpuacc.lowering.products.window import Window
 _LARGEST_CHUNK = 8  # Of floats.
 # Work-groups that all read so few weights queue for them, unless each unit caches its own.
 _CROWDED_BYTES = 2**14
+_FEW_SUMS = 32
 
 
 @attrs.frozen
@@ -74,7 +81,7 @@ class Rows:
         return self.channels * (1 if self.depthwise else self.window.taps)
 
     def in_chunks(self, chunk: int) -> bool:
-        return self.channels % chunk == 0 and not self.window.planar
+        return is_multiple(self.channels, chunk) and not self.window.planar
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:
@@ -113,7 +120,7 @@ class Columns:
         return cls(weights, count // groups, depth, batch=Batch(groups, count // groups * depth))
 
     def in_chunks(self, chunk: int) -> bool:
-        return self.depth_stride == 1 and self.stride % chunk == 0
+        return is_known_to_be(self.depth_stride, 1) and is_multiple(self.stride, chunk)
 
 
 def _pad_rows(weights: Array) -> Array:
@@ -134,9 +141,18 @@ class Product:
     scatter: Mapping[str, int | Divisor] | None = None
     """The sizes that `place_of` needs for a transposed convolution."""
 
-    def estimates(self, target: Target) -> dict[AnyTile, float]:
-        """The tiles that suit the device, with their expected times, fastest first."""
-        return estimates(self._workload(target), target)
+    @property
+    def extent(self) -> int:
+        return self.stacked * self.rows.window.pixels
+
+    def times(self, target: Target, extent: int) -> dict[str, float]:
+        """What each tile is expected to take if `self.extent` were this, the likeliest first."""
+        work = self._workload(target)
+        if is_open(self.rows.window.pixels):
+            work = attrs.evolve(work, rows=ceil_div(extent, estimate(self.stacked)))
+        else:
+            work = attrs.evolve(work, matrices=self.groups * ceil_div(extent, work.rows))
+        return {str(tile): time for tile, time in estimates(work, target).items()}
 
     def variants(self, target: Target) -> Variants:
         work = self._workload(target)
@@ -145,8 +161,8 @@ class Product:
             f"{storage_type(self.rows.tensor)} {self.rows.window} "
             f"to {work.matrices}x{work.rows}x{work.columns}"
         )
-        ways = {str(tile): partial(self.launches, tile, target) for tile in self.estimates(target)}
-        return Variants(problem, ways)
+        ways = {str(tile): partial(self.launches, tile, target) for tile in estimates(work, target)}
+        return Variants(problem, ways, self.extent, partial(self.times, target))
 
     def launches(self, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
         arithmetic = self._arithmetic(target)
@@ -175,7 +191,8 @@ class Product:
         operands = (self.rows.tensor, self.columns.tensor, self.output)
         arguments = (*operands, sizes, *self.rows.parameters, *self.epilogue.arguments)
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
-        return (Launch(source, "gemm", arguments, (work_groups * tile.items,), (tile.items,)),)
+        ranges = (work_groups * tile.items,), (tile.items,)
+        return (Launch(source, "gemm", arguments, *ranges, tile.item_m * tile.item_n <= _FEW_SUMS),)
 
     def _arithmetic(self, target: Target) -> Arithmetic:
         return Arithmetic.best(target) if self.rows.tensor.dtype.kind == "f" else Arithmetic.BYTES
@@ -183,10 +200,10 @@ class Product:
     def _workload(self, target: Target) -> Workload:
         arithmetic = self._arithmetic(target)
         return Workload(
-            matrices=self.groups * self.stacked,
-            rows=self.rows.window.pixels,
-            columns=self.columns.count,
-            depth=self.rows.depth,
+            matrices=estimate(self.groups * self.stacked),
+            rows=estimate(self.rows.window.pixels),
+            columns=estimate(self.columns.count),
+            depth=estimate(self.rows.depth),
             staging=self._staging(arithmetic.chunk),
             arithmetic=arithmetic,
             asymmetric=bool(self.epilogue.defines.get("ASYMMETRIC")),
@@ -207,13 +224,15 @@ class Product:
             as_stored = operand.tensor.dtype.itemsize * arithmetic.chunk == 16
             if not (target.ptx and as_stored):
                 return "COPY_CONVERTING"
-            crowded = operand is self.columns and operand.tensor.nbytes <= _CROWDED_BYTES
+            crowded = operand is self.columns and estimate(operand.tensor.nbytes) <= _CROWDED_BYTES
             return "COPY_CACHED" if crowded else "COPY_ASYNC"
 
         # The widest store, up to 16 bytes, that stays within a group and within a work-item.
         channels = self.output.shape[-1] // self.groups
         widths = (min(16 // self.output.dtype.itemsize, 8), 4, 1)
-        width = next(width for width in widths if channels % width == tile.item_n % width == 0)
+        width = next(
+            width for width in widths if is_multiple(channels, width) and tile.item_n % width == 0
+        )
         filter_height, filter_width = self.rows.window.filter_size
         return {
             **tile.defines(arithmetic),
@@ -248,7 +267,9 @@ class Product:
                 "b_column_stride": self.columns.stride,
                 "b_depth_stride": self.columns.depth_stride,
                 "out_row_stride": self.output.shape[-1],
-                "out_matrix_stride": group_channels or self.output.size // self.stacked,
+                "out_matrix_stride": group_channels
+                if self.groups > 1
+                else self.rows.window.pixels * self.columns.count,
                 "channel_matrix_stride": group_channels,
                 "depthwise_low": float(low),
                 "depthwise_high": float(high),

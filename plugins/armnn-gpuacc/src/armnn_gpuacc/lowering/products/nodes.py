@@ -11,8 +11,12 @@ import numpy as np
 from armnn import ops
 from armnn.backend import Phases
 from armnn.graph import Array, Node, Shape, Tensor
+from armnn.sizes import (
+    is_known_to_be,
+    maximum,
+)
 from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
-from armnn_gpuacc.launch import Divisor, Target, Variants, packed
+from armnn_gpuacc.launch import Divisor, Target, Variants, packed, same_sizes
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.attention import Attention
 from armnn_gpuacc.lowering.products.chain import Chain
@@ -37,15 +41,15 @@ def product(op: object, node: Node, target: Target) -> Variants:
 
 
 def _check_sizes(*sizes: int) -> None:
-    decline_if(min(sizes) == 0, "a tensor is empty")
-    decline_if(max(sizes) > MOST_ELEMENTS, f"it spans more than {MOST_ELEMENTS} elements")
+    decline_if(
+        any(size > MOST_ELEMENTS for size in sizes), f"it spans more than {MOST_ELEMENTS} elements"
+    )
 
 
 def _kernel_for(node: Node, target: Target) -> _Kernel:
     block = Block.of(node)
     if block is None:
         raise DeclinedError("its tensors must all be float32 or float16")
-    _check_sizes(*(tensor.size for tensor in (*node.inputs, node.output)))
     if block.core is None:
         return Chain(block.epilogue, node.output)
     match block.core:
@@ -60,7 +64,7 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
             return _transposed_convolution(op, block, node.output, target)
         case ops.FullyConnected() as op:
             x, weights, _ = block.operands
-            rows = Rows(x, Window.of_matrix(x.size // x.shape[-1], x.shape[-1]), x.shape[-1])
+            rows = Rows(x, Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1]), x.shape[-1])
             columns = Columns.of_weights(weights, 1, target)
             return Product(
                 rows, columns, node.output, Epilogue.of(_after_bias(block, op.clamp), node.output)
@@ -90,7 +94,7 @@ def check_window(window: Window) -> None:
         window.padding_before,
     )
     reach = [
-        size * stride + taps * dilation + abs(pad)
+        size * stride + taps * dilation + maximum(pad, -pad)
         for size, stride, taps, dilation, pad in zip(*axes, strict=True)
     ]
     _check_sizes(channels * (batch * height * width + reach[0] * width + reach[1]))
@@ -185,15 +189,15 @@ def _transposed_convolution(
 def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
     (a, b), epilogue = block.operands, Epilogue.of(block.epilogue, output)
     depth, count = b.shape[-2:]
-    matrices = b.size // (depth * count)
+    matrices = math.prod(b.shape[:-2])
     if b.is_constant:
         shape = (matrices * count, depth)
         transposed = packed("transposed", shape, b.dtype, lambda x: x.swapaxes(-1, -2), b)
         columns = Columns.of_weights(transposed, matrices, target)
     else:
         columns = Columns(b, count, 1, depth_stride=count, batch=Batch(matrices, depth * count))
-    if matrices == 1:
-        rows = Rows(a, Window.of_matrix(a.size // depth, depth), depth)
+    if is_known_to_be(matrices, 1):
+        rows = Rows(a, Window.of_matrix(math.prod(a.shape[:-1]), depth), depth)
         return Product(rows, columns, output, epilogue)
     stack, height = output.shape[:-2], a.shape[-2]
     rows = Rows(
@@ -206,7 +210,9 @@ def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
 def _broadcast(shape: Shape, stack: Shape, stride: int) -> Batch:
     """An operand's matrices, repeated to fill the output's leading dimensions."""
     own = (1,) * (len(stack) + 2 - len(shape)) + shape[:-2]
-    axes = [axis for axis, size in enumerate(own) if size > 1]
+    if same_sizes(own, stack):
+        return Batch(math.prod(own), stride)
+    axes = [axis for axis, size in enumerate(own) if not is_known_to_be(size, 1)]
     if not axes:
         return Batch()
     inner = slice(axes[0], axes[-1] + 1)

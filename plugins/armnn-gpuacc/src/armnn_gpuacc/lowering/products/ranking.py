@@ -7,12 +7,14 @@ of many shapes. Only the order that they give matters, and the tuner can correct
 from __future__ import annotations
 
 import enum
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import attrs
 
-from armnn_gpuacc.launch import Target, ceil_div
+from armnn.sizes import ceil_div
+from armnn_gpuacc.launch import Target
 from armnn_gpuacc.lowering.products.tile import (
     AnyTile,
     Arithmetic,
@@ -109,7 +111,8 @@ class Workload:
     asymmetric: bool = False
 
 
-def estimates(work: Workload, target: Target) -> dict[AnyTile, float]:
+@functools.lru_cache(4096)
+def estimates(work: Workload, target: Target) -> Mapping[AnyTile, float]:
     """The tiles that the device can run, with their expected times, the likeliest first."""
     tiled = _in_order({x: _microseconds(work, x, target) for x in _staged_tiles(work, target)})
     if target.ptx:

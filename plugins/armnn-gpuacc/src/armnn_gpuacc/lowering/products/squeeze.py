@@ -6,6 +6,11 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array, Tensor
+from armnn.sizes import (
+    ceil_div,
+    is_open,
+    round_up,
+)
 from armnn_gpuacc.formulas import Expression
 from armnn_gpuacc.launch import (
     Divisor,
@@ -13,11 +18,9 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
-    ceil_div,
     packed,
     program,
     read_source,
-    round_up,
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
@@ -34,6 +37,7 @@ def fits(image: Tensor, narrowing: Tensor, widening: Tensor, target: Target) -> 
     return (
         channels % 4 == 0
         and max(channels, narrowing.shape[0], widening.shape[0]) <= 4 * items
+        and not is_open(pixels)
         and pixels <= _PIXELS_PER_ITEM * items
         and pixels * channels + narrowing.size + widening.size <= _ELEMENTS_PER_ITEM * items
     )

@@ -6,7 +6,7 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Shape
-from armnn_gpuacc.launch import Divisor
+from armnn_gpuacc.launch import Divisor, same_sizes
 
 
 @attrs.frozen
@@ -52,8 +52,10 @@ class Window:
     @property
     def is_pointwise(self) -> bool:
         """Each output pixel sees just the input pixel in its place."""
-        steps = (self.filter_size, self.strides, self.padding_before)
-        return steps == ((1, 1), (1, 1), (0, 0)) and self.out_size == self.image_shape[1:3]
+        steps = (*self.filter_size, *self.strides, *self.padding_before)
+        return same_sizes(steps, (1, 1, 1, 1, 0, 0)) and same_sizes(
+            self.out_size, self.image_shape[1:3]
+        )
 
     @property
     def sizes(self) -> dict[str, int | Divisor]:

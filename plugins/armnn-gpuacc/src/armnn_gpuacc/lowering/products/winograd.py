@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import attrs
 import numpy as np
 
 from armnn.graph import Array, Tensor
+from armnn.sizes import (
+    ceil_div,
+    estimate,
+    is_open,
+    maximum,
+    round_up,
+)
 from armnn_gpuacc.formulas import RESULT
 from armnn_gpuacc.launch import (
     Divisor,
@@ -15,17 +23,16 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
-    ceil_div,
+    Way,
     packed,
     program,
     read_source,
-    round_up,
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Product, Rows
 from armnn_gpuacc.lowering.products.ranking import pass_microseconds
-from armnn_gpuacc.lowering.products.tile import AnyTile, Arithmetic
+from armnn_gpuacc.lowering.products.tile import Arithmetic
 from armnn_gpuacc.lowering.products.window import Window
 
 _SIDE, _POINTS = 4, 36  # A tile is 4 x 4 output pixels, from 6 x 6 input pixels.
@@ -47,6 +54,7 @@ class Winograd:
         window = self.direct.rows.window
         geometry = (window.filter_size, window.strides, window.dilations, self.direct.groups)
         channels = (window.image_shape[3], self.direct.columns.count)
+        largest = min(_LARGEST_SPECTRUM, target.largest_buffer // 4)
         # The transforms magnify rounding errors, which only full precision can afford.
         precise = Arithmetic.best(target) is Arithmetic.FLOAT and not target.fp16
         return (
@@ -56,26 +64,40 @@ class Winograd:
             and self.weights.is_constant
             and self.direct.rows.in_chunks(Arithmetic.FLOAT.chunk)
             and not self.direct.rows.depthwise
-            and _POINTS * max(self._tiles, min(channels)) * max(channels) <= _LARGEST_SPECTRUM
-            and min(self.direct.estimates(target).values()) > _THREE_LAUNCHES
+            and _POINTS * maximum(self._tiles, min(channels)) * max(channels) <= largest
+            and (is_open(self.direct.extent) or self._is_worth_it(target, self.direct.extent))
         )
 
     def variants(self, target: Target) -> Variants:
         product, direct = self._product(target), self.direct.variants(target)
-        times = {str(tile): time for tile, time in self.direct.estimates(target).items()}
         ways = dict(direct.ways)
+        for name, way in product.variants(target).ways.items():
+            ways[f"winograd {name}"] = partial(self._launches, product, way, target)
+        times = partial(self._times, product, target)
+        ranked = {name: ways[name] for name in times(estimate(direct.extent))}
+        return attrs.evolve(direct, ways=ranked, times=times)
+
+    def _is_worth_it(self, target: Target, extent: int) -> bool:
+        return min(self.direct.times(target, extent).values()) > _THREE_LAUNCHES
+
+    def _times(self, product: Product, target: Target, extent: int) -> dict[str, float]:
+        def scaled(size: int) -> int:
+            return ceil_div(estimate(size) * extent, estimate(self.direct.extent))
+
+        times = self.direct.times(target, extent)
         passes = (
             (self.direct.rows.tensor, product.rows.tensor),
             (product.output, self.direct.output),
         )
-        transforms = sum(pass_microseconds(a.nbytes + b.nbytes, target) for a, b in passes)
-        for tile, time in product.estimates(target).items():
-            times[f"winograd {tile}"] = transforms + time
-            ways[f"winograd {tile}"] = partial(self._launches, product, tile, target)
+        transforms = sum(pass_microseconds(scaled(a.nbytes + b.nbytes), target) for a, b in passes)
+        if not self._is_worth_it(target, extent):
+            transforms = math.inf
+        for name, time in product.times(target, scaled(product.extent)).items():
+            times[f"winograd {name}"] = transforms + time
         # The kind of kernel that suits the device stays first, whatever the times say.
         suits_registers = not target.has_local_memory
-        names = sorted(ways, key=lambda x: (("registers" in x) != suits_registers, times[x]))
-        return Variants(direct.problem, {name: ways[name] for name in names})
+        names = sorted(times, key=lambda x: (("registers" in x) != suits_registers, times[x]))
+        return {name: times[name] for name in names}
 
     @property
     def _tiles(self) -> int:
@@ -98,7 +120,7 @@ class Winograd:
             stacked=_POINTS,
         )
 
-    def _launches(self, product: Product, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
+    def _launches(self, product: Product, way: Way, target: Target) -> tuple[Launch, ...]:
         image, output = self.direct.rows.tensor, self.direct.output
         epilogue = self.direct.epilogue
         before = self._sizes(image, self.direct.rows.window.padding_before)
@@ -115,7 +137,7 @@ class Winograd:
         results = (product.output, output, after, *epilogue.arguments)
         return (
             Launch(inward, "to_spectrum", (image, product.rows.tensor, before), *over(image)),
-            *product.launches(tile, target),
+            *way(),
             Launch(outward, "from_spectrum", results, *over(output)),
         )
 

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from armnn import fixed_point, ops
 from armnn.fixed_point import Requantization, scale_of
 from armnn.graph import Array, Node, Tensor
-from armnn_gpuacc.launch import Target, packed, read_source, round_up, storage_type
+from armnn.sizes import round_up
+from armnn_gpuacc.launch import Target, constant, packed, read_source, storage_type
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Product, Rows
 from armnn_gpuacc.lowering.products.nodes import check_window
@@ -26,7 +27,6 @@ from armnn_gpuacc.lowering.quantized.constants import (
     rescale_rows,
     rescales,
 )
-from armnn_gpuacc.lowering.source import constant
 
 _LARGEST_TERM = 255 * 255
 _USUAL_SCALES = (2.0**-40, 2.0**40)  # Between these, no step of an addition under- or overflows.

@@ -9,8 +9,9 @@ from armnn import fixed_point
 from armnn.fixed_point import Requantization, Rescale
 from armnn.graph import Array, Node, Tensor
 from armnn.ops import Rounding
+from armnn_gpuacc.launch import constant
 from armnn_gpuacc.lowering.registry import decline_if
-from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.source import Kernel
 
 HEADER = "quantized/rescale.h"
 _FUNCTIONS = {Rounding.SINGLE: "rescale_double", Rounding.FLOAT: "rescale_float"}

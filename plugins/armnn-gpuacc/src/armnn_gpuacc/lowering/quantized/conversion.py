@@ -9,11 +9,11 @@ import numpy as np
 
 from armnn import fixed_point, ops
 from armnn.graph import Node, Quantization, Tensor
-from armnn_gpuacc.launch import Launch, Target
+from armnn_gpuacc.launch import Launch, Target, constant
 from armnn_gpuacc.lowering import layout
 from armnn_gpuacc.lowering.quantized.constants import HEADER, shares_one_scale
 from armnn_gpuacc.lowering.registry import DeclinedError, decline_if, lowers
-from armnn_gpuacc.lowering.source import c_type, constant
+from armnn_gpuacc.lowering.source import c_type
 from armnn_gpuacc.lowering.strided import mapping
 
 
@@ -66,7 +66,7 @@ def concat(op: ops.Concat, node: Node, target: Target) -> Iterator[Launch]:
     output, parts = node.output, list(node.inputs)
     for index, part in enumerate(() if shares_one_scale(node) else node.inputs):
         decline_if(output.quantization and output.quantization.per_channel, "it has several scales")
-        if part.size:
+        if not part.is_empty:
             real, parts[index] = Tensor(part.shape, np.float32), output.like(part.shape)
             yield _to_floats(part, fixed_point.quantization_of(part), real, target)
             yield _to_integers(real, parts[index], ops.Rounding.DOUBLE, target)

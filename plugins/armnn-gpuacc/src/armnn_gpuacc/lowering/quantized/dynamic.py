@@ -9,7 +9,11 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Node, Tensor
-from armnn_gpuacc.launch import Launch, Target, Variants, ceil_div
+from armnn.sizes import (
+    ceil_div,
+    minimum,
+)
+from armnn_gpuacc.launch import Launch, Target, Variants
 from armnn_gpuacc.lowering.lines import Lines, over_lines
 from armnn_gpuacc.lowering.quantized.bytes import ByteProduct
 from armnn_gpuacc.lowering.quantized.constants import HEADER
@@ -37,7 +41,7 @@ def _quantize(x: Tensor, steps: Tensor, scale_and_zero: Tensor, target: Target) 
         yield from reduce(by_row, Node(by_row, (x,), (extremes[name],)), target)
 
     items = group_size(target)
-    groups = min(ceil_div(x.size, items * _ELEMENTS_PER_ITEM), 4 * target.compute_units)
+    groups = minimum(ceil_div(x.size, items * _ELEMENTS_PER_ITEM), 4 * target.compute_units)
     reads, writes = {"x": x, **extremes}, {"out": steps, "range": scale_and_zero}
     sizes = {"elements": x.size}
     kernel = Kernel("quantized/quantize_dynamically", reads, writes, sizes, headers=[HEADER])

@@ -29,7 +29,7 @@ def resample(op: ops.Resize, node: Node, target: Target) -> Iterator[Launch]:
     if op.method is ops.ResizeMethod.NEAREST:
         yield from resize.resize(op, node, target)
         return
-    taps = [fixed_point.bilinear_taps(node, axis) for axis in (1, 2)]
+    taps = fixed_point.bilinear_taps
     if node.output.dtype == np.uint8:
         yield resize.bilinear(node, taps, {"Total": "float", "ONE": 1, "TRUNCATES": True}, target)
     else:

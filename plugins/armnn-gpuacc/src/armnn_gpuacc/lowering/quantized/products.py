@@ -9,8 +9,16 @@ import numpy as np
 
 from armnn import fixed_point, ops
 from armnn.fixed_point import Requantization
-from armnn.graph import Array, Node, Tensor
-from armnn_gpuacc.launch import Divisor, Launch, Target, Variants, packed
+from armnn.graph import Array, Node, Shape, Tensor
+from armnn_gpuacc.launch import (
+    Divisor,
+    Launch,
+    Target,
+    Variants,
+    computed,
+    constant,
+    packed,
+)
 from armnn_gpuacc.lowering.quantized.bytes import ByteProduct
 from armnn_gpuacc.lowering.quantized.constants import (
     narrow_zero_point,
@@ -18,7 +26,7 @@ from armnn_gpuacc.lowering.quantized.constants import (
     require_narrow,
 )
 from armnn_gpuacc.lowering.registry import decline_if, lowers, variants
-from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.source import Kernel
 from armnn_gpuacc.lowering.window import Windowed, window_sizes
 from armnn_gpuacc.operators import QuantizedBlock
 
@@ -39,7 +47,6 @@ def _as_convolution(node: Node) -> Node:
 )
 def layer(op: _Convolution | ops.FullyConnected, node: Node, target: Target) -> Variants:
     x, weights, bias = node.inputs
-    decline_if(weights.size == 0 or x.size == 0, "the input or the weights are empty")
     if x.dtype.kind == "f":
         return variants(attrs.evolve(node, inputs=(x, _real(weights), bias)), target)
     return _integer_layer(node, fixed_point.requantization(node), target)
@@ -125,7 +132,6 @@ def _by_tap(weights: Tensor, zeros: Array) -> Tensor:
 @lowers(ops.MatMul, plain=False, quantized=True)
 def matmul(op: ops.MatMul, node: Node, target: Target) -> Variants:
     (a, b), output = node.inputs, node.output
-    decline_if(a.size == 0, "an input is empty")
     require_narrow(b)
     requantization, (depth, columns) = fixed_point.requantization(node), b.shape[-2:]
     quantization = fixed_point.quantization_of(b)
@@ -134,12 +140,16 @@ def matmul(op: ops.MatMul, node: Node, target: Target) -> Variants:
         weights = attrs.evolve(weights, quantization=attrs.evolve(quantization, axis=0))
         inputs = (a, weights, constant(np.zeros(columns), np.int32))
         return _integer_layer(Node(ops.FullyConnected(), inputs, (output,)), requantization, target)
-    stacks = (np.arange(math.prod(x.shape[:-2])).reshape(x.shape[:-2]) for x in node.inputs)
+
+    def matrices(*shapes: Shape) -> Array:
+        stacks = (np.arange(math.prod(shape)).reshape(shape) for shape in shapes)
+        return np.stack(np.broadcast_arrays(*stacks), -1)
+
     reads = {
         "a": a,
         "b": b,
-        "matrices": constant(np.stack(np.broadcast_arrays(*stacks), -1), np.int32),
-        "weight_zeros": constant(np.broadcast_to(quantization.zero_points, columns), np.int32),
+        "matrices": computed(np.int32, matrices, a.shape[:-2], b.shape[:-2]),
+        "weight_zeros": computed(np.int32, np.broadcast_to, quantization.zero_points, columns),
     }
     sizes = {
         "items": output.size,

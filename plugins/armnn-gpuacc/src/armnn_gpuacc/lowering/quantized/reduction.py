@@ -9,7 +9,7 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.graph import Node
 from armnn.ops import ReduceKind
-from armnn_gpuacc.launch import Launch, Target
+from armnn_gpuacc.launch import Launch, Target, constant
 from armnn_gpuacc.lowering import reduction
 from armnn_gpuacc.lowering.lines import over_axes
 from armnn_gpuacc.lowering.quantized.constants import (
@@ -18,7 +18,7 @@ from armnn_gpuacc.lowering.quantized.constants import (
     shares_one_scale,
 )
 from armnn_gpuacc.lowering.registry import decline_if, lowers
-from armnn_gpuacc.lowering.source import Kernel, constant
+from armnn_gpuacc.lowering.source import Kernel
 
 
 @lowers(ops.Reduce, plain=False, quantized=True)

@@ -1,0 +1,55 @@
+"""Turning the PTX of a whole kernel into a block that another kernel can hold."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_SHARED = re.compile(r"\.shared\s+(?:\.align\s+\d+\s+)?\.\w(\d+)\s+([\w$]+)(?:\[(\d+)\])?;")
+_MODULE_DATA = re.compile(r"^(?:\.\w+ )?\.(?:const|global)\s", re.MULTILINE)
+_NEEDS_OWN_LAUNCH = re.compile(r"\bcall\b|%nctaid|%envreg6|wgmma|cvta\.param")
+_ALIGNMENT = 128
+
+
+class Block(NamedTuple):
+    text: str
+    """For an `asm` statement that gives it its work-group, its arguments and its local memory."""
+    local_bytes: int
+
+
+def as_block(ptx: str, kernel: str, starts: Sequence[int], items: int) -> Block | None:
+    """`starts` has the first byte of each argument. None if the kernel needs its own launch."""
+    ptx = re.sub(r"//.*", "", ptx)
+    found = re.search(rf"\.entry {kernel}\((.*?)\)[^{{]*\{{(.*)\}}", ptx, re.DOTALL)
+    if not found or ptx.count(".entry") > 1 or _MODULE_DATA.search(ptx):
+        return None
+    parameters, body = re.findall(rf"\b{kernel}_param_\d+", found[1]), found[2]
+    if _NEEDS_OWN_LAUNCH.search(body) or len(parameters) != len(starts):
+        return None
+
+    # Arguments and local arrays alike become addresses in the holder's local memory.
+    addresses = {name: f"%1, {start}" for name, start in zip(parameters, starts, strict=True)}
+    local_bytes = 0
+    for bits, name, count in _SHARED.findall(ptx):
+        addresses[name] = f"%2, {local_bytes}"
+        local_bytes += int(bits) // 8 * int(count or 1)
+        local_bytes += -local_bytes % _ALIGNMENT
+    registers = {name: f"address{number}" for number, name in enumerate(addresses)}
+    head = ["{ .reg .u32 group; mov.u32 group, %0;"]
+    for name, register in registers.items():
+        head.append(f".reg .u32 {register}; add.u32 {register}, {addresses[name]};")
+        head.append(f".reg .u64 {register}wide; cvt.u64.u32 {register}wide, {register};")
+
+    def relocated(line: str) -> str:
+        """An address is as wide as its instruction, unless it is in brackets."""
+        is_wide = "[" not in line and re.search(r"\.\w64\s", line)
+        suffix = "wide" if is_wide else ""
+        return re.sub(
+            r"[\w$]+", lambda x: registers[x[0]] + suffix if x[0] in registers else x[0], line
+        )
+
+    body = "\n".join(map(relocated, _SHARED.sub("", body).splitlines()))
+    body = re.sub(r"\bret;", "bra finish;", body).replace("ld.param", "ld.shared")
+    body = body.replace("%ctaid.x", "group").replace("%ntid.x", str(items)).replace("%", "%%")
+    return Block("\n".join([*head, "{", body, "}", "finish: }"]), local_bytes)

@@ -1,0 +1,51 @@
+// Many small launches as one, for NVIDIA. Its work-groups are those of the first car, then those of
+// the second, and so on. Each waits until all the groups of earlier cars have finished, which is
+// safe because the device starts groups in order. execution/train.py explains the rest.
+
+typedef struct {
+    uint cars[MOST_CARS];  // first work-group << ROW_BITS | row of the table. Unused ones are ~0.
+} Timetable;
+
+#define BUFFER_PARAMETER(i) global char *buffer##i,
+#define PICK_BUFFER(i) word = slot == i + 1 ? (ulong)buffer##i : word;
+
+// A car is a kernel's PTX. It takes its work-group's number, its arguments and its local memory.
+#define CAR(kind, items, code)                                                         \
+    case kind:                                                                         \
+        if (item >= items) return;                                                     \
+        asm volatile(code :: "r"(group - first), "r"((uint)(size_t)arguments),         \
+                     "r"((uint)(size_t)memory) : "memory");                            \
+        break;
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
+void train(BUFFERS(BUFFER_PARAMETER) const global ulong *table, const global uchar *slots,
+           global uint *finished, const int width, const Timetable timetable) {
+    local ulong arguments[ITEMS];
+    local float4 memory[LOCAL_BYTES / 16] __attribute__((aligned(128)));
+    const uint group = get_group_id(0), item = get_local_id(0);
+    uint car = 0, number = 0;
+    _Pragma("unroll") for (int i = 0; i < MOST_CARS; i++)
+        if (timetable.cars[i] < (group + 1) << ROW_BITS) car = timetable.cars[i], number = i;
+    const uint first = car >> ROW_BITS, row = car % (1u << ROW_BITS);
+
+    if (item < width) {
+        ulong word = table[row * width + item];
+        const int slot = slots[number * width + item];
+        BUFFERS(PICK_BUFFER)
+        arguments[item] = word;
+    }
+    if (item == ITEMS - 1 && first) {
+        uint count;
+        do asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(finished) : "memory");
+        while (count < first);
+        asm volatile("fence.acq_rel.gpu;" ::: "memory");
+    }
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+
+    switch ((int)arguments[0]) { CARS }
+
+    // The last work-group of all sets the count back to 0.
+    asm volatile("barrier.sync 1;" ::: "memory");
+    if (item == 0)
+        asm volatile("red.release.gpu.global.inc.u32 [%0], %1;" :: "l"(finished), "r"((uint)get_num_groups(0) - 1) : "memory");
+}
