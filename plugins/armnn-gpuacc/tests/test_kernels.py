@@ -5,6 +5,8 @@ import pytest
 
 import armnn
 from armnn import ops
+from armnn_gpuacc.device import Device
+from armnn_gpuacc.tuning import Tuner
 from support.cpuacc.sketch import Sketch, assert_matches_reference
 from support.gpuacc import is_thorough, load
 from support.gpuacc.cases import CASES, SAMPLE, build
@@ -14,6 +16,19 @@ from support.gpuacc.cases import CASES, SAMPLE, build
 def test_kernels_match_cpuref(name):
     sketch = build(name)
     with load(sketch, gpuacc={"memory_affinity": "buffer"}) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds))
+
+
+@pytest.mark.skipif(not Device.open().takes_ptx, reason="other devices' few ways are tested above")
+@pytest.mark.parametrize("rank", range(26))
+def test_every_way_to_multiply_bytes_gives_the_same_bits(monkeypatch, rank):
+    def launches(_, node):
+        return [*node.ways.values()][rank % len(node.ways)]()
+
+    monkeypatch.setattr(Tuner, "launches", launches)
+    sketch = build("quantized_layers_with_their_neighbours")
+    sketch.output("wide", sketch.layer(ops.Conv2d(), sketch.q(1, 15, 11, 272), 200, 1, 1, 272))
+    with load(sketch) as session:
         assert_matches_reference(sketch, session.run(sketch.feeds))
 
 

@@ -54,8 +54,12 @@ class Bench:
         device = DEVICE.info
         limits = (device.max_work_group_size, min(device.local_mem_size, 48 * 1024))
         modes = {"fp16": precision == "half", "fast_math": precision == "tf32"}
-        ptx = DEVICE.takes_ptx
-        return attrs.evolve(Target(132, *limits, is_gpu=ptx, ptx=ptx, **modes), **changes)
+        traits = {
+            "is_gpu": DEVICE.takes_ptx,
+            "ptx": DEVICE.takes_ptx,
+            "hopper": DEVICE.target.hopper,
+        }
+        return attrs.evolve(Target(132, *limits, **traits, **modes), **changes)
 
     def fused(self, *outputs, **changes):
         graph = Graph.pruned(self.network.nodes, self.values, outputs)
