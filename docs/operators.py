@@ -36,6 +36,19 @@ each node runs, and why. A model's float16 arithmetic is widened to float32 befo
 
 {table}
 
+Two more exist only in plans with open sizes, and CpuRef and CpuAcc take both: `Sizes` holds such
+sizes as data, and `Arange` counts up to one.
+
+## Recurrent layers
+
+`Lstm` is the plain LSTM. `GeneralLstm` is every other float one, with peepholes, a projection,
+layer normalisation, coupled gates or other activations. It, `Gru` and `Rnn` take their input
+already multiplied by its weights, and a mask for sequences of uneven length.
+
+Those three are each an `ops.Recurrence`, whose `step` builds one moment from other operators.
+They go to the first backend that takes them whole. A single step, or a sequence that no backend
+takes whole, is offered in parts, with a copy of the step for each moment.
+
 ## TFLite operators that are read
 
 [TFLite](tflite.md) has the details.

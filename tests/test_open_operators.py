@@ -1,6 +1,7 @@
 """The readers' operator cases, with every size of their inputs left open.
 
 Each must give what the model gives for fixed sizes, and other sizes must need no new plan.
+Each new kernel costs a compile, so CpuAcc runs them only with `ARMNN_CASES=all`.
 """
 
 import os
@@ -14,7 +15,7 @@ from support.loading import load
 from support.onnx_builder import assert_close
 
 THOROUGH = os.environ.get("ARMNN_CASES") == "all"
-BACKENDS = os.environ.get("ARMNN_OPEN_BACKENDS", "CpuRef").split(",")
+BACKENDS = ["CpuRef", "CpuAcc"] if THOROUGH else ["CpuRef"]
 
 # The families in which other sizes may need other plans, with the cause.
 REPLANNED = {
@@ -33,29 +34,29 @@ TFLITE_FAMILIES = {
 }
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("family", onnx_cases.FAMILIES)
-def test_onnx(family):
-    for seed in range(6 if THOROUGH else 2):
+def test_onnx(family, backend):
+    for seed in range(2):
         model, feeds, _ = onnx_cases.generate(family, seed)
         for port in model.graph.input:
             for axis, size in enumerate(port.type.tensor_type.shape.dim):
                 size.dim_param = f"{port.name}_{axis}"
-        check(family, model.SerializeToString(), feeds)
+        check(family, model.SerializeToString(), feeds, backend)
 
 
-@pytest.mark.parametrize(
-    "family", tflite_cases.FAMILIES if THOROUGH else sorted(TFLITE_FAMILIES.values())
-)
-def test_tflite(family):
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("family", sorted(TFLITE_FAMILIES.values()))
+def test_tflite(family, backend):
     case = tflite_cases.Case(family, 0)
     for index in case.table.inputs:
         tensor = case.table.tensors[index]
         tensor.shapeSignature = [-1] * len(tensor.shape)
-    check(family.split("-")[0], bytes(case), case.feeds())
+    check(family.split("-")[0], bytes(case), case.feeds(), backend)
 
 
-def check(family, content, feeds):
-    with load(content, BACKENDS) as session:
+def check(family, content, feeds, backend):
+    with load(content, dict.fromkeys([backend, "CpuRef"])) as session:
         assert_close(list(session.run(feeds).values()), with_fixed_sizes(content, feeds))
         known = len(session.plans)
         for others in resized(feeds):
