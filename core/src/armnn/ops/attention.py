@@ -14,7 +14,7 @@ from armnn.ops.layout import Reshape, Transpose
 from armnn.ops.linear import MatMul
 from armnn.ops.reduction import Softmax
 from armnn.ops.sizes import Arange, Sizes
-from armnn.sizes import structure
+from armnn.sizes import is_known_shape
 
 _ADD, _MUL = Binary(BinaryKind.ADD), Binary(BinaryKind.MUL)
 
@@ -102,7 +102,7 @@ class GroupedAttention(Operator):
         self, builder: Builder, query: Tensor, key: Tensor, value: Tensor, *extras: Tensor
     ) -> Tensor:
         def reshaped(x: Tensor, *shape: int) -> Tensor:
-            return x if structure(x.shape) == structure(shape) else builder.apply(Reshape(shape), x)
+            return x if is_known_shape(x.shape, shape) else builder.apply(Reshape(shape), x)
 
         def by_head(x: Tensor, heads: int, axes: Shape = (0, 1, 2, 3)) -> Tensor:
             """[B, heads, length, size], transposed by `axes`."""

@@ -20,13 +20,12 @@ from armnn._plan.passes.matching import (
     is_float,
     is_unstretched,
     move_behind,
-    same_shape,
     scalar,
     scaling,
 )
 from armnn._plan.passes.moves import rearranged, reshaped, transpose_behind, transposed, with_rank
 from armnn.graph import Node, Rewriter, Shape, Tensor
-from armnn.sizes import is_known_to_be, is_open
+from armnn.sizes import is_known_shape, is_known_to_be, is_open
 
 _DEPTH = 8  # The most nodes between the first product and the softmax.
 _DIFFERS = ops.Compare(ops.CompareKind.NOT_EQUAL)
@@ -146,14 +145,20 @@ def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:
 
 
 def _keeps_matrices(reshape: Node) -> bool:
-    return same_shape(reshape.inputs[0].shape[-2:], reshape.output.shape[-2:])
+    return is_known_shape(reshape.inputs[0].shape[-2:], reshape.output.shape[-2:])
 
 
 def _are_alike(query: Tensor, weights: Tensor, key: Tensor, value: Tensor) -> bool:
     """Whether all have the same planes, but that all heads may share one key and value."""
     planes, shared = query.shape[:-2], key.shape[:-2]
-    fits = same_shape(shared, planes) or (query.rank == 4 and same_shape(shared, (planes[0], 1)))
-    return fits and same_shape(value.shape[:-2], shared) and same_shape(weights.shape[:-2], planes)
+    fits = is_known_shape(shared, planes) or (
+        query.rank == 4 and is_known_shape(shared, (planes[0], 1))
+    )
+    return (
+        fits
+        and is_known_shape(value.shape[:-2], shared)
+        and is_known_shape(weights.shape[:-2], planes)
+    )
 
 
 def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
@@ -170,7 +175,7 @@ def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
 
 def _fits(mask: _Mask, planes: Shape) -> bool:
     count = math.prod(mask.operand.shape[:-2])
-    return same_shape(mask.planes, planes) or any(
+    return is_known_shape(mask.planes, planes) or any(
         is_known_to_be(count, n) for n in (1, math.prod(planes))
     )
 
@@ -178,7 +183,7 @@ def _fits(mask: _Mask, planes: Shape) -> bool:
 def _as_input(rewriter: Rewriter, mask: _Mask, planes: Shape) -> Tensor:
     """What to add to the scores, or where to keep them, with 4 dimensions."""
     x = rewriter.apply(_NOT, mask.operand) if mask.hides else mask.operand
-    if x.rank > 2 and not same_shape(mask.planes, planes):
+    if x.rank > 2 and not is_known_shape(mask.planes, planes):
         is_shared = is_known_to_be(math.prod(x.shape[:-2]), 1)
         x = reshaped(rewriter, x, x.shape[-2:] if is_shared else (*planes, *x.shape[-2:]))
     return with_rank(rewriter, x, 4)
@@ -226,5 +231,5 @@ def _repeated(rewriter: Rewriter, x: Tensor) -> Tensor | None:
         return None
     (source,), groups = stretch.inputs, stretch.output.shape[1]
     batch, heads, length, size = x.shape
-    fits = same_shape(source.shape, (batch, groups, 1, length, size)) and not is_open(groups)
+    fits = is_known_shape(source.shape, (batch, groups, 1, length, size)) and not is_open(groups)
     return source if fits and is_known_to_be(stretch.output.shape[2] * groups, heads) else None

@@ -14,7 +14,6 @@ from armnn._plan.passes.matching import (
     is_unstretched,
     move_behind,
     reapply,
-    same_shape,
 )
 from armnn._plan.passes.moves import (
     inverse,
@@ -36,7 +35,7 @@ from armnn.graph import (
     Tensor,
     rewrite,
 )
-from armnn.sizes import is_known_to_be, structure
+from armnn.sizes import is_known_shape, is_known_to_be, structure
 
 _TO_CHANNELS_FIRST = ((0, 2, 1), (0, 3, 1, 2), (0, 4, 1, 2, 3))
 
@@ -224,7 +223,7 @@ def transpose_before_unsqueeze(node: Node, rewriter: Rewriter) -> Tensor | None:
     if (reshape := rewriter.producer(x, ops.Reshape)) is None:
         return None
     (source,) = reshape.inputs
-    if source.rank >= x.rank or not same_shape(_long_sizes(source.shape), _long_sizes(x.shape)):
+    if source.rank >= x.rank or not is_known_shape(_long_sizes(source.shape), _long_sizes(x.shape)):
         return None
     order = _order_in_source(shape, inverse(node.op.axes), source.shape)
     return reshaped(rewriter, transposed(rewriter, source, order), shape) if order else None
@@ -249,7 +248,7 @@ def sink_reshape(node: Node, rewriter: Rewriter) -> Tensor | None:
     (before,) = shapes.values()
     for x in node.inputs:
         if x.is_constant:
-            along_rows = math.prod(x.shape[:-1]) == 1 and same_shape(before[-1:], x.shape[-1:])
+            along_rows = math.prod(x.shape[:-1]) == 1 and is_known_shape(before[-1:], x.shape[-1:])
             if x.size != 1 and not along_rows:
                 return None
     inputs = (

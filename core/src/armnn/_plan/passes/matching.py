@@ -1,11 +1,11 @@
 """Questions that rules ask about the nodes behind a tensor.
 
 A rule that compared open sizes would tie the plan to the answer. So rules ask only what is known:
-`same_shape`, `is_unstretched` and `is_known_to_be`.
+`is_known_shape`, `is_unstretched` and `is_known_to_be`.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from armnn import ops
 from armnn.graph import Node, Operator, Rewriter, Shape, Tensor
@@ -43,11 +43,6 @@ def is_elementwise(node: Node) -> bool:
     if isinstance(node.op, ops.Dequantize):
         scales.append(node.op.quantization)
     return isinstance(node.op, ELEMENTWISE) and not any(s and s.per_channel for s in scales)
-
-
-def same_shape(first: Sequence[int], second: Sequence[int]) -> bool:
-    """Whether they are equal in every run."""
-    return len(first) == len(second) and all(map(is_known_to_be, first, second))
 
 
 def is_unstretched(operand: Shape, result: Shape) -> bool:

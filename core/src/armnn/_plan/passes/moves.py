@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from armnn import ops
-from armnn._plan.passes.matching import move_behind, same_shape
+from armnn._plan.passes.matching import move_behind
 from armnn.graph import Rewriter, Shape, Tensor
-from armnn.sizes import is_known_to_be
+from armnn.sizes import is_known_shape, is_known_to_be
 
 
 def inverse(axes: Sequence[int]) -> Shape:
@@ -33,9 +33,9 @@ def transposed(rewriter: Rewriter, x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def reshaped(rewriter: Rewriter, x: Tensor, shape: Sequence[int]) -> Tensor:
-    if not same_shape(x.shape, shape) and (node := move_behind(rewriter, x, ops.Reshape)):
+    if not is_known_shape(x.shape, shape) and (node := move_behind(rewriter, x, ops.Reshape)):
         (x,) = node.inputs
-    return x if same_shape(x.shape, shape) else rewriter.apply(ops.Reshape(shape), x)
+    return x if is_known_shape(x.shape, shape) else rewriter.apply(ops.Reshape(shape), x)
 
 
 def rearranged(rewriter: Rewriter, x: Tensor, axes: Sequence[int]) -> Tensor:

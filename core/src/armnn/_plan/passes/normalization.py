@@ -12,12 +12,11 @@ from armnn._plan.passes.matching import (
     either_way,
     inputs_of,
     is_float,
-    same_shape,
     shifting,
 )
 from armnn.graph import Node, Rewriter, Tensor
 from armnn.ops import BinaryKind, UnaryKind
-from armnn.sizes import is_open
+from armnn.sizes import is_known_shape, is_open
 
 _SQUARED_DIFFERENCE = ops.Binary(BinaryKind.SQUARED_DIFFERENCE)
 
@@ -49,7 +48,7 @@ def recognize_rms_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
             gain = rewriter.constant(np.ones(x.shape[-1], x.dtype))
             return rewriter.apply(ops.RmsNorm(found[1]), x, gain)
         norm = rewriter.sole_producer(x, ops.RmsNorm) if node.op == MUL else None
-        if norm and other.is_constant and same_shape(other.shape, x.shape[-1:]):
+        if norm and other.is_constant and is_known_shape(other.shape, x.shape[-1:]):
             rewriter.absorb(norm)
             gain = rewriter.apply(MUL, norm.inputs[1], other)
             return rewriter.apply(norm.op, norm.inputs[0], gain)

@@ -5,10 +5,10 @@ from collections.abc import Hashable
 import attrs
 
 from armnn import ops
-from armnn._plan.passes.matching import is_standard, move_behind, same_shape
+from armnn._plan.passes.matching import is_standard, move_behind
 from armnn._plan.passes.moves import reshaped, transposed
 from armnn.graph import Node, Rewriter, Tensor
-from armnn.sizes import open_sizes_in, structure
+from armnn.sizes import is_known_shape, open_sizes_in, structure
 
 _COMPARED_BYTES = 4096  # Larger constants are told apart by identity, and so are never read.
 
@@ -17,7 +17,9 @@ def drop_identity(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not node.inputs or len(node.outputs) > 1:
         return None
     x, y = node.inputs[0], node.output
-    if (x.dtype, x.quantization) != (y.dtype, y.quantization) or not same_shape(x.shape, y.shape):
+    if (x.dtype, x.quantization) != (y.dtype, y.quantization) or not is_known_shape(
+        x.shape, y.shape
+    ):
         return None
     match node.op:
         case ops.Reshape() | ops.Broadcast() | ops.Cast() | ops.Pad() | ops.Resize():
@@ -54,7 +56,7 @@ def keep_reduced_axes(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not (inner and isinstance(inner.op, ops.Reduce)) or inner.output.quantization:
         return None
     op = attrs.evolve(inner.op, keep_dims=True)
-    if not same_shape(op.infer(*inner.inputs).shape, node.output.shape):
+    if not is_known_shape(op.infer(*inner.inputs).shape, node.output.shape):
         return None
     rewriter.absorb(inner)
     return rewriter.apply(op, *inner.inputs)

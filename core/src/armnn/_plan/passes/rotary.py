@@ -8,11 +8,10 @@ from armnn._plan.passes.matching import (
     either_way,
     inputs_of,
     is_float,
-    same_shape,
 )
 from armnn._plan.passes.moves import reshaped, transposed
 from armnn.graph import Node, Rewriter, Tensor
-from armnn.sizes import is_known_to_be, is_open
+from armnn.sizes import is_known_shape, is_known_to_be, is_open
 
 _NEGATE = ops.Unary(ops.UnaryKind.NEG)
 
@@ -23,7 +22,7 @@ def recognize_rotary(node: Node, rewriter: Rewriter) -> Tensor | None:
     for first, second in either_way(node.inputs):
         for x, cos in either_way(inputs_of(rewriter, first, MUL)):
             for partners, sin in either_way(inputs_of(rewriter, second, MUL)):
-                if _are_partners(rewriter, partners, x) and same_shape(cos.shape, sin.shape):
+                if _are_partners(rewriter, partners, x) and is_known_shape(cos.shape, sin.shape):
                     return _rotated(node, rewriter, x, cos, sin)
     return None
 
@@ -42,7 +41,7 @@ def _is_half(rewriter: Rewriter, part: Tensor, x: Tensor, which: int) -> bool:
     if is_open(x.shape[-1]):
         return False
     size, half = x.shape[-1], part.shape[-1]
-    is_whole_elsewhere = same_shape(part.shape[:-1], x.shape[:-1]) and set(node.op.steps) == {1}
+    is_whole_elsewhere = is_known_shape(part.shape[:-1], x.shape[:-1]) and set(node.op.steps) == {1}
     start = node.op.spans(x)[-1].start
     return is_whole_elsewhere and 2 * half == size and start == which * half
 
@@ -54,7 +53,7 @@ def _rotated(node: Node, rewriter: Rewriter, x: Tensor, cos: Tensor, sin: Tensor
         batch, length, heads, depth = (x.shape[axis] for axis in axes)
         sequences, *others = (angles[axis] for axis in axes)
         fits = is_known_to_be(sequences, 1) or is_known_to_be(sequences, batch)
-        if fits and not is_open(heads) and same_shape(others, (length, 1, depth)):
+        if fits and not is_open(heads) and is_known_shape(others, (length, 1, depth)):
             absorb_between(rewriter, node, x, cos, sin)
             result = rewriter.apply(
                 ops.RotaryEmbedding(heads),

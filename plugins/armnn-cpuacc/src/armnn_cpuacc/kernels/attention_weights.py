@@ -80,7 +80,7 @@ def _filled(v: Weighing, number: Word) -> Value:
 def _store_logits(
     v: Weighing,
     scores: Word,
-    scale: Value,
+    scale: Word,
     masks: list[Word],
     peaks: Value,
     column: Word,

@@ -100,10 +100,7 @@ def _parameters(
         placed(*(layer.view(mask).broadcast((batch, op.heads, queries, keys)) for mask in masks)),
         *placed(by_head(query, variant.depth), by_head(key, variant.depth)),
         *placed(by_head(value, variant.features), by_head(layer.outputs[0], variant.features)),
-        scores.address,
-        scores.strides[0],
-        packed_keys,
-        packed_values,
+        *(scores.address, scores.strides[0], packed_keys, packed_values),
     )
 
 

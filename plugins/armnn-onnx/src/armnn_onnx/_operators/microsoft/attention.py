@@ -8,6 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
+from armnn.graph.shapes import with_size
 from armnn.network.expansion import integer
 from armnn.sizes import is_known_to_be, maximum
 from armnn_onnx._operators.context import Context
@@ -92,8 +93,9 @@ def _as_long_as(net: Context, x: Tensor, axis: int, length: int) -> Tensor:
     """`x`, with zeros after it if it is shorter."""
     refuse_if(x.rank != 4, f"{x} must have 4 dimensions")
     missing = maximum(length - x.shape[axis], 0)
-    widths = [(0, missing if other == axis else 0) for other in range(4)]
-    return x if is_known_to_be(missing, 0) else net.apply(ops.Pad(tuple(widths)), x)
+    if is_known_to_be(missing, 0):
+        return x
+    return net.concat([x, net.zeros(with_size(x.shape, axis, missing), x.dtype)], axis)
 
 
 @translates("com.microsoft::MultiHeadAttention")
