@@ -52,8 +52,7 @@ class Argument(NamedTuple):
         contents = _left_open(copy.contents) if copy.contents else None
         return cls(tensor, _left_open(copy.shape), contents)
 
-    def as_sizes(self, count: int) -> Self:
-        name = self.tensor.name or "size"
+    def as_sizes(self, count: int, name: str) -> Self:
         names = [name] if count == 1 else [f"{name}({index})" for index in range(count)]
         return self._replace(contents=tuple(Dimension(each, _TYPICAL_LENGTH) for each in names))
 

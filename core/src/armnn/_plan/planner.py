@@ -135,7 +135,8 @@ class Planner:
         for tensor, copy in copies.items():
             argument = earlier.get(tensor) or Argument.traced(tensor, copy)
             if tensor in stop.as_sizes:
-                argument = argument.as_sizes(copy.size)
+                name = tensor.name or f"count_{position}_{len(arguments)}"
+                argument = argument.as_sizes(copy.size, name)
             if tensor in stop.pinned:
                 argument = argument._replace(contents=None, is_pinned=True)
             arguments.append(argument)

@@ -114,6 +114,8 @@ class Polynomial:
         return scale, polynomial({monomial: f // scale for monomial, f in varying.items()})
 
     def __repr__(self) -> str:
+        if isinstance(self.atom, Symbol):
+            return self.atom.name
         text = ""
         for monomial in sorted(self.terms, key=lambda m: (not m, self.terms[m] < 0, _order(m))):
             factor = self.terms[monomial]

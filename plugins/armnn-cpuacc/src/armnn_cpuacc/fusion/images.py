@@ -6,7 +6,7 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
-from armnn.sizes import estimate, is_known_shape, is_open, structure
+from armnn.sizes import estimate, is_known_shape, is_known_to_be, is_open, structure
 from armnn_cpuacc.kernels.frame import MOST_PLANES, PLANE_PIXELS
 from armnn_cpuacc.lowering.convolution import wants_frame, window_of
 from armnn_cpuacc.lowering.registry import needs_float32
@@ -50,8 +50,21 @@ def _interleave_planes(node: Node, rewriter: Rewriter) -> Tensor | None:
 def _frame_convolution(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, ops.Conv2d) or not wants_frame(node):
         return None
-    x = framed(rewriter, node.inputs[0], node.op.pads)
+    is_line = is_known_shape((*node.inputs[0].shape[:2], *node.op.pads[0]), (1, 1, 0, 0))
+    x = (_between_zeros if is_line else framed)(rewriter, node.inputs[0], node.op.pads)
     return rewriter.apply(attrs.evolve(node.op, padding=_NO_PADS), x, *node.inputs[1:])
+
+
+def _between_zeros(rewriter: Rewriter, x: Tensor, pads: tuple[tuple[int, int], ...]) -> Tensor:
+    """Pad a single row by a concatenation, so that its maker can write it straight into place."""
+    zero = rewriter.constant(0, x.dtype)
+    before, after = (
+        []
+        if is_known_to_be(width, 0)
+        else [rewriter.apply(ops.Broadcast((1, 1, width, x.shape[3])), zero)]
+        for width in pads[1]
+    )
+    return rewriter.apply(ops.Concat(2), *before, x, *after)
 
 
 def _convolve_before_enlarging(node: Node, rewriter: Rewriter) -> Tensor | None:

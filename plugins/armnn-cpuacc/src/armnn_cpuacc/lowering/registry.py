@@ -115,16 +115,21 @@ def needs_float32(node: Node) -> str:
 
 
 def validate(node: Node) -> Status:
-    reasons = [lowering.declines(node) for lowering in _lowerings.get(type(node.op), ())]
+    reasons = []
+    for lowering in _lowerings.get(type(node.op), ()):
+        reasons.append(lowering.declines(node))
+        if not reasons[-1]:
+            return Status("it takes no empty tensors" if _meets_empty(lowering, node) else "")
     if not reasons:
         return Status(f"it has no {node.op.label} kernel")
-    if not all(reasons):
-        lowering = _lowerings[type(node.op)][reasons.index("")]
-        used = () if lowering.takes_empty else (*node.inputs[: lowering.used_inputs], *node.outputs)
-        empty = any(size == 0 for tensor in used for size in tensor.shape)
-        return Status("it takes no empty tensors" if empty else "")
     # Integer lowerings are registered last. Each kind knows best what is wrong with its own.
     return Status(reasons[-1 if any(tensor.quantization for tensor in node.inputs) else 0])
+
+
+def _meets_empty(lowering: Lowering, node: Node) -> bool:
+    """If not, a guard now tells the lowering that each open size is at least 1."""
+    used = (*node.inputs[: lowering.used_inputs], *node.outputs)
+    return not lowering.takes_empty and any(size == 0 for each in used for size in each.shape)
 
 
 def lowering_of(node: Node) -> Lowering:
