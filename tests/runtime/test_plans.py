@@ -162,12 +162,12 @@ def test_a_backend_without_open_sizes_costs_a_plan_only_where_it_takes_a_node():
 def test_memory_never_moves_under_such_a_backend():
     network = armnn.Network()
     x, fixed = network.input("x", (2, "n")), network.input("fixed", (5, 1))
-    largest = network.mean(network.relu(network.add(fixed, fixed)), 0)
+    largest = network.mean(network.relu(network.tanh(fixed)), 0)
     network.output("y", network.tanh(network.multiply(network.add(x, x), largest)))
     session = load_with_picky(network)
     for width in (2, 3, 50, 900, 4):
         x, fixed = rows(2, width) / 999, rows(5, 1) + width % 7
-        expected = np.tanh(2 * x * np.maximum(2 * fixed, 0).mean())
+        expected = np.tanh(2 * x * np.maximum(np.tanh(fixed), 0).mean())
         np.testing.assert_allclose(session.run({"x": x, "fixed": fixed})["y"], expected, 1e-5)
         assert "Picky" in [each.backend for each in session.placement]
     assert len(session.plans) == 1

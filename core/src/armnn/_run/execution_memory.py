@@ -11,6 +11,7 @@ from armnn._plan.plan import Plan
 from armnn._run.reports import MemoryBlock, MemoryReport
 from armnn.backend import (
     HOST,
+    HostTensor,
     IDeviceBackend,
     MemoryManagerContext,
     PlanContext,
@@ -133,7 +134,7 @@ class ExecutionMemory:
     def _may_borrow(self, port: Tensor) -> bool:
         """Backends that take open sizes expect their tensors to move. Others might not."""
         may_be_large = port.is_open or port.nbytes >= LEAST_BORROWED
-        is_plain = self._plan.homes[port] == HOST and not self._backends.allocators
+        is_plain = type(self.context.handles[port]) is HostTensor and not self._backends.allocators
         return may_be_large and is_plain and self._follows_moves
 
     def _record_lifetimes(self) -> None:
