@@ -131,7 +131,7 @@ def _retyped_node(node: Node, data: Tensor, kind: Kind) -> Node:
     builder = Builder()
     builder.apply_many(node.op, *inputs, quantization=_SCALE if scaled else None)
     if compute := kernel_for(builder.nodes[0]):
-        compute(*(np.ones(x.shape, x.dtype) for x in inputs))
+        compute(*(x.value if x.is_constant else np.ones(x.shape, x.dtype) for x in inputs))
     return builder.nodes[0]
 
 

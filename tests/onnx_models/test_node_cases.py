@@ -21,6 +21,7 @@ from support.loading import optimize, runtime
 
 THOROUGH = os.environ.get("ARMNN_CASES") == "all"
 _RANDOM = re.compile(r"test_(bernoulli|random|multinomial|training_dropout(?!_zero_ratio))")
+_NOT_INFERENCE = re.compile(r"test_(adagrad|adam|momentum|nesterov_momentum|image_decoder)")
 
 
 def _array(value):
@@ -84,7 +85,8 @@ def outcomes_of(cases, run):
 def test_node_cases_on_cpuref():
     outcomes = outcomes_of(_cases(), functools.partial(on_armnn, backends=["CpuRef"]))
     assert outcomes["wrong"] == {}
-    assert len(outcomes["passed"]) >= 0.95 * len(_cases()) > 1800
+    assert [name for name in outcomes["refused"] if not _NOT_INFERENCE.match(name)] == []
+    assert len(outcomes["passed"]) > 1800
     if THOROUGH:
         assert len(outcomes["passed"]) > len(outcomes_of(_cases(), on_onnx_runtime)["passed"])
 

@@ -14,10 +14,10 @@ from armnn._run.loaded_plan import LoadedPlan, Sizes
 from armnn._run.plan_cache import PlanCache
 from armnn._run.ports import check_destination
 from armnn.backend import DeviceBuffer
-from armnn.errors import InvalidArgumentError, MemoryImportError
+from armnn.errors import InvalidArgumentError, MemoryImportError, UnsupportedError
 from armnn.graph import Array, Constant, Node, Tensor, refuse_if
 from armnn.network import ControlFlow, Loop, Network, While
-from armnn.network.control_flow import Value, as_array
+from armnn.network.control_flow import Opaque, Value, as_array
 from armnn.sizes import Binding
 
 
@@ -105,6 +105,13 @@ class Executor:
         for index, result in enumerate(results):
             if id(result) in unclaimed:
                 unclaimed.remove(id(result))
+                continue
+            if isinstance(result, Opaque):
+                if index < len(self._outputs):
+                    raise UnsupportedError(
+                        f"output {self._outputs[index]!r} is {result.description}; "
+                        "export the model with tensors as its outputs"
+                    )
                 continue
             source = as_array(result)
             results[index] = out[index] if index < len(out) else np.empty_like(source, order="C")

@@ -12,6 +12,7 @@ from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import UNKNOWN, Evaluator, Graph, Limits, Node, Operator, Tensor
 from armnn.graph.tensor import ValueNeededError
 from armnn.network import Call, ControlFlow, If, Loop, Macro, Network, While
+from armnn.network.control_flow import NotInlinableError
 
 
 class ShapeNeededError(UnsupportedError):
@@ -72,6 +73,8 @@ class _Lowering(Tracer):
             raise ShapeNeededError(f"{node} needs to know the shapes of its inputs")
         try:
             return super()._copy(node)
+        except NotInlinableError as error:
+            raise UnsupportedError(f"{node} is not made of core operators") from error
         except ValueNeededError as error:
             raise UnsupportedError(f"{node} takes its shape from a value in each run") from error
         except UnsupportedError as error:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, ClassVar, NoReturn, TypeAlias
 
 import attrs
 import numpy as np
@@ -19,6 +19,21 @@ Runner: TypeAlias = Callable[[Network, Sequence[Value]], list[Array]]
 
 class NotInlinableError(Exception):
     """A control-flow node must be driven at run time."""
+
+
+class Opaque:
+    """A value that is no tensor, such as a list. Only `drive` makes or reads one.
+
+    In the network it is a tensor of unknown rank, and a plan passes it on untouched.
+    """
+
+    __slots__ = ()
+    description: ClassVar[str]
+    shape: ClassVar[tuple[int, ...]] = ()
+    dtype: ClassVar[np.dtype[Any]] = np.dtype(np.bool_)
+
+    def __array__(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise InvalidArgumentError(f"expected a tensor, got {self.description}")
 
 
 class ControlFlow(Macro):
@@ -129,7 +144,7 @@ class Loop(ControlFlow):
             go_on, *results = run(self.body, [np.array(len(trips)), go_on, *carried, *fixed])
             carried = results[: self.carried]
             trips.append(results[self.carried :])
-            size = len(trips) * sum(array.nbytes for array in trips[-1])
+            size = len(trips) * sum(np.asarray(array).nbytes for array in trips[-1])
             limits.check("tensor_bytes", size, "what a loop collects")
         stacks = (
             _stack([trip[index] for trip in trips], declared)

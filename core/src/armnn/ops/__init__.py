@@ -46,6 +46,7 @@ from armnn.ops.resize import Resize, ResizeMethod
 from armnn.ops.selection import NonMaxSuppression, NonZero, Unique
 from armnn.ops.signal import Fourier
 from armnn.ops.sizes import Arange, Sizes
+from armnn.ops.trees import Forest
 from armnn.ops.window import Window
 
 __all__ = [
@@ -75,6 +76,7 @@ __all__ = [
     "Dequantize",
     "DetectionPostProcess",
     "DynamicFullyConnected",
+    "Forest",
     "Fourier",
     "FullyConnected",
     "Gather",

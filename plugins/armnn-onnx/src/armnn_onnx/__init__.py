@@ -5,6 +5,6 @@ __all__ = ["supported_operators"]
 
 def supported_operators() -> list[str]:
     """The names of the operators that can be read, as "domain::Op" outside the default domain."""
-    from armnn_onnx._reader.schemas import supported_names
+    from armnn_onnx._reader.graph import supported_names
 
     return supported_names()

@@ -1,6 +1,6 @@
 """The cases. Sizes are odd, so that they fit no vector or tile."""
 
-from armnn.testing._cases import blocks, elements, graphs, layers, moves, quantized
+from armnn.testing._cases import blocks, elements, graphs, layers, moves, quantized, trees
 
 CASES = (
     *layers.cases(),
@@ -8,5 +8,6 @@ CASES = (
     *moves.cases(),
     *quantized.cases(),
     *blocks.cases(),
+    *trees.cases(),
     *graphs.cases(),
 )

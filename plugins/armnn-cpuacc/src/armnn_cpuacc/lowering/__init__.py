@@ -16,6 +16,7 @@ from armnn_cpuacc.lowering import (  # noqa: F401
     selection,
     strips,
     transposed,
+    trees,
 )
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import accepts_view, lowering_of, validate

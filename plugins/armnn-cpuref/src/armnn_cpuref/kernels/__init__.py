@@ -15,4 +15,5 @@ from armnn_cpuref.kernels import (  # noqa: F401
     resize,
     selection,
     signal,
+    trees,
 )

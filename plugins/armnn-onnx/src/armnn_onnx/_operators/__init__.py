@@ -2,12 +2,18 @@
 
 from armnn_onnx._operators import (  # noqa: F401
     convolution,
+    determinant,
     elementwise,
     indexing,
     layout,
     linear,
+    lists,
+    lookup,
+    mel,
     microsoft,
+    ml,
     normalization,
+    packed,
     pooling,
     quantization,
     random,

@@ -8,7 +8,7 @@ import numpy as np
 from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, broadcast, refuse_if
-from armnn.ops import BinaryKind, CompareKind, UnaryKind
+from armnn.ops import Activation, ActivationKind, BinaryKind, CompareKind, UnaryKind
 from armnn_onnx._dtypes import numpy_dtype
 from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
@@ -52,14 +52,9 @@ translates("Greater", kind=CompareKind.GREATER)(compare)
 translates("GreaterOrEqual", kind=CompareKind.GREATER_EQUAL)(compare)
 
 
-@translates("Identity", "OptionalGetElement")
+@translates("Identity")
 def identity(net: Context, x: Tensor) -> Tensor:
     return x
-
-
-@translates("OptionalHasElement")
-def is_given(net: Context, x: Tensor | None = None) -> Tensor:
-    return net.constant(x is not None)
 
 
 @translates("Dropout")
@@ -198,6 +193,14 @@ def selu(
     net: Context, x: Tensor, *, alpha: float = 1.6732631921768188, gamma: float = 1.0507010221481323
 ) -> Tensor:
     return net.multiply(elu(net, x, alpha=alpha), gamma)
+
+
+@translates("Softsign", kind=ActivationKind.SOFTSIGN)
+@translates("ThresholdedRelu", kind=ActivationKind.THRESHOLDED_RELU)
+def spelt_activation(
+    net: Context, x: Tensor, *, kind: ActivationKind, alpha: float = 1.0
+) -> Tensor:
+    return Activation(kind, alpha).build(net, x)
 
 
 @translates("HardSigmoid")

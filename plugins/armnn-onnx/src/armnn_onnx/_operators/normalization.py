@@ -1,4 +1,4 @@
-"""Normalisations. RMS, group and mean-variance ones come from the specification's functions."""
+"""Normalisations. RMS and group ones come from the specification's functions."""
 
 import math
 from collections.abc import Iterable
@@ -131,3 +131,12 @@ def local_response_normalization(
     mean = images.local_mean_square(net, x, (size - 1) // 2, size // 2)
     damping = net.power(net.add(net.multiply(mean, alpha), bias), -beta)
     return net.channels_first(net.multiply(x, damping))
+
+
+@translates("MeanVarianceNormalization")
+def mean_variance_normalization(
+    net: Context, x: Tensor, *, axes: Iterable[int] = (0, 2, 3)
+) -> Tensor:
+    """The specification's function adds a float32 to it, so that only serves for float32."""
+    _, centred, variance = _moments(net, _at_least_float32(net, x), tuple(axes) or range(x.rank))
+    return net.cast(net.divide(centred, net.add(net.sqrt(variance), 1e-9)), x.dtype)

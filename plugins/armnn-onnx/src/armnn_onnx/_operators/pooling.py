@@ -7,7 +7,6 @@ import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
 from armnn.network import integers
 from armnn.ops import PoolKind, ReduceKind, Window
@@ -77,13 +76,10 @@ def average_pool(
     rounded = window.rounded_up() if ceil_mode else window
     ends = zip(rounded.pads, window.pads, strict=True)
     overhanging = attrs.evolve(window, pads=tuple((0, more[1] - less[1]) for more, less in ends))
-    if not (count_include_pad and overhanging.is_padded):
+    # Runtimes disagree on what this one counts of its overhang. ONNX's own tests count it all.
+    counts_overhang = not pads and max(window.dilations) > 1
+    if counts_overhang or not (count_include_pad and overhanging.is_padded):
         return _pool(net, PoolKind.AVERAGE, x, rounded, bool(count_include_pad))
-    if not pads and max(window.dilations) > 1 and rounded != window:
-        raise UnsupportedError(
-            "runtimes disagree on what a dilated window counts where ceil_mode lets it overhang; "
-            "give explicit pads, or set count_include_pad to 0"
-        )
     # The padding counts, but not what the last window hangs over it.
     x = net.pad(x, [(0, 0), (0, 0), *window.pads])
     return _pool(net, PoolKind.AVERAGE, x, overhanging)

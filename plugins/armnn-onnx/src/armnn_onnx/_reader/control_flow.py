@@ -1,15 +1,16 @@
 """If, Loop and Scan. What a subgraph uses of the graphs around it becomes further inputs."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
+from onnx import helper
 
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Node, Tensor, positive_axis, refuse_if
 from armnn.network import Call, If, Loop, Network
-from armnn_onnx._operators import Context, Translated
+from armnn_onnx._operators import IDIOM_DOMAIN, Context, Translated
 from armnn_onnx._reader.tensors import undeclared_tensor
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def _if(
     second, second_captures = scope.subgraph(else_branch)
     captured = list(dict.fromkeys(first_captures + second_captures))
     for branch in (first, second):
-        _complete(branch, name, 0, outputs, captured)
+        complete(branch, name, 0, outputs, captured)
     return scope.add(If(first, second), [condition, *captured], outputs, name)
 
 
@@ -43,7 +44,7 @@ def _loop(
     body: onnx.GraphProto,
 ) -> list[Tensor]:
     network, captured = scope.subgraph(body)
-    _complete(network, name, 2 + len(carried), 1 + outputs, captured)
+    complete(network, name, 2 + len(carried), 1 + outputs, captured)
     if go_on is None:
         go_on = scope.network.constant(True)
         if most_trips is not None:  # A plain counted loop ignores its body's condition.
@@ -64,16 +65,13 @@ def _scan(
     scan_input_directions: Sequence[int] = (),
     scan_output_axes: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
-    directions: Sequence[int] = (),
 ) -> list[Tensor]:
     """A counted loop whose body first picks its elements."""
-    if scope.opsets[""] < 9:
-        raise UnsupportedError("the batched Scan of opset 8 is not supported; use opset 9 or later")
     states = len(inputs) - num_scan_inputs
     if not 0 <= states < len(inputs) or states > outputs:
         raise ModelFormatError(f"Scan {name!r} cannot scan {num_scan_inputs} of its inputs")
     step, captured = scope.subgraph(body)
-    _complete(step, name, len(inputs), outputs, captured)
+    complete(step, name, len(inputs), outputs, captured)
 
     def to_front(net: Context, *sequences: Tensor) -> list[Tensor]:
         layouts = _layouts(sequences, scan_input_axes, scan_input_directions)
@@ -99,6 +97,40 @@ def _scan(
     return [*results[:states], *(add(from_front, stacks, len(stacks)) if stacks else ())]
 
 
+def _batched_scan(
+    scope: "Scope",
+    name: str,
+    outputs: int,
+    lengths: Tensor | None,
+    *inputs: Tensor,
+    body: onnx.GraphProto,
+    num_scan_inputs: int,
+    directions: Sequence[int] = (),
+) -> list[Tensor]:
+    """Opset 8's form, as a scan over the batch whose body scans one item."""
+    if lengths:
+        raise UnsupportedError("its sequence_lens are not supported; use opset 9 or later")
+    sources = [f"{name}/item {index}" for index in range(len(inputs))]
+    targets = [f"{name}/result {index}" for index in range(outputs)]
+    inner = helper.make_node(
+        "Scan",
+        sources,
+        targets,
+        domain=IDIOM_DOMAIN,
+        body=body,
+        num_scan_inputs=num_scan_inputs,
+        scan_input_directions=directions or None,
+    )
+    port = helper.make_empty_tensor_value_info
+    one_item = helper.make_graph([inner], name, list(map(port, sources)), list(map(port, targets)))
+    return _scan(scope, name, outputs, *inputs, body=one_item, num_scan_inputs=len(inputs))
+
+
+def _scan_of_any_opset(scope: "Scope", *arguments: Any, **attributes: Any) -> list[Tensor]:
+    read: Callable[..., list[Tensor]] = _batched_scan if scope.opsets[""] < 9 else _scan
+    return read(scope, *arguments, **attributes)
+
+
 def _picking_body(step: Network, states: int, scanned: int, name: str) -> Network:
     """A loop's body that calls `step` on one element of each scanned input."""
     body = Network(limits=step.limits)
@@ -121,7 +153,7 @@ def _layouts(
     return [(x, positive_axis(axis, x.rank), bool(backwards)) for x, axis, backwards in layouts]
 
 
-def _complete(
+def complete(
     network: Network, name: str, inputs: int, outputs: int, captured: Sequence[Tensor]
 ) -> None:
     """Check a subgraph's signature, and add what it captures to its inputs."""
@@ -134,4 +166,9 @@ def _complete(
     network.inputs = {f"{tensor.name}:{index}": tensor for index, tensor in enumerate(tensors)}
 
 
-CONTROL_FLOW: dict[str, Callable[..., list[Tensor]]] = {"If": _if, "Loop": _loop, "Scan": _scan}
+CONTROL_FLOW: dict[str, Callable[..., list[Tensor]]] = {
+    "If": _if,
+    "Loop": _loop,
+    "Scan": _scan_of_any_opset,
+    f"{IDIOM_DOMAIN}::Scan": _scan,
+}

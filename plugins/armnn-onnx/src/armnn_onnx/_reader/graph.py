@@ -9,16 +9,18 @@ import numpy as np
 import onnx
 
 from armnn.errors import ModelFormatError, UnsupportedError
-from armnn.graph import Constant, Node, Tensor
+from armnn.graph import UNKNOWN, Constant, Node, Tensor
 from armnn.network import Custom, Macro, Network
 from armnn.network.control_flow import Value
 from armnn.reader import ReadOptions
 from armnn_onnx._dtypes import NARROW_TYPES, PLAIN_TYPES, type_problem
-from armnn_onnx._operators import PREPARATIONS, TRANSLATORS, Translated
+from armnn_onnx._operators import IDIOM_DOMAIN, PREPARATIONS, TRANSLATORS, Translated
 from armnn_onnx._reader import schemas
 from armnn_onnx._reader.control_flow import CONTROL_FLOW
 from armnn_onnx._reader.functions import SchemaFunction
 from armnn_onnx._reader.idioms import restate_idioms
+from armnn_onnx._reader.lists import LISTS
+from armnn_onnx._reader.order import in_order
 from armnn_onnx._reader.tensors import TensorStore, declared_tensor, undeclared_tensor
 
 # The inputs that may be weights of a narrow type: their operators' results are the same widened.
@@ -27,7 +29,13 @@ _WIDENING_INPUTS = {
     "DequantizeLinear": (0, 2),
     "com.microsoft::GatherBlockQuantized": (0, 3),
 }
+_BLOCKED_DOMAIN = "com.microsoft.nchwc"  # What ONNX Runtime writes at ORT_ENABLE_ALL on x86.
 _CONSTANT_DTYPES = {"float": np.float32, "floats": np.float32, "int": np.int64, "ints": np.int64}
+
+
+def supported_names() -> list[str]:
+    names = {"Constant", *TRANSLATORS, *CONTROL_FLOW, *LISTS, *schemas.function_names()}
+    return sorted(name for name in names if not name.startswith(f"{IDIOM_DOMAIN}::"))
 
 
 @attrs.define
@@ -67,11 +75,11 @@ class Scope:
             )
         for info in graph.input:
             if (stored := self.values.get(info.name)) is None:
-                self.values[info.name] = self.network.inputs[info.name] = declared_tensor(info)
+                self.values[info.name] = self.network.inputs[info.name] = self._port(info)
             elif has_defaults and stored not in self.library.foreign:
                 (optional,) = self._declare(stored, declared_tensor(info))
                 self.values[info.name] = self.network.optional_inputs[info.name] = optional
-        self.declared = {info.name: declared_tensor(info) for info in graph.output}
+        self.declared = {info.name: self._port(info) for info in graph.output}
         self._read_nodes(graph.node)
         for index, info in enumerate(graph.output):
             # A subgraph's outputs go by position, and one value may stand for several.
@@ -101,13 +109,20 @@ class Scope:
         self.network.limits.check("nesting", self.depth + 1, "a subgraph or function")
         return Scope(self.library, network, opsets, outer, self.depth + 1, prefix, arguments)
 
+    def _port(self, info: onnx.ValueInfoProto) -> Tensor:
+        """Only a subgraph's inputs and outputs may be lists, and only a ZipMap's may be maps."""
+        if info.name in self.network.header.get("class_labels", ()):
+            return Tensor((UNKNOWN, UNKNOWN), np.float32, name=info.name)
+        if self.outer and not info.type.HasField("tensor_type"):
+            return undeclared_tensor(info.name)
+        return declared_tensor(info)
+
     def _find(self, name: str) -> Tensor | None:
         if not name or name in self.values:
             return self.values.get(name)
         if self.outer is None:
             raise ModelFormatError(
-                f"{name!r} is used before any node makes it; the model is damaged, "
-                "or its nodes are not in topological order"
+                f"{name!r} is used before any node makes it; the model is damaged"
             )
         tensor = self.outer._find(name)
         if tensor and not tensor.is_constant:
@@ -122,7 +137,7 @@ class Scope:
     def _read_nodes(self, nodes: Sequence[onnx.NodeProto]) -> None:
         self.library.nodes_read += len(nodes)
         self.network.limits.check("nodes", self.library.nodes_read, "the model")
-        for node in restate_idioms(nodes):
+        for node in restate_idioms(in_order(nodes)):
             results = self._read_node(self._bind_arguments(node))
             for name, tensor in zip(node.output, results, strict=False):
                 if not name:
@@ -153,7 +168,7 @@ class Scope:
                 return [self._constant(node)]
             self._check_types(label, inputs)
             attributes = {entry.name: self._attribute(entry) for entry in node.attribute}
-            if read_control_flow := CONTROL_FLOW.get(label):
+            if read_control_flow := CONTROL_FLOW.get(label) or LISTS.get(label):
                 return read_control_flow(self, name, len(node.output), *inputs, **attributes)
             if label in PREPARATIONS:
                 inputs = [*self._prepare(label, opset, inputs, attributes, name), *inputs]
@@ -189,6 +204,11 @@ class Scope:
         if translator := TRANSLATORS.get(label):
             return Translated(label, translator, given, attributes, opset, len(node.output))
         schema = schemas.find_schema(label, opset)
+        if node.domain == _BLOCKED_DOMAIN and label not in self.library.options.custom_operators:
+            raise UnsupportedError(
+                "its weights are laid out for one kind of CPU, and the file does not say which; "
+                "load the original model, or optimise it at ORT_ENABLE_EXTENDED"
+            )
         if schema is None or not schemas.has_body(schema):
             return self.library.options.custom(label, attributes)
 

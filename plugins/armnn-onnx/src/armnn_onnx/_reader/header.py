@@ -20,8 +20,23 @@ def header_of(model: onnx.ModelProto) -> dict[str, Any]:
         "dimension_names": {
             info.name: _dimension_names(info) for info in (*graph.input, *graph.output)
         },
-        "class_labels": {},
+        "class_labels": _class_labels(graph),
     }
+
+
+def _class_labels(graph: onnx.GraphProto) -> dict[str, list[int] | list[str]]:
+    """By the output that a ZipMap makes, the labels of its columns."""
+    producers = {name: node for node in graph.node for name in node.output}
+    labels: dict[str, list[int] | list[str]] = {}
+    for info in graph.output:
+        node = producers.get(info.name)
+        if node and node.op_type == "Identity" and node.input:
+            node = producers.get(node.input[0])
+        for entry in node.attribute if node and node.op_type == "ZipMap" else ():
+            texts = [text.decode(errors="replace") for text in entry.strings]
+            if found := texts or list(entry.ints):
+                labels[info.name] = found
+    return labels
 
 
 def _dimension_names(info: onnx.ValueInfoProto) -> dict[int, str]:

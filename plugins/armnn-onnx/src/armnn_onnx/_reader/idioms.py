@@ -6,6 +6,7 @@ from itertools import permutations
 from onnx import AttributeProto, NodeProto, TensorProto, helper
 
 from armnn_onnx._operators import IDIOM_DOMAIN
+from armnn_onnx._reader.schemas import qualified_name
 
 
 class _Producers(dict[str, NodeProto]):
@@ -18,7 +19,7 @@ def restate_idioms(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
     """The nodes, with the last of each group replaced. What that leaves unused is pruned later."""
     producers = _Producers()
     for node in nodes:
-        restate = None if node.domain else _IDIOMS.get(node.op_type)
+        restate = _IDIOMS.get(qualified_name(node.domain, node.op_type))
         yield (restate and restate(node, producers)) or node
         if not node.domain:
             producers.update(dict.fromkeys(node.output, node))
@@ -43,16 +44,65 @@ def _dynamic_product(node: NodeProto, producers: _Producers) -> NodeProto | None
     return None
 
 
+def _fused_dynamic_product(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """MatMulIntegerToFloat of a DynamicQuantizeLinear, which stays apart if it is shared."""
+    if len(node.input) < 5:
+        return None
+    x, weights, scale, weight_scale, zero_point, *rest = node.input
+    if not (real := _before_quantizing([x, scale, zero_point], producers)):
+        return None
+    inputs = [real, weights, weight_scale, *rest]
+    return helper.make_node(
+        "DynamicQuantizeMatMul", inputs, node.output, node.name, domain=node.domain
+    )
+
+
+def _dynamic_attention(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """QAttention of a DynamicQuantizeLinear, as one that is given the floats and no scale."""
+    if not (real := _before_quantizing(node.input[:7:3], producers)):
+        return None
+    restated = NodeProto()
+    restated.CopyFrom(node)
+    restated.input[0], restated.input[3], restated.input[6] = real, "", ""
+    return restated
+
+
+def _before_quantizing(names: list[str], producers: _Producers) -> str:
+    """What DynamicQuantizeLinear made these integers, scale and zero point of, if it did."""
+    quantize = producers.of(names[0], "DynamicQuantizeLinear") if names else None
+    return quantize.input[0] if quantize and quantize.output == names else ""
+
+
 def _convolution_to_float(node: NodeProto, producers: _Producers) -> NodeProto | None:
     """Cast(ConvInteger(...)), whose sums need then be no more exact than floats."""
     conv = _cast_to_float(node, "ConvInteger", producers)
     return conv and _idiom("ConvIntegerToFloat", conv.input, node, conv.attribute)
 
 
-def _part_of_split(node: NodeProto, producers: _Producers) -> NodeProto | None:
-    """SequenceAt(SplitToSequence(...), index), which is PyTorch's split of an open size."""
-    split = producers.of(node.input[0], "SplitToSequence") if len(node.input) == 2 else None
-    return split and _idiom("SplitAt", [node.input[1], *split.input], node, split.attribute)
+def _item_of_list(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """SequenceAt of a list whose items are known, or of a split, as PyTorch's of an open size."""
+    if len(node.input) != 2:
+        return None
+    if split := producers.of(node.input[0], "SplitToSequence"):
+        return _idiom("SplitAt", [node.input[1], *split.input], node, split.attribute)
+    items = _items(node.input[0], producers)
+    return _idiom("ItemAt", [node.input[1], *items], node, ()) if items else None
+
+
+def _joined_list(node: NodeProto, producers: _Producers) -> NodeProto | None:
+    """ConcatFromSequence of a list whose items are known."""
+    items = _items(node.input[0], producers) if len(node.input) == 1 else []
+    return _idiom("Join", items, node, node.attribute) if items else None
+
+
+def _items(name: str, producers: _Producers) -> list[str]:
+    """Those of a list that was constructed and then only appended to. For any other, none."""
+    appended = []
+    while (insert := producers.of(name, "SequenceInsert")) and len(insert.input) == 2:
+        name, item = insert.input
+        appended.append(item)
+    start = producers.of(name, "SequenceConstruct") or producers.of(name, "SequenceEmpty")
+    return [*start.input, *reversed(appended)] if start else []
 
 
 def _cast_to_float(cast: NodeProto, op_type: str, producers: _Producers) -> NodeProto | None:
@@ -69,4 +119,11 @@ def _idiom(
     return node
 
 
-_IDIOMS = {"Mul": _dynamic_product, "Cast": _convolution_to_float, "SequenceAt": _part_of_split}
+_IDIOMS = {
+    "Mul": _dynamic_product,
+    "Cast": _convolution_to_float,
+    "SequenceAt": _item_of_list,
+    "ConcatFromSequence": _joined_list,
+    "com.microsoft::MatMulIntegerToFloat": _fused_dynamic_product,
+    "com.microsoft::QAttention": _dynamic_attention,
+}

@@ -11,7 +11,6 @@ from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Tensor
 from armnn.network.control_flow import Value
 from armnn.sizes import is_open
-from armnn_onnx._operators import IDIOM_DOMAIN, TRANSLATORS
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
 _LEGACY_ATTRIBUTES = frozenset({"broadcast", "consumed_inputs", "is_test"})
@@ -42,15 +41,12 @@ def find_schema(name: str, opset: int) -> Schema | None:
 
 
 def has_body(schema: Schema) -> bool:
-    defined = schema.function_opset_versions or schema.context_dependent_function_opset_versions
-    return bool(defined) and schema.name != "SequenceMap"  # Its body needs sequences.
+    return bool(schema.function_opset_versions or schema.context_dependent_function_opset_versions)
 
 
-def supported_names() -> list[str]:
+def function_names() -> set[str]:
     functions = (schema for schema in defs.get_all_schemas() if has_body(schema))
-    names = {qualified_name(schema.domain, schema.name) for schema in functions}
-    names.update(name for name in TRANSLATORS if not name.startswith(f"{IDIOM_DOMAIN}::"))
-    return sorted({*names, "Constant", "If", "Loop", "Scan"})
+    return {qualified_name(schema.domain, schema.name) for schema in functions}
 
 
 def check_node(node: onnx.NodeProto, schema: Schema, name: str) -> None:

@@ -1,6 +1,7 @@
 """Stored tensors, wherever their bytes are, and the types that a graph declares."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +73,7 @@ class TensorStore:
             )
         model = self._model.path
         path = (model.parent / location).resolve()
-        # A download cache links a model and its data to files that share another folder.
-        if not any(path.is_relative_to(home) for home in _homes(model)):
+        if not any(path.is_relative_to(home) for home in _homes(model, Path(location))):
             raise ModelFormatError(
                 f"{model} asks for weights from {location!r}, which is outside its folder; "
                 "keep external data beside the model"
@@ -92,8 +92,16 @@ class TensorStore:
         return self._external[path]
 
 
-def _homes(model: Path) -> tuple[Path, Path]:
-    return model.parent.resolve(), model.resolve().parent
+def _homes(model: Path, location: Path) -> Iterator[Path]:
+    """The folders in which a model's data may really lie, once links are followed."""
+    folder = model.parent.resolve()
+    yield folder
+    yield model.resolve().parent
+    if not location.is_absolute() and ".." not in location.parts:
+        # Hugging Face's cache links a snapshot's files to its own blobs, or to shared ones.
+        for repository in (each.parent for each in folder.parents if each.name == "snapshots"):
+            yield (repository / "blobs").resolve()
+            yield (repository.parent / "blobs").resolve()
 
 
 def _decode(proto: onnx.TensorProto) -> Array:
@@ -124,13 +132,15 @@ def _widened(packed: Constant, shape: tuple[int, ...], element_type: int) -> Con
 
 def declared_tensor(info: onnx.ValueInfoProto) -> Tensor:
     """A graph's input or output, as far as the file describes it."""
-    kind = info.type.WhichOneof("value")
+    is_optional = info.type.HasField("optional_type")  # It must be given all the same.
+    value_type = info.type.optional_type.elem_type if is_optional else info.type
+    kind = value_type.WhichOneof("value")
     if kind not in ("tensor_type", None):
         raise UnsupportedError(
             f"{info.name!r} is of {kind.replace('_', ' ')}, and only tensors are supported; "
             "export the model with tensors as its inputs and outputs"
         )
-    declared = info.type.tensor_type
+    declared = value_type.tensor_type
     if not declared.elem_type:
         return undeclared_tensor(info.name)
     shape = tuple(

@@ -22,6 +22,7 @@ _ROUTES = {
     "attribute": {5: "tensor", 6: "graph"},
 }
 _DATA_TYPE, _FLOAT_DATA, _RAW_DATA = 2, 4, 9
+_LISTS = (7, 8, 9)  # An attribute's floats, integers and strings.
 
 # A field's number, and where it starts, where its contents start and where it ends.
 _Field: TypeAlias = tuple[int, int, int, int]
@@ -40,6 +41,8 @@ def _lighten(data: memoryview, start: int, end: int, message: str, depth: int) -
         raise DecodeError("its subgraphs are nested too deeply")
     parts: list[bytes | memoryview] = []
     for number, head, body, tail in _fields(data, start, end):
+        if message == "attribute" and number in _LISTS:  # A forest's have millions of fields.
+            return bytes(data[start:end])
         if tail - body > _LARGE and (inner := _ROUTES[message].get(number)):
             light = _lighten(data, body, tail, inner, depth + 1)
             parts += [_encode_varint(number << 3 | _DELIMITED), _encode_varint(len(light)), light]

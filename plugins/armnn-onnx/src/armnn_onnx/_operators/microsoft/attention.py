@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -151,6 +152,20 @@ def attention(
     past: Tensor | None = None,
     bias: Tensor | None = None,
     past_length: Tensor | None = None,
+    **attributes: Any,
+) -> list[Tensor]:
+    refuse_if(weights.rank != 2, "the weights must be a matrix")
+    joint = net.matmul(x, weights)
+    joint = net.add(joint, projection_bias) if projection_bias else joint
+    return projected_attention(net, joint, padding, past, bias, **attributes)
+
+
+def projected_attention(
+    net: Context,
+    joint: Tensor,
+    padding: Tensor | None,
+    past: Tensor | None,
+    bias: Tensor | None = None,
     *,
     num_heads: int,
     qkv_hidden_sizes: Sequence[int] = (),
@@ -161,12 +176,10 @@ def attention(
     rotary_embedding_dim: int = 0,
     past_present_share_buffer: int = 0,
 ) -> list[Tensor]:
+    """`joint` has the queries, keys and values side by side."""
     _decline(do_rotary=do_rotary, a_shared_past_buffer=past_present_share_buffer)
-    refuse_if(weights.rank != 2, "the weights must be a matrix")
     refuse_if(past and past.shape[:1] != (2,), "the past must hold keys and values")
-    joint = net.matmul(x, weights)
-    joint = net.add(joint, projection_bias) if projection_bias else joint
-    query, key, value = net.split(joint, qkv_hidden_sizes or [weights.shape[1] // 3] * 3, 2)
+    query, key, value = net.split(joint, qkv_hidden_sizes or [joint.shape[-1] // 3] * 3, 2)
     result, *presents = multi_head_attention(
         net,
         *(query, key, value, None, padding, bias),
