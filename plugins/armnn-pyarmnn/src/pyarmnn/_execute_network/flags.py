@@ -1,7 +1,9 @@
 """Arm NN's flags: those that work here, and why the others do not."""
 
 import argparse
-from collections.abc import Sequence
+import re
+import sys
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NoReturn
 
 from armnn import InvalidArgumentError
@@ -51,7 +53,10 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     def listing(*names: str, **options: Any) -> None:
         parser.add_argument(*names, type=_items, action="extend", default=[], **options)
 
+    switches: list[str] = []
+
     def switch(*names: str, help: str) -> None:
+        switches.extend(names)
         parser.add_argument(*names, action="store_true", help=help)
 
     add = parser.add_argument
@@ -83,9 +88,25 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--tuning-path", help="GpuAcc's tuning file")
     for names, count in _NEEDLESS.items():
         add(*names, action=_Known, nargs=count, help="accepted, and not needed")
+        if count == 0:
+            switches.extend(names)
     for names, remedy in _REFUSED.items():
         add(*names, action=_Known, nargs="?", const=remedy, help=argparse.SUPPRESS)
-    return parser.parse_args(arguments)
+        switches.extend(names)
+    given = sys.argv[1:] if arguments is None else arguments
+    return parser.parse_args(list(_without_truth_values(given, switches)))
+
+
+def _without_truth_values(arguments: Sequence[str], switches: Container[str]) -> Iterator[str]:
+    """Arm NN's parser also takes `--switch=true` and `--switch=false`, in these spellings."""
+    for argument in arguments:
+        name, _, value = argument.partition("=")
+        if name not in switches:
+            yield argument
+        elif re.fullmatch(r"[tT](rue)?|1", value):
+            yield name
+        elif not re.fullmatch(r"[fF](alse)?|0", value):
+            yield argument
 
 
 def _items(text: str) -> list[str]:

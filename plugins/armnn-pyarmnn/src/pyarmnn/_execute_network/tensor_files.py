@@ -10,16 +10,19 @@ import numpy as np
 from armnn import InvalidArgumentError, Quantization
 from armnn.graph import Array, refuse_if
 
+# How Arm NN's later releases start a file: a tensor's name, its data type, and a colon.
+_TYPED_HEADER = re.compile(r"\A.*?, (B?Float|Signed|QAsymm[SU]?|QSymmS?|Boolean)\d* :")
+
 
 def read_numbers(path: str, count: int, name: str) -> Array:
-    """Any mix of white space, commas and colons separates them. `name: ` may come first."""
+    """Any mix of white space, commas and colons separates them. A header may come first."""
     try:
         text = Path(path).read_text("utf-8-sig")
     except OSError as error:
         raise InvalidArgumentError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
         raise InvalidArgumentError(f"{path} is not UTF-8 text; save it as that") from error
-    tokens = re.findall(r"[^\s,:]+", text.removeprefix(f"{name}: "))
+    tokens = re.findall(r"[^\s,:]+", _TYPED_HEADER.sub("", text).removeprefix(f"{name}: "))
     for token in tokens:
         try:
             float(token.replace("_", "?").encode())
