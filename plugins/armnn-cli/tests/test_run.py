@@ -236,7 +236,7 @@ def hub(armnn, monkeypatch):
     """Stands in for the Hub's client, with one file. Gives the list of requests."""
     requests = []
 
-    def download(repo, file, revision):
+    def download(repo, file, repo_type, revision):
         requests.append((repo, revision, file))
         if file != "onnx/model.onnx":
             raise EntryNotFoundError("404: no such entry")
@@ -250,8 +250,7 @@ def hub(armnn, monkeypatch):
 def test_every_command_takes_a_model_from_the_hub_and_prints_json(armnn, item, hub, command):
     address = "hf://owner/repo@v2/onnx/model.onnx"
     assert armnn.json(command, address, *MODEL_COMMANDS[command], *REFERENCE)
-    assert hub[0] == ("owner/repo", "v2", "onnx/model.onnx")
-    assert ("owner/repo", "v2", "onnx/model.onnx_data") in hub
+    assert set(hub) == {("owner/repo", "v2", "onnx/model.onnx")}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from armnn_onnx._operators.ml import scores
 from armnn_onnx._operators.ml.linear import linear_regressor
 from armnn_onnx._operators.registry import translates
 
-_SWEEPS = 8  # libsvm allows 100, and stops after 1 to 4 on the models that were tried.
+_SWEEPS = 8  # They are unrolled. libsvm allows 100, but a few meet its loose bound.
 
 
 @translates("ai.onnx.ml::SVMRegressor")
