@@ -60,6 +60,17 @@ def integer_convolutions(n):
 
 
 @case
+def integer_convolutions_that_fill_tile_registers(n):
+    x = q(n, 2, 9, 11, 23)
+    return [
+        conv(n, x, 70, (3, 3)),
+        conv(n, x, 70, (2, 3), strides=(2, 1), dilations=(3, 2)),
+        conv(n, q(n, 1, 7, 7, 130), 128),
+        conv(n, q(n, 1, 40, 45, 3, dtype="uint8"), 64, (7, 7), strides=(2, 2)),
+    ]
+
+
+@case
 def integer_dense_layers_in_each_rounding(n):
     shapes = {Rounding.SINGLE: (1, 37), Rounding.FLOAT: (13, 3), Rounding.DOUBLE: (130, 1100)}
     return [

@@ -16,7 +16,7 @@ from armnn_cpuacc.kernels.reduction import Band, accumulate, finish_band, recipr
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 
-_STRIDE, _DILATION, _TAPS, _PAD, _SIZE = range(5)
+STRIDE, DILATION, TAPS, PAD, SIZE = range(5)
 
 
 @attrs.frozen
@@ -50,8 +50,8 @@ def pool_rows(v: PoolVariant, p: PoolParameters, begin: int, end: int) -> None:
     for unit in range(begin, end):
         image, y = unit // p.height, unit % p.height
         top, rows = find_taps(p.down, y)
-        first_slot, row_step = top % p.ring_rows, entry(p.down, _DILATION)
-        column_step = entry(p.across, _DILATION) * p.source_pixel
+        first_slot, row_step = top % p.ring_rows, entry(p.down, DILATION)
+        column_step = entry(p.across, DILATION) * p.source_pixel
         for channel in range(0, p.channels, v.band.columns):
             target = p.target + image * p.target_image + y * p.target_row
             for x in range(p.width):
@@ -79,8 +79,8 @@ def walk(window: Window, axis: int, size: int) -> tuple[int, ...]:
 @subroutine
 def find_taps(words: int, output: int) -> tuple[int, int]:
     """Return the first position in the source that an output reads, and how many it reads."""
-    start = output * entry(words, _STRIDE) - entry(words, _PAD)
-    step, taps, size = entry(words, _DILATION), entry(words, _TAPS), entry(words, _SIZE)
+    start = output * entry(words, STRIDE) - entry(words, PAD)
+    step, taps, size = entry(words, DILATION), entry(words, TAPS), entry(words, SIZE)
     if start >= 0 and start + (taps - 1) * step < size:
         return start, taps
     first = max(-(start // step), 0)

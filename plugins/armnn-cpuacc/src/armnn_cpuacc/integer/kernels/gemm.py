@@ -21,7 +21,7 @@ from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Word, constant
 from armnn_cpuacc.jit.vector import entry, load, minimum, opaque, prefetch, read, store
 from armnn_cpuacc.native.primitives import invoke
-from armnn_cpuacc.native.runner import CODE, PARAMETERS
+from armnn_cpuacc.native.program import CODE, PARAMETERS
 
 Form: TypeAlias = RescaleForm | SumForm | FloatForm
 
@@ -85,9 +85,7 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
     _list_rows(v, p)
     block, first_panel = begin // p.panels, begin % p.panels
     while begin < end:
-        invoke(entry(p.staging, CODE), entry(p.staging, PARAMETERS), block, block + 1)
-        done = block % p.bands * p.block_rows
-        first, rows = block // p.bands * p.image_rows + done, min(p.block_rows, p.image_rows - done)
+        first, rows = stage(p, block)
         panels = min(p.panels - first_panel, end - begin)
         for panel in range(first_panel, first_panel + panels):
             packed = p.weights + panel * p.steps * v.step_bytes
@@ -99,9 +97,9 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
             stop, table = offsets + LANE * p.steps, p.tables + panel * v.table_bytes
             # The tiles share the fetching of the next panel, which may be as far off as DRAM.
             ahead = packed + p.steps * v.step_bytes
-            row, first_sums = 0, _first_sums(v, p, table)
+            row, initial = 0, first_sums(v, p, table)
             while row < rows:
-                starts, sums = _row_starts(v, p, row), _start_tile(v, first_sums)
+                starts, sums = _row_starts(v, p, row), _start_tile(v, initial)
                 step, weights = offsets, packed
                 while True:
                     sums = _add_products(v, sums, starts, step, weights, ahead)
@@ -109,10 +107,23 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
                     if step == stop:
                         break
                 column = entry(p.first_columns, panel)
-                _finish_tile(v, p, sums, table, first + row, first + rows - 1, column)
+                finish_tile(v, p, sums, table, first + row, first + rows - 1, column)
                 row += v.rows
         begin, block, first_panel = begin + panels, block + 1, 0
     leave(v.form)
+
+
+@subroutine
+def stage(p: GemmParameters, block: int) -> tuple[int, int]:
+    """Put a block in the buffer. Return its first row in the result, and how many it has."""
+    invoke(entry(p.staging, CODE), entry(p.staging, PARAMETERS), block, block + 1)
+    done = block % p.bands * p.block_rows
+    return block // p.bands * p.image_rows + done, min(p.block_rows, p.image_rows - done)
+
+
+@staged
+def read_offset(address: Word) -> Word:
+    return read(address, np.uint32).astype(np.int64)
 
 
 @subroutine
@@ -144,12 +155,11 @@ def _combine_offsets(p: GemmParameters, panel: Word, at: Word) -> None:
 @staged
 def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
     starts = p.starts + LANE * row
-    offsets = (read(starts + LANE * index, np.uint32).astype(np.int64) for index in range(v.rows))
-    return [opaque(p.buffer + offset) for offset in offsets]
+    return [opaque(p.buffer + read_offset(starts + LANE * index)) for index in range(v.rows)]
 
 
 @staged
-def _first_sums(v: GemmVariant, p: GemmParameters, table: Word) -> Word:
+def first_sums(v: GemmVariant, p: GemmParameters, table: Word) -> Word:
     """Put what the sums of a panel's columns begin at on the stack, and return the address."""
     size = cpu().vector_bytes
     address = on_stack(v.vectors * size)
@@ -161,31 +171,31 @@ def _first_sums(v: GemmVariant, p: GemmParameters, table: Word) -> Word:
 
 
 @staged
-def _start_tile(v: GemmVariant, first_sums: Word) -> Sums:
-    return v.tiling.start(first_sums, v.rows, v.vectors)
+def _start_tile(v: GemmVariant, initial: Word) -> Sums:
+    return v.tiling.start(initial, v.rows, v.vectors)
 
 
 @staged
 def _add_products(
     v: GemmVariant, sums: Sums, starts: list[Word], step: Word, weights: Word, ahead: Word
 ) -> Sums:
-    offset = read(step, np.int32).astype(np.int64)
+    offset = read_offset(step)
     prefetch(ahead)
     return v.tiling.add(sums, [start + offset for start in starts], weights)
 
 
 @staged
-def _finish_tile(
+def finish_tile(
     v: GemmVariant, p: GemmParameters, sums: Sums, table: Word, row: Word, last: Word, column: Word
 ) -> None:
     """Rows past the last are stored first, in its place."""
     sums = v.tiling.by_row(sums)
     table, left = opaque(table), p.target + v.form.itemsize * column
     addresses, bottom = [left + row * p.target_stride], left + last * p.target_stride
-    for _ in range(1, v.rows):
+    for _ in range(1, len(sums)):
         addresses.append(minimum(addresses[-1] + p.target_stride, bottom))
     if isinstance(v.form, FloatForm):
-        rows = [minimum(row + index, last) for index in range(v.rows)]
+        rows = [minimum(row + index, last) for index in range(len(sums))]
         v.form.store(sums, table, addresses, v.columns, p.floats, rows, column)
     else:
         v.form.store(sums, table, addresses, v.columns)

@@ -56,12 +56,12 @@ class TapParameters(NamedTuple):
 
 @kernel
 def work_out_taps(v: ResizeVariant, p: TapParameters, _begin: int, _end: int) -> None:
-    before, stop = (-1, -1), p.new_size
+    following, stop = (-1, -1), p.new_size
     for index in range(p.new_size - 1, -1, -1):
         taps = p.taps + TAP_BYTES * index
-        sources = _store_taps(v, p, index, taps)
-        if sources[0] != before[0] or sources[1] != before[1]:
-            before, stop = sources, index + 1
+        lower, upper = _store_taps(v, p, index, taps)
+        if (lower, upper) != following:
+            following, stop = (lower, upper), index + 1
         store(taps + 8 * _STOP, stop)
 
 

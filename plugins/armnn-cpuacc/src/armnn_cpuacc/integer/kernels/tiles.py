@@ -152,8 +152,23 @@ class Matrices(ByElement):
         return rows
 
 
+@attrs.frozen
+class TileRegisters(Broadcasting):
+    """AMX, whose sums are not in vector registers. It has a kernel of its own."""
+
+    depth: int = 16
+
+    def heights(self, vectors: int) -> tuple[int, ...]:
+        return (32,)
+
+
+def suits_amx(rows: int, columns: int, depth: int) -> bool:
+    """Whether a product fills enough of AMX's registers to repay moving its sums out of them."""
+    return target().has("amx-int8") and rows >= 16 and columns >= 32 and depth >= 64
+
+
 def choose_tiling(run: int, has_one_row: bool) -> Broadcasting:
-    """Choose for a product whose rows are read in runs of this many operands."""
+    """Choose among vector instructions, for rows that are read in runs of this many operands."""
     cpu = target()
     if cpu.isa != "neon":
         return Broadcasting()

@@ -8,9 +8,16 @@ from typing import NamedTuple
 import attrs
 
 from armnn.sizes import ceil_div, maximum
-from armnn_cpuacc.integer.kernels.staging import StagingParameters, StagingVariant, stage_block
+from armnn_cpuacc.integer.kernels.staging import (
+    PatchParameters,
+    StagingParameters,
+    StagingVariant,
+    stage_block,
+    stage_patches,
+)
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.value import Word
+from armnn_cpuacc.kernels.pooling import walk
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.registry import Strip
 
@@ -80,6 +87,36 @@ class PixelCutter:
     def _block_rows(self, pixels: int, fewest: int) -> int:
         tile = self.tile_rows
         return tile * _even_share(ceil_div(pixels, tile), self.most_rows // tile, fewest)
+
+
+@attrs.frozen(eq=False)
+class PatchCutter(PixelCutter):
+    """For any window, where rows must lie evenly apart. `pixel` has room for a whole window."""
+
+    window: Window
+
+    def cut(self, strip: Strip, fewest: int, staging: Staging) -> Blocks:
+        source = strip.source
+        image, top = strip.result.locate(strip.rows.start)
+        images, height, width, _ = strip.result.image_rows(strip.rows).shape
+        rows = self._block_rows(height * width, ceil_div(fewest, images))
+        parameters = PatchParameters(
+            source.address + image * source.strides[0],
+            *source.image_strides,
+            source.shape[3],
+            walk(self.window, 0, source.shape[1]),
+            walk(self.window, 1, source.shape[2]),
+            first_row=top,
+            width=width,
+            image_pixels=height * width,
+            block_pixels=rows,
+            bands=ceil_div(height * width, rows),
+            patch_size=self.pixel,
+            zero_point=staging.zero_point,
+            target=staging.buffer,
+        )
+        call = stage_patches(StagingVariant(staging.dtype), parameters, units=1, cycles=0)
+        return Blocks(call, images, parameters.bands, height * width, 1, rows, 0, self.pixel)
 
 
 @attrs.frozen(eq=False)

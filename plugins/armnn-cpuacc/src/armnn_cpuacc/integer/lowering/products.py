@@ -12,6 +12,7 @@ from armnn import ops
 from armnn.fixed_point import zero_point_of
 from armnn.graph import Array, Tensor
 from armnn.sizes import ceil_div, is_known_to_be, is_open, minimum, round_up
+from armnn_cpuacc.integer.kernels.amx import multiply_in_tiles
 from armnn_cpuacc.integer.kernels.gemm import (
     SLACK,
     Form,
@@ -20,9 +21,9 @@ from armnn_cpuacc.integer.kernels.gemm import (
     multiply_blocks,
 )
 from armnn_cpuacc.integer.kernels.rescale import REGISTERS, SumForm
-from armnn_cpuacc.integer.kernels.tiles import Broadcasting, choose_tiling
+from armnn_cpuacc.integer.kernels.tiles import Broadcasting, TileRegisters, choose_tiling, suits_amx
 from armnn_cpuacc.integer.kernels.vector import LANE, operand_shift, operand_type
-from armnn_cpuacc.integer.lowering.blocks import PixelCutter, RowCutter, Staging
+from armnn_cpuacc.integer.lowering.blocks import PatchCutter, PixelCutter, RowCutter, Staging
 from armnn_cpuacc.integer.lowering.checks import declines_product
 from armnn_cpuacc.integer.weights import Panels, rescaling_of, signed_totals
 from armnn_cpuacc.jit.kernel import Call, Range
@@ -41,12 +42,12 @@ _USUAL_ROWS = 120
 _SMALL_WEIGHTS, _BLOCK_IN_L1, _BLOCK_IN_L2 = 32 << 10, 12 << 10, 128 << 10
 
 
-def _panel_width(columns: int) -> int:
+def _panel_width(columns: int, uses_amx: bool) -> int:
     """Choose the width that wastes the fewest lanes and loads."""
     lanes, most = target().lanes, REGISTERS if target().registers > 16 else 2
-    if columns <= most * lanes:
+    if columns <= most * lanes and not uses_amx:
         return columns
-    widths = range(2 * lanes, most * lanes + 1, lanes)
+    widths = range(2 * lanes, min(most * lanes, columns) + 1, 2 * lanes if uses_amx else lanes)
     return min(widths, key=lambda width: -(-columns // width) * (width + lanes / 4))
 
 
@@ -73,28 +74,19 @@ class Product:
         window: Window = POINTWISE,
         groups: int = 1,
     ) -> None:
-        pixel, channels = int(source.strides[2]), weights.shape[-1]
+        pixel, (outputs, *_, channels) = int(source.strides[2]), weights.shape
+        depth = weights.size // outputs
+        self._uses_amx = groups == 1 and suits_amx(rows, outputs, depth)
         runs_abreast = 1 if window.dilations[1] * pixel == channels else window.size[1]
-        width = _panel_width(weights.shape[0] // groups)
-        runs = window.size[0] * runs_abreast
-        tiling = choose_tiling(math.prod(weights.shape[1:]) // runs, has_one_row=rows == 1)
+        runs = 1 if self._uses_amx else window.size[0] * runs_abreast
+        width = _panel_width(outputs // groups, self._uses_amx)
+        tiling = TileRegisters() if self._uses_amx else choose_tiling(depth // runs, rows == 1)
         self._layer, self._rows = layer, _tile_height(rows, width, tiling)
         self._panels = Panels(layer, weights, runs, groups, width, tiling)
         self.columns = self._panels.columns
         self._first_columns = self.columns[:, 0, 0].copy()
-
-        is_small = (
-            LANE * tiling.depth * self.columns.size * self._panels.steps.shape[1] <= _SMALL_WEIGHTS
-        )
-        budget = _BLOCK_IN_L1 if is_small or len(self.columns) == 1 else _BLOCK_IN_L2
-        budget //= operand_type().itemsize
         self._row_size = (source.shape[2] + sum(window.pads[1])) * pixel
-        self._cutter: PixelCutter | RowCutter
-        if window.is_pointwise:
-            self._cutter = PixelCutter(pixel, self._rows, budget)
-        else:
-            width = layer.outputs[0].shape[2]
-            self._cutter = RowCutter(window, pixel, self._row_size, width, budget)
+        self._cutter = self._choose_cutter(window, pixel, depth)
         self._step_rows, self._step_offsets = self._steps(window, pixel, channels, runs_abreast)
         self._offsets, self._starts, self._buffer = _scratch(
             layer,
@@ -102,6 +94,17 @@ class Product:
             LANE * self._cutter.most_rows,
             operand_type().itemsize * self._cutter.buffer_size,
         )
+
+    def _choose_cutter(self, window: Window, pixel: int, depth: int) -> PixelCutter | RowCutter:
+        panels = self._panels
+        weight_bytes = LANE * panels.tiling.depth * self.columns.size * panels.steps.shape[1]
+        fits_l1 = weight_bytes <= _SMALL_WEIGHTS or len(self.columns) == 1
+        budget = (_BLOCK_IN_L1 if fits_l1 else _BLOCK_IN_L2) // operand_type().itemsize
+        if window.is_pointwise:
+            return PixelCutter(pixel, self._rows, budget)
+        if self._uses_amx:
+            return PatchCutter(round_up(depth, CACHE_LINE), self._rows, budget, window)
+        return RowCutter(window, pixel, self._row_size, self._layer.outputs[0].shape[2], budget)
 
     def _steps(
         self, window: Window, pixel: int, channels: int, runs_abreast: int
@@ -127,6 +130,15 @@ class Product:
         blocks = self._cutter.cut(strip, fewest, Staging(dtype, zero_point, self._buffer))
         rows, itemsize = blocks.height * blocks.width, operand_type().itemsize
         tiles = ceil_div(rows, variant.rows)
+        if self._uses_amx:  # It makes each step once for each pair of vectors.
+            ahead_step = round_up(
+                ceil_div(variant.step_bytes, tiles * (variant.vectors // 2)), CACHE_LINE
+            )
+            multiply, step_cycles = multiply_in_tiles, variant.rows * variant.vectors
+        else:
+            ahead_step = minimum(ceil_div(variant.step_bytes, tiles), CACHE_LINE)
+            multiply = multiply_blocks
+            step_cycles = max(variant.rows, 4) * variant.vectors * variant.tiling.depth // 2
         parameters = GemmParameters(
             staging=blocks.staging,
             buffer=self._buffer,
@@ -145,18 +157,16 @@ class Product:
             row_bytes=self._row_size * itemsize,
             offsets=self._offsets,
             weights=self._panels.address,
-            ahead_step=minimum(ceil_div(variant.step_bytes, tiles), CACHE_LINE),
+            ahead_step=ahead_step,
             tables=tables,
             target=result.address,
             target_stride=result.strides[2],
             floats=floats,
         )
         units = blocks.images * blocks.bands * panels
-        tile_cycles = (
-            max(variant.rows, 4) * variant.vectors * (steps * variant.tiling.depth + 6) // 2
+        return multiply(
+            variant, parameters, units=units, cycles=units * tiles * (steps + 4) * step_cycles
         )
-        cycles = units * tiles * tile_cycles
-        return multiply_blocks(variant, parameters, units=units, cycles=cycles)
 
     def sums(self, dtype: str, zero_point: int, bias: Array | int = 0) -> Stage:
         """Return the stage whose results are the int32 sums themselves."""
