@@ -86,7 +86,7 @@ def integer_rescaling_at_its_edges(n):
     steps = np.tile(np.int8([1, -1, -128, 127]), 4)
     scales = np.repeat([0.25, 0.499, 2.0**-8, 2.0**-40], 4)
     matrix = n.constant(steps.reshape(16, 1, 1, 1), quantization=Quantization(scales, 0, 0))
-    bias = n.constant([0, 0, 2**30, -(2**30), *[0] * 12], "int32")
+    bias = n.constant([0, 0, 2**30, -(2**30), *[0] * 10, -(2**31), 2**31 - 1], "int32")
     return [
         n.apply(ops.Conv2d(), x, matrix, bias, quantization=Quantization(1.0, zero_point))
         for zero_point in (-128, 0, 127)

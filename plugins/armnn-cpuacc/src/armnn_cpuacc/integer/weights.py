@@ -11,6 +11,7 @@ import numpy as np
 
 from armnn.fixed_point import quantization_of, requantization, zero_point_of
 from armnn.graph import Array, Tensor
+from armnn_cpuacc.integer.bias import fitting_bias
 from armnn_cpuacc.integer.kernels.rescale import Rescaling
 from armnn_cpuacc.integer.kernels.tiles import Broadcasting
 from armnn_cpuacc.integer.kernels.vector import (
@@ -83,9 +84,10 @@ def signed_totals(layer: Layer, weights: Tensor) -> Array:
 
 def rescaling_of(layer: Layer) -> Rescaling:
     """Return the rescaling of a layer with weights and a bias."""
-    x, weights, bias = layer.inputs
+    (x, weights, _), start = layer.inputs, fitting_bias(layer.node)
+    assert start is not None
     negative, positive = signed_totals(layer, weights)
-    zero_point, limits, start = zero_point_of(x), np.iinfo(x.dtype), bias.value.astype(np.int64)
+    zero_point, limits = zero_point_of(x), np.iinfo(x.dtype)
     low, high = limits.min - zero_point, limits.max - zero_point
     sums = Sums(
         start - (zero_point + operand_shift(x.dtype)) * (negative + positive),

@@ -12,8 +12,8 @@ from armnn.backend import GraphConfig, Phases
 from armnn.graph import Array, Constant, Graph, Node, Quantization, Rewriter, Tensor, rewrite
 from armnn.sizes import ceil_div, is_known_shape, maximum, minimum
 from armnn_cpuacc.fusion import before_grouping
+from armnn_cpuacc.integer.bias import LARGEST_PRODUCT
 from armnn_cpuacc.integer.lowering.checks import (
-    LARGEST_PRODUCT,
     declines_product,
     explained,
     has_byte_zero_points,

@@ -11,10 +11,11 @@ import numpy as np
 from armnn import fixed_point
 from armnn.errors import ArmnnError
 from armnn.graph import Node, Tensor
+from armnn_cpuacc.integer.bias import fitting_bias, surely_fits
 
 Declines = Callable[[Node], str]
 
-LARGEST_PRODUCT = 255 * 255
+_TOO_LARGE = "its sums might not fit in 32 bits"
 
 
 def is_bytes(tensor: Tensor) -> bool:
@@ -57,8 +58,7 @@ def explained(declines: Declines) -> Declines:
 def declines_weights(weights: Tensor, largest_bias: int = 0) -> str:
     if not weights.is_constant or not has_byte_zero_points(weights):
         return "its quantised weights must be constant, and have 8 bits"
-    depth = weights.size // max(weights.shape[0], 1)
-    return "its sums might not fit in 32 bits" * (depth * LARGEST_PRODUCT + largest_bias >= 2**31)
+    return "" if surely_fits(weights, largest_bias) else _TOO_LARGE
 
 
 @explained
@@ -70,7 +70,7 @@ def declines_product(node: Node) -> str:
     if not bias.is_constant:
         return "its bias must be constant"
     fixed_point.requantization(node)
-    return declines_weights(weights, int(np.abs(bias.value, dtype=np.float64).max(initial=0)))
+    return declines_weights(weights) or (_TOO_LARGE if fitting_bias(node) is None else "")
 
 
 def needs_one_scale(node: Node) -> str:

@@ -15,9 +15,10 @@ from armnn.fixed_point import scale_of, zero_point_of
 from armnn.graph import Array, Node
 from armnn.ops import BinaryKind, Rounding
 from armnn.sizes import estimate, is_open
+from armnn_cpuacc.integer.bias import LARGEST_PRODUCT
 from armnn_cpuacc.integer.kernels import elementwise
 from armnn_cpuacc.integer.kernels.elementwise import ByteFunction, map_bytes
-from armnn_cpuacc.integer.lowering.checks import LARGEST_PRODUCT, explained, needs_bytes
+from armnn_cpuacc.integer.lowering.checks import explained, needs_bytes
 from armnn_cpuacc.integer.rescaling import Sums, plan_rescaling
 from armnn_cpuacc.integer.tables import (
     BINARY_KINDS,
