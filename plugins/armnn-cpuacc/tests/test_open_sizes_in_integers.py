@@ -43,7 +43,7 @@ def as_unsigned(n, x):
 
 
 LAYERS = {
-    "windows": lambda n, x: conv(n, conv(n, x, 64, (3, 3), strides=(2, 2)), 64, (3, 3)),
+    "windows": lambda n, x: conv(n, conv(n, x, 64, (3, 3), strides=(2, 2)), 128, (3, 3)),
     "inverted": lambda n, x: binary(n, "add", x, conv(n, depthwise(n, conv(n, x, 96)), CHANNELS)),
     "depthwise": lambda n, x: depthwise(n, depthwise(n, x, dilations=(3, 2)), strides=(2, 2)),
     "dense": lambda n, x: layer(n, ops.FullyConnected(), x, CHANNELS, CHANNELS),

@@ -61,12 +61,12 @@ def integer_convolutions(n):
 
 @case
 def integer_convolutions_that_fill_tile_registers(n):
-    x = q(n, 2, 9, 11, 23)
+    x = q(n, 2, 25, 27, 37)
     return [
         conv(n, x, 70, (3, 3)),
         conv(n, x, 70, (2, 3), strides=(2, 1), dilations=(3, 2)),
-        conv(n, q(n, 1, 7, 7, 130), 128),
-        conv(n, q(n, 1, 40, 45, 3, dtype="uint8"), 64, (7, 7), strides=(2, 2)),
+        conv(n, q(n, 1, 7, 7, 650), 128),
+        conv(n, q(n, 1, 15, 14, 64, dtype="uint8"), 64, (5, 5), strides=(2, 2)),
     ]
 
 

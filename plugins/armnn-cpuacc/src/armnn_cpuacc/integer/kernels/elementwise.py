@@ -71,14 +71,17 @@ class LookUpPairs:
 
 @attrs.frozen
 class Linear:
-    """`total = a * first + b * second + start`, nudged by its sign, shifted, lifted and clamped."""
+    """`a * first + b * second + start`, shifted, lifted and clamped."""
 
     dtype: str
+    by_sign: bool  # Whether it is nudged by its sign before the shift.
 
     def __call__(self, inputs: Sequence[Value], table: Word) -> Value:
         first, second, start, above, below, shift, lift, low, high = _constants(table, 9)
         totals = (a * first + b * second + start for a, b in _register_pairs(inputs))
-        levels = [(total + where(total < 0, below, above)) >> shift for total in totals]
+        if self.by_sign:
+            totals = (total + where(total < 0, below, above) for total in totals)
+        levels = [total >> shift for total in totals]
         packed = narrow(levels, [lift] * len(levels), self.dtype)
         return clamp(packed, low.view(self.dtype), high.view(self.dtype))
 

@@ -21,6 +21,7 @@ from armnn_cpuacc.jit.vector import broadcast, in_order, lane, load, shuffle
 Sums: TypeAlias = list[list[Value]]
 
 _MOST_ROWS = 8  # Each takes a general register.
+_LEAST_FOR_AMX = 4_000_000  # Multiplications. Models of smaller layers were 5% to 10% slower on it.
 
 
 @attrs.frozen
@@ -162,9 +163,10 @@ class TileRegisters(Broadcasting):
         return (32,)
 
 
-def suits_amx(rows: int, columns: int, depth: int) -> bool:
-    """Whether a product fills enough of AMX's registers to repay moving its sums out of them."""
-    return target().has("amx-int8") and rows >= 16 and columns >= 32 and depth >= 64
+def suits_amx(rows: int, columns: int, depth: int, channels: int) -> bool:
+    """Whether a product repays waking AMX, gathering windows, and moving the sums out of it."""
+    is_large = rows * columns * depth >= _LEAST_FOR_AMX
+    return target().has("amx-int8") and is_large and min(2 * rows, columns, channels) >= 32
 
 
 def choose_tiling(run: int, has_one_row: bool) -> Broadcasting:

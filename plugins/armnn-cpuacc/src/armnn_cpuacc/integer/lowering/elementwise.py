@@ -119,7 +119,7 @@ def _binary_function(node: Node, fast_math: bool) -> tuple[ByteFunction, Array]:
     if op.kind in (BinaryKind.ADD, BinaryKind.SUB):
         fitted = _fit_linear(node, results, fast_math)
         if fitted is not None:
-            return elementwise.Linear(output.dtype.name), fitted
+            return fitted
     if is_float and op.kind in (BinaryKind.ADD, BinaryKind.SUB, BinaryKind.MUL):
         ends = np.array([results.min(), results.max()], np.float32) - zero_point_of(output)
         floats = np.array([*map(scale_of, (a, b, output)), *ends], np.float32).view(np.int32)
@@ -134,7 +134,7 @@ def _registers(*words: ArrayLike) -> Array:
     return table
 
 
-def _fit_linear(node: Node, results: Array, fast_math: bool) -> Array | None:
+def _fit_linear(node: Node, results: Array, fast_math: bool) -> tuple[ByteFunction, Array] | None:
     """Find constants with which `Linear` gives all 65,536 results. There nearly always are some."""
     (a, b), output = node.inputs, node.output
     sign = -1 if getattr(node.op, "kind", None) is BinaryKind.SUB else 1
@@ -149,19 +149,22 @@ def _fit_linear(node: Node, results: Array, fast_math: bool) -> Array | None:
     least = np.where(results > low, floors, -(2**40))
     greatest = np.where(results < high, floors + (1 << shift) - 1, 2**40)
 
-    def nudge(totals: Array, side: Array) -> int | None:
+    def nudges(totals: Array, side: Array) -> tuple[int, int]:
+        """Return the first and the last that suit these totals."""
         first = (least - totals).max(initial=0, where=side)
-        last = (greatest - totals).min(initial=(1 << shift) - 1, where=side)
-        return int(first + last) // 2 if first <= last or fast_math else None
+        return first, (greatest - totals).min(initial=(1 << shift) - 1, where=side)
 
     for adjustment in _ADJUSTMENTS:
         first, second = np.rint(ratios * 2**shift).astype(np.int64) + adjustment
         totals = np.add.outer(steps_a * first, steps_b * second)
-        above, below = nudge(totals, totals >= 0), nudge(totals, totals < 0)
-        if above is not None and below is not None:
+        above, below = nudges(totals, totals >= 0), nudges(totals, totals < 0)
+        if fast_math or (above[0] <= above[1] and below[0] <= below[1]):
             start = -zero_point_of(a) * first - zero_point_of(b) * second
+            both = max(above[0], below[0]), min(above[1], below[1])
+            by_sign = bool(both[0] > both[1]) and not fast_math
+            start += 0 if by_sign else sum(both) // 2
+            middles = sum(above) // 2, sum(below) // 2
             ends = (np.full(4, end).view(np.int32)[0] for end in (low, high))
-            return _registers(
-                first, second, start, above, below, shift, zero_point_of(output), *ends
-            )
+            table = _registers(first, second, start, *middles, shift, zero_point_of(output), *ends)
+            return elementwise.Linear(output.dtype.name, by_sign), table
     return None

@@ -76,7 +76,7 @@ class Product:
     ) -> None:
         pixel, (outputs, *_, channels) = int(source.strides[2]), weights.shape
         depth = weights.size // outputs
-        self._uses_amx = groups == 1 and suits_amx(rows, outputs, depth)
+        self._uses_amx = groups == 1 and suits_amx(rows, outputs, depth, channels)
         runs_abreast = 1 if window.dilations[1] * pixel == channels else window.size[1]
         runs = 1 if self._uses_amx else window.size[0] * runs_abreast
         width = _panel_width(outputs // groups, self._uses_amx)
