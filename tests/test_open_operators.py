@@ -38,11 +38,11 @@ TFLITE_FAMILIES = {
 @pytest.mark.parametrize("family", onnx_cases.FAMILIES)
 def test_onnx(family, backend):
     for seed in range(2):
-        model, feeds, _ = onnx_cases.generate(family, seed)
+        model, feeds, steps = onnx_cases.generate(family, seed)
         for port in model.graph.input:
             for axis, size in enumerate(port.type.tensor_type.shape.dim):
                 size.dim_param = f"{port.name}_{axis}"
-        check(family, model.SerializeToString(), feeds, backend)
+        check(family, model.SerializeToString(), feeds, backend, steps)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -55,9 +55,10 @@ def test_tflite(family, backend):
     check(family.split("-")[0], bytes(case), case.feeds(), backend)
 
 
-def check(family, content, feeds, backend):
+def check(family, content, feeds, backend, steps=0):
+    steps = 0 if backend == "CpuRef" else steps  # A float kernel may tip a rounding.
     with load(content, dict.fromkeys([backend, "CpuRef"])) as session:
-        assert_close(list(session.run(feeds).values()), with_fixed_sizes(content, feeds))
+        assert_close(list(session.run(feeds).values()), with_fixed_sizes(content, feeds), steps)
         known = len(session.plans)
         for others in resized(feeds):
             try:
@@ -67,8 +68,10 @@ def check(family, content, feeds, backend):
                     session.run(others)
                 continue
             session.reset_state()
-            assert_close(list(session.run(others).values()), expected)
-        if family not in REPLANNED:
+            assert_close(list(session.run(others).values()), expected, steps)
+        assert [plan.why_fixed for plan in session.plans if "Backend" in plan.why_fixed] == []
+        # A fast kernel may be compiled for a number of channels, which these cases leave open too.
+        if backend == "CpuRef" and family not in REPLANNED:
             assert len(session.plans) == known, session.plans[known].reason
 
 

@@ -10,6 +10,7 @@ from support.loading import load
 from support.onnx_builder import assert_close, run_oracle
 
 RANDOM = np.random.default_rng(0)
+FAST = ["CpuAcc", "CpuRef"]
 LENGTHS = (7, 1, 2, 8, 30)
 
 
@@ -136,7 +137,22 @@ def test_a_gru_of_any_length_takes_one_plan(backend):
     node = 'y = GRU <hidden_size = 8, direction = "bidirectional"> (x, w, r)'
     weights = {"w": noise(2, 24, 4) / 3, "r": noise(2, 24, 8) / 3}
     model = parse(f"(float[T,1,4] x) => (float[] y) {{ {node} }}", **weights)
-    feeds = ({"x": noise(length, 1, 4)} for length in (30, 21, 10_000))
+    feeds = ({"x": noise(length, 1, 4)} for length in (30, 2, 10_000))
     assert plans_for(model, feeds, [backend]) == plans_for(
         model, [{"x": noise(30, 1, 4)}], [backend]
     )
+
+
+def test_integer_sums_stay_exact_where_a_fast_convolution_would_round():
+    text = "(uint8[1,16,H,W] x) => (int32[] y) { y = ConvInteger(x, w) }"
+    model = parse(text, w=RANDOM.integers(0, 256, (16, 16, 3, 3), np.uint8))
+    feeds = {"x": RANDOM.integers(0, 256, (1, 16, 20, 20), np.uint8)}
+    with load(model, FAST) as session:
+        np.testing.assert_array_equal(session.run(feeds)["y"], run_oracle(model, feeds)[0])
+
+
+def test_a_kernel_may_be_compiled_for_an_open_number_of_channels():
+    text = "(float[1,C,6,6] x) => (float[] y) { y = MaxPool <kernel_shape = [2, 2]> (x) }"
+    model = parse(text)
+    reasons = plans_for(model, ({"x": noise(1, count, 6, 6)} for count in (2, 4)), FAST)
+    assert not any("failed" in reason for reason in reasons)

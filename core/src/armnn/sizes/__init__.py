@@ -1,6 +1,6 @@
 """Open sizes: sizes that differ from run to run of one plan, as expressions with guards."""
 
-from armnn.sizes._binding import Binding, open_sizes_in, structure
+from armnn.sizes._binding import Binding, open_sizes_in, pinned, structure
 from armnn.sizes._evaluation import Evaluation, Step, StepKind
 from armnn.sizes._functions import (
     at_least,
@@ -32,6 +32,7 @@ __all__ = [
     "maximum",
     "minimum",
     "open_sizes_in",
+    "pinned",
     "round_up",
     "structure",
 ]

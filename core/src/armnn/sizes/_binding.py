@@ -57,6 +57,15 @@ class Binding:
         return value
 
 
+def pinned(holder: _Holder) -> _Holder:
+    """A size, a tuple or an attrs instance with plain integers, as `int` gives for one size."""
+    symbols: dict[Symbol, int] = {}
+    for size in open_sizes_in(holder):
+        int(size)
+        symbols.update({symbol: symbol.example for symbol in size.expression.symbols})
+    return Binding(list(symbols), list(symbols.values())).evaluate(holder)
+
+
 def open_sizes_in(holder: object) -> Iterator[OpenSize]:
     """The open sizes in a tuple, an operator, a tensor or a node."""
     if isinstance(holder, OpenSize):

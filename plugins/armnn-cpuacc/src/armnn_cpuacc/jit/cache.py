@@ -17,6 +17,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from armnn.backend import DiskCache, ForkSafeLock
+from armnn.sizes import pinned
 from armnn_cpuacc.jit.kernel import Code
 from armnn_cpuacc.jit.target import Target, target
 
@@ -37,7 +38,8 @@ os.register_at_fork(
 
 def addresses(codes: Iterable[Code]) -> dict[Code, int]:
     """Return the address of each kernel's machine code, which lives as long as the process."""
-    host, codes = target(), list(dict.fromkeys(codes))
+    # A size in a variant is compiled in, so an open one holds the plan to its present value.
+    host, codes = target(), list(map(pinned, dict.fromkeys(codes)))
     missing = [code for code in codes if (code, host) not in _addresses]
     for code, (symbol, data) in object_files(missing, host).items():
         with llvm_lock:

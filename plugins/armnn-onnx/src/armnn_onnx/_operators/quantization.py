@@ -1,6 +1,5 @@
 """Quantised operators, as dequantise, compute and quantise. The core fuses these again."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -134,8 +133,8 @@ def conv_integer(
     result: type[np.generic],
     **geometry: Any,
 ) -> Tensor:
-    may_round = math.prod(weights.shape[1:]) * 255**2 >= 2**24  # If summed in float32.
-    real = np.float64 if may_round and result is np.int32 else np.float32
+    # A backend's fast float32 convolution may round even small sums.
+    real = np.float64 if result is np.int32 else np.float32
     x, weights = _centred(net, x, x_zero, 1, real), _centred(net, weights, weight_zero, 0, real)
     return net.cast(conv(net, x, weights, **geometry), result)
 
