@@ -63,6 +63,13 @@ def benchmark(session: nox.Session) -> None:
 
 
 @nox.session
+def sizes_benchmark(session: nox.Session) -> None:
+    """CpuAcc beside ONNX Runtime on sizes that change: `-- CORPUS STREAMS [--write]`."""
+    install(session, "peers")
+    session.run("python", "benchmarks/sizes.py", *session.posargs)
+
+
+@nox.session
 def gpu_benchmark(session: nox.Session) -> None:
     """GpuAcc beside PyTorch on an NVIDIA card: `nox -s gpu_benchmark [-- --write]`."""
     install(session, "peers")
