@@ -8,10 +8,11 @@ from typing import Self, Unpack
 
 import attrs
 
+from armnn._load.backends import default_order, start_backend
 from armnn._load.optimized import OptimizedNetwork
+from armnn._load.options import LimitsLike, Options, Settings, as_limits
 from armnn._load.reading import Source, read
-from armnn._plan.backends import blaming, default_order, start_backend
-from armnn._plan.options import LimitsLike, Options, Settings, as_limits
+from armnn._plan.backends import blaming
 from armnn._run.session import Session
 from armnn._saved.reader import SavedNetworkReader
 from armnn.backend import GraphConfig

@@ -20,7 +20,7 @@ SIZES = [0, 1, 2, 3, 5, 7, 8, 9, 13, 15, 16, 17, 24, 33, 64, 65, 130]
 @pytest.fixture
 def no_spare_room(monkeypatch):
     """New memory at every size, so that each tensor always ends at its guard page."""
-    monkeypatch.setattr(Capacities, "wanted", lambda self, sizes, **_: self._needs(sizes.values))
+    monkeypatch.setattr(Capacities, "wanted", lambda self, sizes, _: self._needs(sizes.values))
 
 
 def pooled(kind):

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from armnn._plan.backends import Backends
+from armnn._load.backends import start_backends
+from armnn._load.options import Options, Settings
 from armnn._plan.entry import Entry
 from armnn._plan.networks import graph_of, unimplemented
-from armnn._plan.options import Options, Settings
 from armnn._plan.placement import Placement, unsupported
 from armnn._plan.plan import Plan
 from armnn._plan.planner import Planner
@@ -47,7 +47,7 @@ class OptimizedNetwork:
         source = network.source if self._is_static and not settings.input_shapes else ""
         self._start = Entry.start(graph_of(network), arguments, source, len(network.variables))
         self._planner = Planner(
-            Backends(preferences, registry, allocators, settings),
+            start_backends(preferences, registry, allocators, settings),
             settings.limits or network.limits,
             registry.evaluator,
         )

@@ -1,16 +1,13 @@
-"""Choosing and starting the backends of one optimised network."""
+"""The backends that plans are made for, and saying which of them failed."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-from armnn._plan.options import Settings
-from armnn.backend import HOST, GraphConfig, IDeviceBackend
-from armnn.errors import ArmnnError, BackendError, BackendUnavailableError, InvalidArgumentError
-from armnn.graph import refuse_if
-from armnn.memory import ICustomAllocator
-from armnn.plugin import Registry
+import attrs
+
+from armnn.backend import HOST, GraphConfig, IDeviceBackend, TensorHandle
+from armnn.errors import ArmnnError, BackendError
+from armnn.memory import BaseMemoryManager, IAllocator, ICustomAllocator, WeightsManager
 
 
 @contextmanager
@@ -28,73 +25,17 @@ def explained(error: Exception, backend: str, task: object) -> ArmnnError:
     return BackendError(f"{task} on {backend} failed with {type(error).__name__}: {error}")
 
 
-def default_order(registry: Registry) -> list[str]:
-    return sorted(registry.backends, key=lambda name: (-registry.backends[name].priority, name))
-
-
-def start_backend(
-    kind: type[IDeviceBackend],
-    config: GraphConfig,
-    options: Mapping[str, Any] | None,
-    allocator: ICustomAllocator | None,
-    *,
-    only_if_default: bool = False,
-) -> IDeviceBackend | str:
-    """A backend that is ready for use, or the reason why there is none."""
-    try:
-        backend = kind(config, options)
-        if only_if_default and not backend.is_default():
-            return "it is used only when asked for by name"
-        if not backend.is_backend_supported():
-            return backend.unavailable_reason
-        if allocator is not None and not (status := backend.use_custom_allocator(allocator)):
-            return f"it refused the custom allocator: {status.reason}"
-        backend.initialize_backend()
-    except (Exception, SystemExit) as error:
-        if type(error) is InvalidArgumentError:
-            raise
-        return f"it failed to start with {type(error).__name__}: {error}"
-    return backend
-
-
+@attrs.frozen(eq=False)
 class Backends:
-    """`ready` is in order of preference. `absent` says why each other choice cannot be used."""
+    """Those of one optimised network. Each mapping is by a backend's name."""
 
-    def __init__(
-        self,
-        preferences: Sequence[str] | None,
-        registry: Registry,
-        allocators: Mapping[str, ICustomAllocator],
-        settings: Settings,
-    ) -> None:
-        self.config = settings.config
-        self.memory_managers = registry.memory_managers
-        self.order = default_order(registry) if preferences is None else _names(preferences)
-        self.ready: dict[str, IDeviceBackend] = {}
-        self.absent: dict[str, str] = {}
-        installed = f"the installed backends are {', '.join(default_order(registry)) or 'none'}"
-        for name, given in settings.backend_options.items():
-            unknown = name not in registry.backends and name not in self.order
-            refuse_if(unknown, f"backend_options names {name!r}, but {installed}")
-            if name in registry.backends and name not in self.order:
-                registry.backends[name](self.config, given)  # Checks the options' names.
-        for name in self.order:
-            outcome: IDeviceBackend | str = f"it is not installed; {installed}"
-            if kind := registry.backends.get(name):
-                options, allocator = settings.backend_options.get(name), allocators.get(name)
-                unasked = preferences is None and not options and allocator is None
-                outcome = start_backend(
-                    kind, self.config, options, allocator, only_if_default=unasked
-                )
-            if isinstance(outcome, str):
-                self.absent[name] = outcome
-            else:
-                self.ready[name] = outcome
-        self._report_absences(registry, allocators)
-        if preferences is None:
-            self.order = list(self.ready)
-        self.allocators = {name: allocators[name] for name in self.ready if name in allocators}
-        self.weights = {name: each.create_weights_manager() for name, each in self.ready.items()}
+    config: GraphConfig
+    order: Sequence[str]  # The user's preference, which may name some that cannot be used.
+    ready: Mapping[str, IDeviceBackend]
+    absent: Mapping[str, str]  # Why each of the others cannot be used.
+    allocators: Mapping[str, ICustomAllocator]
+    weights: Mapping[str, WeightsManager[TensorHandle]]
+    memory_managers: Mapping[str, Callable[[IAllocator], BaseMemoryManager]]
 
     def space(self, name: str) -> str:
         return self.ready[name].memory_space
@@ -115,25 +56,3 @@ class Backends:
             if not self.is_device(name) and not self.takes_open_sizes(name):
                 return f"{name} holds the host's memory, and takes no open sizes"
         return ""
-
-    def _report_absences(
-        self, registry: Registry, allocators: Mapping[str, ICustomAllocator]
-    ) -> None:
-        if not self.ready:
-            reasons = "".join(f"\n  {name}: {reason}" for name, reason in self.absent.items())
-            raise BackendUnavailableError(
-                f"no backend can be used:{reasons or ' none is installed; install armnn-cpuref'}"
-                f"{registry.skipped}"
-            )
-        for name, reason in self.absent.items():
-            if name not in registry.backends or name in allocators:
-                warnings.warn(f"backend {name!r} is left out: {reason}", stacklevel=5)
-
-
-def _names(preferences: Sequence[str]) -> list[str]:
-    if isinstance(preferences, str):
-        preferences = preferences.split(",")
-    if not isinstance(preferences, Sequence) or not all(isinstance(n, str) for n in preferences):
-        raise InvalidArgumentError(f"backends must be a list of names, got {preferences!r}")
-    refuse_if(not preferences, "backends is empty; name at least one, or leave it out")
-    return list(dict.fromkeys(name.strip() for name in preferences))

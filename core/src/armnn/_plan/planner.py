@@ -131,7 +131,7 @@ class Planner:
         if position == len(graph.nodes):
             return None
         earlier = {each.tensor: each for each in entry.arguments}
-        arguments = []
+        arguments: list[Argument] = []
         for tensor, copy in copies.items():
             argument = earlier.get(tensor) or Argument.traced(tensor, copy)
             if tensor in stop.as_sizes:

@@ -47,8 +47,7 @@ class Execution:
         inputs: Sequence[str | None],
         outputs: Sequence[str | None],
         sizes: tuple[int, ...],
-        *,
-        has_room: bool,
+        growth: float,
     ) -> None:
         self._graph, self._homes, self._backends = plan.graph, plan.homes, backends
         self._importing = backends.config.import_enabled
@@ -62,7 +61,7 @@ class Execution:
             memory.set_up()
             self._functions = self._configure(plan)
             self._capacities = Capacities(memory.open_handles(), self._context.sizes)
-            self._acquire(self._capacities.wanted(self._context.sizes, is_tight=not has_room))
+            self._acquire(self._capacities.wanted(self._context.sizes, growth))
             self._steps = list(self._link_partitions())
         except BaseException:
             self.close()
@@ -76,10 +75,10 @@ class Execution:
             for cache, update in residents.items()
         ]
 
-    def resize(self, sizes: tuple[int, ...], *, is_tight: bool) -> bool:
+    def resize(self, sizes: tuple[int, ...], growth: float) -> bool:
         """Get ready for other sizes, unless that would move memory under a backend that minds."""
         binding = Binding(self._context.sizes.symbols, sizes)
-        capacities = self._capacities.wanted(binding, is_tight=is_tight)
+        capacities = self._capacities.wanted(binding, growth)
         if capacities is not None and not self._can_move:
             return False
         self._use_sizes(binding)

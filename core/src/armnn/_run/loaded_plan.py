@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from armnn._fork import after_fork
 from armnn._plan.plan import Plan
+from armnn._run.capacity import EXACT, ROOMY, TIGHT
 from armnn._run.execution import Execution, Observer
 from armnn._run.routes import Routes
 from armnn.backend.config import available_cpus
@@ -23,20 +24,20 @@ class Budget(Protocol):
 
 
 class LoadedPlan:
-    """`new_execution` takes the sizes to start with, and whether to leave room for larger ones."""
+    """`new_execution` takes the sizes to start with, and how much more to allocate."""
 
     def __init__(
         self,
         plan: Plan,
         sizes: Sizes,
-        new_execution: Callable[[Sizes, bool], Execution],
+        new_execution: Callable[[Sizes, float], Execution],
         budget: Budget,
     ) -> None:
         self.plan, self.routes = plan, Routes(plan)
         self.last_used = 0
         self._new_execution, self._budget = new_execution, budget
         self._closed = False
-        self._idle = [new_execution(sizes, False)]  # Last in, first out: that memory is in cache.
+        self._idle = [new_execution(sizes, EXACT)]  # Last in, first out: that memory is in cache.
         self._all = list(self._idle)
         self.memory = self._idle[0].report
         self._deal_turns()
@@ -56,7 +57,7 @@ class LoadedPlan:
             try:
                 execution = self._idle.pop()
             except IndexError:
-                execution = self._add_execution(sizes, has_room=False)
+                execution = self._add_execution(sizes, EXACT)
             if execution.sizes != sizes:
                 old, execution = execution, None
                 execution = self._resized(old, sizes)
@@ -82,16 +83,17 @@ class LoadedPlan:
         with ExitStack() as undo:
             undo.callback(self._drop, execution)
             before = execution.report
-            if not execution.resize(sizes, is_tight=self._budget.is_exceeded):
-                return self._add_execution(sizes, has_room=True)
+            growth = TIGHT if self._budget.is_exceeded else ROOMY
+            if not execution.resize(sizes, growth):
+                return self._add_execution(sizes, growth)
             self.memory = execution.report
             if execution.report is not before:
                 self._budget.enforce()
             undo.pop_all()
         return execution
 
-    def _add_execution(self, sizes: Sizes, *, has_room: bool) -> Execution:
-        execution = self._new_execution(sizes, has_room)
+    def _add_execution(self, sizes: Sizes, growth: float) -> Execution:
+        execution = self._new_execution(sizes, growth)
         self._all.append(execution)
         self.memory = execution.report
         self._budget.enforce()

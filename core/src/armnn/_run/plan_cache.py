@@ -3,7 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, cast
 
 from armnn._fork import ForkSafeLock
@@ -91,18 +91,8 @@ class PlanCache:
                     return loaded, outcome
                 mismatches.append(outcome.reason)
         reason = mismatches[0] if mismatches else _first_reason(entry)
-        plan = self._draft(entry, values) or self.planner.plan(entry, values)
-        try:
-            try:
-                loaded = self._load(plan, values, ports)
-            except ReplanError:
-                plan = self.planner.plan(entry, values)
-                loaded = self._load(plan, values, ports)
-        except Exception as error:
-            if not plan.assumptions.symbols:
-                raise
-            plan = self.planner.fixed_plan(entry, values, f"open sizes failed with {error!r}")
-            loaded = self._load(plan, values, ports)
+        loaded = self._make(entry, values, ports)
+        plan = loaded.plan
         if isinstance(sizes := plan.assumptions.bind(values), Mismatch):
             loaded.close()  # Configuring added a guard, which only the draft's own sizes meet.
             refuse_if(plan not in self._drafts, f"a backend's choice changed: {sizes.reason}")
@@ -114,6 +104,19 @@ class PlanCache:
         self.enforce()
         return loaded, sizes
 
+    def _make(self, entry: Entry, values: Sequence[Any], ports: PortNames) -> LoadedPlan:
+        plan = self._draft(entry, values) or self.planner.plan(entry, values)
+        try:
+            with suppress(ReplanError):  # A backend has learnt that it must decline a node.
+                return self._load(plan, values, ports)
+            plan = self.planner.plan(entry, values)
+            return self._load(plan, values, ports)
+        except Exception as error:
+            if not plan.assumptions.symbols:
+                raise
+            plan = self.planner.fixed_plan(entry, values, f"open sizes failed with {error!r}")
+        return self._load(plan, values, ports)
+
     def _draft(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
         drafts = (plan for plan in self._drafts if plan.entry is entry)
         return next((p for p in drafts if type(p.assumptions.bind(values)) is tuple), None)
@@ -121,8 +124,8 @@ class PlanCache:
     def _load(self, plan: Plan, values: Sequence[Any], ports: PortNames) -> LoadedPlan:
         backends, names = self.planner.backends, ports(plan)
 
-        def new_execution(sizes: Sizes, has_room: bool) -> Execution:
-            return Execution(plan, backends, *names, sizes, has_room=has_room)
+        def new_execution(sizes: Sizes, growth: float) -> Execution:
+            return Execution(plan, backends, *names, sizes, growth)
 
         return LoadedPlan(plan, cast(Sizes, plan.assumptions.bind(values)), new_execution, self)
 

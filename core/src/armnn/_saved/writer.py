@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from armnn._load.optimized import reshaped
-from armnn._plan.options import Settings
+from armnn._load.options import Settings
 from armnn._saved import container
 from armnn._saved.description import Describer, Json
 from armnn._saved.lowering import ShapeNeededError, lower

@@ -7,9 +7,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from armnn._load.backends import start_backend
 from armnn._load.optimized import OptimizedNetwork
-from armnn._plan.backends import start_backend
-from armnn._plan.options import Options, Settings
+from armnn._load.options import Options, Settings
 from armnn._run.session import Session
 from armnn._runtime import Runtime, optimize
 from armnn.backend import GraphConfig, IDeviceBackend

@@ -103,6 +103,7 @@ def frame(source: View, result: View, top: int, left: int, value: NDArray[Any]) 
     variant = FrameVariant(run, planes, result.itemsize if planes else 1, may_be_narrow)
     left_bytes, row_bytes = left * pixel_bytes, width * pixel_bytes
     borders = left_bytes, row_bytes - left_bytes - inside_bytes
+    left_fill, right_fill = (minimum(maximum(each, run.piece), row_bytes) for each in borders)
     parameters = FrameParameters(
         source.address,
         *source.image_strides[:2],
@@ -111,7 +112,8 @@ def frame(source: View, result: View, top: int, left: int, value: NDArray[Any]) 
         top,
         left_bytes,
         inside_bytes,
-        *(minimum(maximum(border, run.piece), row_bytes) for border in borders),
+        left_fill,
+        right_fill,
         row_bytes,
         pattern(value),
         result.address,

@@ -127,7 +127,7 @@ def reduce_columns(v: Band, p: ReduceParameters, begin: int, end: int) -> None:
 
 
 @staged
-def reciprocal(count: Value) -> Value:
+def reciprocal(count: Word) -> Value:
     return 1.0 / count.astype(np.float32)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from armnn import ops
 from armnn.sizes import at_least
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
-from armnn_cpuacc.jit.value import Value, Word
+from armnn_cpuacc.jit.value import Value, Word, as_value
 from armnn_cpuacc.jit.vector import entry, fma, lanewise, load, maximum, minimum, read, store, where
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
@@ -125,7 +125,7 @@ def _store_taps(p: TapParameters, index: Word) -> None:
     """The arithmetic of `ops.Resize.taps`, rounding for rounding."""
     scale = p.old_span.astype(np.float32) / p.new_span.astype(np.float32)
     source = (index.astype(np.float32) + p.centre) * scale
-    nearest = lanewise("floor", source.astype(np.float64) + p.nudge.astype(np.float64))
+    nearest = lanewise("floor", source.astype(np.float64) + as_value(p.nudge).astype(np.float64))
     source = where(p.is_bilinear > 0, source - p.centre, nearest.astype(np.float32))
     source = minimum(maximum(source, 0.0), (p.size - 1).astype(np.float32))
     lower, upper = lanewise("floor", source), lanewise("ceil", source)

@@ -96,7 +96,8 @@ class _Line:
         def strip(number: int) -> list[Call]:
             start = wanted.start + number * step
             rows = Range(start, minimum(start + step, wanted.stop))
-            source, ring, calls = self._source, 0, []
+            calls: list[Call] = []
+            source, ring = self._source, 0
             if index:
                 before = done + at_least(number, 1) * (start - done)
                 source, ring, calls = self._fill(index - 1, image, rows, before)
