@@ -9,6 +9,7 @@ from armnn_generate import Generator
 from support.language_models import (
     END,
     VOCABULARY,
+    assert_follows,
     configuration,
     random_weights,
     reference_logits,
@@ -37,7 +38,6 @@ def scripted(monkeypatch, generator, tokens):
         shown.append(list(sequence))
         return np.eye(VOCABULARY)[next(script)]
 
-    generator._decoder.prepare()
     monkeypatch.setattr(generator._decoder, "logits", logits)
     return shown
 
@@ -52,15 +52,16 @@ def test_greedy_tokens_end_at_a_stop_or_the_count(generator):
 
 
 def test_a_long_prompt_goes_in_pieces_and_the_cache_grows_under_it(generator, monkeypatch):
-    prompt, run, lengths = some_tokens(511), generator.session.run, []
+    prompt, run, lengths = some_tokens(514), generator.session.run, []
 
     def counting(feeds):
         lengths.append(feeds["tokens"].size)
         return run(feeds)
 
     monkeypatch.setattr(generator.session, "run", counting)
-    assert list(generator.tokens(prompt, max_tokens=4)) == greedy(prompt, 4)
-    assert lengths[-5:] == [256, 255, 1, 1, 1]
+    expected = reference_logits(CONFIG, WEIGHTS, prompt)
+    assert_follows(generator, prompt, expected, first=511)
+    assert lengths == [256, 255, 1, 1, 1]
 
 
 def test_a_shared_prefix_is_reused_even_by_calls_that_take_turns(generator):

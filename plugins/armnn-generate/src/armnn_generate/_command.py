@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 from armnn import InvalidArgumentError
 from armnn_generate._generator import MAX_TOKENS, Generator, Report
-from armnn_generate._text import Messages
 
 # What a terminal would obey: control characters but tab and newline, and changes of direction.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -66,7 +65,7 @@ def generate(
 
 
 def _chat(
-    generator: Generator, answer: Callable[[Messages], Iterator[str]], history: list[dict[str, str]]
+    generator: Generator, answer: Callable[..., Iterator[str]], history: list[dict[str, str]]
 ) -> None:
     """Ctrl-C ends a reply, and the end of the input ends the chat."""
     answer([*history, _user("")])  # Whatever is wrong is said before the user has typed.

@@ -7,11 +7,12 @@ import numpy as np
 
 from armnn import Session
 from armnn.graph import Array
+from armnn.sizes import round_up
 from armnn_generate._models import Model
 from armnn_generate._models.model import CACHE_AXIS, LOGITS
 
 _PIECE = 256  # Tokens in one run: enough to repay reading the weights, in little memory.
-_LEAST_CAPACITY = 512
+_GROWTH = 1.5
 
 
 class Decoder:
@@ -24,14 +25,13 @@ class Decoder:
         self._is_prepared = False
         self._lock = threading.RLock()
 
-    def prepare(self) -> None:
-        """Have the weights packed, and the plans made for many tokens and for one."""
+    def prepare(self, length: int) -> None:
+        """Make room for this many tokens and, the first time, have the weights packed."""
         with self._lock:
-            if not self._is_prepared:
-                for length in (2, 3):
-                    self.logits([0] * min(length, self._context))
-                self._cached.clear()
-                self._is_prepared = True
+            self._reserve(length)
+            if not self._is_prepared and not self._cached:
+                self._session.run(self._feeds([0], 0, self._capacity))
+            self._is_prepared = True
 
     def reusable(self, tokens: list[int]) -> int:
         """How many of the first tokens need no run. The last always does, for its logits."""
@@ -56,12 +56,13 @@ class Decoder:
         return logits.reshape(-1)
 
     def _reserve(self, length: int) -> None:
-        """Capacity doubles, so all the copying that growth takes is less than one of the cache."""
-        if length <= self._capacity:
+        """Capacity grows geometrically, so that its copying adds a constant to a token's cost."""
+        if min(length, self._context) <= self._capacity:
             return
-        capacity = min(max(1 << (length - 1).bit_length(), _LEAST_CAPACITY), self._context)
+        capacity = min(round_up(max(length, int(_GROWTH * self._capacity)), _PIECE), self._context)
         self._capacity = 0  # Unknown, until the caches have all been replaced.
         kept = len(self._cached)
+        capacity = max(capacity, kept)
         grown = {name: _resized(old, kept, capacity) for name, old in self._session.state.items()}
         self._session.update_state(grown)
         self._capacity = capacity

@@ -1,11 +1,13 @@
 """The public class."""
 
+from __future__ import annotations
+
 import operator
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import attrs
 
@@ -16,7 +18,9 @@ from armnn_generate import _models
 from armnn_generate._decoder import Decoder
 from armnn_generate._folder import Folder
 from armnn_generate._sampling import Sampler, require_count
-from armnn_generate._text import Codec, Messages
+
+if TYPE_CHECKING:
+    from armnn_generate._text import Codec, Messages
 
 MAX_TOKENS = 256
 
@@ -107,6 +111,8 @@ class Generator:
 
     @cached_property
     def _codec(self) -> Codec:
+        from armnn_generate._text import Codec  # Tokens alone need none of its libraries.
+
         return Codec(self._folder)
 
     def _checked(self, prompt: Iterable[int]) -> list[int]:
@@ -125,7 +131,7 @@ class Generator:
     def _continue(
         self, tokens: list[int], count: int, sample: Sampler, ends: set[int]
     ) -> Iterator[int]:
-        self._decoder.prepare()
+        self._decoder.prepare(len(tokens) + min(count, MAX_TOKENS))
         self.report = report = Report(len(tokens), self._decoder.reusable(tokens))
         while report.new_tokens < count and len(tokens) <= self.context:
             started = time.perf_counter()
