@@ -1,13 +1,13 @@
 """Rounding a matrix to a few bits, with a scale for each block of a row."""
 
-import functools
-
 import numpy as np
 
 from armnn import Network, ops
 from armnn.graph import Array, Constant, Tensor
+from armnn.sizes import ceil_div
 
 _BLOCK = 32
+_CHUNK = 1 << 16  # Weights at a time, so that they stay in the cache.
 
 
 def rounded(
@@ -15,30 +15,40 @@ def rounded(
 ) -> tuple[ops.BlockDequantize, tuple[Tensor, Tensor, Tensor]]:
     """The operator that describes the rounded matrix, and its inputs.
 
-    A block's largest weight, whatever its sign, takes the lowest code, which is furthest from 0.
+    Rounding waits until a backend packs the codes, and only the scales are held after that.
     """
-    (rows, width), middle = weights.shape, 2 ** (bits - 1)
-    coding, shape = ops.BlockDequantize(bits, width), (rows, -(-width // _BLOCK))
-
-    def blocks() -> Array:
-        matrix = weights.read().astype(np.float32, copy=False)
-        return np.pad(matrix, ((0, 0), (0, -width % _BLOCK))).reshape(*shape, _BLOCK)
-
-    @functools.cache
-    def scales() -> Array:
-        real = blocks()
-        largest = np.take_along_axis(real, np.abs(real).argmax(2, keepdims=True), 2)
-        return np.asarray(largest[..., 0] / -middle, np.float16)
+    rows, width = weights.shape
+    coding, shape = ops.BlockDequantize(bits, width), (rows, ceil_div(width, _BLOCK))
+    held: list[Array] = []
 
     def codes() -> Array:
-        steps, scale = blocks(), scales()[..., None].astype(np.float32)
-        steps /= np.where(scale == 0, 1, scale)
-        steps += middle + 0.5
-        levels = steps.clip(0, 2**bits - 1, out=steps).astype(np.uint8)
-        return coding.pack(levels.reshape(rows, -1)[:, :width], _BLOCK)
+        chunks = np.array_split(weights.read(), min(ceil_div(rows * width, _CHUNK), rows))
+        packed, halves = zip(*(_round(coding, chunk) for chunk in chunks), strict=True)
+        held[:] = [np.concatenate(halves)]
+        return np.concatenate(packed)
+
+    def scales() -> Array:
+        if not held:
+            codes()
+        return held[0]
 
     key = f"{weights.key} in {bits} bits"
     packed = Constant((*shape, _BLOCK * bits // 8), np.dtype(np.uint8), codes, f"codes of {key}")
     halves = Constant(shape, np.dtype(np.float16), scales, f"scales of {key}")
     floats = network.apply(ops.Cast(np.float32), network.constant(halves))
-    return coding, (network.constant(packed), floats, network.constant(middle, np.float32))
+    return coding, (network.constant(packed), floats, network.constant(2 ** (bits - 1), np.float32))
+
+
+def _round(coding: ops.BlockDequantize, matrix: Array) -> tuple[Array, Array]:
+    """The codes and scales. A block's largest weight, whatever its sign, takes the lowest code.
+
+    Scales fitted by least squares shrink the largest weights, and gave a worse perplexity.
+    """
+    rows, middle = len(matrix), 2 ** (coding.bits - 1)
+    padded = np.pad(matrix, ((0, 0), (0, -coding.width % _BLOCK)))
+    blocks = padded.reshape(-1, _BLOCK).T.astype(np.float32, "C")  # NumPy is fast along long rows.
+    low, high = blocks.min(0), blocks.max(0)
+    scales = (np.where(high > -low, high, low) / -middle).astype(np.float16)
+    steps = np.rint(blocks / np.where(scales == 0, 1, scales).astype(np.float32))
+    codes = (steps + middle).clip(0, 2 * middle - 1).astype(np.uint8).T.reshape(rows, -1)
+    return coding.pack(codes[:, : coding.width], _BLOCK), scales.reshape(rows, -1)
