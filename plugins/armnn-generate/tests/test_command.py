@@ -6,7 +6,6 @@ from importlib.metadata import EntryPoint
 
 import huggingface_hub
 import pytest
-from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from armnn_cli import main as cli
 from armnn_generate import Generator
@@ -44,18 +43,28 @@ def test_a_chat_reuses_its_prefix_and_outlives_an_interrupt(folder, capsys, monk
     assert int(re.findall(r"\((\d+) more were cached", capsys.readouterr().err)[-1]) > 40
 
 
-def test_a_model_on_the_hub_is_fetched_file_by_file(folder, monkeypatch):
-    asked = []
+def test_a_model_on_the_hub_is_fetched_file_by_file_and_then_needs_no_connection(
+    folder, monkeypatch, capsys
+):
+    fetched, files = {}, [*(path.name for path in folder.iterdir()), "pytorch_model.bin"]
 
     def download(repo, file, *, repo_type, revision):
-        asked.append((repo, revision))
-        if not (folder / file).exists():
-            raise RemoteEntryNotFoundError.__new__(RemoteEntryNotFoundError)
-        return folder / file
+        assert (repo, revision) == ("owner/tiny", "v2")
+        return fetched.setdefault(file, str(folder / file))
 
+    def offline(repo, **_):
+        raise ConnectionError("no route")
+
+    arguments = "hf://owner/tiny@v2/", "--prompt", "Hello", "--max-tokens", "1"
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    assert run("hf://owner/tiny@v2/", "--prompt", "Hello", "--max-tokens", "1") == 0
-    assert set(asked) == {("owner/tiny", "v2")}
+    monkeypatch.setattr(
+        huggingface_hub, "try_to_load_from_cache", lambda _, f, **__: fetched.get(f)
+    )
+    for listing, status in ((offline, 2), (lambda repo, **_: files, 0), (offline, 0)):
+        monkeypatch.setattr(huggingface_hub, "list_repo_files", listing)
+        assert run(*arguments) == status
+    assert "cannot download hf://owner/tiny@v2/ (no route)" in capsys.readouterr().err
+    assert "pytorch_model.bin" not in fetched
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -73,28 +72,39 @@ def _on_disk(name: str) -> tuple[PurePosixPath, Callable[[str], Path | None]]:
 
 
 def _on_hub(address: str) -> tuple[PurePosixPath, Callable[[str], Path | None]]:
-    from huggingface_hub import parse_hf_uri
+    """Without a connection, the files are those that an earlier use left in the Hub's cache."""
+    import huggingface_hub as hub
 
     try:
-        uri = parse_hf_uri(address.rstrip("/"))
+        uri = hub.parse_hf_uri(address.rstrip("/"))
     except ValueError as error:
         raise InvalidArgumentError(f"{error}; write hf://OWNER/REPO") from error
-    return PurePosixPath(uri.path_in_repo), partial(_download, uri.id, uri.type, uri.revision)
+    path = PurePosixPath(uri.path_in_repo)
+    version: dict[str, Any] = {"repo_type": uri.type, "revision": uri.revision}
 
+    def cached(file: str) -> Path | None:
+        found = hub.try_to_load_from_cache(uri.id, file, **version)
+        return Path(found) if isinstance(found, str) else None
 
-def _download(repo: str, kind: str, revision: str | None, file: str) -> Path | None:
-    from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    def download(file: str) -> Path | None:
+        try:
+            return Path(hub.hf_hub_download(uri.id, file, **version)) if file in files else None
+        except Exception as error:  # The client lets its HTTP library's own errors through.
+            raise _unreachable(f"{file} of {address}", error) from error
 
     try:
-        return Path(hf_hub_download(repo, file, repo_type=kind, revision=revision))
-    except RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # The client lets its HTTP library's own errors through.
-        if try_to_load_from_cache(repo, file, None, revision, kind) is _CACHED_NO_EXIST:
-            return None
-        cause = str(error).strip().partition("\n")[0]
-        raise InvalidArgumentError(
-            f"cannot download {file} of {repo} ({cause}); check the name and the connection, "
-            "and set HF_TOKEN if the repository is private"
-        ) from error
+        files = set(hub.list_repo_files(uri.id, **version))
+    except Exception as error:
+        homes, names = (path, *path.parents), ("config.json", "genai_config.json")
+        if any(cached(str(home / name)) for home in homes for name in names):
+            return path, cached
+        raise _unreachable(address, error) from error
+    return path, download
+
+
+def _unreachable(what: str, error: Exception) -> InvalidArgumentError:
+    cause = str(error).strip().partition("\n")[0]
+    return InvalidArgumentError(
+        f"cannot download {what} ({cause}); check the name and the connection, "
+        "and set HF_TOKEN if the repository is private"
+    )
