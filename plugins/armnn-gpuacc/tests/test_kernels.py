@@ -44,6 +44,17 @@ def test_aligned_parts_are_views_and_others_are_copied():
     assert moves == {"odd"}
 
 
+@pytest.mark.parametrize("name", ["shifted_windows", "a_language_models_layer"])
+def test_slices_and_shifts_cost_no_launch(name):
+    sketch = build(name)
+    with load(sketch) as session:
+        assert not {event.op for event in session.profile(sketch.feeds)} & {
+            "Slice",
+            "Concat",
+            "Transpose",
+        }
+
+
 def test_half_storage_halves_the_arena_and_stays_near():
     sketch = Sketch()
     sketch.output("y", sketch.softmax(sketch.softmax(sketch.x(8, 64)), axis=0))

@@ -85,4 +85,5 @@ def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch,
         steps = [event.op for event in session.profile(sketch.feeds)]
     assert steps == ["MaxPool2d"] * 2 * upload.PIECES + ["Softmax"] * 2
     assert [queue != computing for queue, _ in pieces] == [True] * upload.PIECES
-    assert all(np.shares_memory(array, sketch.feeds["x0"]) for _, array in pieces)
+    assert all(pinned.is_pinned(array) for _, array in pieces)
+    assert {np.shares_memory(array, sketch.feeds["x0"]) for _, array in pieces} == {prepare is pin}

@@ -132,7 +132,7 @@ def softmaxes_and_layer_norms(n):
     yield from (n.softmax(n.x(3, length)) for length in (1, 7, 65, 300))
     yield n.softmax(n.given(np.float32([[0, -np.inf, 1e4, -1e4]])))
     yield n.apply(ops.Softmax(1, beta=-0.5, log=True), n.x(2, 9, 3))
-    yield from (n.apply(ops.LayerNorm(), n.x(3, c), n.w(c), n.w(c)) for c in (2, 67, 68))
+    yield from (n.apply(ops.LayerNorm(), n.x(3, c), n.w(c), n.w(c)) for c in (2, 68, 72, 211))
 
 
 @case(sample=True)
@@ -179,6 +179,37 @@ def gathers(n):
     indices = n.given(np.int32([[0, -1], [2, -3], [1, 1]]))
     yield from (n.apply(ops.Gather(axis), n.x(3, 4, 3), indices) for axis in (0, 2))
     yield n.apply(ops.GatherNd(), n.x(3, 3, 8), indices)
+
+
+@case(sample=True)
+def a_language_models_layer(n):
+    projected = n.apply(ops.RmsNorm(), n.x(2, 3, 32), n.w(32))
+    query, key, value = n.split(projected, [16, 8, 8], axis=2)
+    angles, starts = (n.x(1, 3, 4), n.x(1, 3, 4)), n.given(np.int32([2, 0]))
+    query = n.apply(ops.RotaryEmbedding(2), query, *angles)
+    key = n.apply(ops.RotaryEmbedding(1, interleaved=True), key, *angles)
+    caches = [n.apply(ops.CacheUpdate(), n.x(2, 1, 6, 8), x, starts) for x in (key, value)]
+    yield n.apply(ops.GroupedAttention(2, 0.4, causal=True), query, *caches, starts)
+    yield from caches
+
+
+@case(sample=True)
+def weights_in_blocks(n):
+    for bits, levels, zeros in ((4, (), (5, 3)), (2, (-1, 0, 0.5, 2), ())):
+        op = ops.BlockFullyConnected(ops.BlockDequantize(bits, 44, levels))
+        codes = n.constant(n.integers((5, 3, 2 * bits), np.uint8))
+        zero_points = n.constant(n.random.standard_normal(zeros, np.float32))
+        yield n.apply(op, n.x(3, 44), codes, n.w(5, 3), zero_points, n.w(5))
+
+
+@case(sample=True)
+def shifted_windows(n):
+    def shuffled(x):
+        rolled = n.concat(n.split(x, [1, 3], axis=1)[::-1], 1)
+        return n.reshape(n.transpose(n.reshape(rolled, (2, 2, 6, 8)), (0, 2, 1, 3)), x.shape)
+
+    x = n.x(2, 4, 3, 8)
+    yield n.add(x, shuffled(n.dense(n.tanh(n.dense(shuffled(x), 16)), 8)))
 
 
 # Quantised tensors.

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
+from armnn import ops
 from armnn.backend import (
     DeviceBuffer,
     Function,
@@ -123,6 +124,11 @@ class GpuAcc(IDeviceBackend):
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
         return view.is_dense and is_known_to_be(view.offset % self.device.alignment, 0)
+
+    def in_place_inputs(self, node: Node) -> Sequence[Tensor]:
+        from armnn_gpuacc.operators import unsliced
+
+        return node.inputs[:1] if isinstance(unsliced(node.op), ops.CacheUpdate) else ()
 
     def describe_buffer(self, buffer: object, shape: Shape, dtype: Any) -> DeviceBuffer | None:
         from armnn_gpuacc.memory import imports

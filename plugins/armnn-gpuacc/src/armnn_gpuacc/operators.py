@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import attrs
 
@@ -11,9 +11,11 @@ from armnn import ops
 from armnn.graph import Node, Operator, Rewriter, Tensor
 from armnn_gpuacc.formulas import RESULT, Expression, substituted, tensors_in
 
-Product: TypeAlias = ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul
+Core: TypeAlias = (
+    ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul | ops.BlockFullyConnected
+)
 AnyAttention: TypeAlias = ops.Attention | ops.GroupedAttention
-Core: TypeAlias = Product | AnyAttention
+TakesSlices: TypeAlias = AnyAttention | ops.RotaryEmbedding | ops.CacheUpdate
 
 
 @attrs.frozen
@@ -32,16 +34,18 @@ class Block:
     hidden: Expression | None = None
     """A pointwise core's input is this activation of a dense layer over each image's mean. That
     layer's weights and bias are the last operands."""
-    joint: bool = False
-    """Attention's query, key and value lie side by side in the first operand, given thrice."""
+    moves: tuple[Node, ...] = ()
+    """A dense core reads its input's rows in the order that these nodes would leave them in."""
 
     @classmethod
     def of(cls, node: Node) -> Block | None:
         """The node as a block, if it is a fused one or a float operator that can be a core."""
         if isinstance(node.op, Fused):
             return node.op.block.over(dict(zip(node.op.block.tensors, node.inputs, strict=True)))
-        # Attention's further inputs may be booleans and positions.
-        if isinstance(node.op, Core) and all(map(is_float, (*node.inputs[:3], *node.outputs))):
+        if isinstance(node.op, Core) and is_float(node.output) and is_float(node.inputs[0]):
+            is_packed = isinstance(node.op, ops.BlockFullyConnected)
+            if not is_packed and not all(map(is_float, node.inputs)):
+                return None
             return cls(node.op, node.inputs)
         return None
 
@@ -55,10 +59,6 @@ class Block:
             operands=tuple(changes[tensor] for tensor in self.operands),
             epilogue=substituted(self.epilogue, dict(changes.items())),
         )
-
-    @property
-    def takes_epilogue(self) -> bool:
-        return isinstance(self.core, Product)
 
     def add_to(self, rewriter: Rewriter, output: Tensor) -> Tensor:
         """Add the block as a node whose result is like `output`."""
@@ -118,6 +118,41 @@ class QuantizedBlock(Operator):
         result = self.result.like(node.output.shape)
         layer = Node(self.layer, (x, weights, bias), (result,))
         return layer, Node(self.addition, (result, *residual), node.outputs)
+
+
+class Features(NamedTuple):
+    """Part of a tensor's last axis."""
+
+    start: int
+    count: int
+
+
+@attrs.frozen
+class Sliced(Operator):
+    """An operator that reads only some features of its inputs, such as a third of a projection."""
+
+    op: TakesSlices
+    features: tuple[Features, ...]
+    output: Tensor
+
+    @classmethod
+    def of(cls, node: Node) -> Sliced:
+        """The node's own operator, or else one that reads all of each input."""
+        if isinstance(node.op, Sliced):
+            return node.op
+        features = tuple(Features(0, x.shape[-1]) for x in node.inputs)
+        return cls(cast("TakesSlices", node.op), features, node.output.like())
+
+    @property
+    def label(self) -> str:
+        return self.op.label
+
+    def infer(self, *inputs: Tensor) -> Tensor:
+        return self.output.like()
+
+
+def unsliced(op: Operator) -> Operator:
+    return op.op if isinstance(op, Sliced) else op
 
 
 def is_float(tensor: Tensor) -> bool:

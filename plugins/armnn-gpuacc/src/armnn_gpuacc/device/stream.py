@@ -13,6 +13,7 @@ import pyopencl as cl
 from armnn.backend import GraphContext, TensorHandle
 from armnn.errors import ArmnnError
 from armnn.graph import Array
+from armnn_gpuacc.device.copier import Copier
 from armnn_gpuacc.device.device import Device
 from armnn_gpuacc.device.errors import backend_error, driver_errors
 from armnn_gpuacc.device.lifetime import require_driver, streams
@@ -21,11 +22,12 @@ from armnn_gpuacc.device.upload import Upload
 
 class Stream:
     def __init__(self, device: Device, queue: cl.CommandQueue, threads: int) -> None:
-        self.device, self.queue, self.threads = device, queue, threads
+        self.device, self.queue = device, queue
         # Dropping the event of a copy to or from the host would wait for it there and then.
         self.copies: list[cl.Event] = []
         self.uploads: dict[TensorHandle, Upload] = {}
         self.afterwards: list[Callable[[], object]] = []  # For the host, once the device is done.
+        self.copier = Copier(threads)
         streams.add(self)
 
     @staticmethod
@@ -41,18 +43,19 @@ class Stream:
     def _upload_queue(self) -> cl.CommandQueue:
         return self.device.new_queue() if self.device.overlaps_copies else self.queue
 
-    def upload(self, root: TensorHandle, buffer: cl.Buffer, array: Array) -> None:
-        """Start sending a large input. What uses it must call `await_upload` first."""
+    def upload(self, root: TensorHandle, buffer: cl.Buffer, array: Array, pinned: Array) -> None:
+        """Start sending a large input by way of `pinned`. Its users `await_upload` first."""
         self.await_upload(root)
         with driver_errors("copy an input"):
-            self.uploads[root] = Upload(array, buffer, self._upload_queue)
+            self.uploads[root] = Upload(array, pinned, buffer, self._upload_queue, self.copier)
 
     def await_upload(self, root: TensorHandle, end: float = math.inf) -> None:
         """Hold back what is queued from now on until the bytes before `end` have arrived."""
-        if (upload := self.uploads.get(root)) and (events := upload.events_before(end)):
-            self.copies += events
+        if upload := self.uploads.get(root):
             with driver_errors("wait for an input"):
-                cl.enqueue_barrier(self.queue, wait_for=events)
+                if events := upload.events_before(end):
+                    self.copies += events
+                    cl.enqueue_barrier(self.queue, wait_for=events)
 
     def synchronize(self) -> None:
         require_driver()
@@ -73,3 +76,4 @@ class Stream:
         self.afterwards.clear()
         with suppress(ArmnnError):
             self.synchronize()
+        self.copier.close()

@@ -20,7 +20,7 @@ class Block(NamedTuple):
 
 def as_block(ptx: str, kernel: str, starts: Sequence[int], items: int) -> Block | None:
     """`starts` has the first byte of each argument. None if the kernel needs its own launch."""
-    ptx = re.sub(r"//.*", "", ptx)
+    ptx = re.sub(r"//.*", "", ptx).partition(".metadata_section")[0]
     found = re.search(rf"\.entry {kernel}\((.*?)\)[^{{]*\{{(.*)\}}", ptx, re.DOTALL)
     if not found or ptx.count(".entry") > 1 or _MODULE_DATA.search(ptx):
         return None

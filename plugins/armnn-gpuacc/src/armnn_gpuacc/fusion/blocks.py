@@ -6,7 +6,6 @@ from functools import partial
 from typing import cast
 
 import attrs
-import numpy as np
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
@@ -21,13 +20,13 @@ from armnn_gpuacc.formulas import (
     tensors_in,
 )
 from armnn_gpuacc.fusion.chains import merge_chains
-from armnn_gpuacc.launch import Target, packed, same_sizes
+from armnn_gpuacc.fusion.transformer import fuse_transformer
+from armnn_gpuacc.launch import Target, same_sizes
 from armnn_gpuacc.lowering.pooling import is_image_mean
 from armnn_gpuacc.lowering.products import squeeze
 from armnn_gpuacc.lowering.products.nodes import is_depthwise
 from armnn_gpuacc.lowering.products.tile import Arithmetic
-from armnn_gpuacc.lowering.registry import MOST_ELEMENTS
-from armnn_gpuacc.operators import AnyAttention, Block, is_float
+from armnn_gpuacc.operators import Block, is_float
 
 # A depthwise convolution runs faster in its own kernel, so it is merged only where a launch costs
 # more than that gains. Merged, it is repeated for each tile of columns, and its channels are taken
@@ -38,10 +37,9 @@ _MERGED_COLUMNS, _MERGED_PRODUCTS_PER_UNIT, _MERGED_CHUNKS = 32, 90_000, 160
 def fuse(graph: Graph, target: Target) -> Graph:
     """Merge float nodes that these kernels can run together. Every node must have been accepted."""
     graph = rewrite(
-        graph,
+        fuse_transformer(graph),
         partial(_merge_gate, target=target),
         _read_planar,
-        _join_projections,
         partial(_merge_depthwise, target=target),
     )
     return rewrite(merge_chains(graph), partial(_merge_squeeze, target=target))
@@ -161,28 +159,3 @@ def _merge_depthwise(node: Node, rewriter: Rewriter, target: Target) -> Tensor |
     rewriter.absorb(producer)
     block = Block(op, (image, weights, bias, taps, first_bias), depthwise=first.core)
     return block.add_to(rewriter, node.output)
-
-
-def _join_projections(node: Node, rewriter: Rewriter) -> Tensor | None:
-    """Self-attention's query, key and value come from one product instead of three."""
-    if not isinstance(node.op, AnyAttention) or not Block.of(node):
-        return None
-    layers = [p for x in node.inputs[:3] if (p := rewriter.sole_producer(x, ops.FullyConnected))]
-    if len(layers) < 3 or not all(map(Block.of, layers)):
-        return None
-    if layers[0].output.shape[2] != layers[1].output.shape[2]:  # Heads share their keys.
-        return None
-    sources, weights, biases = zip(*(layer.inputs for layer in layers), strict=True)
-    alike = len(set(sources)) == len({layer.op for layer in layers}) == 1
-    small = sum(layer.output.size + layer.inputs[1].size for layer in layers) <= MOST_ELEMENTS
-    if not (alike and small and all(tensor.is_constant for tensor in (*weights, *biases))):
-        return None
-    rewriter.absorb(*layers)
-    joint = rewriter.apply(layers[0].op, sources[0], _stacked(weights), _stacked(biases))
-    block = Block(node.op, (joint, joint, joint, *node.inputs[3:]), joint=True)
-    return block.add_to(rewriter, node.output)
-
-
-def _stacked(parts: tuple[Tensor, ...]) -> Tensor:
-    shape = (sum(part.shape[0] for part in parts), *parts[0].shape[1:])
-    return packed("stacked", shape, parts[0].dtype, lambda *arrays: np.concatenate(arrays), *parts)

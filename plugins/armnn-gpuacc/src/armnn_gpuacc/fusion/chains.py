@@ -34,8 +34,7 @@ def _suits_epilogue(node: Node) -> bool:
 def _as_block(chain: ElementwiseChain) -> tuple[Block, Sequence[Node]]:
     """The block, and the nodes that it stands for."""
     for feeder in reversed(chain.feeders):
-        block = Block.of(feeder)
-        if block and block.takes_epilogue:
+        if (block := Block.of(feeder)) and block.core:
             epilogue = _expression(chain.nodes, {feeder.output: block.epilogue})
             return attrs.evolve(block, epilogue=epilogue), (feeder, *chain.nodes)
     return Block(None, epilogue=_expression(chain.nodes, {})), chain.nodes

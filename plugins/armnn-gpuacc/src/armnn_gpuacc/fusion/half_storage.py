@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import attrs
 import numpy as np
@@ -11,7 +12,7 @@ from armnn import ops
 from armnn.graph import Graph, Node, Tensor
 from armnn.ops import BinaryKind, ReduceKind, UnaryKind
 from armnn_gpuacc.formulas import Expression, Formula, formula_of, tensors_in, terms
-from armnn_gpuacc.operators import Block
+from armnn_gpuacc.operators import Block, unsliced
 
 _LARGEST_HALF = 65504.0
 
@@ -42,8 +43,9 @@ def store_as_half(graph: Graph) -> Graph:
     Masks, coordinates, sums, powers and the partition's inputs and outputs keep float32.
     """
     halves: set[Tensor] = set()
+    producers = graph.producers()
     for node in graph.nodes:
-        if node.outputs[0].dtype == np.float32 and _makes_activations(node, halves):
+        if node.outputs[0].dtype == np.float32 and _makes_activations(node, halves, producers):
             halves.add(node.output)
     halves.difference_update(graph.outputs)
     _agree_across_moves(graph, halves)
@@ -57,18 +59,30 @@ def store_as_half(graph: Graph) -> Graph:
     return Graph(tuple(nodes), graph.inputs, graph.outputs)
 
 
-def _makes_activations(node: Node, halves: set[Tensor]) -> bool:
+def _makes_activations(node: Node, halves: set[Tensor], producers: Mapping[Tensor, Node]) -> bool:
     if block := Block.of(node):
         return _stays_in_range(block.epilogue, halves)
-    match node.op:
-        case ops.LayerNorm() | ops.Softmax(log=False):
+    match unsliced(node.op):
+        case ops.LayerNorm() | ops.RmsNorm() | ops.Softmax(log=False):
             return True
+        case ops.Attention() | ops.GroupedAttention():
+            return True
+        case ops.RotaryEmbedding():
+            return node.inputs[0] in halves
+        case ops.Concat():  # There may be a learnt token too, broadcast to the batch.
+            others = [_before_broadcast(x, producers) for x in node.inputs if x not in halves]
+            return len(others) < len(node.inputs) and all(map(_is_modest, others))
         case ops.Unary() | ops.Binary() | ops.Clamp():
             formula = formula_of(node.op, *node.inputs)
             return formula is not None and _stays_in_range(formula, halves)
         case ops.Reduce(kind):
             return kind in _AVERAGES and node.inputs[0] in halves
     return isinstance(node.op, (ops.Pool2d, ops.Pool3d, *_MOVES)) and node.inputs[0] in halves
+
+
+def _before_broadcast(tensor: Tensor, producers: Mapping[Tensor, Node]) -> Tensor:
+    node = producers.get(tensor)
+    return node.inputs[0] if node and isinstance(node.op, ops.Broadcast) else tensor
 
 
 def _stays_in_range(expression: Expression, halves: set[Tensor]) -> bool:

@@ -51,9 +51,3 @@ INLINE void multiply_fragments(TensorSum *upper, TensorSum *lower, uint4 a, uint
                  : SUM_OPERAND(upper[0]), SUM_OPERAND(upper[1]), SUM_OPERAND(lower[0]), SUM_OPERAND(lower[1])
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 }
-
-// The `x` of lane l ^ `distance`.
-INLINE float exchange(float x, int distance) {
-    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(distance));
-    return x;
-}

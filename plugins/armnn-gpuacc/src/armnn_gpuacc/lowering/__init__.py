@@ -10,6 +10,7 @@ from armnn_gpuacc.lowering import (  # noqa: F401
     recurrent,
     reduction,
     resize,
+    transformer,
 )
 from armnn_gpuacc.lowering.registry import DeclinedError, check, variants
 

@@ -15,7 +15,7 @@ from armnn.graph import Array, Node, Shape, Tensor, dense_strides
 from armnn_gpuacc.launch import Divisor, Launch, Target, computed, constant, same_sizes
 from armnn_gpuacc.lowering.registry import decline_if, lowers
 from armnn_gpuacc.lowering.source import Kernel
-from armnn_gpuacc.lowering.strided import Walk, copy, run_length
+from armnn_gpuacc.lowering.strided import Walk, copy, mapping, run_length
 
 _LEAST_RANK = 4
 _MOST_PARTS = 16  # Of a concatenation, in one launch.
@@ -94,6 +94,11 @@ def pad(op: ops.Pad, node: Node, target: Target) -> Iterator[Launch]:
 def spell_sizes(op: ops.Sizes, node: Node, target: Target) -> Iterator[Launch]:
     values, output, flat = computed(op.dtype, np.array, op.values), node.output, Walk((1,))
     yield copy((output.size,), values, flat, output, flat, target)
+
+
+@lowers(ops.Arange)
+def count_up(op: ops.Arange, node: Node, target: Target) -> Iterator[Launch]:
+    yield mapping("at[0]", {}, node.output).over(op.count, target)
 
 
 def remap(

@@ -90,7 +90,11 @@ def best_splits(lines: Lines, width: int, target: Target) -> int:
     to_fill = target.compute_units * _ITEMS_PER_UNIT // maximum(lines.outer * lines.inner, 1)
     wanted = maximum(to_fill, 32 if is_last_axis else 1, ceil_div(lines.length, _MOST_SHARE))
     room = items // min(estimate(lines.inner), _LEAST_LANES // width)
-    most = minimum(wanted, elements // _LEAST_SHARE, room)
+    return power_of_two_up_to(minimum(wanted, elements // _LEAST_SHARE), room)
+
+
+def power_of_two_up_to(size: int, limit: int) -> int:
+    """The largest that is past neither, or else 1. `size` may be open."""
     return 1 + sum(
-        2**power * at_least(most, 2 ** (power + 1)) for power in range(items.bit_length())
+        2**power * at_least(size, 2 ** (power + 1)) for power in range(limit.bit_length() - 1)
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Node, Tensor
 from armnn.ops import ReduceKind
-from armnn_gpuacc.launch import Divisor, Launch, Target
-from armnn_gpuacc.lowering.lines import Lines, best_splits, over_axes, over_lines
+from armnn.sizes import ceil_div
+from armnn_gpuacc.launch import Divisor, Launch, Target, is_multiple
+from armnn_gpuacc.lowering.lines import Lines, over_axes, over_lines, power_of_two_up_to
 from armnn_gpuacc.lowering.registry import decline_if, lowers
-from armnn_gpuacc.lowering.source import Kernel, value_type
+from armnn_gpuacc.lowering.source import Kernel, group_size, value_type
+
+_HELD = 3  # Vectors that each work-item of a normalisation keeps in registers.
 
 
 def extremes(tensor: Tensor) -> tuple[str, str]:
@@ -65,15 +69,18 @@ def softmax(op: ops.Softmax, node: Node, target: Target) -> Iterator[Launch]:
     return over_axes(kernel, (op.axis,), target)
 
 
-@lowers(ops.LayerNorm)
-def layer_norm(op: ops.LayerNorm, node: Node, target: Target) -> Iterator[Launch]:
-    reads = dict(zip(("x", "gain", "bias"), node.inputs, strict=True))
-    decline_if(node.output.size == 0, "the input is empty")
-    sizes, length = {"epsilon": float(op.epsilon)}, node.output.shape[-1]
-    width = 4 if length % 4 == 0 else 1
-    kernel = Kernel("layer_norm", reads, {"out": node.output}, sizes, width=width)
-    lines = Lines(node.output.size // length, length // width, 1)
-    yield over_lines(kernel, lines, best_splits(lines, width, target), target)
+@lowers(ops.LayerNorm, ops.RmsNorm)
+def normalize(op: ops.LayerNorm | ops.RmsNorm, node: Node, target: Target) -> Iterator[Launch]:
+    reads, (*outer, length) = (
+        dict(zip(("x", "gain", "bias"), node.inputs, strict=False)),
+        node.output.shape,
+    )
+    width = next(width for width in (8, 4, 1) if is_multiple(length, width))
+    sizes, defines = {"epsilon": float(op.epsilon)}, {"HELD": _HELD, "CENTRED": "bias" in reads}
+    kernel = Kernel("normalize_lines", reads, {"out": node.output}, sizes, defines, width=width)
+    lines = Lines(math.prod(outer), length // width, 1)
+    splits = power_of_two_up_to(2 * ceil_div(lines.length, _HELD) - 1, group_size(target))
+    yield over_lines(kernel, lines, splits, target)
 
 
 @lowers(ops.CumSum)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 from armnn import ops
 from armnn.graph import Node, Operator
 from armnn_gpuacc.launch import Launch, Target, Variants
+from armnn_gpuacc.operators import unsliced
 
 # Takes the node's operator, the node and the target. Raises `DeclinedError` for what it cannot do.
 Lowering: TypeAlias = Callable[[Any, Node, Target], Iterable[Launch] | Variants]
@@ -55,13 +56,13 @@ def check(node: Node, target: Target) -> None:
 
 def variants(node: Node, target: Target) -> Variants:
     """The ways to run a node that `check` accepts, or that fusion has made of such nodes."""
-    ways = _lowering_of(node)(node.op, node, target)
+    ways = _lowering_of(node)(unsliced(node.op), node, target)
     return ways if isinstance(ways, Variants) else Variants.only(*ways)
 
 
 def _lowering_of(node: Node) -> Lowering:
     is_quantized = any(tensor.quantization for tensor in (*node.inputs, *node.outputs))
-    if lowering := (_QUANTIZED if is_quantized else _PLAIN).get(type(node.op)):
+    if lowering := (_QUANTIZED if is_quantized else _PLAIN).get(type(unsliced(node.op))):
         return lowering
     dtype = (*node.inputs, *node.outputs)[0].dtype
     kind = f"quantised {dtype}" if is_quantized else dtype

@@ -30,10 +30,12 @@ class ClTensor(ClTensorAllocator):
         if not (stream := self._stream(array)):
             return super().write(array)
         source, buffer = self._staging_for(array), self._memory().storage
-        if source is not array:
+        is_in_pieces = array.nbytes >= upload.LEAST_BYTES and self.rebindable and self._pins
+        if source is not array and not (is_in_pieces and self._is_plain(array)):
             source[...] = array
-        if array.nbytes >= upload.LEAST_BYTES and self.rebindable and self._pins:
-            return stream.upload(self, buffer, source)
+            array = source
+        if is_in_pieces:
+            return stream.upload(self, buffer, array, source)
         return self._copy(stream, buffer, source, dst_offset=self.offset_now)
 
     def read(self, out: Array) -> None:
@@ -41,7 +43,9 @@ class ClTensor(ClTensorAllocator):
             return super().read(out)
         target = self._staging_for(out)
         if target is not out:
-            stream.afterwards.append(partial(np.copyto, out, target))
+            is_large = out.nbytes >= upload.LEAST_BYTES and self._is_plain(out)
+            copy = stream.copier.copy if is_large else np.copyto
+            stream.afterwards.append(partial(copy, out, target))
         return self._copy(stream, target, self._memory().storage, src_offset=self.offset_now)
 
     def adopt(self, buffer: Any) -> None:
@@ -89,16 +93,15 @@ class ClTensor(ClTensorAllocator):
         is_weights = not (self.root.rebindable or self.root.group)  # Copied only once.
         return not is_weights and not self.device.shares_host_memory
 
-    def _staging_for(self, array: Array) -> Array:
-        """What the driver copies from or to: the caller's array itself, where that is as fast.
+    def _is_plain(self, array: Array) -> bool:
+        is_alike = array.shape == self.shape and array.dtype == self.tensor.dtype
+        return is_alike and array.flags.c_contiguous
 
-        The driver stages a large array itself, piece by piece, sooner than we can.
-        """
-        shape, dtype = self.shape, self.tensor.dtype
-        is_plain = array.flags.c_contiguous and array.shape == shape and array.dtype == dtype
-        is_large = array.nbytes >= upload.LEAST_BYTES
-        if is_plain and (pinned.is_pinned(array) or is_large or not self._pins):
+    def _staging_for(self, array: Array) -> Array:
+        """What the driver copies from or to: the caller's array itself, where that is as fast."""
+        if self._is_plain(array) and (pinned.is_pinned(array) or not self._pins):
             return array
+        shape, dtype = self.shape, self.tensor.dtype
         if self._staging is None or self._staging.shape != shape:
             if self._staging_memory is None or len(self._staging_memory) < self.nbytes_now:
                 new = partial(pinned.empty, self.device) if self._pins else np.empty

@@ -66,7 +66,7 @@ INLINE float mask_by_uchar(float score, const global uchar *p, bool valid, float
     const int matrix = divide(get_group_id(0), s.query_blocks);                                \
     const int batch = divide(matrix, s.heads), head = modulo(matrix, s.heads);                 \
     const int group = divide(head, s.group_heads);                                             \
-    ADVANCE(query, query_offset + batch * s.queries * s.query_stride + head * KEY_SIZE);       \
+    ADVANCE(query, query_offset + s.query_start + batch * s.queries * s.query_stride + head * KEY_SIZE);       \
     ADVANCE(key, key_offset + s.key_start + batch * s.key_batch + group * s.key_head);         \
     ADVANCE(value, value_offset + s.value_start + batch * s.value_batch + group * s.value_head); \
     ADVANCE(out, out_offset + batch * s.queries * s.out_stride + head * VALUE_SIZE);           \

@@ -3,8 +3,18 @@
 // Convolutions, fully connected layers and matrix products are all this. One rows_*.h says what a
 // row of `a` is, and one columns_*.h what `b` is. `out` overlaps neither operand.
 
+// Rows past the edge all stand for the first one that does not exist. ORDERED ones are looked up.
+#ifdef ORDERED
+#define ORDER_PARAMETER , INPUT(int, order)
+#define FIND_ROW(row) locate_row((row) < s.rows ? order[order_offset + (row)] : s.rows, s)
+#else
+#define ORDER_PARAMETER
+#define FIND_ROW(row) locate_row(min(row, s.rows), s)
+#endif
+
 #define PRODUCT_PARAMETERS \
-    INPUT(A, a), INPUT(B, b), OUTPUT(OUT, out), const Sizes s ROW_PARAMETERS COLUMN_PARAMETERS EPILOGUE_PARAMETERS
+    INPUT(A, a), INPUT(B, b), OUTPUT(OUT, out), const Sizes s ROW_PARAMETERS ORDER_PARAMETER \
+    COLUMN_PARAMETERS EPILOGUE_PARAMETERS
 
 // Find the work-group's matrix and tile. Neighbours share rows of `a`, which then come from the cache.
 #define SEEK_TILE                                                                    \

@@ -8,7 +8,7 @@ kernel void gemm(PRODUCT_PARAMETERS) {
 
     Row rows[ITEM_M];
     int columns[ITEM_N];
-    UNROLL for (int i = 0; i < ITEM_M; i++) rows[i] = locate_row(min(row + i, s.rows), s);
+    UNROLL for (int i = 0; i < ITEM_M; i++) rows[i] = FIND_ROW(row + i);
     UNROLL for (int j = 0; j < ITEM_N; j++) columns[j] = min(column + j, s.columns) * s.b_column_stride;
 
     Sum sums[ITEM_M][ROW_SUMS] = {0};

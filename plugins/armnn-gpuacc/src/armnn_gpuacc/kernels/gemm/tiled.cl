@@ -26,11 +26,10 @@ void gemm(PRODUCT_PARAMETERS) {
         __attribute__((aligned(TILE_ALIGNMENT)));
     SEEK_TILE;
 
-    // Rows and columns past the edges all stand for the first one that does not exist.
     Row rows[PASSES_M];
     int columns[PASSES_N];
     UNROLL for (int pass = 0; pass < PASSES_M; pass++)
-        rows[pass] = locate_row(min(tile_row + staged_row(pass), s.rows), s);
+        rows[pass] = FIND_ROW(tile_row + staged_row(pass));
     UNROLL for (int pass = 0; pass < PASSES_N; pass++)
         columns[pass] = min(tile_column + staged_column(staged_row(pass)), s.columns) * s.b_column_stride;
 

@@ -8,7 +8,7 @@ from functools import partial
 import attrs
 
 from armnn import ops
-from armnn.graph import Tensor, dense_strides
+from armnn.graph import Node, Tensor, dense_strides
 from armnn.sizes import (
     at_least,
     ceil_div,
@@ -26,11 +26,24 @@ from armnn_gpuacc.launch import (
     storage_type,
 )
 from armnn_gpuacc.lowering.products.tile import Arithmetic
+from armnn_gpuacc.lowering.registry import decline_if, lowers
+from armnn_gpuacc.operators import AnyAttention, Features, Sliced, is_float
 
 _QUERIES, _ITEM_KEYS = 32, 8  # In portable.cl.
 _TENSOR_QUERIES, _TENSOR_ITEMS = 64, 128  # In tensor.cl.
 _NO_WINDOW = 2**30
 _LARGEST_HEAD = 128  # A work-item keeps a query and its result in registers.
+
+
+@lowers(ops.Attention, ops.GroupedAttention)
+def attention(op: AnyAttention, node: Node, target: Target) -> Variants:
+    query, key, value, *extras = node.inputs
+    decline_if(not is_float(query), "its tensors must all be float32 or float16")
+    general = op.general if isinstance(op, ops.Attention) else op
+    features = Sliced.of(node).features
+    kernel = Attention(general, query, key, value, tuple(extras), node.output, features)
+    decline_if(not kernel.slice_counts(target), "its heads are too large for one kernel")
+    return kernel.variants(target)
 
 
 @attrs.frozen
@@ -42,8 +55,8 @@ class Attention:
     extras: tuple[Tensor, ...]
     """The masks, and perhaps the starts."""
     output: Tensor
-    joint: bool = False
-    """The three are one tensor, in which they lie side by side."""
+    features: tuple[Features, ...]
+    """What it reads of each row of the query, the key and the value."""
 
     @property
     def value_size(self) -> int:
@@ -51,14 +64,11 @@ class Attention:
 
     @property
     def key_size(self) -> int:
-        width = self.query.shape[2]
-        return ((width - self.output.shape[2]) // 2 if self.joint else width) // self.op.heads
+        return self.features[0].count // self.op.heads
 
     @property
     def groups(self) -> int:
-        if self.joint:
-            return self.op.heads
-        return self.op.head_shapes(self.query, self.key, self.value)[0][1]
+        return self.key.shape[1] if self.key.rank == 4 else self.features[1].count // self.key_size
 
     def slice_counts(self, target: Target) -> list[int]:
         """Those that fit the device: none if the heads are too large."""
@@ -101,7 +111,6 @@ class Attention:
     ) -> Launch:
         queries = geometry["QUERIES"]
         masks, starts = self.op.masks_and_starts(self.extras)
-        key_width = self.key_size * self.op.heads if self.joint else 0
         sizes = Sizes(
             {
                 "queries": self.query.shape[1],
@@ -111,9 +120,10 @@ class Attention:
                 "query_blocks": Divisor(ceil_div(self.query.shape[1], queries)),
                 "scale": float(self.op.scale),
                 "window": min(self.op.window or _NO_WINDOW, _NO_WINDOW),
+                "query_start": self.features[0].start,
                 "query_stride": self.query.shape[2],
-                **_layout("key", self.key, self.key_size, key_width),
-                **_layout("value", self.value, self.value_size, 2 * key_width),
+                **_layout("key", self.key, self.key_size, self.features[1].start),
+                **_layout("value", self.value, self.value_size, self.features[2].start),
                 "out_stride": self.output.shape[2],
                 **{f"mask{number}": _mask_strides(mask) for number, mask in enumerate(masks)},
                 **{

@@ -8,6 +8,7 @@ from functools import partial
 import attrs
 import numpy as np
 
+from armnn import ops
 from armnn.graph import Array, Tensor
 from armnn.sizes import (
     ceil_div,
@@ -22,6 +23,7 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
+    constant,
     is_multiple,
     packed,
     program,
@@ -32,11 +34,11 @@ from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.ranking import Staging, Workload, estimates
 from armnn_gpuacc.lowering.products.tile import AnyTile, Arithmetic
 from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.source import c_type
 
 _LARGEST_CHUNK = 8  # Of floats.
 # Work-groups that all read so few weights queue for them, unless each unit caches its own.
 _CROWDED_BYTES = 2**14
-_FEW_SUMS = 32
 
 
 @attrs.frozen
@@ -75,6 +77,8 @@ class Rows:
     depthwise: Depthwise | None = None
     gate: Tensor | None = None
     """A factor for each channel of each image."""
+    order: Tensor | None = None
+    """Which of a matrix's rows each one is."""
 
     @property
     def depth(self) -> int:
@@ -88,7 +92,7 @@ class Rows:
         """What staging reads besides the tensor."""
         if self.depthwise:
             return (self.depthwise.filter,)
-        return (self.gate,) if self.gate else ()
+        return tuple(filter(None, (self.gate, self.order)))
 
     def kind(self, chunk: int) -> str:
         """Which kernels/gemm/rows_*.h stages it."""
@@ -100,6 +104,33 @@ class Rows:
 
 
 @attrs.frozen
+class Blocks:
+    """What makes weights of codes. `size` of them share a scale."""
+
+    op: ops.BlockDequantize
+    size: int
+    scales: Tensor
+    zero_points: Tensor
+
+    @property
+    def parameters(self) -> tuple[Tensor, ...]:
+        levels = [constant(self.op.levels, np.float32)] if self.op.levels else []
+        return self.scales, self.zero_points, *levels
+
+    @property
+    def sizes(self) -> dict[str, int | Divisor]:
+        return {"block_size": Divisor(self.size), "zero_stride": int(self.zero_points.rank > 0)}
+
+    def defines(self, chunk: int) -> dict[str, object]:
+        return {
+            "BITS": self.op.bits,
+            "Codes": c_type(f"u{chunk * self.op.bits // 8}"),
+            "SCALE": storage_type(self.scales),
+            "LEVELS": bool(self.op.levels),
+        }
+
+
+@attrs.frozen
 class Columns:
     """The right operand, with element (column, k) at `column * stride + k * depth_stride`."""
 
@@ -108,6 +139,7 @@ class Columns:
     stride: int
     depth_stride: int = 1
     batch: Batch = Batch()
+    blocks: Blocks | None = None
 
     @classmethod
     def of_weights(cls, weights: Tensor, groups: int, target: Target) -> Columns:
@@ -165,7 +197,7 @@ class Product:
         return Variants(problem, ways, self.extent, partial(self.times, target))
 
     def launches(self, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
-        arithmetic = self._arithmetic(target)
+        arithmetic, blocks = self._arithmetic(target), self.columns.blocks
         row_tiles = ceil_div(self.rows.window.pixels, tile.rows)
         column_tiles = ceil_div(self.columns.count, tile.columns)
         sizes = self._sizes(row_tiles, column_tiles)
@@ -176,7 +208,7 @@ class Product:
             "chunks.h",
             *([] if kind in ("dense", "gated") else ["window.h"]),
             f"rows_{kind}.h",
-            "columns_dense.h",
+            "columns_blocks.h" if blocks else "columns_dense.h",
             "product.h",
             *kernel,
         ]
@@ -189,10 +221,11 @@ class Product:
             *(read_source(f"gemm/{name}") for name in files),
         )
         operands = (self.rows.tensor, self.columns.tensor, self.output)
-        arguments = (*operands, sizes, *self.rows.parameters, *self.epilogue.arguments)
+        parameters = (*self.rows.parameters, *(blocks.parameters if blocks else ()))
+        arguments = (*operands, sizes, *parameters, *self.epilogue.arguments)
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
         ranges = (work_groups * tile.items,), (tile.items,)
-        return (Launch(source, "gemm", arguments, *ranges, tile.item_m * tile.item_n <= _FEW_SUMS),)
+        return (Launch(source, "gemm", arguments, *ranges, tile.is_light),)
 
     def _arithmetic(self, target: Target) -> Arithmetic:
         return Arithmetic.best(target) if self.rows.tensor.dtype.kind == "f" else Arithmetic.BYTES
@@ -214,6 +247,8 @@ class Product:
             return Staging.DEPTHWISE
         if self.rows.gate:
             return Staging.GATED
+        if self.columns.blocks:
+            return Staging.BLOCKS
         copied = self.rows.in_chunks(chunk) and self.columns.in_chunks(chunk)
         return Staging.CHUNKS if copied else Staging.ELEMENTS
 
@@ -237,6 +272,8 @@ class Product:
         return {
             **tile.defines(arithmetic),
             **self.epilogue.defines,
+            **(self.columns.blocks.defines(arithmetic.chunk) if self.columns.blocks else {}),
+            "ORDERED": self.rows.order is not None,
             "CHUNK": arithmetic.chunk,
             "WIDTH": width,
             "A": storage_type(self.rows.tensor),
@@ -275,5 +312,6 @@ class Product:
                 "depthwise_high": float(high),
                 **(self.scatter or {}),
                 **self.epilogue.sizes,
+                **(self.columns.blocks.sizes if self.columns.blocks else {}),
             }
         )

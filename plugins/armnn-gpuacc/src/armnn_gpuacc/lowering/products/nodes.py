@@ -16,16 +16,16 @@ from armnn.sizes import (
     maximum,
 )
 from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
-from armnn_gpuacc.launch import Divisor, Target, Variants, packed, same_sizes
+from armnn_gpuacc.launch import Divisor, Target, Variants, computed, packed, same_sizes
 from armnn_gpuacc.lowering.epilogue import Epilogue
-from armnn_gpuacc.lowering.products.attention import Attention
 from armnn_gpuacc.lowering.products.chain import Chain
 from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
-from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Depthwise, Product, Rows
+from armnn_gpuacc.lowering.products.gemm import Batch, Blocks, Columns, Depthwise, Product, Rows
 from armnn_gpuacc.lowering.products.squeeze import Squeeze
 from armnn_gpuacc.lowering.products.window import Window
 from armnn_gpuacc.lowering.products.winograd import Winograd
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS, DeclinedError, decline_if, lowers
+from armnn_gpuacc.lowering.row_moves import row_order
 from armnn_gpuacc.operators import Block, Core, Fused
 
 _NARROWEST_TILE = 16  # In columns.
@@ -62,25 +62,34 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
             return _convolution(op, block, node.output, target)
         case ops.TransposeConv2d() as op:
             return _transposed_convolution(op, block, node.output, target)
-        case ops.FullyConnected() as op:
-            x, weights, _ = block.operands
-            rows = Rows(x, Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1]), x.shape[-1])
-            columns = Columns.of_weights(weights, 1, target)
-            return Product(
-                rows, columns, node.output, Epilogue.of(_after_bias(block, op.clamp), node.output)
-            )
+        case ops.FullyConnected() | ops.BlockFullyConnected() as op:
+            return _dense_layer(op, block, node.output, target)
         case ops.MatMul():
             return _matrix_product(block, node.output, target)
-        case ops.Attention() | ops.GroupedAttention() as op:
-            general = op.general if isinstance(op, ops.Attention) else op
-            query, key, value, *extras = block.operands
-            kernel = Attention(general, query, key, value, tuple(extras), node.output, block.joint)
-            decline_if(not kernel.slice_counts(target), "its heads are too large for one kernel")
-            return kernel
 
 
-def _after_bias(block: Block, clamp: tuple[float, float]) -> Expression:
-    return substituted(block.epilogue, {RESULT: clamped(added(RESULT, block.operands[2]), *clamp)})
+def _after_bias(block: Block, clamp: tuple[float, float], position: int = 2) -> Expression:
+    biased = added(RESULT, block.operands[position])
+    return substituted(block.epilogue, {RESULT: clamped(biased, *clamp)})
+
+
+def _dense_layer(
+    op: ops.FullyConnected | ops.BlockFullyConnected, block: Block, output: Tensor, target: Target
+) -> Product:
+    x, weights, *others = block.operands
+    order = computed(np.int32, row_order, block.moves) if block.moves else None
+    rows = Rows(x, Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1]), x.shape[-1], order=order)
+    if isinstance(op, ops.FullyConnected):
+        columns, epilogue = Columns.of_weights(weights, 1, target), _after_bias(block, op.clamp)
+    else:
+        count, blocks, _ = weights.shape
+        size = op.weights.block_size(weights)
+        decline_if(size % 8, "its blocks must hold a multiple of 8 weights")
+        _check_sizes(count * blocks * size)
+        scaling = Blocks(op.weights, size, *others[:2])
+        columns = Columns(weights, count, blocks * size, blocks=scaling)
+        epilogue = _after_bias(block, ops.UNBOUNDED, position=-1)
+    return Product(rows, columns, output, Epilogue.of(epilogue, output))
 
 
 def check_window(window: Window) -> None:

@@ -10,6 +10,7 @@ import enum
 import functools
 import math
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import attrs
 
@@ -58,15 +59,11 @@ _TENSOR_TILES = (
     Tile(2, 4, 1, 1, slices=8, chunks=32, stages=3),
 )
 _WARPGROUP_TILES = (
-    WarpgroupTile(item_n=64, warps_m=8, chunks=8, stages=3),
-    WarpgroupTile(item_n=48, warps_m=8, chunks=8, stages=3),
     WarpgroupTile(item_n=32, warps_m=8, chunks=8, stages=3),
-    WarpgroupTile(item_n=32, warps_m=8, chunks=4, stages=4),
     WarpgroupTile(item_n=24, warps_m=8, chunks=8, stages=3),
     WarpgroupTile(item_n=24, warps_m=8, chunks=4, stages=4),
     WarpgroupTile(item_n=16, warps_m=8, chunks=8, stages=3),
     WarpgroupTile(item_n=16, warps_m=8, chunks=4, stages=3),
-    WarpgroupTile(item_n=48, warps_m=4, chunks=8, stages=3),
     WarpgroupTile(item_n=32, warps_m=4, chunks=8, stages=3),
     WarpgroupTile(item_n=32, warps_m=4, chunks=4, stages=3),
     WarpgroupTile(item_n=16, warps_m=4, chunks=8, stages=4),
@@ -77,24 +74,39 @@ _REGISTER_BLOCKS = ((4, 4, 4), (2, 4, 4), (4, 8, 4), (1, 4, 64))
 _REGISTER_ITEMS = 64
 _MOST_PORTABLE_ITEMS, _MOST_PORTABLE_SUMS = 256, 32  # Mobile GPUs have few registers.
 
-# For one chunk of depth: a sum's multiply-adds, and a warp's read of local memory.
-_MULTIPLY_AND_READ = {
-    Arithmetic.FLOAT: (1.9e-5, 4.4e-4),
-    Arithmetic.TF32: (2.6e-6, 2.7e-4),
-    Arithmetic.HALF: (3.7e-6, 7.7e-5),
-    Arithmetic.BYTES: (3.7e-6, 7.7e-5),
+
+class _Costs(NamedTuple):
+    """For one chunk of depth: a sum's multiply-adds, a warp's read of local memory, and staging a
+    row. Then storing a sum, starting a work-group and awaiting memory."""
+
+    multiply: float
+    read: float
+    stage: float
+    store: float
+    start: float
+    wait: float
+
+
+_NARROW_COSTS = _Costs(2.2e-6, 9.1e-5, 1.2e-4, 8.4e-5, 1.5, 0.22)
+_COSTS = {
+    Arithmetic.FLOAT: _Costs(1.9e-5, 4.4e-4, 7e-5, 8e-5, 1.0, 0.35),
+    Arithmetic.TF32: _Costs(2.6e-6, 2.7e-4, 7e-5, 8e-5, 1.0, 0.35),
+    Arithmetic.HALF: _NARROW_COSTS,
+    Arithmetic.BYTES: _NARROW_COSTS,
 }
-_STAGE_CHUNK, _STORE_SUM = 7e-5, 8e-5
-_LAUNCH, _START_GROUP, _AWAIT_MEMORY = 3.0, 1.0, 0.35
-_LONE_WARP_SLOWDOWN = 1.6
+_WARPGROUP_COSTS = _NARROW_COSTS._replace(multiply=1.2e-6, read=0)
+_LAUNCH, _LONE_WARP_SLOWDOWN, _LONE_WARPGROUP_SHARE = 3.0, 1.55, 0.78
+# A short kernel that cannot share a launch with its neighbours mostly waits for the host.
+_HOST_LAUNCH, _HOST_SHARE, _SHARED_GROUPS = 10.0, 0.7, 3
 _PLAIN_STEP, _ROOMY_SUMS, _GROUPS_TO_FILL = 5e-3, 16, 4  # Reasoned from Mali's guide, not fitted.
-_UNIT_LOCAL_BYTES, _UNIT_REGISTERS, _UNIT_BYTES_PER_MICROSECOND = 200_000, 2**16, 22_000
+_UNIT_LOCAL_BYTES, _UNIT_REGISTERS, _UNIT_BYTES_PER_MICROSECOND = 227_000, 2**16, 22_000
 
 
 class Staging(enum.Enum):
     """How rows reach local memory. The value is the cost, relative to a plain copy."""
 
     CHUNKS = 1
+    BLOCKS = 2
     GATED = 3
     ELEMENTS = 6
     DEPTHWISE = 18
@@ -172,22 +184,26 @@ def _plain_microseconds(work: Workload, tile: RegisterTile, target: Target) -> f
 
 def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
     """A compute unit is limited by its throughput, or else by how long each work-group waits."""
-    arithmetic = work.arithmetic
-    multiply, read = _MULTIPLY_AND_READ[arithmetic]
+    arithmetic, in_warpgroups = work.arithmetic, isinstance(tile, WarpgroupTile)
+    costs = _WARPGROUP_COSTS if in_warpgroups else _COSTS[arithmetic]
     steps = ceil_div(work.depth, tile.chunks * arithmetic.chunk)
     per_chunk = (
-        multiply * tile.rows * tile.columns
-        + read * tile.warps_m * tile.warps_n * (tile.item_m + tile.item_n)
-        + _STAGE_CHUNK * (work.staging.value * tile.rows + tile.columns)
+        costs.multiply * tile.rows * tile.columns
+        + costs.read * tile.warps_m * tile.warps_n * (tile.item_m + tile.item_n)
+        + costs.stage * (work.staging.value * tile.rows + tile.columns)
     )
-    busy = steps * tile.chunks * per_chunk + _STORE_SUM * tile.items * tile.sums
+    busy = steps * tile.chunks * per_chunk + costs.store * tile.items * tile.sums
     waits = steps / (tile.stages - 1)
     if work.staging is Staging.DEPTHWISE:  # Each of a work-item's chunks is several waits.
         waits *= 2 * ceil_div(tile.rows * tile.chunks, tile.items)
-    alone = _START_GROUP + waits * _AWAIT_MEMORY + _LONE_WARP_SLOWDOWN * busy / tile.warps
+    share = _LONE_WARPGROUP_SHARE if in_warpgroups else _LONE_WARP_SLOWDOWN / tile.warps
+    alone = costs.start + waits * costs.wait + share * busy
 
     groups = work.matrices * ceil_div(work.rows, tile.rows) * ceil_div(work.columns, tile.columns)
     unit_groups = ceil_div(groups, target.compute_units)
-    registers = tile.items * (64 + 3 * tile.sums // 2)
+    registers = tile.items * (56 + tile.sums if in_warpgroups else 64 + 3 * tile.sums // 2)
     resident = max(1, min(_UNIT_LOCAL_BYTES // tile.local_bytes, _UNIT_REGISTERS // registers))
-    return _LAUNCH + math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)
+    time = _LAUNCH + math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)
+    if target.ptx and not (tile.is_light and unit_groups <= _SHARED_GROUPS):
+        time += _HOST_SHARE * max(_HOST_LAUNCH - time, 0)
+    return time

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import itertools
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import attrs
 
@@ -71,6 +71,11 @@ class Tile:
         partial_sums = 4 * self.slices * self.rows * self.columns if self.slices > 1 else 0
         return max(pipeline, partial_sums)
 
+    @property
+    def is_light(self) -> bool:
+        """As `Launch` has it."""
+        return type(self) is Tile and self.sums <= 32 and self.items <= 256
+
     def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
         """The files that give the geometry, and then those that give the kernel."""
         on_tensor_cores = target.ptx and arithmetic is not Arithmetic.FLOAT
@@ -119,6 +124,7 @@ class RegisterTile:
     item_n: int
     down: int
     across: int
+    is_light: ClassVar[bool] = True
 
     def __str__(self) -> str:
         return f"registers {'-'.join(map(str, attrs.astuple(self)))}"
