@@ -73,7 +73,7 @@ def sizes_benchmark(session: nox.Session) -> None:
 def gpu_benchmark(session: nox.Session) -> None:
     """GpuAcc beside PyTorch on an NVIDIA card: `nox -s gpu_benchmark [-- --write]`."""
     install(session, "peers")
-    session.install("torch", "torchvision")
+    session.install("torch", "torchvision", "timm")
     session.run("python", "benchmarks/gpu.py", *session.posargs)
 
 

@@ -64,27 +64,35 @@ def _card() -> cl.Device:
     raise SystemExit(f"no OpenCL driver offers the {name}; install NVIDIA's")
 
 
-def pytorch(module: Any, inputs: Sequence[Array], precision: str, fold: bool) -> Engine:
-    """A CUDA graph over cuDNN's fastest channels-last kernels. `fold` merges batch norms away."""
+def pytorch(module: Any, inputs: Sequence[Array], precision: str, form: str) -> Engine:
+    """A CUDA graph of channels-last kernels: "eager", "folded" batch norms, or "compiled"."""
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     dtype = torch.float16 if precision == "fp16" else torch.float32
-    module = fuse(module) if fold else copy.deepcopy(module)
+    module = fuse(module) if form == "folded" else copy.deepcopy(module)
     module = module.to("cuda", dtype, memory_format=torch.channels_last)
     pageable = [torch.from_numpy(x) for x in inputs]
     pinned, resident = [x.pin_memory() for x in pageable], [x.cuda() for x in pageable]
 
-    @torch.no_grad()  # type: ignore[untyped-decorator]
-    def forward() -> Any:
+    def compute(*tensors: Any) -> Any:
         arguments = (
-            x.to(dtype, memory_format=torch.channels_last) if x.ndim == 4 else x for x in resident
+            x.to(dtype, memory_format=torch.channels_last) if x.ndim == 4 else x for x in tensors
         )
         return module(*arguments).float()
+
+    if form == "compiled":
+        torch.compiler.reset()
+        compute = torch.compile(compute, dynamic=False)
+
+    def forward() -> Any:
+        with torch.no_grad():
+            return compute(*resident)
 
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
-        landing = forward().cpu().pin_memory()  # cuDNN tries its kernels in the first run.
+        forward()  # cuDNN and Triton try their kernels in the first run.
+        landing = forward().cpu().pin_memory()
     with torch.cuda.graph(graph, stream=stream):
         output = forward()
 

@@ -1,13 +1,16 @@
 """The GPU benchmark's models, as PyTorch modules and as ONNX files."""
 
+import types
 import warnings
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
+import timm
 import torch
 import torchvision
+from onnxruntime import quantization
 from torch import nn
 
 from armnn.graph import Array
@@ -25,10 +28,10 @@ class Model:
     @classmethod
     def named(cls, name: str, folder: Path) -> "Model":
         """An architecture, to export into `folder`, or a file whose name starts with one."""
-        known = [MINILM, *torchvision.models.list_models(torchvision.models)]
+        known = [MINILM, *timm.list_models(), *torchvision.models.list_models(torchvision.models)]
         architecture = max((x for x in known if Path(name).name.startswith(x)), key=len, default="")
         if not architecture:
-            raise SystemExit(f"{name}: its name must start with {MINILM} or a torchvision model's")
+            raise SystemExit(f"{name} must start with {MINILM} or a name from timm or torchvision")
         torch.manual_seed(0)
         module = _MiniLM().eval() if architecture == MINILM else _classifier(architecture)
         if name != architecture:
@@ -45,6 +48,19 @@ class Model:
         mask = np.arange(_TOKENS) < random.integers(_TOKENS // 2, _TOKENS, size=(batch, 1))
         return [words, mask.astype(np.int64), np.zeros_like(words)]
 
+    @property
+    def has_batch_norms(self) -> bool:
+        return any(type(each) is nn.BatchNorm2d for each in self.module.modules())
+
+    def quantized(self, folder: Path) -> Path:
+        """An int8 copy of the file in ONNX Runtime's QDQ form, with a scale for each channel."""
+        samples = iter([{f"input{index}": x for index, x in enumerate(self.inputs(2))}])
+        reader = types.SimpleNamespace(get_next=lambda: next(samples, None))
+        file = folder / f"{self.architecture}_int8.onnx"
+        if not file.exists():
+            quantization.quantize_static(self.file, file, reader, per_channel=True)
+        return file
+
     def _export(self) -> None:
         examples = tuple(map(torch.from_numpy, self.inputs(2)))
         axes = {f"input{index}": {0: "batch"} for index in range(len(examples))}
@@ -58,9 +74,11 @@ def _classifier(architecture: str) -> Any:
 
     def calibrate(norm: Any, inputs: Any) -> None:
         norm.running_var.fill_(inputs[0].square().mean())
+        norm.weight.fill_(1)
         norm.bias.normal_(std=0.1)
 
-    module = torchvision.models.get_model(architecture).eval().requires_grad_(False)
+    create = timm.create_model if timm.is_model(architecture) else torchvision.models.get_model
+    module = create(architecture).eval().requires_grad_(False)
     norms = (each for each in module.modules() if isinstance(each, nn.BatchNorm2d))
     hooks = [norm.register_forward_pre_hook(calibrate) for norm in norms]
     module(torch.randn(1, 3, 224, 224))

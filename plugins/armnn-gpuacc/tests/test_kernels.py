@@ -55,6 +55,23 @@ def test_slices_and_shifts_cost_no_launch(name):
         }
 
 
+def test_attention_over_windows_with_a_mask_for_each_is_one_launch():
+    sketch = Sketch()
+    scores = sketch.matmul(sketch.x(6, 2, 5, 4), sketch.x(6, 2, 4, 5))
+    scores = sketch.add(sketch.reshape(scores, (2, 3, 2, 5, 5)), sketch.w(1, 3, 1, 5, 5))
+    weights = sketch.softmax(sketch.reshape(scores, (6, 2, 5, 5)))
+    sketch.output("y", sketch.matmul(weights, sketch.x(6, 2, 5, 4)))
+    x = [
+        *sketch.feeds.values(),
+        next(n for n in sketch.nodes if n.op.label == "Add").inputs[1].value,
+    ]
+    powers = np.exp(x[0] @ x[1] + np.tile(x[3][0], (2, 1, 1, 1)))
+    with load(sketch) as session:
+        expected = powers / powers.sum(-1, keepdims=True) @ x[2]
+        np.testing.assert_allclose(session.run(sketch.feeds)["y"], expected, atol=1e-5)
+        assert "Softmax" not in {each.op for each in session.placement}
+
+
 def test_half_storage_halves_the_arena_and_stays_near():
     sketch = Sketch()
     sketch.output("y", sketch.softmax(sketch.softmax(sketch.x(8, 64)), axis=0))

@@ -36,7 +36,7 @@ def run_layers():
     """Check a small network, and give its placement and the steps that ran."""
     sketch = Sketch()
     sketch.output("y", sketch.softmax(sketch.tanh(sketch.dense(sketch.x(3, 8), 4))))
-    with load(sketch, backends=["GpuAcc", "CpuRef"]) as session:
+    with load(sketch, backends=["GpuAcc", "CpuRef"], replans=True) as session:
         assert_matches_reference(sketch, session.run(sketch.feeds))
         return session.placement, [event.op for event in session.profile(sketch.feeds)]
 

@@ -15,11 +15,15 @@ def is_thorough():
     return os.environ.get("ARMNN_CASES") == "all" or Device.open().is_gpu
 
 
-def load(network, runtime=None, backends=("GpuAcc",), *, gpuacc=None, **options):
-    """`gpuacc` has the backend's own options."""
+def load(network, runtime=None, backends=("GpuAcc",), *, gpuacc=None, replans=False, **options):
+    """`gpuacc` has the backend's options. Unless it `replans`, each kernel must build and fit."""
     runtime = runtime or shared_runtime()
     options["backend_options"] = {"GpuAcc": gpuacc or {}}
-    return runtime.load_network(armnn.optimize(network, backends, runtime, **options))
+    optimized = armnn.optimize(network, backends, runtime, **options)
+    session = runtime.load_network(optimized)
+    if backend := optimized._planner.backends.ready.get("GpuAcc"):
+        assert backend._compiler._is_wary == replans
+    return session
 
 
 def one_by_one():

@@ -12,7 +12,6 @@ import numpy as np
 
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.device.programs import Programs
-from support.litert import assert_agree
 from support.loading import optimize, runtime
 
 
@@ -72,7 +71,9 @@ def check(path):
     for backend in ("GpuAcc", "CpuRef"):
         with runtime().load_network(optimize(path, [backend])) as session:
             results.append(session.run(feeds))
-    assert_agree(*results, hybrid="hybrid" in path.name)
+    for actual, expected in zip(*(each.values() for each in results), strict=True):
+        share = 0 if expected.dtype.kind != "f" else 0.02 if "hybrid" in path.name else 1e-4
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=share * abs(expected).max())
 
 
 if __name__ == "__main__":

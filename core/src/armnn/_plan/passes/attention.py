@@ -71,7 +71,7 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     batch, heads = _batch_and_heads(rewriter, query)
     fixed = (heads, query.shape[-1], value.shape[-1])
-    if is_open(*fixed) or 0 in fixed or not all(_fits(mask, (batch, heads)) for mask in masks):
+    if is_open(*fixed) or 0 in fixed:
         return None
     conditions = (*(mask.operand for mask in masks), *filter(None, [zeroed_rows]))
     absorb_between(rewriter, node, query, key, value, *conditions)
@@ -173,19 +173,20 @@ def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
     return (1, query.shape[0]) if are_heads else (query.shape[0], 1)
 
 
-def _fits(mask: _Mask, planes: Shape) -> bool:
-    count = math.prod(mask.operand.shape[:-2])
-    return is_known_shape(mask.planes, planes) or any(
-        is_known_to_be(count, n) for n in (1, math.prod(planes))
-    )
-
-
 def _as_input(rewriter: Rewriter, mask: _Mask, planes: Shape) -> Tensor:
     """What to add to the scores, or where to keep them, with 4 dimensions."""
     x = rewriter.apply(_NOT, mask.operand) if mask.hides else mask.operand
     if x.rank > 2 and not is_known_shape(mask.planes, planes):
-        is_shared = is_known_to_be(math.prod(x.shape[:-2]), 1)
-        x = reshaped(rewriter, x, x.shape[-2:] if is_shared else (*planes, *x.shape[-2:]))
+        if is_known_to_be(math.prod(x.shape[:-2]), 1):
+            x = reshaped(rewriter, x, x.shape[-2:])
+        else:  # As for shifted windows, whose masks repeat for each image of the batch.
+            is_shared = is_known_to_be(x.shape[-3], 1) and is_known_to_be(
+                mask.planes[-1], planes[1]
+            )
+            own = (*mask.planes[:-1], 1) if is_shared else mask.planes
+            if not is_known_to_be(math.prod(x.shape[:-2]), math.prod(own)):
+                x = rewriter.apply(ops.Broadcast((*own, *x.shape[-2:])), x)
+            x = reshaped(rewriter, x, (planes[0], 1 if is_shared else planes[1], *x.shape[-2:]))
     return with_rank(rewriter, x, 4)
 
 

@@ -33,7 +33,8 @@ class Faults:
         """Queue lowering the flags, unless the last run is known to have raised none."""
         if self._may_be_raised:
             zero = np.zeros(1, np.int32)
-            cl.enqueue_fill_buffer(self._stream.queue, self._buffer, zero, 0, self._seen.nbytes)
+            with driver_errors("clear its fault flags"):
+                cl.enqueue_fill_buffer(self._stream.queue, self._buffer, zero, 0, self._seen.nbytes)
         self._may_be_raised = True
 
     def collect(self) -> None:

@@ -72,10 +72,13 @@ class LinkedLayers:
             )
             # By which launches run, and how: a few sizes that take turns find theirs ready.
             self._schedules: dict[bytes, _Schedule] = {}
-            self._resize()
+            self._sizes = Binding()
+        self._get_ready()
 
     def __call__(self) -> None:
         self._get_ready()
+        if self._faults:
+            self._faults.clear()
         for ports, burst in self._schedule.bursts:
             for handle in ports:
                 end = self._sizes.evaluate(handle.view.offset + handle.nbytes)
@@ -87,6 +90,8 @@ class LinkedLayers:
     def measure(self) -> float:
         """Run to the end, and give the seconds that the kernels took by the device's clock."""
         self._get_ready()
+        if self._faults:
+            self._faults.clear()
         self._stream.synchronize()
         queue = self._stream.profiled_queue
         with driver_errors("time its kernels"), ExitStack() as waiting:
@@ -110,8 +115,6 @@ class LinkedLayers:
                         command.update()
             if self._railway:
                 self._railway.send_table()
-            if self._faults:
-                self._faults.clear()
         except BaseException as error:
             self._sizes = Binding()  # It is half done, so the next run starts over.
             self._schedules.clear()

@@ -23,16 +23,16 @@ INLINE float across(Vector x) {
 #endif
 }
 
-INLINE float line_total(float own, Line line, local float *shared, const Sizes s) {
+INLINE float line_total(float total, Line line, local float *shared, const Sizes s) {
 #ifdef PTX
     if (s.splits <= 32) {
         UNROLL for (int distance = 1; distance < 32; distance *= 2)
-            if (distance < s.splits) own += exchange(own, distance);
-        return own;
+            if (distance < s.splits) total += exchange(total, distance);
+        return total;
     }
 #endif
-    COMBINE(line, shared, own, SUM);
-    return own;
+    COMBINE(line, shared, total, SUM);
+    return total;
 }
 
 kernel void normalize_lines(TENSORS, const Sizes s) {

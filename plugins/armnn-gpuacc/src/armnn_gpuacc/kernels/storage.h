@@ -112,6 +112,7 @@ INLINE float clip1(float x, float low, float high) {
     asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
     return x;
 }
+
 // The `x` of lane l ^ `distance`.
 INLINE float exchange(float x, int distance) {
     asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(distance));

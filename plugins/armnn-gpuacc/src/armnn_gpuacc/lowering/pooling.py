@@ -57,7 +57,7 @@ def pool_launch(op: _Pool, node: Node, bounds: tuple[float, float], target: Targ
         decline_if(x.dtype.itemsize > 2, f"it does not pool {x.dtype}")
         overflows = is_average and math.prod(op.window) * 256**x.dtype.itemsize >= 2**31
         decline_if(overflows, "its window is too large")
-    width = 4 if is_multiple(x.shape[-1], 4) else 1
+    width = next(n for n in (8 if x.dtype.itemsize < 4 else 4, 4, 1) if is_multiple(x.shape[-1], n))
     sizes = {
         **window_sizes(op, node, op.window, width),
         "counts_padding": int(op.counts_padding),

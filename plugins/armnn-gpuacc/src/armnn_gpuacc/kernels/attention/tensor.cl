@@ -3,42 +3,58 @@
 // registers. ptx.h explains the layout.
 
 #define ITEMS 128
-#define BLOCK_KEYS QUERIES
+#define BLOCK_KEYS (KEY_SIZE + VALUE_SIZE <= 160 ? 64 : 32)  // Two blocks of each fit in 48 KB.
 #define LANE_KEYS (BLOCK_KEYS / 4)
 
 // An odd number of chunks to a row puts eight rows in different memory banks.
 #define AT(size, row, chunk) ((row) * (size / CHUNK + 1) + (chunk))
 
-// Copy a block of rows from `first` on, or zeros past the last of `rows`.
-#define STAGE(to, type, from, size, stride, first, rows)                                     \
-    UNROLL for (int pass = 0; pass < BLOCK_KEYS * size / CHUNK / ITEMS; pass++) {            \
-        const uint i = pass * ITEMS + get_local_id(0);                                       \
-        const int row = i / (size / CHUNK), chunk = i % (size / CHUNK), at = first + row;    \
-        const float8 x = LOAD_OR_ZERO(8, type, from, at * stride + chunk * CHUNK, at < rows); \
-        to[AT(size, row, chunk)] = as_float4(pack_halves8(x));                               \
+#define COPY_half(to, from, valid) START_COPY("cg", to, from, valid)
+#define COPY_float(to, from, valid) *(to) = as_float4(pack_halves8(load_float8(from, valid)))
+
+// Start copying a block of rows from `first` on, or zeros from `stop` on.
+#define STAGE(to, type, from, size, stride, first)                                          \
+    UNROLL for (int pass = 0; pass < CEIL_DIV(BLOCK_KEYS * size / CHUNK, ITEMS); pass++) {  \
+        const uint i = pass * ITEMS + get_local_id(0);                                      \
+        const int row = i / (size / CHUNK), chunk = i % (size / CHUNK), at = first + row;   \
+        if (BLOCK_KEYS * size / CHUNK % ITEMS == 0 || row < BLOCK_KEYS)                     \
+            JOIN(COPY_, type)(to + AT(size, row, chunk), from + (at * stride + chunk * CHUNK), at < stop); \
     }
+#define STAGE_BLOCK(side, first)                                                 \
+    STAGE(all_keys[side], KEY, key, KEY_SIZE, s.key_stride, first)               \
+    STAGE(all_values[side], VALUE, value, VALUE_SIZE, s.value_stride, first)     \
+    END_COPY_BATCH()
+
+INLINE uint pair_of_half(const global half *p) { return *(const global uint *)p; }
+INLINE uint pair_of_float(const global float *p) { return pack_halves(*(const global float2 *)p); }
+#define QUERY_PAIR(p) JOIN(pair_of_, QUERY)(p)
 
 INLINE int column_of(int lane, int j) { return j / 2 * 8 + lane % 4 * 2 + j % 2; }
 INLINE uint pack_pair(const float *x) { return pack_halves((float2)(x[0], x[1])); }
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTION_PARAMETERS) {
-    local float4 keys[AT(KEY_SIZE, BLOCK_KEYS, 0)], values[AT(VALUE_SIZE, BLOCK_KEYS, 0)];
+    local float4 all_keys[2][AT(KEY_SIZE, BLOCK_KEYS, 0)], all_values[2][AT(VALUE_SIZE, BLOCK_KEYS, 0)];
     SEEK_HEAD;
     const uint lane = get_local_id(0) % 32, warp_row = get_local_id(0) / 32 * 16;
     const int position = first_query(s) + warp_row + lane / 4;
 
+    STAGE_BLOCK(0, begin);
     uint4 own[KEY_SIZE / 16];
-    STAGE(keys, QUERY, query, KEY_SIZE, s.query_stride, first_query(s), s.queries)
-    barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int c = 0; c < KEY_SIZE / 16; c++)
-        own[c] = load_fragments(keys + AT(KEY_SIZE, warp_row + lane % 16, 2 * c + lane / 16));
+    const global QUERY *upper = query + min(position, s.queries - 1) * s.query_stride + lane % 4 * 2;
+    const global QUERY *lower = query + min(position + 8, s.queries - 1) * s.query_stride + lane % 4 * 2;
+    UNROLL for (int c = 0; c < KEY_SIZE; c += 16)
+        own[c / 16] = (uint4)(QUERY_PAIR(upper + c), QUERY_PAIR(lower + c),
+                              QUERY_PAIR(upper + c + 8), QUERY_PAIR(lower + c + 8));
 
     float sums[2][VALUE_SIZE / 4] = {0}, peaks[2] = {-FLT_MAX, -FLT_MAX}, totals[2] = {0};
-    for (int block = begin; block < stop; block += BLOCK_KEYS) {
+    for (int block = begin, side = 0; block < stop; block += BLOCK_KEYS, side ^= 1) {
+        AWAIT_COPIES(0);
         barrier(CLK_LOCAL_MEM_FENCE);
-        STAGE(keys, KEY, key, KEY_SIZE, s.key_stride, block, stop)
-        STAGE(values, VALUE, value, VALUE_SIZE, s.value_stride, block, stop)
-        barrier(CLK_LOCAL_MEM_FENCE);
+        if (block + BLOCK_KEYS < stop) {
+            STAGE_BLOCK(side ^ 1, block + BLOCK_KEYS);
+        }
+        if (first_query(s) + warp_row >= s.queries) continue;
+        const local float4 *keys = all_keys[side], *values = all_values[side];
 
         float scores[2][LANE_KEYS] = {0};
         UNROLL for (int c = 0; c < KEY_SIZE / 16; c++) {
