@@ -26,13 +26,13 @@ from armnn.graph import Constant
 from armnn.reader import ModelFile
 
 SIGNATURE: Final = b"\x89armnn\r\n"
-VERSION: Final = 1
+VERSION: Final = 2
 
 _PREFIX = struct.Struct("<8sII")
 _LENGTH = struct.Struct("<Q")
 
 
-def write(path: Path, description: object, constants: Sequence[Constant]) -> None:
+def write(path: Path, version: int, description: object, constants: Sequence[Constant]) -> None:
     """A failure leaves any earlier file as it was."""
     text = json.dumps(description, separators=(",", ":"), allow_nan=False).encode()
     arrays = (each.read().astype(each.dtype.newbyteorder("<"), copy=False) for each in constants)
@@ -46,7 +46,7 @@ def write(path: Path, description: object, constants: Sequence[Constant]) -> Non
                     checksum = zlib.crc32(chunk, checksum)
                     file.write(chunk)
                 file.seek(0)
-                file.write(_PREFIX.pack(SIGNATURE, VERSION, checksum))
+                file.write(_PREFIX.pack(SIGNATURE, version, checksum))
                 file.close()
                 draft.replace(path)
             finally:

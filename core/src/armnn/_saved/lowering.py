@@ -7,12 +7,13 @@ import attrs
 
 from armnn._plan.networks import graph_of
 from armnn._plan.tracer import Tracer
-from armnn._saved.refusal import Refusal
+from armnn._saved.macros import Refusal
 from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import UNKNOWN, Evaluator, Graph, Limits, Node, Operator, Tensor
 from armnn.graph.tensor import ValueNeededError
 from armnn.network import Call, ControlFlow, If, Loop, Macro, Network, While
 from armnn.network.control_flow import NotInlinableError
+from armnn.sizes._guards import Guards
 
 
 class ShapeNeededError(UnsupportedError):
@@ -20,10 +21,17 @@ class ShapeNeededError(UnsupportedError):
 
 
 def lower(
-    network: Network, arguments: Sequence[Tensor], limits: Limits, evaluator: Evaluator
+    network: Network,
+    arguments: Sequence[Tensor],
+    limits: Limits,
+    evaluator: Evaluator,
+    guards: Guards | None = None,
 ) -> Network:
-    """The network for these arguments. Its variables become further inputs and outputs."""
-    return _Lowering(limits, evaluator).lower(network, arguments)
+    """The network for these arguments. Its variables become further inputs and outputs.
+
+    `guards` are those of the arguments' open sizes. Even a plugin's macro is shown such sizes.
+    """
+    return _Lowering(limits, evaluator, guards or Guards()).lower(network, arguments)
 
 
 class _Lowering(Tracer):
@@ -32,8 +40,9 @@ class _Lowering(Tracer):
     So the file holds weights as compactly as the model did, and loads to the same plan.
     """
 
-    def __init__(self, limits: Limits, evaluator: Evaluator) -> None:
+    def __init__(self, limits: Limits, evaluator: Evaluator, guards: Guards) -> None:
         super().__init__(limits, evaluator, None)
+        self._guards = guards
 
     def lower(self, network: Network, arguments: Sequence[Tensor]) -> Network:
         outer, depth, self.nodes = self.nodes, self._depth, []
@@ -41,6 +50,7 @@ class _Lowering(Tracer):
         copies = dict(zip(network.arguments, starts, strict=True))
         try:
             for node in graph_of(network).nodes:
+                self._guards.cause = node
                 for old, new in zip(node.outputs, self._copy(node.substitute(copies)), strict=True):
                     copies[old], new.name = new, new.name or old.name
         finally:
@@ -53,13 +63,17 @@ class _Lowering(Tracer):
 
     def apply_many(self, op: Operator, *inputs: Tensor, **options: Any) -> tuple[Tensor, ...]:
         outputs = super().apply_many(op, *inputs, **options)
-        self.nodes[-1] = attrs.evolve(self.nodes[-1], op=op)  # "same" padding suits any size.
+        if self.nodes and self.nodes[-1].outputs is outputs and type(self.nodes[-1].op) is type(op):
+            self.nodes[-1] = attrs.evolve(self.nodes[-1], op=op)  # "same" padding suits any size.
         return outputs
 
     def append(self, node: Node) -> tuple[Tensor, ...]:
         fixed = not isinstance(node.op, Macro) and all(each.is_static for each in node.outputs)
         outputs = super().append(node) if fixed else node.outputs
-        if not fixed or outputs is not node.outputs:
+        is_of_sizes = any(
+            each.contents for each in node.inputs
+        )  # It folds to a formula, if at all.
+        if not fixed or (outputs is not node.outputs and not is_of_sizes):
             self.nodes.append(attrs.evolve(node, outputs=outputs))
         return outputs
 
@@ -89,7 +103,7 @@ class _Lowering(Tracer):
         match node.op:
             case If():
                 first, second = self._lower_branches(node.op, node.inputs[1:])
-                op, results = If(first, second), list(map(_either, first.results, second.results))
+                op, results = If(first, second), list(map(either, first.results, second.results))
             case While(condition, body):
                 pairs = enumerate(zip(body.arguments, body.results, strict=True))
                 carried = {index: index for index, (old, new) in pairs if old is not new}
@@ -125,16 +139,16 @@ class _Lowering(Tracer):
     ) -> Network:
         """`carried` says which result each changing argument takes. Sizes that change open up."""
         for index in carried:
-            arguments[index] = _either(arguments[index], arguments[index])
+            arguments[index] = either(arguments[index], arguments[index])
         while True:
             lowered, before = self.lower(body, arguments), [each.info for each in arguments]
             for index, source in carried.items():
-                arguments[index] = _either(arguments[index], lowered.results[source])
+                arguments[index] = either(arguments[index], lowered.results[source])
             if before == [each.info for each in arguments]:
                 return lowered
 
 
-def _either(first: Tensor, second: Tensor) -> Tensor:
+def either(first: Tensor, second: Tensor) -> Tensor:
     """A tensor that stands for both."""
     has_rank = first.has_rank and second.has_rank and first.rank == second.rank
     pairs = zip(first.shape, second.shape, strict=True) if has_rank else ()

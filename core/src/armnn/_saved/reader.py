@@ -1,22 +1,26 @@
 """Opening a saved network. Each node is checked by its operator's own rule, as it is added."""
 
+import functools
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from armnn._saved import container
 from armnn._saved.description import Json
-from armnn._saved.refusal import Refusal
-from armnn._saved.values import OPERATORS, decode, require_known
+from armnn._saved.formulas import Formulas
+from armnn._saved.lowering import either
+from armnn._saved.macros import Guards, Refusal, Sized, SizeSwitch
+from armnn._saved.values import OPERATORS, decode, field_types, pick, require_known
 from armnn.errors import InvalidArgumentError, ModelFormatError
-from armnn.graph import Constant, Limits, Node, Quantization, Shape, Tensor, refuse_if
+from armnn.graph import UNKNOWN, Constant, Limits, Node, Quantization, Shape, Tensor, refuse_if
+from armnn.graph.shapes import differ
 from armnn.network import ControlFlow, If, Loop, Network, While
 from armnn.network.network import Variable
 from armnn.reader import IModelReader, ModelFile, ReadOptions
 
 _CONTROL_FLOW = ("If", "While", "Loop")
-_Item = TypeVar("_Item")
+_SYMBOLS = "symbols"
 
 
 class SavedNetworkReader(IModelReader):
@@ -30,8 +34,16 @@ class SavedNetworkReader(IModelReader):
         description, offset = container.read(file)
         try:
             constants = _constants(file, description["constants"], offset, options.limits)
-            network = _Decoder(constants, options.limits).graph(description["graph"], depth=0)
+            decoder = _Decoder(constants, options.limits)
+            if "cases" in description:
+                network = decoder.switch(description["cases"], description["graphs"])
+            else:
+                network = decoder.graph(description["graph"], depth=0)
             _name_ports(network, description, constants)
+            network.metadata = {
+                name: value if isinstance(value, str) else bytes.fromhex(value["hex"])
+                for name, value in description.get("metadata", {}).items()
+            }
         except InvalidArgumentError as error:
             raise ModelFormatError(f"{file.name} is damaged: {error}; save it again") from error
         return network
@@ -60,10 +72,16 @@ def _name_ports(network: Network, description: Json, constants: list[Constant]) 
     network.outputs = dict(zip(outputs, results[: len(outputs)], strict=True))
     for name, tensor in network.inputs.items():
         tensor.name = name
+    all_names = decode(description.get("dimension_names", []), tuple[tuple[str, ...], ...])
+    ports = *network.inputs.values(), *network.outputs.values()
+    for tensor, names in zip(ports, all_names, strict=False):
+        if len(names) == tensor.rank:
+            tensor.dimension_names = names
     states = description["variables"], arguments[len(inputs) :], results[len(outputs) :]
     for number, tensor, update in zip(*states, strict=True):
-        initial = _pick(constants, number)
-        fits = tensor.info.shape == initial.shape and tensor.dtype == initial.dtype
+        initial = pick(constants, number)
+        fits = tensor.has_rank and not differ(tensor.shape, initial.shape)
+        fits = fits and tensor.dtype == initial.dtype
         refuse_if(not fits, f"the variable {tensor} starts with a value of another kind")
         network.variables.append(Variable(tensor, initial, tensor))
         network.assign(tensor, update)
@@ -72,6 +90,23 @@ def _name_ports(network: Network, description: Json, constants: list[Constant]) 
 class _Decoder:
     def __init__(self, constants: list[Constant], limits: Limits) -> None:
         self._constants, self._limits, self._nodes = constants, limits, 0
+        self._symbol_count = 0  # If there are symbols, every graph takes them as a last input.
+
+    def switch(self, cases: list[Json], data: list[Json]) -> Network:
+        """A network of one node, which chooses among graphs by the sizes of its inputs."""
+        arguments = tuple(map(_declared, data[0]["arguments"]))
+        shapes = [tensor.shape for tensor in arguments]
+        self._symbol_count = count = sum(size is UNKNOWN for shape in shapes for size in shape)
+        refuse_if(not count, "it has guards, but no unknown sizes")
+        graphs = [self.graph(each, depth=1) for each in data]
+        op = SizeSwitch(shapes, [(Guards.of(c, count), pick(graphs, c["graph"])) for c in cases])
+        versions = zip(*(graph.results for graph in graphs), strict=True)
+        results = tuple(functools.reduce(either, each, each[0]) for each in versions)
+        network = Network(limits=self._limits)
+        network.append(Node(op, arguments, results, "saved graphs"))
+        network.inputs = {str(index): tensor for index, tensor in enumerate(arguments)}
+        network.outputs = {str(index): tensor for index, tensor in enumerate(results)}
+        return network
 
     def graph(self, data: Json, depth: int) -> Network:
         self._nodes += len(data["nodes"])
@@ -79,6 +114,8 @@ class _Decoder:
         self._limits.check("nesting", depth, "the network")
         network, values = Network(limits=self._limits), list(map(_declared, data["arguments"]))
         network.inputs = {str(index): tensor for index, tensor in enumerate(values)}
+        if self._symbol_count:
+            network.input(_SYMBOLS, (self._symbol_count,), np.int64)
         for node in data["nodes"]:
             inputs = tuple(self._value(each, values) for each in node["inputs"])
             values += self._add(network, node, inputs, depth)
@@ -96,16 +133,31 @@ class _Decoder:
         if kind in _CONTROL_FLOW:
             subgraphs = [self.graph(each, depth + 1) for each in node["subgraphs"]]
             outputs = tuple(map(_declared, node["outputs"]))
+            if self._symbol_count:
+                inputs += (network.inputs[_SYMBOLS],)
+                for body in subgraphs[1:] if kind == "While" else ():
+                    body.output(_SYMBOLS, body.inputs[_SYMBOLS])
             op = _control_flow(kind, subgraphs, node["attributes"], inputs, outputs)
             return network.append(Node(op, inputs, outputs, name))
         require_known(kind, OPERATORS, "operator")
-        op, quantization = decode(node["attributes"], OPERATORS[kind]), _quantization(node)
-        return network.apply_many(op, *inputs, quantization=quantization, name=name)
+        if not self._symbol_count:
+            op, quantization = decode(node["attributes"], OPERATORS[kind]), _quantization(node)
+            return network.apply_many(op, *inputs, quantization=quantization, name=name)
+        outputs = tuple(map(_declared, node["outputs"]))  # Each plan checks such a node.
+        quantization = outputs[0].quantization
+        if "formulas" not in node:
+            op = decode(node["attributes"], OPERATORS[kind])
+            return network.append(Node(op, inputs, outputs, name))
+        for attribute in node["attributes"]:
+            require_known(attribute, field_types(OPERATORS[kind]), f"{kind} attribute")
+        formulas = Formulas.checked(node["formulas"], self._symbol_count)
+        sized = Sized(OPERATORS[kind], node["attributes"], formulas, quantization)
+        return network.append(Node(sized, (*inputs, network.inputs[_SYMBOLS]), outputs, name))
 
     def _value(self, reference: Any, values: list[Tensor]) -> Tensor:
         if not isinstance(reference, dict):
-            return _pick(values, reference)
-        constant = _pick(self._constants, reference["constant"])
+            return pick(values, reference)
+        constant = pick(self._constants, reference["constant"])
         return Tensor(constant.shape, constant.dtype, _quantization(reference), constant=constant)
 
 
@@ -139,8 +191,3 @@ def _declared(data: Json) -> Tensor:
 
 def _quantization(data: Json) -> Any:
     return decode(data["quantization"], Quantization | None)
-
-
-def _pick(items: list[_Item], number: int) -> _Item:
-    refuse_if(not 0 <= decode(number, int) < len(items), f"it has no value number {number}")
-    return items[number]

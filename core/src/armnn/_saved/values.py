@@ -4,16 +4,20 @@ import functools
 import inspect
 import math
 import reprlib
+from collections.abc import Callable, Sequence
 from enum import Enum
 from types import NoneType, UnionType
-from typing import Any, Final, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Final, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import attrs
 import numpy as np
 
 from armnn import ops
 from armnn.errors import UnsupportedError
-from armnn.graph import UNKNOWN, Operator, Quantization
+from armnn.graph import UNKNOWN, Operator, Quantization, refuse_if
+from armnn.sizes import OpenSize
+
+_Item = TypeVar("_Item")
 
 OPERATORS: Final[dict[str, type[Operator]]] = {
     name: kind
@@ -27,12 +31,15 @@ _DTYPES = (
 )
 
 
-def encode(value: Any) -> Any:
+def encode(value: Any, write_size: Callable[[OpenSize], Any] = lambda _: None) -> Any:
+    """By default an open size becomes null, as an unknown one does."""
     if isinstance(value, Operator | Quantization | ops.Activation):
         kind: type = type(value)
-        return {name: encode(getattr(value, name)) for name in field_types(kind)}
+        return {name: encode(getattr(value, name), write_size) for name in field_types(kind)}
     if isinstance(value, tuple | list | np.ndarray):
-        return [encode(each) for each in value]
+        return [encode(each, write_size) for each in value]
+    if isinstance(value, OpenSize):
+        return write_size(value)
     if isinstance(value, np.generic):
         return encode(value.item())
     if isinstance(value, np.dtype):
@@ -40,6 +47,17 @@ def encode(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     return None if value is UNKNOWN else value
+
+
+def with_sizes(data: Any, values: Sequence[int]) -> Any:
+    """`data` with a value in place of each `{"formula": number}`."""
+    if isinstance(data, list):
+        return [with_sizes(each, values) for each in data]
+    if not isinstance(data, dict):
+        return data
+    if data.keys() == {"formula"}:
+        return pick(values, data["formula"])
+    return {name: with_sizes(each, values) for name, each in data.items()}
 
 
 def decode(data: Any, kind: Any) -> Any:
@@ -68,9 +86,17 @@ def decode(data: Any, kind: Any) -> Any:
         if isinstance(data, str):
             require_known(data, [member.value for member in origin], origin.__name__)
             return origin(data)
+    elif isinstance(data, OpenSize):
+        if origin is int:
+            return data
     elif _is_scalar(data, origin):
         return None if data is None else origin(data)
     raise ValueError(f"expected {getattr(kind, '__name__', kind)}, got {reprlib.repr(data)}")
+
+
+def pick(items: Sequence[_Item], number: int) -> _Item:
+    refuse_if(not 0 <= decode(number, int) < len(items), f"it has no value number {number}")
+    return items[number]
 
 
 def require_known(name: str, known: Any, role: str) -> None:

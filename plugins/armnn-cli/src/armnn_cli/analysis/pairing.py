@@ -76,7 +76,7 @@ class _FileNames:
                 self._conversions.add(node.name)
                 originals[node.output] = originals.get(node.inputs[0], node.inputs[0])
         # A quantiser renames an output, and gives its name to the last conversion.
-        ports = {originals.get(tensor, tensor): name for name, tensor in network.outputs.items()}
+        ports = {old: new.name for new, old in originals.items() if new.name in network.outputs}
         counts = Counter(node.name for node in network.nodes)
         self._names: dict[str, str] = {}  # By the name of the node that makes each.
         for node in network.nodes:
