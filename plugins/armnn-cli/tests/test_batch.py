@@ -118,7 +118,7 @@ def test_items_run_in_batches_while_the_next_ones_decode(armnn, monkeypatch):
     monkeypatch.setattr(Session, "run", watched_run)
     armnn("batch", doubler(), *JOB, "--batch-size", 4)
     assert results() == expected
-    assert sizes.count(4) == 3
+    assert sizes == [4, 4, 4]
 
 
 def test_items_do_not_mix_in_a_model_whose_first_axis_is_no_batch(armnn):
@@ -149,6 +149,12 @@ def test_a_folder_takes_no_other_job(armnn):
     assert results() == expected
     Path("results/part-00000000.parquet").write_bytes(b"PAR1")
     assert "delete it, and its items will run again" in armnn.refusal("batch", doubler(), *JOB)
+
+
+def test_a_job_tells_how_many_plans_it_needed_and_why(armnn):
+    make_items(3)
+    text = armnn("batch", doubler(), *JOB, "--batch-size", 2)
+    assert "2 made" in text and "2: a size is 2" in text
 
 
 def test_an_entry_that_cannot_be_read_is_one_bad_item(armnn, monkeypatch):

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from support.cli.models import HOSTILE, SPELT_OUT, convnet, doubler, echo
+from support.cli.models import HOSTILE, SPELT_OUT, convnet, doubler, echo, formula
 
 REFERENCE = ("--backends", "CpuRef")
 MIXED = ("--backends", "Picky,CpuRef")
@@ -59,10 +59,15 @@ def test_it_shows_where_each_node_runs_and_why(armnn, install):
 def test_open_sizes_follow_the_shape_or_the_data(armnn):
     model = doubler(["batch", "length"])
     np.save("x.npy", np.ones((2, 5), np.float32))
-    assert "float32[?,?]" in armnn("inspect", model, *REFERENCE)
+    assert armnn("inspect", model, *REFERENCE).count("float32[batch,length]") == 2
     for words in (["--shape", "2,5"], ["--input", "x.npy"]):
         (node,) = armnn.json("inspect", model, *REFERENCE, *words)["nodes"]
         assert node["outputs"][0]["shape"] == [2, 5]
+
+
+def test_a_size_that_follows_from_others_is_shown_as_its_formula(armnn):
+    model = formula(lambda graph, x: graph.Concat(x, x, axis=1), x=[None, "length"])
+    assert "float32[x[0],2 * length]" in armnn("inspect", model, *REFERENCE)
 
 
 def test_a_model_that_starts_with_a_branch_asks_for_data(armnn, corpus):

@@ -1,6 +1,7 @@
 """A network with its backends chosen, and its first plan drafted if its shapes allow."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import attrs
 
@@ -17,8 +18,10 @@ from armnn.graph.shapes import is_known
 from armnn.memory import ICustomAllocator
 from armnn.network import Network
 from armnn.plugin import Registry
+from armnn.sizes import Binding, is_open
 
 _TRIAL_SIZES = (64, 1)  # For unknown sizes other than the batch's.
+_OPEN_BATCH = 2  # A plan for a batch of 1 serves no other.
 
 
 class OptimizedNetwork:
@@ -42,7 +45,7 @@ class OptimizedNetwork:
         self._initial_state = [variable.initial for variable in network.variables]
         self._working_memory = settings.working_memory
         inputs = reshaped(network.inputs, settings.input_shapes)
-        arguments = [*inputs.values(), *network.arguments[len(inputs) :]]
+        self._arguments = arguments = [*inputs.values(), *network.arguments[len(inputs) :]]
         self._is_static = all(tensor.is_static for tensor in inputs.values())
         source = network.source if self._is_static and not settings.input_shapes else ""
         self._start = Entry.start(graph_of(network), arguments, source, len(network.variables))
@@ -70,6 +73,19 @@ class OptimizedNetwork:
                 unknown = info.shape and (None,) * len(info.shape)
                 self.outputs[name] = attrs.evolve(info, shape=unknown)
 
+    def open_placement(self) -> tuple[Placement, ...]:
+        """As `placement`, from a plan that leaves even the batch open, and with `open_shapes`."""
+        if self._is_static or not all(tensor.has_rank for tensor in self._arguments):
+            return self.placement
+        for size in _TRIAL_SIZES:
+            stand_ins = [_stand_in(tensor, _OPEN_BATCH, size) for tensor in self._arguments]
+            with suppress(InvalidArgumentError, LimitError):
+                plan = self._planner.plan(self._start, stand_ins)
+                named = tuple(map(_with_open_shapes, plan.placements))
+                sizes = [1 if each == _OPEN_BATCH else each for each in plan.example]
+                return Binding(plan.assumptions.symbols, sizes).evaluate(named)
+        return self.placement
+
     def _first_plan(self, arguments: Sequence[Tensor]) -> Plan | None:
         """With unknown sizes, try likely ones, so that what cannot run is refused at once."""
         if not all(tensor.has_rank for tensor in arguments):
@@ -88,6 +104,14 @@ class OptimizedNetwork:
                     self._likely = stand_ins
                 return plan
         return None
+
+
+def _with_open_shapes(entry: Placement) -> Placement:
+    shapes = tuple(
+        tuple(repr(size) if is_open(size) else size for size in tensor.shape)
+        for tensor in entry.node.outputs
+    )
+    return attrs.evolve(entry, open_shapes=shapes)
 
 
 def _stand_in(tensor: Tensor, batch: int, size: int) -> Tensor:

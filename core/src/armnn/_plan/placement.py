@@ -27,6 +27,8 @@ class Placement:
     backend: str
     reason: str
     node: Node = attrs.field(repr=False, eq=False)
+    # From `open_placement` only: the shapes of the node's outputs, with a formula for an open size.
+    open_shapes: tuple[tuple[int | str, ...], ...] = attrs.field(default=(), repr=False, eq=False)
 
 
 def unsupported(refused: Iterable[tuple[Node, str]]) -> UnsupportedError:

@@ -10,6 +10,7 @@ import attrs
 from armnn import ops
 from armnn._plan.assumptions import Assumptions
 from armnn._plan.backends import Backends
+from armnn._plan.batching import keeps_items_apart
 from armnn._plan.entry import Argument, Entry
 from armnn._plan.networks import unimplemented
 from armnn._plan.partition import rewrite_partitions
@@ -20,7 +21,7 @@ from armnn._plan.storage import Storage
 from armnn._plan.tracer import SizesPinnedError, Stop, Tracer
 from armnn._plan.transfers import insert_transfers
 from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError
-from armnn.graph import Constant, Evaluator, Graph, Limits, Tensor
+from armnn.graph import Constant, Evaluator, Graph, Limits, Shape, Tensor
 from armnn.sizes._guards import Guards
 from armnn.sizes._unknowns import Unknowns
 
@@ -49,6 +50,9 @@ class Planner:
         except Exception as error:  # If it is the model's fault, plain numbers tell it better.
             reason = f"open sizes failed with {error!r}"
         return self.fixed_plan(entry, values, reason)
+
+    def keeps_items_apart(self, start: Entry, shapes: Sequence[Shape]) -> bool:
+        return keeps_items_apart(start, shapes, self.limits, self._evaluator)
 
     def fixed_plan(self, entry: Entry, values: Sequence[Any], reason: str) -> Plan:
         try:

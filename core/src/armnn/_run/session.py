@@ -1,7 +1,7 @@
 """A loaded network."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from functools import partial
 from types import MappingProxyType
@@ -90,6 +90,21 @@ class Session:
             return list(self._optimized.placement)
         plans = self._last.plans.items()
         return [entry for loaded, sizes in plans for entry in loaded.plan.placements_at(sizes)]
+
+    def can_batch(self, shapes: Mapping[str, Sequence[int]]) -> bool:
+        """Whether one run on inputs of these shapes is sure to give each item its own result.
+
+        The items lie along the first axis of every input and output. False if the graph does not
+        prove it, as when a node looks across that axis or a model keeps state.
+        """
+        refuse_if(shapes.keys() != self.inputs.keys(), "give a shape for each input, by its name")
+        ordered = [tuple(shapes[name]) for name in self.inputs]
+        declared = [info.shape for info in self.inputs.values()]
+        is_open = all(shape is None or shape[:1] == (None,) for shape in declared)
+        if not is_open or len({shape[:1] for shape in ordered}) != 1 or not ordered[0]:
+            return False
+        planner, start = self._optimized._planner, self._optimized._start
+        return ordered[0][0] < 2 or planner.keeps_items_apart(start, ordered)
 
     @property
     def plans(self) -> list[PlanReport]:

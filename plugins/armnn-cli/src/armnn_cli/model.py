@@ -75,19 +75,21 @@ class Model:
         return armnn.Runtime()
 
     def load(self) -> armnn.Session:
-        network, runtime = self.network, self._runtime
-        inputs = {name: tensor.info for name, tensor in network.inputs.items()}
-        optimized = armnn.optimize(
-            network,
+        return self._runtime.load_network(self.optimized)
+
+    @cached_property
+    def optimized(self) -> armnn.OptimizedNetwork:
+        inputs = {name: tensor.info for name, tensor in self.network.inputs.items()}
+        return armnn.optimize(
+            self.network,
             None if self.backends is None else self.backends.split(","),
-            runtime,
+            self._runtime,
             threads=self.threads,
             fp16=self.fp16,
             fast_math=self.fast_math,
             input_shapes=self._input_shapes(inputs),
             backend_options=self._backend_options(),
         )
-        return runtime.load_network(optimized)
 
     def _input_shapes(self, inputs: Mapping[str, armnn.TensorInfo]) -> dict[str, Shape]:
         shapes: dict[str, Shape] = {}

@@ -16,6 +16,7 @@ JsonFlag: TypeAlias = Annotated[bool, typer.Option("--json", help="Print the res
 
 _LEAST_LAST_COLUMN = 24
 _LONGEST_NAME = 48
+_LONGEST_SIZE = 32  # The formula of an open size can be very long.
 _TYPOGRAPHY = "\xa0\u202f\u3000\u200c\u200d"  # Spaces and joiners that ordinary writing needs.
 
 
@@ -70,8 +71,8 @@ def format_bytes(count: int) -> str:
     return f"{count / 1024**power:.1f} {' KMG'[power]}iB" if power else f"{count} B"
 
 
-def format_shape(shape: Sequence[int | None] | None) -> str:
-    sizes = ["..."] if shape is None else ["?" if size is None else str(size) for size in shape]
+def format_shape(shape: Sequence[int | str | None] | None) -> str:
+    sizes = ["..."] if shape is None else list(map(_format_size, shape))
     return f"[{','.join(sizes)}]"
 
 
@@ -85,6 +86,11 @@ def short_name(name: str) -> str:
     if len(first) > room:  # The names of one model mostly start alike, so keep the end.
         first = "..." + first[3 - room :]
     return first + count
+
+
+def _format_size(size: int | str | None) -> str:
+    text = "?" if size is None else str(size)
+    return text if len(text) <= _LONGEST_SIZE else text[: _LONGEST_SIZE - 3] + "..."
 
 
 def _fit(cell: str, width: int, title: str) -> str:

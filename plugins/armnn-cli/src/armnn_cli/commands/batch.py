@@ -21,6 +21,7 @@ from armnn_cli.files.labels import Labels
 from armnn_cli.inputs import LabelsOption
 from armnn_cli.model import Model
 from armnn_cli.pixels import Pixels
+from armnn_cli.summary import plans_made, show_plans
 from armnn_cli.terminal import JsonFlag, plain, progress_bar, show, show_json, tell
 
 if TYPE_CHECKING:
@@ -101,10 +102,12 @@ def batch(
             failed = _keep(tables, store, backlog)
         refuse_if(failed == backlog.total, f"every item failed; {output / FAILURES} says why")
         grades = grader.grade(store.rows(*RANKING)) if grader else None
+        plans = [] if ray else plans_made(session)  # Each of Ray's workers has its own.
     written, seconds = backlog.total - backlog.done - failed, time.perf_counter() - start
     if as_json:
         counts = {"written": written, "already_done": backlog.done, "failed": failed}
         report = {"output": str(output), "items": backlog.total, **counts, "seconds": seconds}
+        report["plans"] = plans
         show_json(report | ({"accuracy": dataclasses.asdict(grades)} if grades else {}))
         return
     show(f"Wrote {written} of {backlog.total} items to {output} in {seconds:.1f} s.")
@@ -112,6 +115,8 @@ def batch(
         show(f"Already done: {backlog.done}.")
     if failed:
         show(f"Failed: {failed}. See {output / FAILURES}; the next run tries them again.")
+    if len(plans) > 1:
+        show_plans(plans, indent=7)
     if grades:
         _show_accuracy(grades)
 

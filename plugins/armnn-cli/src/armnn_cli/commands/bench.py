@@ -9,7 +9,14 @@ from typer import Option
 
 from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
-from armnn_cli.summary import describe_memory, describe_placement, memory_totals, nodes_by_backend
+from armnn_cli.summary import (
+    describe_memory,
+    describe_placement,
+    memory_totals,
+    nodes_by_backend,
+    plans_made,
+    show_plans,
+)
 from armnn_cli.terminal import JsonFlag, format_shape, show, show_json
 
 _WARM_UP_RUNS = 3
@@ -41,7 +48,8 @@ def bench(
         end = time.perf_counter() + seconds
         while len(times) < (runs or _LEAST_RUNS) or (not runs and time.perf_counter() < end):
             times.append(_time(lambda: session.run(arrays)))
-        placement, memory = nodes_by_backend(session), memory_totals(session)
+        placement, memory = nodes_by_backend(session.placement), memory_totals(session)
+        plans = plans_made(session)
     least, median, slow, most = np.percentile(times, [0, 50, 90, 100]).tolist()
     if as_json:
         show_json(
@@ -56,6 +64,7 @@ def bench(
                 "max_ms": most,
                 "placement": placement,
                 "memory": memory,
+                "plans": plans,
             }
         )
         return
@@ -66,6 +75,7 @@ def bench(
     show(f"inputs   {shapes}")
     show(f"placed   {describe_placement(placement)}")
     show(f"memory   {describe_memory(memory)}")
+    show_plans(plans, indent=9)
 
 
 def _time(work: Callable[[], object]) -> float:

@@ -1,20 +1,26 @@
 """armnn inspect"""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from armnn import Placement, Quantization, Session, TensorInfo
+from armnn import OptimizedNetwork, Placement, Quantization, TensorInfo
 from armnn.graph import Tensor
 from armnn_cli.analysis.flops import count_flops
 from armnn_cli.files.destination import check_destinations
 from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
 from armnn_cli.reports.dot import as_dot
-from armnn_cli.summary import describe_placement, nodes_by_backend
+from armnn_cli.summary import (
+    describe_placement,
+    named_shape,
+    nodes_by_backend,
+    plans_made,
+    show_plans,
+)
 from armnn_cli.terminal import (
     JsonFlag,
     format_bytes,
@@ -44,35 +50,37 @@ def inspect(
     armnn inspect encoder.onnx --shape 1,128
     """
     check_destinations([dot], [model.path, *inputs.paths])
-    with model.load() as session:
-        if inputs.files:
+    if inputs.files:
+        with model.load() as session:
             session.run(inputs.read_or_invent(session))
-        report, placement = _describe(session), session.placement
+            placement, plans = session.placement, plans_made(session)
+    else:
+        placement, plans = list(model.optimized.open_placement()), []
+    report = _describe(model.optimized, placement) | {"plans": plans}
     if dot:
         dot.write_text(as_dot(placement), encoding="utf-8")
     if as_json:
         show_json(report)
         return
     _show(report)
-    is_open = any(info.shape is None or None in info.shape for info in session.inputs.values())
+    ports = model.optimized.inputs.values()
     if inputs.files:
-        return
-    if not placement:
+        show_plans(plans, indent=12)
+    elif not placement:
         show("No node is known until the model has data, which may pick a branch. Give --input.")
-    elif is_open:
-        show("The nodes' sizes are for trial inputs. Choose your own with --shape or --input,")
-        show("which also shows any nodes that depend on the data.")
+    elif any(info.shape is None or None in info.shape for info in ports):
+        show("The work is for a batch of 1, and other open sizes of 64 where those fit. Choose")
+        show("your own with --shape, or with --input, which also shows nodes that depend on data.")
 
 
-def _describe(session: Session) -> dict[str, Any]:
-    placement = session.placement
+def _describe(network: OptimizedNetwork, placement: Sequence[Placement]) -> dict[str, Any]:
     constants = {t for entry in placement for t in entry.node.inputs if t.is_constant}
     by_type: Counter[str] = Counter()
     for tensor in constants:
         by_type[str(tensor.dtype)] += tensor.size
     return {
-        "inputs": {name: _port(info) for name, info in session.inputs.items()},
-        "outputs": {name: _port(info) for name, info in session.outputs.items()},
+        "inputs": {name: _port(info) for name, info in network.inputs.items()},
+        "outputs": {name: _port(info) for name, info in network.outputs.items()},
         "operations": dict(Counter(entry.op for entry in placement).most_common()),
         "flops": sum(count_flops(entry.node) for entry in placement),
         "weights": {
@@ -80,14 +88,15 @@ def _describe(session: Session) -> dict[str, Any]:
             "bytes": sum(tensor.nbytes for tensor in constants),
             "count_by_dtype": dict(by_type.most_common()),
         },
-        "placement": nodes_by_backend(session),
+        "placement": nodes_by_backend(placement),
         "nodes": list(map(_node, placement)),
     }
 
 
 def _port(info: TensorInfo) -> dict[str, Any]:
     quantization = info.quantization and _quantization(info.quantization)
-    return {"dtype": str(info.dtype), "shape": info.shape, "quantization": quantization}
+    port = {"dtype": str(info.dtype), "shape": info.shape, "quantization": quantization}
+    return port | ({"named_shape": named_shape(info)} if info.dimension_names else {})
 
 
 def _quantization(given: Quantization) -> dict[str, Any]:
@@ -99,6 +108,9 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
 
 
 def _node(entry: Placement) -> dict[str, Any]:
+    outputs = list(map(_tensor, entry.node.outputs))
+    for output, shape in zip(outputs, entry.open_shapes, strict=False):
+        output["named_shape"] = shape
     return {
         "name": entry.name,
         "op": entry.op,
@@ -106,7 +118,7 @@ def _node(entry: Placement) -> dict[str, Any]:
         "reason": entry.reason,
         "flops": count_flops(entry.node),
         "inputs": list(map(_tensor, entry.node.inputs)),
-        "outputs": list(map(_tensor, entry.node.outputs)),
+        "outputs": outputs,
     }
 
 
@@ -136,7 +148,7 @@ def _show(report: Mapping[str, Any]) -> None:
 
 
 def _type(port: Mapping[str, Any]) -> str:
-    return f"{port['dtype']}{format_shape(port['shape'])}"
+    return f"{port['dtype']}{format_shape(port.get('named_shape', port['shape']))}"
 
 
 def _scale(quantization: Mapping[str, Any] | None) -> str:

@@ -14,7 +14,7 @@ from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
 from armnn_cli.reports.page import as_page
 from armnn_cli.reports.trace import as_trace
-from armnn_cli.summary import describe_memory
+from armnn_cli.summary import describe_memory, plans_made, show_plans
 from armnn_cli.terminal import JsonFlag, format_shape, short_name, show, show_json, show_table
 
 _FIGURES = [">ms", ">share", ">GFLOP/s"]
@@ -40,15 +40,17 @@ def profile(
     check_destinations([trace, html], [model.path, *inputs.paths])
     with model.load() as session:
         result = measure(session, inputs.read_or_invent(session), runs)
+        plans = plans_made(session)
     if trace:
         trace.write_text(as_trace(result, model.path.name), encoding="utf-8")
     if html:
         html.write_text(as_page(result, model.path.name), encoding="utf-8")
     if as_json:
         blocks = [attrs.asdict(block) for block in result.blocks]
-        show_json(dataclasses.asdict(result) | {"blocks": blocks})
+        show_json(dataclasses.asdict(result) | {"blocks": blocks, "plans": plans})
     else:
         _show(result)
+        show_plans(plans, indent=8)
 
 
 def _show(result: Profile) -> None:

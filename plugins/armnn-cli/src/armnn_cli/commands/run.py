@@ -16,7 +16,7 @@ from armnn_cli.files.labels import Labels, Prediction
 from armnn_cli.inputs import Inputs, LabelsOption, first_photo, read_inputs
 from armnn_cli.model import Model
 from armnn_cli.reports.picture import Drawing, Painter
-from armnn_cli.summary import describe_placement, nodes_by_backend
+from armnn_cli.summary import describe_placement, nodes_by_backend, plans_made
 from armnn_cli.terminal import JsonFlag, format_shape, show, show_json, show_table, tell
 
 _MOST_VALUES_SHOWN = 16
@@ -59,7 +59,7 @@ def run(
         preparation = inputs.preparation(session)
         arrays = read_inputs(inputs.sources, session.inputs, preparation)
         results = session.run(arrays)
-        placement = nodes_by_backend(session)
+        placement, plans = nodes_by_backend(session.placement), plans_made(session)
         wants_boxes = (classes or picture) and draw is Drawing.AUTO and is_detector(session)
         detections = detect(session, arrays, classes, min_score) if wants_boxes else None
     if picture:
@@ -80,6 +80,7 @@ def run(
         outputs = {name: _as_json(array) for name, array in results.items()}
         top = [[prediction._asdict() for prediction in ranking] for ranking in rankings]
         report: dict[str, object] = {"outputs": outputs, "top": top, "placement": placement}
+        report["plans"] = plans
         if detections is not None:
             report["detections"] = [detection._asdict() for detection in detections]
         show_json(report)

@@ -1,5 +1,6 @@
 """From files to rows of results: the part of a job that is the same on one machine and on many."""
 
+import functools
 import itertools
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from armnn import ArmnnError, Session
-from armnn.graph import Array
+from armnn.graph import Array, Shape
 from armnn_cli.dataset.columns import Columns, Outcome
 from armnn_cli.dataset.items import locate
 from armnn_cli.files.images import Preparation
@@ -22,7 +23,7 @@ from armnn_cli.inputs import read_inputs
 Arrays: TypeAlias = dict[str, Array]
 
 _ITEM_FAULTS = (ArmnnError, OSError, MemoryError)
-_STACKING_TOLERANCE = 1e-4
+_MOST_SHAPES = 4096
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,7 @@ class Worker:
     def __init__(self, session: Session, job: Job) -> None:
         self._session, self._job = session, job
         self._columns = Columns(session.outputs, job.labels)
-        shapes = [info.shape for info in session.inputs.values()]
-        has_batch_axis = all(shape and shape[0] is None for shape in shapes)
-        self._can_stack = None if has_batch_axis else False  # None: to be found out.
+        self._can_batch = functools.lru_cache(_MOST_SHAPES)(self._ask_about)
 
     def process(self, items: Iterable[str]) -> Generator[pa.Table]:
         """A table for each batch, with a row for every item, good or bad."""
@@ -92,21 +91,21 @@ class Worker:
     def _run_stacked(self, group: Sequence[_Decoded]) -> list[Outcome] | None:
         """None if the items have to run one by one, which also finds the one that is at fault."""
         first = group[0].arrays
-        if self._can_stack is False or len(group) == 1 or any(len(a) != 1 for a in first.values()):
+        if len(group) == 1 or any(array.shape[:1] != (1,) for array in first.values()):
+            return None
+        if not self._can_batch(*((len(group), *first[n].shape[1:]) for n in self._session.inputs)):
             return None
         try:
             results = self._run({n: np.concatenate([d.arrays[n] for d in group]) for n in first})
-            if any(array.shape[:1] != (len(group),) for array in results.values()):
-                self._can_stack = False
-                return None
-            parts = [{n: a[i : i + 1] for n, a in results.items()} for i in range(len(group))]
-            if self._can_stack is None:  # An open first axis may as well be time, or be summed.
-                ends = (0, -1)
-                self._can_stack = all(_agree(parts[i], self._run(group[i].arrays)) for i in ends)
         except _ITEM_FAULTS:
             return None
-        outcomes = [Outcome(d.item, part) for d, part in zip(group, parts, strict=True)]
-        return outcomes if self._can_stack else None
+        return [
+            Outcome(decoded.item, {name: array[[row]] for name, array in results.items()})
+            for row, decoded in enumerate(group)
+        ]
+
+    def _ask_about(self, *shapes: Shape) -> bool:
+        return self._session.can_batch(dict(zip(self._session.inputs, shapes, strict=True)))
 
     def _run(self, arrays: Arrays) -> Arrays:
         self._session.reset_state()
@@ -115,13 +114,3 @@ class Worker:
 
 def _failure(item: str, error: Exception) -> Outcome:
     return Outcome(item, {}, str(error) or type(error).__name__)
-
-
-def _agree(stacked: Arrays, alone: Arrays) -> bool:
-    def is_close(ours: Array, theirs: Array) -> bool:
-        if ours.shape != theirs.shape or theirs.dtype.kind != "f":
-            return np.array_equal(ours, theirs)
-        allowed = _STACKING_TOLERANCE * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-        return np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True)
-
-    return all(map(is_close, stacked.values(), alone.values()))
