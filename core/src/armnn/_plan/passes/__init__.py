@@ -1,7 +1,7 @@
 """Rewrites that help every backend. Each is one linear sweep, and none reads a large weight.
 
 Quantised results keep their bits, except in the QDQ groups that are turned into integer
-operators. Float results may change by a rounding.
+operators. Float results may change by a rounding, and as docs/numerics.md lists.
 """
 
 from armnn import ops

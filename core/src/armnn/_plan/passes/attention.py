@@ -110,12 +110,11 @@ def settle_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
 
 
 def _weights(rewriter: Rewriter, weights: Tensor) -> _Weights:
-    operands = inputs_of(rewriter, weights, ops.Select())
-    if not (
-        operands and scalar(operands[1]) == 0 and is_unstretched(operands[2].shape, weights.shape)
-    ):
+    if not (operands := inputs_of(rewriter, weights, ops.Select())):
         return _Weights(rewriter.sole_producer(weights))
-    condition, _, x = operands
+    condition, zero, x = operands
+    if scalar(zero) != 0 or not is_unstretched(x.shape, weights.shape):
+        return _Weights(None)
     if inputs_of(rewriter, condition, _DIFFERS) == (x, x):
         return _Weights(rewriter.producer(x), zero_nans=True)
     is_by_row = is_known_to_be(math.prod(condition.shape[-1:]), 1)
