@@ -8,8 +8,8 @@ import pytest
 
 import armnn
 from armnn import ops
-from armnn._run.capacity import Capacities
 from support.cpuacc.guarded import Guarded, load_on
+from support.cpuacc.open_sizes import leave_no_spare_room, sides_of_guards
 from support.cpuacc.sketch import Sketch
 
 CHANNELS = 16  # The same in every layer, so that the graphs share their kernels.
@@ -19,8 +19,7 @@ SIZES = [0, 1, 2, 3, 5, 7, 8, 9, 13, 15, 16, 17, 24, 33, 64, 65, 130]
 
 @pytest.fixture
 def no_spare_room(monkeypatch):
-    """New memory at every size, so that each tensor always ends at its guard page."""
-    monkeypatch.setattr(Capacities, "wanted", lambda self, sizes, _: self._needs(sizes.values))
+    leave_no_spare_room(monkeypatch)
 
 
 def pooled(kind):
@@ -158,6 +157,15 @@ def test_random_graphs_at_random_sizes(seed, no_spare_room):
     session = load_on(Guarded, network, ["CpuRef"], options, threads=1 + seed % 3)
     shapes = [(choose.choice([1, 2, 3]), *choose.choices(SIZES, k=2)) for _ in range(12)]
     assert_holds_at(network, [*shapes, (0, 5, 5), (2, 1, 1)], session)
+    sides = sides_of_guards(session, (2, 9, 8, CHANNELS), np.float32)
+    assert_holds_at(network, [shape[:3] for shape in sides], session)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_size_that_creeps_up_meets_each_side_of_each_capacity(seed):
+    network = graph(random.Random(seed).sample(sorted(LAYERS.keys() - {"search"}), 3), seed)
+    session = load_on(Guarded, network, ["CpuRef"], threads=1 + seed)
+    assert_holds_at(network, [(2, 6, width) for width in [*range(4, 36), 5]], session)
 
 
 def test_a_result_has_the_same_bits_whatever_came_before():

@@ -1,14 +1,16 @@
 """One plan of quantised layers has CpuRef's bits at every size, between guard pages."""
 
+import random
+
 import numpy as np
 import pytest
 
 import armnn
 from armnn import Quantization, ops
-from armnn._run.capacity import Capacities
 from armnn_cpuacc.jit import cache
 from support.cpuacc.guarded import Guarded, load_on
 from support.cpuacc.integers import conv, depthwise, layer, values
+from support.cpuacc.open_sizes import leave_no_spare_room, sides_of_guards
 from support.cpuacc.sketch import Sketch
 
 CHANNELS = 16
@@ -57,20 +59,49 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("name", LAYERS)
-def test_one_plan_and_its_kernels_serve_every_size(name, monkeypatch):
-    # With new memory at every size, each tensor always ends at its guard page.
-    monkeypatch.setattr(Capacities, "wanted", lambda self, sizes, **_: self._needs(sizes.values))
+def graph(names):
     n = Sketch()
     x = n.input("x", ("batch", "height", "width", CHANNELS), np.int8, Quantization(0.031, -7))
-    n.output("y", LAYERS[name](n, x))
+    for name in names:
+        x = LAYERS[name](n, x)
+    n.output("y", x)
+    return n
+
+
+def assert_same_bits(n, session, shape):
+    image = values(n, shape, np.int8)
+    try:
+        expected = armnn.load(n, ["CpuRef"], input_shapes={"x": shape}).run(image)
+    except armnn.InvalidArgumentError:
+        with pytest.raises(armnn.InvalidArgumentError):
+            session.run(image)
+    else:
+        np.testing.assert_array_equal(session.run(image)["y"], expected["y"], str(shape))
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_one_plan_and_its_kernels_serve_every_size(name, monkeypatch):
+    leave_no_spare_room(monkeypatch)
+    n = graph([name])
     with load_on(Guarded, n, threads=2) as session:
         for shape in [(2, 20, 21), *SHAPES]:
-            image = values(n, (*shape, CHANNELS), np.int8)
-            expected = armnn.load(n, ["CpuRef"], input_shapes={"x": image.shape}).run(image)
-            np.testing.assert_array_equal(session.run(image)["y"], expected["y"], str(shape))
+            assert_same_bits(n, session, (*shape, CHANNELS))
             monkeypatch.setattr(cache, "object_files", None)
         assert len(session.plans) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_graphs_at_random_sizes_and_beside_each_guard(seed, monkeypatch):
+    leave_no_spare_room(monkeypatch)
+    choose = random.Random(seed)
+    n = graph(choose.sample(["inverted", "depthwise", "dense", "pool", "gate", "resized"], 3))
+    options = {"flush_with": choose.choice(["start", "end"])}
+    with load_on(Guarded, n, ["CpuRef"], options, threads=1 + seed % 3) as session:
+        for _ in range(8):
+            height, width = choose.choices(range(1, 40), k=2)
+            assert_same_bits(n, session, (choose.randint(1, 3), height, width, CHANNELS))
+        for shape in sides_of_guards(session, (2, 9, 8, CHANNELS), np.int8):
+            assert_same_bits(n, session, shape)
 
 
 def test_a_dynamically_quantised_transformer_has_one_plan_for_all_lengths(corpus):

@@ -8,6 +8,7 @@ import numpy as np
 import armnn
 from armnn.backend import HostTensor
 from armnn.memory import Region
+from armnn.sizes import round_up
 from armnn_cpuacc.backend import CpuAcc
 
 _protect = ctypes.CDLL(None).mprotect
@@ -17,7 +18,7 @@ _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 def guarded_bytes(size, flush_with):
     """Bytes that read as NaN, whose "start" or "end" touches a forbidden page."""
     page = mmap.PAGESIZE
-    room = -(-size // page) * page
+    room = round_up(size, page)
     pages = np.frombuffer(mmap.mmap(-1, room + 2 * page, mmap.MAP_PRIVATE), np.uint8)
     pages[:] = 0xFF
     for guard in (0, page + room):
@@ -32,7 +33,7 @@ class _GuardedTensor(HostTensor):
 
     def attach(self, region, offset):
         if self.root is self:
-            size = self.sizes.evaluate(self.nbytes)
+            size = self.capacity
             region, offset = Region(guarded_bytes(size, self.flush_with), size), 0
         super().attach(region, offset)
 

@@ -24,9 +24,9 @@ class Capacities:
         grown = (int(growth * need) for need in needs)
         if growth < ROOMY and 2 * sum(needs) < sum(self._held):
             return list(grown)
-        return (
-            None if all(map(int.__le__, needs, self._held)) else list(map(max, grown, self._held))
-        )
+        if all(map(int.__le__, needs, self._held)):
+            return None
+        return list(map(max, grown, self._held))
 
     def set(self, capacities: list[int]) -> None:
         for handle, capacity in zip(self._handles, capacities, strict=True):

@@ -68,7 +68,7 @@ def soft_suppression(
         raise InvalidArgumentError(f"sigma cannot be negative, got {sigma}")
     room = cast(ops.SoftSuppression, node.op).count
     queue: list[_Candidate] = []
-    for index in np.flatnonzero(scores > least_score):
+    for index in np.flatnonzero(scores > least_score).tolist():
         heapq.heappush(queue, _Candidate(scores[index], index, 0))
     kept: list[int] = []
     kept_scores = np.zeros(room, np.float32)
