@@ -402,3 +402,28 @@ def detections(n):
     ]
     operators = (ops.DetectionPostProcess(**shared, **each) for each in variants)
     return [result for op in operators for result in n.apply_many(op, *inputs)]
+
+
+@case(core=True)
+def large_depthwise(n):
+    y = n.depthwise(n.x(2, 9, 17, 20), 13)
+    return [n.add(y, n.x(*y.shape)), n.conv(n.x(1, 6, 7, 8), 16, 3, groups=8)]
+
+
+@case
+def volumes(n):
+    x, padding = n.x(2, 4, 5, 9, 20), ((1, 0), (1, 1), (2, 1))
+    pool = ops.Pool3d(ops.PoolKind.AVERAGE, (2, 3, 2), (2, 1, 2), ((1, 0), (1, 1), (0, 1)))
+    return [
+        n.apply(ops.Conv3d((2, 1, 2), padding, clamp=_RELU6), x, n.w(24, 2, 3, 3, 20), n.w(24)),
+        n.apply(ops.Conv3d((1, 2, 2), padding, (2, 1, 2), 20), x, n.w(20, 2, 2, 3, 1), n.w(20)),
+        n.apply(pool, x),
+    ]
+
+
+@case
+def regions(n):
+    boxes = np.float32([[0, 0, 9, 9], [-3, 2.5, 5, 20], [4, 4, 0, 3], [1.5, 2, -1, 0.5]])
+    inputs = n.x(2, 8, 9, 70), n.given(boxes), n.given([1, 0, 0, 1])
+    kinds = zip(ops.PoolKind, (2, 0), strict=True)
+    return [n.apply(ops.RoiAlign(kind, (2, 3), samples), *inputs) for kind, samples in kinds]

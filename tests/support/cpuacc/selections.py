@@ -3,6 +3,7 @@
 import numpy as np
 
 from armnn import ops
+from armnn.graph import Quantization
 from support.cpuacc.sketch import case
 
 
@@ -61,3 +62,22 @@ def suppressions(n):
         inputs = boxes[0] + [0, 0, 9, 9], scores[0, 0], 0.6, 0.5, sigma
         results += n.apply_many(ops.SoftSuppression(40), *(n.given(np.float32(x)) for x in inputs))
     return results
+
+
+@case
+def integers_divided_by_data(n):
+    a, b = n.given(np.int32([[7], [-7], [-(2**31)]])), n.given(np.int32([2, -2, -1, 7]))
+    return [n.binary(ops.BinaryKind(kind), a, b) for kind in ("div", "floor_div", "floor_mod")]
+
+
+@case
+def exact_sums_of_bytes(n):
+    def weights(*shape):
+        values = n.random.integers(0, 256, shape, np.uint8)
+        return n.constant(values, quantization=Quantization(1, 121))
+
+    x, zero = n.x(2, 5, 6, 20, dtype=np.uint8), n.given(np.uint8(77))
+    return [
+        n.apply(ops.IntegerProduct(ops.Conv2d(padding="same")), x, weights(19, 3, 3, 20), zero),
+        n.apply(ops.IntegerProduct(ops.FullyConnected()), x, weights(19, 20), zero),
+    ]

@@ -143,4 +143,5 @@ def dynamic_convolution(g):
     weights = g.random([outputs, channels, 3, 3], np.uint8, 0, 255)
     x, scale, zero = g.DynamicQuantizeLinear(g.input([2, channels, 5, 6]), outputs=3)
     sums = g.ConvInteger(x, weights, zero, np.uint8(121), pads=g.sizes(4, 0, 1))
+    sums = g.pick(sums, g.Add(sums, g.input([outputs, 1, 1], np.int32, -9999, 9999)))
     return g.Mul(g.Cast(sums, to=1), g.Mul(scale, 0.01))

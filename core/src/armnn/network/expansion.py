@@ -270,12 +270,10 @@ class Expansion(Layers):
 
     def tile(self, x: Tensor, counts: Sequence[int]) -> Tensor:
         refuse_if(len(counts) != x.rank, "there must be one repeat count for each axis")
-        for axis, count in enumerate(counts):
-            if not is_known_to_be(count, 1):
-                before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-                copies = self.broadcast(self.unsqueeze(x, axis), (*before, count, size, *after))
-                x = self.reshape(copies, (*before, count * size, *after))
-        return x
+        pairs = list(zip(counts, x.shape, strict=True))
+        x = self.reshape(x, [n for _, size in pairs for n in (1, size)])
+        copies = self.broadcast(x, [n for pair in pairs for n in pair])
+        return self.reshape(copies, [count * size for count, size in pairs])
 
     def pad_or_crop(
         self,

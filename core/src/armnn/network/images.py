@@ -1,11 +1,14 @@
 """Layers over channels-last images that model formats have, and that need no core operator."""
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
 from armnn.network.expansion import Expansion
+from armnn.sizes import ceil_div, maximum
 
 
 def depth_to_space(net: Expansion, x: Tensor, side: int, *, by_channel: bool = False) -> Tensor:
@@ -64,19 +67,37 @@ def batch_to_space(
     return net.sliced(x, [slice(None), *parts, *[slice(None)] * len(inner)])
 
 
-def transposed_as_plain(
-    net: Expansion, x: Tensor, weights: Tensor, window: ops.Window
-) -> tuple[Tensor, Tensor]:
-    """What a convolution of stride 1 needs to be a transposed one over this window.
+def transposed_conv3d(
+    net: Expansion, x: Tensor, weights: Tensor, bias: Tensor, window: ops.Window, groups: int = 1
+) -> Tensor:
+    """A plain convolution with outputs for each phase of the strides, which are then interleaved.
 
-    That is the input spread out with zeros, and the weights [O, *taps, C] mirrored.
+    The weights are [O, *taps, C / groups].
     """
-    widths = [(0, 0)] * x.rank
-    axes = zip(window.strides, window.spans, window.pads, strict=True)
-    for axis, (stride, span, (before, after)) in enumerate(axes, 1):
-        x, weights = net.spread(x, axis, stride), net.flip(weights, axis)
-        widths[axis] = span - 1 - before, span - 1 - after
-    return net.pad_or_crop(x, widths), weights
+    outputs, phases = weights.shape[0], math.prod(window.strides)
+    taps = list(map(ceil_div, window.spans, window.strides))
+    pads, kept = [], []
+    axes = zip(window.strides, window.dilations, window.pads, window.transposed_sizes, strict=True)
+    for axis, (stride, dilation, (crop, _), size) in enumerate(axes):
+        weights = net.spread(weights, axis + 1, dilation)
+        cells = ceil_div(crop + size, stride)
+        pads.append((taps[axis] - 1, maximum(cells - window.sizes[axis], 0)))
+        kept.append(slice(crop, crop + size))
+    spare = ((0, -span % stride) for span, stride in zip(window.spans, window.strides, strict=True))
+    weights = net.pad(weights, [(0, 0), *spare, (0, 0)])
+    split = (groups, outputs // groups, *_interleave(taps, window.strides), weights.shape[4])
+    weights = net.transpose(net.reshape(weights, split), (0, 3, 5, 7, 1, 2, 4, 6, 8))
+    weights = net.reshape(weights, (phases * outputs, *taps, split[-1]))
+    weights = functools.reduce(net.flip, (1, 2, 3), weights)
+    bias = net.tile(net.reshape(bias, (groups, outputs // groups)), (1, phases))
+    plain = ops.Conv3d(padding=tuple(pads), groups=groups)
+    y = net.apply(plain, x, weights, net.reshape(bias, (phases * outputs,)))
+
+    batch, *grid, _ = y.shape
+    y = net.reshape(y, (batch, *grid, groups, *window.strides, outputs // groups))
+    y = net.transpose(y, (0, 1, 5, 2, 6, 3, 7, 4, 8))
+    y = net.reshape(y, (batch, *map(operator.mul, grid, window.strides), outputs))
+    return net.apply(ops.Slice.of(slice(None), *kept, slice(None)), y)
 
 
 def local_mean_square(net: Expansion, x: Tensor, before: int, after: int) -> Tensor:

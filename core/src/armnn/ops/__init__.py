@@ -28,6 +28,7 @@ from armnn.ops.elementwise import (
     UnaryKind,
 )
 from armnn.ops.indexing import Gather, GatherNd, ScatterKind, ScatterNd
+from armnn.ops.integer import IntegerProduct
 from armnn.ops.layout import Broadcast, Concat, Pad, PadMode, Reshape, Slice, Span, Transpose
 from armnn.ops.linear import FullyConnected, MatMul
 from armnn.ops.pooling import Pool2d, Pool3d, PoolKind
@@ -42,6 +43,7 @@ from armnn.ops.quantization import (
 from armnn.ops.random import Random
 from armnn.ops.recurrent import GeneralLstm, Gru, Lstm, Recurrence, Rnn
 from armnn.ops.reduction import ArgReduce, CumSum, Reduce, ReduceKind, Softmax, TopK
+from armnn.ops.regions import RoiAlign
 from armnn.ops.resize import Resize, ResizeMethod
 from armnn.ops.selection import NonMaxSuppression, NonZero, Unique
 from armnn.ops.signal import Fourier
@@ -84,6 +86,7 @@ __all__ = [
     "GeneralLstm",
     "GroupedAttention",
     "Gru",
+    "IntegerProduct",
     "LayerNorm",
     "Lookup",
     "Lstm",
@@ -107,6 +110,7 @@ __all__ = [
     "ResizeMethod",
     "RmsNorm",
     "Rnn",
+    "RoiAlign",
     "RotaryEmbedding",
     "RoundToBytes",
     "Rounding",

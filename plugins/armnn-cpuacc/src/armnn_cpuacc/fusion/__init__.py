@@ -8,6 +8,7 @@ from armnn.graph import Graph
 from armnn_cpuacc.fusion.epilogues import group_elementwise
 from armnn_cpuacc.fusion.images import prepare_images
 from armnn_cpuacc.fusion.recurrent import fuse_steps
+from armnn_cpuacc.fusion.respelling import respell
 from armnn_cpuacc.fusion.strips import group_strips
 
 Pass: TypeAlias = Callable[[Graph, GraphConfig], Graph]
@@ -25,4 +26,4 @@ def fuse(graph: Graph, config: GraphConfig, threads: int) -> Graph:
     graph = fuse_steps(graph, lambda step: fuse(step, config, threads))
     for graph_pass in _passes:
         graph = graph_pass(graph, config)
-    return group_strips(group_elementwise(prepare_images(graph)), threads)
+    return group_strips(group_elementwise(prepare_images(respell(graph))), threads)

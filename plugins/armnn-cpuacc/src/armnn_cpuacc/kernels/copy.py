@@ -37,12 +37,17 @@ class RunVariant:
     piece: int
     may_be_short: bool = False  # Whether a run may be less than a piece.
     repeats: bool = False  # Whether the source is one piece, of which every piece is a copy.
+    is_one_piece: bool = False
 
     @classmethod
     def of(cls, run_bytes: int, *, repeats: bool = False) -> RunVariant:
         if is_open(run_bytes):
             return cls(cpu().vector_bytes, True, repeats)
         return cls(min(1 << (run_bytes.bit_length() - 1), cpu().vector_bytes), False, repeats)
+
+    def for_exactly(self, run_bytes: int) -> RunVariant:
+        """Return the variant for runs that all have this length. One piece needs no loop."""
+        return attrs.evolve(self, is_one_piece=is_known_to_be(run_bytes, self.piece))
 
 
 @staged
@@ -58,7 +63,7 @@ def _copy_short_run(v: RunVariant, source: Word, target: Word, count: Word) -> N
 
 @subroutine
 def copy_run(v: RunVariant, source: int, target: int, run_bytes: int) -> None:
-    offset, last = 0, run_bytes - v.piece
+    offset, last = 0, 0 if v.is_one_piece else run_bytes - v.piece
     if v.may_be_short and last < 0:
         _copy_short_run(v, source, target, run_bytes)
         return
@@ -182,7 +187,7 @@ def pad(source: View, target: View, before: Sequence[int], value: NDArray[Any]) 
 def _runs(
     source: Address, target: Address, loops: Sequence[Loop], run: int, *, repeats: bool
 ) -> list[Call]:
-    variant = RunVariant.of(run, repeats=repeats)
+    variant = RunVariant.of(run, repeats=repeats).for_exactly(run)
 
     def call(source: Address, target: Address, loops: Sequence[Loop], run: int) -> Call:
         # Starting the inner loop costs divisions, so a short one gives way to a longer.

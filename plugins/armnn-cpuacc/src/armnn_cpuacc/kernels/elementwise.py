@@ -84,6 +84,8 @@ def evaluate(
     """Return the call that computes `formula`. The inputs (float32 by default) broadcast."""
     walk = plan_walk(inputs, result, _ROW)
     dtypes = tuple(dtypes) or ("float32",) * len(inputs)
-    variant = ElementwiseVariant(formula, walk.along_row, dtypes, cpu().lanes)
+    is_bytes = all(view.itemsize == 1 for view in (*inputs, result))
+    lanes = cpu().vector_bytes if is_bytes else cpu().lanes
+    variant = ElementwiseVariant(formula, walk.along_row, dtypes, lanes)
     cycles = result.size * (len(inputs) + 1 + len(formula.steps)) // 8
     return evaluate_rows(variant, walk.parameters, units=walk.rows, cycles=cycles)

@@ -217,8 +217,11 @@ def cast(x: Value, dtype: np.dtype[Any]) -> Value:
 
 
 def divide(a: Value, b: Value) -> Value:
-    """Integers truncate. Their divisor may be 0 only in lanes that are not stored."""
-    return a / b if a.dtype.kind == "f" else a // where(b.equals(0), 1, b)
+    """Integers truncate. A divisor of 0 counts as 1: the caller reports it."""
+    if a.dtype.kind == "f":
+        return a / b
+    negates = (b < 0) & (b + 1).equals(0)  # Dividing the least integer by -1 would trap.
+    return where(negates, -a, a // where(b.equals(0) | negates, 1, b))
 
 
 def truncated_mod(a: Value, b: Value) -> Value:
@@ -238,12 +241,16 @@ def truncated_mod(a: Value, b: Value) -> Value:
     return where(absolute(a) < absolute(b), a, rarely(is_long, lambda: rest(*shifts), rest(0)))
 
 
+def _signs_differ(a: Value, b: Value) -> Value:
+    return ((a < 0) & (b > 0)) | ((a > 0) & (b < 0))
+
+
 def floor_mod(a: Value, b: Value) -> Value:
     rest = truncated_mod(a, b)
-    return where(((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0)), rest + b, rest)
+    return where(_signs_differ(rest, b), rest + b, rest)
 
 
 def floor_divide(a: Value, b: Value) -> Value:
     if a.dtype.kind == "f":
         return lanewise("floor", a.astype(np.float64) / b.astype(np.float64)).astype(a.dtype)
-    return divide(a, b) - (truncated_mod(a, b) < 0).astype(a.dtype)  # For a positive divisor.
+    return divide(a, b) - _signs_differ(truncated_mod(a, b), b).astype(a.dtype)

@@ -74,7 +74,7 @@ def gather(
     `fault` is two words: a bad index sets the first to 1, and the second to itself.
     """
     run, picks = source.itemsize * math.prod(source.shape[axes.stop :]), indices.shape[-2]
-    variant = GatherVariant(RunVariant.of(run), f"i{indices.itemsize}", len(axes))
+    variant = GatherVariant(RunVariant.of(run).for_exactly(run), f"i{indices.itemsize}", len(axes))
     parameters = GatherParameters(
         source.address,
         target,

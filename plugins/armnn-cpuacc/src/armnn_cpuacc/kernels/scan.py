@@ -73,7 +73,7 @@ def cumulative_sum(
 ) -> Call:
     """Return the call for dense [outer, length, inner]."""
     outer, length, inner = shape
-    lanes = 1 if is_known_to_be(inner, 1) else 2 * cpu().lanes
+    lanes = 1 if is_known_to_be(inner, 1) else 4 * cpu().lanes
     parameters = ScanParameters(source, target, length, inner, reverse)
     units = outer * ceil_div(inner, lanes)
     variant = ScanVariant(dtype, exclusive, lanes)

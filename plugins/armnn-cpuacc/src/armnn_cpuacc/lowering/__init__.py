@@ -17,6 +17,7 @@ from armnn_cpuacc.lowering import (  # noqa: F401
     strips,
     transposed,
     trees,
+    volumes,
 )
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import accepts_view, lowering_of, validate

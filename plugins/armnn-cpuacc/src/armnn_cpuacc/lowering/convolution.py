@@ -8,14 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from armnn import ops
 from armnn.graph import Node
 from armnn.sizes import is_known_to_be
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels import depthwise
-from armnn_cpuacc.kernels.copy import pad
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
 from armnn_cpuacc.kernels.panels import Panels
 from armnn_cpuacc.kernels.product import Windows, multiply, tile_shape
@@ -31,6 +29,12 @@ from armnn_cpuacc.lowering.registry import (
     lowers,
     lowers_in_strips,
     needs_float32,
+)
+from armnn_cpuacc.lowering.volumes import (
+    declines_depthwise,
+    has_a_filter_for_each_channel,
+    lower_depthwise,
+    padded,
 )
 from armnn_cpuacc.operators import Finished
 
@@ -49,14 +53,14 @@ def _has_constant_weights(node: Node) -> bool:
 
 
 def is_depthwise(node: Node) -> bool:
-    outputs, *size, inputs = node.inputs[1].shape
-    one_each = inputs == 1 and outputs == node.inputs[0].shape[3] and outputs > 1
-    return one_each and math.prod(size) <= depthwise.MOST_TAPS and _has_constant_weights(node)
+    """Whether it is so, with a window that is small enough to unroll."""
+    taps = math.prod(node.inputs[1].shape[1:])
+    return has_a_filter_for_each_channel(node) and taps <= depthwise.MOST_TAPS
 
 
 def wants_frame(node: Node) -> bool:
     """Whether a convolution's padding is better done as a node of its own."""
-    if needs_float32(node) or is_depthwise(node):
+    if needs_float32(node) or has_a_filter_for_each_channel(node):
         return False
     return window_of(node).is_padded and not winograd.tile_for(node)
 
@@ -80,6 +84,8 @@ def _depthwise(layer: Layer) -> Stage:
 
     return stage
 
+
+lowers(ops.Conv2d, declines=declines_depthwise, finishes=True)(lower_depthwise)
 
 lowers(
     ops.Conv2d,
@@ -118,15 +124,6 @@ def _any(layer: Layer) -> Sequence[Call]:
         *padding,
         *product(Strip(source, result, Range(0, math.prod(result.shape[:2])))),
     ]
-
-
-def padded(layer: Layer, source: View, pads: Sequence[tuple[int, int]]) -> tuple[View, list[Call]]:
-    """Return an image with zeros around it, and the calls that make it."""
-    if all(is_known_to_be(width, 0) for pair in pads for width in pair):
-        return source, []
-    batch, height, width, channels = source.shape
-    framed = layer.scratch((batch, height + sum(pads[0]), width + sum(pads[1]), channels))
-    return framed, pad(source, framed, (0, pads[0][0], pads[1][0], 0), np.zeros((), np.float32))
 
 
 @attrs.frozen(eq=False)

@@ -1,4 +1,4 @@
-"""Cumulative sums, and reductions of integers and booleans."""
+"""Cumulative sums, and the reductions and checked divisions of plain integers."""
 
 from __future__ import annotations
 
@@ -10,11 +10,18 @@ from armnn import ops
 from armnn.graph import Node
 from armnn.graph.shapes import with_size
 from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.kernels.elementwise import evaluate
+from armnn_cpuacc.kernels.formula import Formula, Step
 from armnn_cpuacc.kernels.integer_reduction import fold
 from armnn_cpuacc.kernels.scan import cumulative_sum
 from armnn_cpuacc.kernels.view import around
+from armnn_cpuacc.lowering.formulas import DIVISIONS, translate
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
+from armnn_cpuacc.native.program import Address
+
+_IS_ZERO = Formula((Step("bool", (0,)), Step("not", (-1,))))
+_BY_ZERO = "an integer is divided by zero"
 
 
 def _declines_cumulative_sum(node: Node) -> str:
@@ -52,3 +59,24 @@ def _reduce(layer: Layer) -> Sequence[Call]:
         calls.append(fold(str(op.kind), source.address, folded.address, dtype, shape))
         source = folded
     return calls
+
+
+def _declines_division(node: Node) -> str:
+    op, divisor = node.op, node.inputs[1]
+    assert isinstance(op, ops.Binary)
+    is_plain = divisor.dtype.kind in "iu" and not any(x.quantization for x in node.inputs)
+    usable = is_plain and op.kind in DIVISIONS and op.clamp == ops.UNBOUNDED
+    return "" if usable else f"it has no {op.label} kernel for {divisor.dtype}"
+
+
+@lowers(ops.Binary, declines=_declines_division)
+def _divide(layer: Layer) -> Sequence[Call]:
+    """Integers by a divisor that may be zero, which sets the first byte of a fault."""
+    divisor, dtype = layer.view(layer.inputs[1]), layer.inputs[1].dtype.name
+    zeros, fault = layer.scratch(divisor.shape, 1), layer.fault(lambda _: _BY_ZERO)
+    formula, inputs = translate([layer.node])
+    return [
+        evaluate(_IS_ZERO, [divisor], zeros, [dtype]),
+        fold("max", zeros.address, Address(fault), "uint8", (1, zeros.size, 1)),
+        evaluate(formula, list(map(layer.view, inputs)), layer.result, [dtype] * len(inputs)),
+    ]

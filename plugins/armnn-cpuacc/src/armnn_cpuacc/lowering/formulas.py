@@ -21,7 +21,7 @@ ELEMENTWISE = (ops.Unary, ops.Binary, ops.Clamp, ops.Compare, ops.Select, ops.Ca
 
 _ON_BOOLEANS = {"not", "and", "or", "xor"}
 _ON_INTEGERS = _ON_BOOLEANS | {"abs", "neg", "add", "sub", "mul", "maximum", "minimum"}
-_DIVISIONS = {"div", "floor_div", "floor_mod", "truncated_mod"}
+DIVISIONS = {"div", "floor_div", "floor_mod", "truncated_mod"}
 _ATTRIBUTES = {"hard_sigmoid": ("alpha", "beta"), "leaky_relu": ("alpha",), "elu": ("alpha",)}
 _POWERS = {2.0: "square", 3.0: "cube", -1.0: "reciprocal"}
 
@@ -42,9 +42,9 @@ def has_no_formula(node: Node) -> str:
     name = _function(node)
     if dtype.kind == "f":
         return "" if name in FUNCTIONS else missing
-    if name in _DIVISIONS and not (node.inputs[1].is_constant and (node.inputs[1].value > 0).all()):
-        return "it divides integers only by positive constants"
-    exact = name in (_ON_BOOLEANS if dtype.kind == "b" else _ON_INTEGERS | _DIVISIONS)
+    if name in DIVISIONS and not (node.inputs[1].is_constant and (node.inputs[1].value > 0).all()):
+        return "its divisor must be checked"
+    exact = name in (_ON_BOOLEANS if dtype.kind == "b" else _ON_INTEGERS | DIVISIONS)
     return "" if exact and _bounds(op) == ops.UNBOUNDED else missing
 
 

@@ -20,7 +20,7 @@ def _declines(node: Node) -> str:
     return "" if node.inputs[1].dtype.kind == "i" else "its indices must be signed"
 
 
-def _out_of_range(layer: Layer, sizes: Shape) -> Array:
+def out_of_range(layer: Layer, sizes: Shape) -> Array:
     """Return where a kernel reports an index that lies outside these sizes."""
     context = layer.context
 
@@ -33,7 +33,7 @@ def _out_of_range(layer: Layer, sizes: Shape) -> Array:
 
 def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
     source, given = map(layer.view, layer.inputs)
-    fault = _out_of_range(layer, source.shape[axes.start : axes.stop])
+    fault = out_of_range(layer, source.shape[axes.start : axes.stop])
     indices = View.dense(given.address, shape, given.itemsize)
     return [gather(source, axes, indices, layer.result.address, layer.op.wraps, fault)]
 
@@ -65,6 +65,6 @@ def _scatter_nd(layer: Layer) -> Sequence[Call]:
     (source, given, updates), result = map(layer.view, layer.inputs), layer.result
     op, (*picks, axes) = layer.op, given.shape
     indices = View.dense(given.address, (math.prod(picks), axes), given.itemsize)
-    fault, dtype = _out_of_range(layer, result.shape[:axes]), layer.inputs[0].dtype
+    fault, dtype = out_of_range(layer, result.shape[:axes]), layer.inputs[0].dtype
     merge = scatter(str(op.kind), dtype.kind, updates.address, indices, result, op.wraps, fault)
     return [*copy(source, result), merge]

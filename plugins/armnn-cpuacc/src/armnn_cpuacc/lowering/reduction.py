@@ -15,17 +15,12 @@ from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.formula import CAST_TYPES, FLOAT
 from armnn_cpuacc.kernels.reduction import MOST_TERMS, reduce
 from armnn_cpuacc.kernels.search import search
-from armnn_cpuacc.kernels.view import Rows, View
+from armnn_cpuacc.kernels.view import Rows, View, around
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers, needs_float32
 from armnn_cpuacc.native.program import Address
 
 _USUAL_PARTS, _SHORTEST_PART = 32, 64
-
-
-def _around(shape: Shape, first: int, stop: int) -> tuple[int, int, int]:
-    """Return the sizes before, of and after some neighbouring axes."""
-    return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
 
 
 def fold(
@@ -64,7 +59,7 @@ def _reduce(layer: Layer) -> Sequence[Call]:
         first = stop = axes[-1] + 1
         while axes and axes[-1] == first - 1:
             first = axes.pop()
-        shape = _around(source.shape, first, stop)
+        shape = around(source.shape, first, stop)
         left = (*source.shape[:first], *source.shape[stop:])
         folded = layer.scratch(left) if axes else result
         divisor = shape[1] if op.kind is ops.ReduceKind.MEAN else 1
@@ -82,14 +77,14 @@ def _declines_search(node: Node) -> str:
 @lowers(ops.ArgReduce, declines=_declines_search)
 def _search(layer: Layer) -> Sequence[Call]:
     op, x = layer.op, layer.inputs[0]
-    shape = _around(x.shape, op.axis, op.axis + 1)
+    shape = around(x.shape, op.axis, op.axis + 1)
     return search(layer.address(x), layer.result.address, x.dtype.name, op.largest, *shape)
 
 
 @lowers(ops.Softmax, declines=needs_float32, in_place=lambda node: node.inputs)
 def _softmax(layer: Layer) -> Sequence[Call]:
     op, x = layer.op, layer.inputs[0]
-    outer, length, inner = shape = _around(x.shape, op.axis, op.axis + 1)
+    outer, length, inner = shape = around(x.shape, op.axis, op.axis + 1)
     source, result = (
         View.dense(address, shape).transposed(0, 2, 1)
         for address in (layer.address(x), layer.result.address)

@@ -4,14 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from armnn import ops
 from armnn.graph import Node
 from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.kernels import regions
 from armnn_cpuacc.kernels.pooling import pool
 from armnn_cpuacc.kernels.resize import TAP_WORDS, resize, tap_table
 from armnn_cpuacc.lowering.convolution import window_of
+from armnn_cpuacc.lowering.indexing import out_of_range
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers_in_strips, needs_float32
+from armnn_cpuacc.lowering.registry import (
+    Reading,
+    Stage,
+    Strip,
+    lowers,
+    lowers_in_strips,
+    needs_float32,
+)
 
 
 @lowers_in_strips(
@@ -47,3 +59,26 @@ def _resize(layer: Layer) -> Stage:
         layer.prelude.append(tap_table(op, source.shape[axis], source.strides[axis], table))
     bilinear = op.method is ops.ResizeMethod.BILINEAR
     return lambda strip: [resize(source, strip.result, tables, bilinear, epilogue).part(strip.rows)]
+
+
+def _declines_regions(node: Node) -> str:
+    x = node.inputs[0]
+    return "" if x.dtype == np.float32 else f"it has no RoiAlign kernel for {x.dtype}"
+
+
+@lowers(ops.RoiAlign, declines=_declines_regions, takes_empty=True)
+def _roi_align(layer: Layer) -> Sequence[Call]:
+    op, (source, boxes, which), result = layer.op, map(layer.view, layer.inputs), layer.result
+    parameters = regions.RegionParameters(
+        source.address,
+        *source.shape,
+        boxes.address,
+        which.address,
+        result.address,
+        *op.size,
+        op.samples,
+        out_of_range(layer, source.shape[:1]),
+        layer.fault(lambda _: op.TOO_LARGE),
+    )
+    variant = regions.RegionVariant(op.kind is ops.PoolKind.MAX, 4 * target().lanes)
+    return [regions.pool_regions(variant, parameters, units=which.size, cycles=2 * result.size)]

@@ -20,12 +20,13 @@ from armnn_cpuacc.kernels.panels import Panels
 from armnn_cpuacc.kernels.product import best_packing
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
-from armnn_cpuacc.lowering.convolution import Product, padded
+from armnn_cpuacc.lowering.convolution import Product
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float32
+from armnn_cpuacc.lowering.volumes import padded
 from armnn_cpuacc.native.loops import for_each
 
-MOST_PHASES = 256
+MOST_PHASES = 1024
 
 
 def _declines(node: Node) -> str:

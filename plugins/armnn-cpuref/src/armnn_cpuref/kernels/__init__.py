@@ -12,6 +12,7 @@ from armnn_cpuref.kernels import (  # noqa: F401
     random,
     recurrent,
     reduction,
+    regions,
     resize,
     selection,
     signal,

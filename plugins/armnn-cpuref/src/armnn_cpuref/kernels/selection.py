@@ -21,8 +21,10 @@ def non_zero(node: Node, x: Array) -> tuple[Array, int]:
 
 @kernel(ops.Unique, declines=never)
 def unique(node: Node, rows: Array) -> tuple[Array, Array, Array, int]:
+    # NumPy sorts single numbers many times faster than it does rows.
+    items = rows[:, 0] if rows.shape[1] == 1 else rows
     _, firsts, groups, counts = np.unique(
-        rows, return_index=True, return_inverse=True, return_counts=True, axis=0
+        items, return_index=True, return_inverse=True, return_counts=True, axis=0, equal_nan=False
     )
     if not cast(ops.Unique, node.op).sort:
         order = np.argsort(firsts)

@@ -9,6 +9,7 @@ from armnn_gpuacc.lowering import (  # noqa: F401
     quantized,
     recurrent,
     reduction,
+    regions,
     resize,
     transformer,
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
@@ -21,10 +22,16 @@ from armnn_onnx._operators.windows import (
 
 @translates("Conv")
 def conv(
-    net: Context,
+    net: Context, x: Tensor, weights: Tensor, bias: Tensor | None = None, **geometry: Any
+) -> Tensor:
+    op = convolution_of(x, weights, **geometry)
+    bias = bias or net.full(weights.shape[:1], 0, x.dtype)
+    return from_image(net, net.apply(op, to_image(net, x), to_image(net, weights), bias), x.rank)
+
+
+def convolution_of(
     x: Tensor,
     weights: Tensor,
-    bias: Tensor | None = None,
     *,
     auto_pad: str = "NOTSET",
     dilations: Sequence[int] = (),
@@ -32,13 +39,11 @@ def conv(
     kernel_shape: Sequence[int] = (),
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
-) -> Tensor:
+) -> ops.Conv2d | ops.Conv3d:
     taps = kernel_size(weights, kernel_shape)
     window = planar(window_of(x.shape[2:], taps, strides, dilations, pads, auto_pad))
     kind = ops.Conv3d if x.rank == 5 else ops.Conv2d
-    op = kind(window.strides, window.pads, window.dilations, group)
-    bias = bias or net.full(weights.shape[:1], 0, x.dtype)
-    return from_image(net, net.apply(op, to_image(net, x), to_image(net, weights), bias), x.rank)
+    return kind(window.strides, window.pads, window.dilations, group)
 
 
 @translates("ConvTranspose")
@@ -70,9 +75,9 @@ def conv_transpose(
     image, weights = to_image(net, x), to_image(net, weights)
     bias = bias or net.full(weights.shape[:1], 0, x.dtype)
     if x.rank == 5:
-        image, weights = images.transposed_as_plain(net, image, weights, window)
-        plain = ops.Conv3d(dilations=window.dilations, groups=group)
-        return net.channels_first(net.apply(plain, image, weights, bias))
+        return net.channels_first(
+            images.transposed_conv3d(net, image, weights, bias, window, group)
+        )
     op = ops.TransposeConv2d(window.strides, window.pads, window.dilations, group)
     return from_image(net, net.apply(op, image, weights, bias), x.rank)
 

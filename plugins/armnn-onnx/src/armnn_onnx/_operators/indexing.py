@@ -7,6 +7,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.network import integer
+from armnn.sizes import is_known_to_be
 from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
 
@@ -39,7 +40,15 @@ def gather_nd(net: Context, x: Tensor, indices: Tensor, *, batch_dims: int = 0) 
 
 @translates("GatherElements")
 def gather_elements(net: Context, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
-    return gather_nd(net, x, _coordinates(net, x, indices, axis))
+    """Each line of `indices` along the axis picks from its own line of `x`."""
+    refuse_if(indices.rank != x.rank, "the indices must have as many dimensions as the data")
+    axis = positive_axis(axis, x.rank)
+    for other, (size, room) in enumerate(zip(indices.shape, x.shape, strict=True)):
+        if other != axis and not is_known_to_be(size, room):
+            x = net.take(x, other, 0, size)
+    lines, picks = (net.move_axis(each, axis, -1) for each in (x, indices))
+    picked = gather_nd(net, lines, net.unsqueeze(picks, -1), batch_dims=x.rank - 1)
+    return net.move_axis(picked, -1, axis)
 
 
 @translates("ScatterND")

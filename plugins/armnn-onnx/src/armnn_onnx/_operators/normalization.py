@@ -20,9 +20,9 @@ def _moments(net: Context, x: Tensor, axes: Iterable[int]) -> tuple[Tensor, Tens
     """The mean, `x` less the mean, and the variance."""
     axes = tuple(axes)
     mean = net.reduce(ReduceKind.MEAN, x, axes, keep_dims=True)
-    centred = net.subtract(x, mean)
-    variance = net.reduce(ReduceKind.MEAN, net.multiply(centred, centred), axes, keep_dims=True)
-    return mean, centred, variance
+    # With a subtraction of its own, the centred tensor is never stored.
+    squares = net.binary(ops.BinaryKind.SQUARED_DIFFERENCE, x, mean)
+    return mean, net.subtract(x, mean), net.reduce(ReduceKind.MEAN, squares, axes, keep_dims=True)
 
 
 def _inverse_deviation(net: Context, variance: Tensor, epsilon: float) -> Tensor:

@@ -1,6 +1,6 @@
 """Quantised operators, as dequantise, compute and quantise. The core fuses these again."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from armnn.sizes import ceil_div, is_known_to_be
 from armnn_onnx._dtypes import DType, numpy_dtype
 from armnn_onnx._operators.blocks import dequantize_matrix
 from armnn_onnx._operators.context import Context
-from armnn_onnx._operators.convolution import conv
+from armnn_onnx._operators.convolution import conv, convolution_of
 from armnn_onnx._operators.linear import matmul
 from armnn_onnx._operators.registry import translates
+from armnn_onnx._operators.windows import from_image, to_image
 
 
 def fixed_scale(x: Tensor, scale: Tensor, zero: Tensor | None, axis: int) -> Quantization | None:
@@ -116,9 +117,27 @@ def _centred(net: Context, x: Tensor, zero: Tensor | None, axis: int, dtype: Any
 def matmul_integer(
     net: Context, a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
+    if b.rank == 2 and (scale := _unit_scale(net, a, b, a_zero, b_zero)):
+        weights = net.apply(ops.Transpose((1, 0)), b, quantization=scale)
+        op = ops.IntegerProduct(ops.FullyConnected())
+        return net.apply(op, a, weights, _scalar_zero(net, a, a_zero))
     return matmul(
         net, _centred(net, a, a_zero, -2, np.int32), _centred(net, b, b_zero, -1, np.int32)
     )
+
+
+def _unit_scale(
+    net: Context, x: Tensor, weights: Tensor, x_zero: Tensor | None, weight_zero: Tensor | None
+) -> Quantization | None:
+    """What makes the weights fit for an `IntegerProduct`, if the operands allow one."""
+    if not weights.is_constant or weights.is_empty or (x_zero and x_zero.size != 1):
+        return None
+    ones = net.constant(np.ones(weight_zero.size if weight_zero else 1), np.float32)
+    return fixed_scale(weights, ones, weight_zero, axis=0)
+
+
+def _scalar_zero(net: Context, x: Tensor, zero: Tensor | None) -> Tensor:
+    return net.reshape(zero, ()) if zero else net.constant(0, x.dtype)
 
 
 @translates("ConvInteger", result=np.int32)
@@ -129,14 +148,25 @@ def conv_integer(
     weights: Tensor,
     x_zero: Tensor | None = None,
     weight_zero: Tensor | None = None,
+    offsets: Tensor | None = None,
     *,
     result: type[np.generic],
     **geometry: Any,
 ) -> Tensor:
-    # A backend's fast float32 convolution may round even small sums.
-    real = np.float64 if result is np.int32 else np.float32
-    x, weights = _centred(net, x, x_zero, 1, real), _centred(net, weights, weight_zero, 0, real)
-    return net.cast(conv(net, x, weights, **geometry), result)
+    """The idiom's `offsets` are added to the sums."""
+    may_round = result is np.float32
+    if x.rank < 5 and (scale := _unit_scale(net, x, weights, x_zero, weight_zero)):
+        layer = cast(ops.Conv2d, convolution_of(x, weights, **geometry))
+        inputs = to_image(net, x), net.relabel(to_image(net, weights), scale)
+        sums = net.apply(
+            ops.IntegerProduct(layer, may_round), *inputs, _scalar_zero(net, x, x_zero)
+        )
+        sums = from_image(net, sums, x.rank)
+    else:
+        real = np.float32 if may_round else np.float64
+        x, weights = _centred(net, x, x_zero, 1, real), _centred(net, weights, weight_zero, 0, real)
+        sums = net.cast(conv(net, x, weights, **geometry), np.int32)
+    return net.cast(net.add(sums, offsets) if offsets else sums, result)
 
 
 @translates("QLinearMatMul")

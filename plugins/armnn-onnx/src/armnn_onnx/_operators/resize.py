@@ -314,9 +314,9 @@ def _by_gathering(
         return x
     dtype, x = x.dtype, net.cast(x, np.promote_types(x.dtype, np.float32))
     for index, axis in changes.items():
-        indices, weights = sampling.taps(net, axis, x.dtype)
+        indices, weights = (net.transpose(t, (1, 0)) for t in sampling.taps(net, axis, x.dtype))
         weights = net.reshape(weights, (*weights.shape, *[1] * (x.rank - 1 - index)))
-        x = net.sum(net.multiply(net.gather(x, indices, index), weights), [index + 1])
+        x = net.sum(net.multiply(net.gather(x, indices, index), weights), [index])
     if dtype.kind in "iu":
         x = net.clamp(net.unary(UnaryKind.ROUND, x), np.iinfo(dtype).min, np.iinfo(dtype).max)
     return net.cast(x, dtype)

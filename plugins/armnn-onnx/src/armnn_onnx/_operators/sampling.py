@@ -9,12 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from armnn import ops
-from armnn.graph import Shape, Tensor, refuse_if
-from armnn.network import integer
-from armnn.ops import BinaryKind, ReduceKind, UnaryKind
+from armnn.graph import Tensor, refuse_if
+from armnn.ops import BinaryKind, UnaryKind
 from armnn_onnx._operators.context import Context, choose, require_choice
 from armnn_onnx._operators.convolution import kernel_size
-from armnn_onnx._operators.registry import prepares, translates
+from armnn_onnx._operators.registry import translates
 from armnn_onnx._operators.windows import (
     tap_coordinates,
     window_of,
@@ -105,6 +104,26 @@ def _reflected(net: Context, at: Tensor, start: float, span: int) -> Tensor:
     )
 
 
+def _interpolated(net: Context, images: Tensor, places: Sequence[Tensor]) -> Tensor:
+    """Linear samples [N, ..., C] of images [N, *sizes, C] that have zeros around them."""
+    outline = places[0].shape
+    which = net.positions(outline, 0)
+    if len(places) != 2:
+        axes = zip(places, images.shape[1:-1], strict=True)
+        taps = [_zero_outside(net, _linear(net, place), size) for place, size in axes]
+        return functools.reduce(net.add, _terms(net, images, which, taps))
+    # A region without extent is one sample, and needs no memory for its four corners.
+    framed = net.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    corners = net.reshape(net.add(net.stack(places, -1), 1), (math.prod(outline), 2))
+    inputs = (
+        framed,
+        net.pad(corners, [(0, 0), (0, 2)]),
+        net.reshape(net.broadcast(which, outline), corners.shape[:1]),
+    )
+    samples = net.apply(ops.RoiAlign(ops.PoolKind.AVERAGE, (1, 1), samples=1), *inputs)
+    return net.reshape(samples, (*outline, images.shape[3]))
+
+
 @translates("DeformConv")
 def deformable_conv(
     net: Context,
@@ -127,19 +146,12 @@ def deformable_conv(
     (batch, channels), rank = x.shape[:2], len(window.sizes)
     outline = (batch * offset_group, math.prod(window.taps), math.prod(window.positions))
     shifts = net.unstack(net.reshape(offsets, (*outline[:2], rank, outline[2])), 2)
-    taps = [
-        _zero_outside(
-            net,
-            _linear(net, net.add(shift, net.cast(net.transpose(regular, (1, 0)), shift.dtype))),
-            size,
-        )
-        for shift, regular, size in zip(
-            shifts, tap_coordinates(net, window), window.sizes, strict=True
-        )
+    places = [
+        net.add(shift, net.cast(net.transpose(regular, (1, 0)), shift.dtype))
+        for shift, regular in zip(shifts, tap_coordinates(net, window), strict=True)
     ]
     images = net.reshape(x, (outline[0], channels // offset_group, *window.sizes))
-    terms = _terms(net, net.channels_last(images), net.positions(outline, 0), taps)
-    samples = functools.reduce(net.add, terms)
+    samples = _interpolated(net, net.channels_last(images), places)
     samples = net.multiply(samples, net.reshape(mask, (*outline, 1))) if mask else samples
     samples = net.reshape(samples, (batch, offset_group, *samples.shape[1:]))
     rows = net.transpose(samples, (0, 3, 2, 1, 4))
@@ -149,12 +161,12 @@ def deformable_conv(
     return net.channels_first(net.reshape(result, (batch, *window.positions, weights.shape[0])))
 
 
-@prepares("RoiAlign", outputs=4)
-def lay_out_bins(
+@translates("RoiAlign")
+def roi_align(
     net: Context,
     x: Tensor,
     regions: Tensor,
-    which: Tensor,
+    images: Tensor,
     *,
     coordinate_transformation_mode: str | None = None,
     mode: str = "avg",
@@ -162,60 +174,15 @@ def lay_out_bins(
     output_width: int = 1,
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
-) -> list[Tensor]:
-    """Each region's corner, its bins' size and samples, as [R, 2]; and the most samples."""
+) -> Tensor:
     coordinates = coordinate_transformation_mode or ("half_pixel" if net.opset >= 16 else None)
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
     shift = choose("coordinate_transformation_mode", coordinates or "output_half_pixel", shifts)
-    refuse_if(regions.shape != (which.size, 4), "each region needs 4 numbers and a batch index")
-    starts, ends = net.split(net.subtract(net.multiply(regions, spatial_scale), shift), [2, 2], 1)
+    kind = choose("mode", mode, {"avg": ops.PoolKind.AVERAGE, "max": ops.PoolKind.MAX})
+    refuse_if(regions.rank != 2 or regions.shape[1] != 4, "each region needs 4 numbers")
+    corners = net.subtract(net.multiply(net.flip(regions, 1), spatial_scale), shift)
+    ends, starts = net.split(corners, [2, 2], 1)
     sizes = net.subtract(ends, starts)
-    bins = net.divide(sizes if shift else net.maximum(sizes, 1), [output_width, output_height])
-    counts = net.unary(UnaryKind.CEIL, bins)
-    counts = net.full(bins.shape, sampling_ratio, bins.dtype) if sampling_ratio > 0 else counts
-    most = net.maximum(net.reduce(ReduceKind.MAX, counts, (0, 1)), 1)
-    return [starts, bins, counts, net.cast(most, np.int64)]
-
-
-@translates("RoiAlign")
-def roi_align(
-    net: Context,
-    starts: Tensor,
-    bins: Tensor,
-    counts: Tensor,
-    most: Tensor,
-    x: Tensor,
-    regions: Tensor,
-    which: Tensor,
-    *,
-    mode: str = "avg",
-    output_height: int = 1,
-    output_width: int = 1,
-    **layout: object,
-) -> Tensor:
-    """Every bin takes the most samples that any does, and gives no weight to those past its own."""
-    require_choice("mode", mode, "avg", "max")
-    refuse_if(x.rank != 4, "the input must have 4 dimensions")
-    shape: Shape = (which.size, output_height, output_width, integer(most), integer(most))
-    taps, used = [], net.constant(True)
-    for axis in (1, 2):
-        start, step, count = (
-            net.along(net.take(values, 1, 2 - axis, 3 - axis), 0, 5)
-            for values in (starts, bins, counts)
-        )
-        cell, sample = (net.positions(shape, other, x.dtype) for other in (axis, axis + 2))
-        within = net.divide(net.multiply(net.add(sample, 0.5), step), net.maximum(count, 1))
-        place, size = net.add(net.add(start, net.multiply(cell, step)), within), x.shape[axis + 1]
-        own = net.less(sample, count)
-        counted = net.both(net.equal(net.limit(place, -1, size), place), own)
-        axis_taps = _linear(net, net.limit(place, 0, size - 1))
-        taps.append([(at, net.where(counted, weight, 0)) for at, weight in axis_taps])
-        used = net.both(used, own)
-    terms = _terms(net, net.channels_last(x), net.along(which, 0, 5), taps)
-    if mode == "max":  # The specification compares the weighted corners, not their sum.
-        peaks = net.where(net.unsqueeze(used, -1), functools.reduce(net.maximum, terms), -math.inf)
-        peaks = net.reduce(ReduceKind.MAX, peaks, (3, 4))
-        return net.channels_first(net.where(net.equal(peaks, -math.inf), 0, peaks))
-    total = net.sum(functools.reduce(net.add, terms), (3, 4))
-    samples = net.apply(ops.Reduce(ReduceKind.PROD, (1,)), net.maximum(counts, 1))
-    return net.channels_first(net.divide(total, net.along(samples, 0, 4)))
+    regions = net.concat([starts, sizes if shift else net.maximum(sizes, 1)], 1)
+    op = ops.RoiAlign(kind, (output_height, output_width), max(sampling_ratio, 0))
+    return net.channels_first(net.apply(op, net.channels_last(x), regions, images))

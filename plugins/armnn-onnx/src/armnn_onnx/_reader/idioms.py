@@ -74,7 +74,12 @@ def _before_quantizing(names: list[str], producers: _Producers) -> str:
 
 
 def _convolution_to_float(node: NodeProto, producers: _Producers) -> NodeProto | None:
-    """Cast(ConvInteger(...)), whose sums need then be no more exact than floats."""
+    """Cast(ConvInteger(...)), or with a bias added first: its sums need be no more than floats."""
+    if biased := _cast_to_float(node, "Add", producers):
+        for sums, bias in permutations(biased.input, 2):
+            if conv := producers.of(sums, "ConvInteger"):
+                inputs = [*conv.input, "", ""][:4]
+                return _idiom("ConvIntegerToFloat", [*inputs, bias], node, conv.attribute)
     conv = _cast_to_float(node, "ConvInteger", producers)
     return conv and _idiom("ConvIntegerToFloat", conv.input, node, conv.attribute)
 

@@ -96,9 +96,9 @@ def conv_3d_transpose(
     strides, dilations = _geometry_3d(step)
     window = ops.Window.of(x.shape[1:4], weights.shape[:3], strides, dilations)
     window = _cropped(window, integers(output_shape)[1:4], step.is_same)
-    x, weights = images.transposed_as_plain(step, x, step.move_axis(weights, 3, 0), window)
-    inputs = x, weights, bias_or_zeros(step, x, weights, bias)
-    return step.fused(lambda clamp: ops.Conv3d(dilations=dilations, clamp=clamp), *inputs)
+    weights = step.move_axis(weights, 3, 0)
+    bias = bias_or_zeros(step, x, weights, bias)
+    return step.activate(images.transposed_conv3d(step, x, weights, bias, window))
 
 
 def _geometry_3d(step: Step) -> tuple[Shape, Shape]:

@@ -10,5 +10,6 @@ from armnn_cpuacc.integer.lowering import (  # noqa: F401
     recurrent,
     reduction,
     resize,
+    sums,
     wide,
 )
