@@ -10,7 +10,11 @@ from pathlib import Path
 _FEWEST_ROUNDS = 15
 
 
-def median_seconds(engines: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, float]:
+def median_seconds(
+    engines: Mapping[str, Callable[[], object]],
+    seconds: float,
+    clock: Callable[[], float] = time.perf_counter,
+) -> dict[str, float]:
     """Call the engines in turn, one call each, for about this long."""
     names = list(engines)
     for name in names * 3:
@@ -19,9 +23,9 @@ def median_seconds(engines: Mapping[str, Callable[[], object]], seconds: float) 
     deadline, rounds = time.perf_counter() + seconds, 0
     while rounds < _FEWEST_ROUNDS or time.perf_counter() < deadline:
         for name in names:
-            start = time.perf_counter()
+            start = clock()
             engines[name]()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
         rounds += 1
     return {name: statistics.median(each) for name, each in times.items()}
 

@@ -1,0 +1,146 @@
+"""TFLite's operators, where they take another way through armnn than ONNX's do."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from operator_cases.case import (
+    RANDOM,
+    Array,
+    Case,
+    Fed,
+    boxes,
+    flags,
+    fractions,
+    integers,
+    normal,
+    weights,
+)
+
+IMAGE, TOKENS = (1, 112, 112, 64), (1, 384, 1024)
+
+
+def table(kind: str, **fields: Any) -> Any:
+    result = getattr(schema, f"{kind}T")()
+    vars(result).update(fields)
+    return result
+
+
+def node(name: str, *operands: Any, to: Sequence[str] = (), options: Any = None) -> Case:
+    """One operator, which is the first word of `name`. `to` has its outputs' types."""
+    dtypes = to or [_array(operands[0]).dtype.name]
+    return Case(name, ".tflite", lambda: _model(name.split()[0], operands, dtypes, options))
+
+
+def _array(operand: Any) -> Array:
+    if isinstance(operand, Fed | np.ndarray):
+        return operand.array if isinstance(operand, Fed) else operand
+    array = np.asarray(operand)
+    return array.astype(f"{array.dtype.kind}4")
+
+
+def _tensor(name: str, dtype: str, shape: Sequence[int], buffer: int = 0) -> Any:
+    """All int8 tensors have the scale that LiteRT asks of a softmax's or a sigmoid's output."""
+    scale = table("QuantizationParameters", scale=[1 / 256], zeroPoint=[-128])
+    fields = {"type": getattr(schema.TensorType, dtype.upper()), "buffer": buffer}
+    quantization = scale if dtype == "int8" else None
+    return table("Tensor", name=name, shape=list(shape), quantization=quantization, **fields)
+
+
+def _model(
+    kind: str, operands: Sequence[Any], dtypes: Sequence[str], options: Any
+) -> tuple[bytes, dict[str, Array]]:
+    tensors, buffers, feeds = [], [table("Buffer")], {}
+    for number, operand in enumerate(operands):
+        array, buffer = _array(operand), 0
+        if isinstance(operand, Fed):
+            feeds[str(number)] = array
+        else:
+            buffer = len(buffers)
+            buffers.append(table("Buffer", data=np.frombuffer(array.tobytes(), np.uint8)))
+        tensors.append(_tensor(str(number), array.dtype.name, array.shape, buffer))
+    tensors += [_tensor(f"y{number}", dtype, ()) for number, dtype in enumerate(dtypes)]
+    outputs = list(range(len(operands), len(tensors)))
+    operator = table("Operator", inputs=list(range(len(operands))), outputs=outputs)
+    if options:
+        operator.builtinOptions = options
+        operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
+    ends = {"inputs": list(map(int, feeds)), "outputs": outputs}
+    graph = table("SubGraph", tensors=tensors, operators=[operator], **ends)
+    number = getattr(schema.BuiltinOperator, kind)
+    code = table("OperatorCode", builtinCode=number, deprecatedBuiltinCode=min(number, 127))
+    root = table("Model", version=3, operatorCodes=[code], subgraphs=[graph], buffers=buffers)
+    builder = flatbuffers.Builder()
+    builder.Finish(root.Pack(builder), b"TFL3")
+    return bytes(builder.Output()), feeds
+
+
+def cases() -> Iterator[Case]:
+    yield from _on_either_type(normal(*IMAGE), "")
+    yield from _on_either_type(integers(256, *IMAGE, dtype=np.int8), " int8")
+    yield from _on_floats()
+    yield from _indexing()
+
+
+def _on_either_type(x: Fed, suffix: str) -> Iterator[Case]:
+    other, reducer = Fed(x.array[:, ::-1].copy()), table("ReducerOptions")
+    for name in ("LOGISTIC", "HARD_SWISH", "RELU6", "ABS"):
+        yield node(name + suffix, x)
+    for name in ("ADD", "SUB", "MUL"):
+        yield node(name + suffix, x, other, options=table(f"{name.title()}Options"))
+    yield from (node(name + suffix, x, other) for name in ("MAXIMUM", "SQUARED_DIFFERENCE"))
+    yield node(f"PRELU{suffix}", x, x.array[0, :1, :1])
+    yield node(f"GREATER{suffix}", x, other, to=["bool"])
+    for name in ("MEAN", "SUM", "REDUCE_MAX"):
+        yield node(name + suffix, x, [1, 2], options=reducer)
+    yield node(f"SOFTMAX{suffix}", x, options=table("SoftmaxOptions", beta=1.0))
+    largest = table("ArgMaxOptions", outputType=schema.TensorType.INT32)
+    yield node(f"ARG_MAX{suffix}", x, [3], to=["int32"], options=largest)
+    scores = Fed(x.array.reshape(16, -1))
+    yield node(f"TOPK_V2{suffix}", scores, 100, to=[x.array.dtype.name, "int32"])
+    pool = table("Pool2DOptions", strideW=2, strideH=2, filterWidth=3, filterHeight=3)
+    yield from (node(f"{kind}_POOL_2D{suffix}", x, options=pool) for kind in ("MAX", "AVERAGE"))
+    for name in ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"):
+        options = table(name.title().replace("_", "") + "Options", halfPixelCenters=True)
+        yield node(name + suffix, x, [224, 224], options=options)
+    widths = [[0, 0], [2, 2], [2, 2], [0, 0]]
+    yield node(f"PAD{suffix}", x, widths)
+    yield node(f"MIRROR_PAD{suffix}", x, widths, options=table("MirrorPadOptions"))
+    yield node(f"CONCATENATION{suffix}", x, other, options=table("ConcatenationOptions", axis=3))
+    yield node(f"TRANSPOSE{suffix}", x, [0, 3, 1, 2])
+    yield node(f"DEPTH_TO_SPACE{suffix}", x, options=table("DepthToSpaceOptions", blockSize=2))
+    yield node(f"SPACE_TO_BATCH_ND{suffix}", x, [2, 2], widths[1:3])
+
+
+def _on_floats() -> Iterator[Case]:
+    x, unit = normal(*TOKENS), fractions(*TOKENS)
+    yield from (node(name, x) for name in ("SIN", "TANH", "GELU", "ELU", "LOG_SOFTMAX"))
+    yield from (node(name, unit) for name in ("RSQRT", "LOG"))
+    yield from (node(name, unit, x) for name in ("POW", "ATAN2", "FLOOR_DIV", "FLOOR_MOD"))
+    yield node("CAST", x, to=["int32"])
+    yield node("QUANTIZE", x, to=["int8"])
+    yield node("DEQUANTIZE", integers(256, *TOKENS, dtype=np.int8), to=["float32"])
+    yield node("L2_NORMALIZATION", x, options=table("L2NormOptions"))
+    yield node("CUMSUM", x, 2, options=table("CumsumOptions"))
+    yield node("RFFT2D", normal(1000, 1, 512), [1, 512], to=["complex64"])
+    steps = {f"stride{axis}": 1 for axis in "DHW"}
+    volume, filters = normal(1, 16, 56, 56, 32), weights(3, 3, 3, 32, 32)
+    yield node("CONV_3D", volume, filters, options=table("Conv3DOptions", **steps))
+
+
+def _indexing() -> Iterator[Case]:
+    x, rows = normal(4096, 256), integers(4096, 4096, dtype=np.int32)
+    yield node("SELECT_V2", flags(4096, 256), x, 0.0, to=["float32"])
+    yield node("WHERE", flags(512, 512), to=["int64"])
+    yield node("SCATTER_ND", Fed(rows.array[:, None]), x, [4096, 256], to=["float32"])
+    yield node("UNSORTED_SEGMENT_SUM", x, rows, 4096)
+    yield node("DYNAMIC_UPDATE_SLICE", x, normal(16, 256), Fed(np.array([100, 0], np.int32)))
+    yield node("REVERSE_V2", x, [1])
+    hot = integers(256, 2048, dtype=np.int32), 256, 1.0, 0.0
+    yield node("ONE_HOT", *hot, to=["float32"], options=table("OneHotOptions", axis=-1))
+    found = Fed(boxes(8400, 1)), Fed(RANDOM.random(8400, np.float32)), 100, 0.5, 0.1
+    yield node("NON_MAX_SUPPRESSION_V4", *found, to=["int32", "int32"])
+    yield node("NON_MAX_SUPPRESSION_V5", *found, 0.5, to=["int32", "float32", "int32"])
