@@ -30,7 +30,10 @@ def table(kind: str, **fields: Any) -> Any:
 
 
 def node(name: str, *operands: Any, to: Sequence[str] = (), options: Any = None) -> Case:
-    """One operator, which is the first word of `name`. `to` has its outputs' types."""
+    """One operator, which is the first word of `name`. `to` has its outputs' types.
+
+    A complex result cannot leave a model, so its magnitude does.
+    """
     dtypes = to or [_array(operands[0]).dtype.name]
     return Case(name, ".tflite", lambda: _model(name.split()[0], operands, dtypes, options))
 
@@ -48,6 +51,11 @@ def _tensor(name: str, dtype: str, shape: Sequence[int], buffer: int = 0) -> Any
     fields = {"type": getattr(schema.TensorType, dtype.upper()), "buffer": buffer}
     quantization = scale if dtype == "int8" else None
     return table("Tensor", name=name, shape=list(shape), quantization=quantization, **fields)
+
+
+def _code(kind: str) -> Any:
+    number = getattr(schema.BuiltinOperator, kind)
+    return table("OperatorCode", builtinCode=number, deprecatedBuiltinCode=min(number, 127))
 
 
 def _model(
@@ -68,11 +76,14 @@ def _model(
     if options:
         operator.builtinOptions = options
         operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
-    ends = {"inputs": list(map(int, feeds)), "outputs": outputs}
-    graph = table("SubGraph", tensors=tensors, operators=[operator], **ends)
-    number = getattr(schema.BuiltinOperator, kind)
-    code = table("OperatorCode", builtinCode=number, deprecatedBuiltinCode=min(number, 127))
-    root = table("Model", version=3, operatorCodes=[code], subgraphs=[graph], buffers=buffers)
+    operators, codes = [operator], [_code(kind)]
+    if dtypes[0] == "complex64":
+        operators.append(table("Operator", opcodeIndex=1, inputs=outputs, outputs=[len(tensors)]))
+        codes.append(_code("COMPLEX_ABS"))
+        tensors.append(_tensor("magnitude", "float32", ()))
+    ends = {"inputs": list(map(int, feeds)), "outputs": operators[-1].outputs}
+    graph = table("SubGraph", tensors=tensors, operators=operators, **ends)
+    root = table("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
     builder = flatbuffers.Builder()
     builder.Finish(root.Pack(builder), b"TFL3")
     return bytes(builder.Output()), feeds
