@@ -1,4 +1,4 @@
-"""Lint, types, wheels and benchmarks. The tests are tox's."""
+"""Lint, types, the manual, wheels and benchmarks. The tests are tox's."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ import nox
 
 nox.options.default_venv_backend = "uv"
 nox.options.reuse_existing_virtualenvs = True
-nox.options.sessions = ["lint", "types"]
+nox.options.sessions = ["lint", "types", "docs"]
 
 MEMBERS = ["core", *sorted(map(str, Path("plugins").iterdir()))]
 PREPARE = Path("../shared/models/prepare.py")
@@ -44,6 +44,13 @@ def types(session: nox.Session) -> None:
     session.run("mypy", *(f"{member}/src" for member in MEMBERS))
     session.run("mypy", "benchmarks")
     session.run("mypy", *Path("examples").glob("*.py"), *Path("examples").glob("*/armnn_*"))
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """The manual as a site, in site/. A link to a page or heading that is not there fails it."""
+    session.install("--group=docs")
+    session.run("mkdocs", "build")
 
 
 @nox.session(python=False)

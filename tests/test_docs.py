@@ -1,10 +1,10 @@
-"""Every ```python block of the README and the docs runs, and every link between pages holds.
+"""Every ```python block of the README and the docs runs, and so does each ```sh block of a guide.
 
-A page's blocks run in order as one script, in a folder that holds `model.tflite` and `model.onnx`:
-tiny classifiers from the input `image` (NHWC and NCHW, 32 by 32 by 3) to ten `scores`.
+A page's blocks run in order as one script, in a folder that `support.guides` lays out.
 `<!-- not run: reason -->` on the line above a block leaves it out.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -14,23 +14,37 @@ from pathlib import Path
 import pytest
 
 import armnn
-from support.classifiers import onnx_classifier, tflite_classifier
+from support.guides import lay_out
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(
-    r"(?P<excuse><!-- not run: \S[^\n]*-->\s*)?^ *```python\n(?P<code>.*?)^ *```", re.M | re.S
+    r"(?P<excuse><!-- not run: \S[^\n]*-->\s*)?^ *```(?P<language>python|sh)\n(?P<code>.*?)^ *```",
+    re.M | re.S,
 )
+PRINTED = {
+    "chat.md": ["Paris", "Rome", "Madrid"],
+    "classify.md": ["dog", "Most likely:"],
+    "embed.md": ["Best match: Knead the dough"],
+    "quantise.md": ["op-1"],
+}
 
 
-def script_of(text):
+def script_of(text, languages=("python",)):
     """The page's code, each line with the number that it has on the page."""
     script = ""
     for block in BLOCK.finditer(text):
-        if not block["excuse"]:
+        if block["language"] in languages and not block["excuse"]:
             script += "\n" * (text.count("\n", 0, block.start("code")) - script.count("\n"))
-            script += textwrap.dedent(block["code"])
+            code = textwrap.dedent(block["code"])
+            if block["language"] == "sh":
+                code = f"import subprocess; subprocess.run(['sh', '-ec', {code!r}], check=True)\n"
+            script += code
     return script
+
+
+def script_at(page):
+    return script_of(read(page), ("python", "sh") if page.parent.name == "guides" else ("python",))
 
 
 def read(page):
@@ -45,14 +59,17 @@ def test_blocks_keep_their_lines_and_an_excuse_covers_one():
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if script_of(read(page))], ids=lambda page: page.name
+    "page", [page for page in PAGES if script_at(page)], ids=lambda page: page.name
 )
-def test_the_code_runs(page, tmp_path):
-    (tmp_path / "model.tflite").write_bytes(tflite_classifier())
-    (tmp_path / "model.onnx").write_bytes(onnx_classifier())
-    (script := tmp_path / f"page_{page.stem}.py").write_text(script_of(read(page)), "utf-8")
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    lay_out(tmp_path)
+    script = tmp_path / f"page_{page.stem}.py"
+    script.write_text(script_at(page), "utf-8")
     ended = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert ended.returncode == 0, ended.stderr
+    for words in PRINTED.get(page.name, ()):
+        assert words in ended.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

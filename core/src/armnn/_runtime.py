@@ -26,6 +26,8 @@ from armnn.reader import ReadOptions
 
 @attrs.frozen
 class BackendInfo:
+    """An installed backend, and whether it can run here."""
+
     name: str
     is_default: bool  # Whether it is tried when no backends are named.
     problem: str  # Why it cannot be used, if it cannot.
@@ -90,6 +92,7 @@ class Runtime:
         return infos
 
     def load_network(self, optimized: OptimizedNetwork) -> Session:
+        """Give a network its memory and kernels. Each call makes a session of its own."""
         if not isinstance(optimized, OptimizedNetwork):
             kind = type(optimized).__name__
             raise InvalidArgumentError(f"expected what optimize gives, not {kind}")

@@ -8,11 +8,11 @@ import flatbuffers
 import numpy as np
 import onnx
 import pytest
-from flatbuffers import flexbuffers
 from PIL import Image
 
 from support.cli.models import echo, formula, save
-from support.tflite_builder import Model, Type, table
+from support.guides import tflite_detector
+from support.tflite_builder import Model, table
 
 RED, GREEN, BLUE = (255, 0, 0), (0, 255, 0), (0, 0, 255)
 
@@ -163,16 +163,7 @@ def test_a_mask_lies_over_what_it_marks(armnn, segment, words, fit, last):
 
 
 def test_a_detectors_boxes_are_listed_and_drawn_on_the_original(armnn):
-    model = Model()
-    nothing = model.apply("REDUCE_MIN", model.input([1, 30, 30, 3]), np.int32([0, 1, 2, 3]))
-    offsets = model.apply("ADD", nothing, np.zeros((1, 2, 4), "f"))
-    scores = model.apply("ADD", nothing, np.float32([[[0, 0.1, 0.9], [0, 0.3, 0]]]))
-    anchors = np.float32([[0.5, 0.75, 0.2, 0.5], [0.5, 0.1, 0.1, 0.1]])
-    options = dict.fromkeys(["y_scale", "x_scale", "h_scale", "w_scale", "nms_iou_threshold"], 1.0)
-    options |= {"num_classes": 2, "max_detections": 3, "max_classes_per_detection": 1}
-    kind, options = "TFLite_Detection_PostProcess", flexbuffers.Dumps(options)
-    outputs = model.apply(kind, offsets, scores, anchors, to=[Type()] * 4, options=options)
-    model.output(*reversed(outputs))
+    model = tflite_detector()
     Path("labels.txt").write_text("cat\ndog\n")
     words = "--fit", "letterbox", "--labels", "labels.txt"
     rows, columns = changed(drawn(armnn, save(model, "ssd.tflite"), *words)).nonzero()

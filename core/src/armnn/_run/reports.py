@@ -23,6 +23,8 @@ class MemoryBlock:
 
 @attrs.frozen
 class MemoryReport:
+    """The memory of one run."""
+
     arena_bytes: int = 0  # Holds the tensors between layers.
     lower_bound_bytes: int = 0  # The most of those that is alive at one step.
     scratch_bytes: int = 0  # All other working memory, with that for inputs and outputs.

@@ -20,6 +20,8 @@ def available_cpus() -> int:
 
 @attrs.frozen(kw_only=True)
 class GraphConfig:
+    """The options of `load` that every backend is told."""
+
     threads: int = attrs.field(factory=available_cpus)
     fp16: bool = False
     fast_math: bool = False

@@ -76,6 +76,8 @@ class MemoryManagerContext:
 
 @attrs.define(eq=False)
 class WeightsManagerContext:
+    """The weights manager of the backend named `target`."""
+
     target: str
     manager: "WeightsManager[TensorHandle]"
 
@@ -94,6 +96,8 @@ def _insert_in_order(entries: dict[str, _Entry], entry: _Entry) -> bool:
 
 
 class GraphContext:
+    """What one execution's backends share: their managers, their state and the open sizes."""
+
     def __init__(self, backends: Iterable["IDeviceBackend"] = ()) -> None:
         self.state: dict[str, Any] = {}  # By backend name: a command queue, say.
         # What the open sizes are now. When they change, or memory moves, this is a new object.

@@ -91,13 +91,16 @@ class IDeviceBackend(ABC):
         """Get ready. It is called once, before any of the methods below."""
 
     @abstractmethod
-    def backend_allocator(self) -> IAllocator: ...
+    def backend_allocator(self) -> IAllocator:
+        """Where this backend's tensors and pools get their memory."""
 
     @abstractmethod
-    def create_memory_manager(self, affinity: MemoryAffinity) -> BaseMemoryManager: ...
+    def create_memory_manager(self, affinity: MemoryAffinity) -> BaseMemoryManager:
+        """A new manager for the tensors between this backend's layers."""
 
     @abstractmethod
-    def create_weights_manager(self) -> WeightsManager[TensorHandle]: ...
+    def create_weights_manager(self) -> WeightsManager[TensorHandle]:
+        """A new store for packed weights, which all of a session's plans share."""
 
     @abstractmethod
     def setup_backend_context(self, context: GraphContext) -> None:

@@ -10,6 +10,8 @@ import attrs
 
 
 class MemorySource(IntFlag):
+    """The kinds of memory that an allocator gives, or that a backend can use in place."""
+
     UNDEFINED = 0
     MALLOC = 1
     DMA_BUF = 2
@@ -29,7 +31,8 @@ class ICustomAllocator(ABC):
         """Take back a block. It is called once for each."""
 
     @abstractmethod
-    def get_memory_source_type(self) -> MemorySource: ...
+    def get_memory_source_type(self) -> MemorySource:
+        """The kind of memory that `allocate` gives."""
 
 
 @attrs.define(eq=False)

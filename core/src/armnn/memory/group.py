@@ -13,6 +13,8 @@ from armnn.memory.pool import Pool, PoolManager
 
 @attrs.frozen(eq=False)
 class OnDemandMemoryManager:
+    """Lends pools, laid out by its lifetime manager, to memory groups while they run."""
+
     lifetime_manager: LifetimeManager
     pool_manager: PoolManager = attrs.field(factory=PoolManager)
 

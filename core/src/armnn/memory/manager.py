@@ -16,11 +16,15 @@ _NOT_GIVEN: Any = object()
 
 
 class MemoryAffinity(Enum):
+    """How tensors whose lifetimes do not overlap share a pool."""
+
     BUFFER = auto()  # Tensors take turns on whole allocations.
     OFFSET = auto()  # Tensors lie at offsets in one allocation.
 
 
 class IMemoryManager(ABC):
+    """Owns a backend's working memory, which may be given back between runs."""
+
     @abstractmethod
     def acquire(self) -> None:
         """Get the working memory."""

@@ -28,6 +28,8 @@ class Pool:
 
 
 class PoolManager:
+    """Hands each pool to one user at a time, and makes the others wait."""
+
     def __init__(self) -> None:
         self._free: list[Pool] = []
         self._busy: list[Pool] = []

@@ -13,6 +13,8 @@ from armnn.reader.model_file import ModelFile
 
 @attrs.frozen
 class ReadOptions:
+    """What the caller of `read_model` asked for, and the operators that plugins bring."""
+
     signature: str | None = None
     limits: Limits = attrs.field(factory=Limits)
     custom_operators: Mapping[str, CustomOperator] = attrs.field(factory=dict)
@@ -23,6 +25,8 @@ class ReadOptions:
 
 
 class IModelReader(ABC):
+    """Turns the files of one format into networks."""
+
     format_name: ClassVar[str]
 
     @abstractmethod

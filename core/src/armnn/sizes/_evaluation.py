@@ -16,6 +16,8 @@ from armnn.sizes._size import OpenSize
 
 
 class StepKind(IntEnum):
+    """What one step of an `Evaluation` computes from its registers."""
+
     MULTIPLY_ADD = 0  # a * b + c
     FLOOR_DIVIDE = 1  # a // b, or 0 if b is 0
     MINIMUM = 2

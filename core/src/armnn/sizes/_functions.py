@@ -38,10 +38,12 @@ def estimate(size: int) -> int:
 
 
 def minimum(first: int, *others: int) -> int:
+    """As `min`, but it records no guard."""
     return functools.reduce(functools.partial(_extreme, "min"), others, first)
 
 
 def maximum(first: int, *others: int) -> int:
+    """As `max`, but it records no guard."""
     return functools.reduce(functools.partial(_extreme, "max"), others, first)
 
 
