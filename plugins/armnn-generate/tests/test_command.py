@@ -9,6 +9,7 @@ import pytest
 
 from armnn_cli import main as cli
 from armnn_generate import Generator
+from support.language_models import configuration, random_weights, write_model
 
 
 def run(source, *arguments):
@@ -65,6 +66,32 @@ def test_a_model_on_the_hub_is_fetched_file_by_file_and_then_needs_no_connection
         assert run(*arguments) == status
     assert "cannot download hf://owner/tiny@v2/ (no route)" in capsys.readouterr().err
     assert "pytorch_model.bin" not in fetched
+
+
+@pytest.mark.parametrize(
+    ("absent", "arguments", "message"),
+    [
+        ("", ["--prompt", "x" * 2000], "past the model's context"),
+        ("", ["--top-p", "2"], "top_p"),
+        ("tokenizer.json", [], "has no tokenizer.json"),
+        ("part1.safetensors", [], "has no shard 'part1.safetensors'"),
+    ],
+)
+def test_a_mistake_is_told_before_weights_are_downloaded(
+    tmp_path, monkeypatch, capsys, absent, arguments, message
+):
+    write_model(tmp_path, configuration(), random_weights(configuration()), shards=2)
+    files, fetched = [path.name for path in tmp_path.iterdir() if path.name != absent], []
+
+    def download(repo, file, **_):
+        fetched.append(file)
+        return str(tmp_path / file)
+
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", lambda repo, **_: files)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    assert run("hf://owner/tiny", *arguments) == 2
+    assert message in capsys.readouterr().err
+    assert not [file for file in fetched if file.endswith(".safetensors")]
 
 
 @pytest.mark.parametrize(

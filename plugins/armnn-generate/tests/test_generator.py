@@ -114,6 +114,26 @@ def test_a_character_is_never_given_in_halves(generator, monkeypatch):
     assert list(generator.text("Hello")) == ["é", "😀", "!"]
 
 
+def test_a_reply_cut_inside_a_character_keeps_the_whole_ones(generator, monkeypatch):
+    scripted(monkeypatch, generator, [0, 1, END])
+    spellings = [b"a", "é€".encode()[:-1]]
+
+    def text(tokens):
+        return b"".join(spellings[token] for token in tokens).decode(errors="replace")
+
+    monkeypatch.setattr(generator._source.codec, "_text", text)
+    assert list(generator.text("Hello")) == ["a", "é"]
+
+
+def test_the_default_of_several_templates_is_used(folder, monkeypatch):
+    (folder / "chat_template.jinja").unlink(missing_ok=True)
+    templates = ["?", {"name": "tools", "template": "no"}, {"name": "default", "template": "yes"}]
+    write_json(folder / "tokenizer_config.json", {"chat_template": templates})
+    with Generator(folder, ["CpuRef"]) as generator:
+        shown = scripted(monkeypatch, generator, [END])
+        assert (list(generator.text("Hello")), shown) == ([], [[*b"yes"]])
+
+
 def test_a_prompt_goes_through_the_chat_template_unless_raw(generator, monkeypatch):
     shown = scripted(monkeypatch, generator, [END] * 3)
     for prompt in ("Hi {{ x }}", [{"role": "user", "content": "Hi {{ x }}"}]):

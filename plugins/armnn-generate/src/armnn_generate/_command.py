@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from armnn import InvalidArgumentError
 from armnn_generate._generator import MAX_TOKENS, Generator, Report
+from armnn_generate._sampling import Sampler, require_count
+from armnn_generate._source import Source
 
 # What a terminal would obey: control characters but tab and newline, and changes of direction.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -48,7 +50,16 @@ def generate(
         raise InvalidArgumentError("--raw needs --prompt, and cannot take --system")
     order = None if backends is None else backends.split(",")
     opening = [] if system is None else [{"role": "system", "content": system}]
-    with Generator(source, order, threads, bits, fp16=fp16, fast_math=fast_math) as generator:
+    # With a chat, an empty message stands for the first.
+    request = prompt if prompt is not None and not opening else [*opening, _user(prompt or "")]
+
+    # Mistakes are told before any weight is downloaded or read.
+    Sampler(temperature, top_k, top_p, seed)
+    require_count("max_tokens", max_tokens)
+    model = Source(source, bits)
+    model.checked(model.codec.encode(request, raw)[0])
+
+    with Generator(model, order, threads, fp16=fp16, fast_math=fast_math) as generator:
         answer = partial(
             generator.text,
             max_tokens=max_tokens,
@@ -61,14 +72,13 @@ def generate(
         if prompt is None:
             _chat(generator, answer, opening)
         else:
-            _show(generator, answer([*opening, _user(prompt)] if opening else prompt), [])
+            _show(generator, answer(request), [])
 
 
 def _chat(
     generator: Generator, answer: Callable[..., Iterator[str]], history: list[dict[str, str]]
 ) -> None:
     """Ctrl-C ends a reply, and the end of the input ends the chat."""
-    answer([*history, _user("")])  # Whatever is wrong is said before the user has typed.
     for line in _lines():
         pieces: list[str] = []
         try:

@@ -4,11 +4,17 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from armnn import InvalidArgumentError, ModelFormatError
 
 _SCHEME = "hf://"
+
+
+class _Place(NamedTuple):
+    path: PurePosixPath
+    exists: Callable[[str], bool]
+    fetch: Callable[[str], Path]
 
 
 class Folder:
@@ -19,20 +25,24 @@ class Folder:
 
     def __init__(self, source: str | os.PathLike[str]) -> None:
         self.name = os.fspath(source)
-        self._fetch: Callable[[str], Path | None]
-        if self.name.startswith(_SCHEME):
-            path, self._fetch = _on_hub(self.name)
-        else:
-            path, self._fetch = _on_disk(self.name)
+        locate = _on_hub if self.name.startswith(_SCHEME) else _on_disk
+        path, self._exists, self._fetch = locate(self.name)
         self.chosen = path.name if path.suffix == ".onnx" else None
         home = path.parent if self.chosen else path
         # Published ONNX files lie in `onnx/`, and their configuration beside that.
         self._homes = [home, home.parent] if home.name == "onnx" else [home]
 
+    def has(self, name: str) -> bool:
+        """Whether the file is there. It is not downloaded."""
+        return self._locate(name) is not None
+
     def find(self, name: str) -> Path | None:
+        return self._fetch(file) if (file := self._locate(name)) else None
+
+    def _locate(self, name: str) -> str | None:
         if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
             raise ModelFormatError(f"{self.name} asks for {name!r}, which is outside its folder")
-        return next(filter(None, (self._fetch(str(home / name)) for home in self._homes)), None)
+        return next(filter(self._exists, (str(home / name) for home in self._homes)), None)
 
     def text(self, name: str) -> str | None:
         try:
@@ -61,17 +71,17 @@ class Folder:
         )
 
 
-def _on_disk(name: str) -> tuple[PurePosixPath, Callable[[str], Path | None]]:
+def _on_disk(name: str) -> _Place:
     path = Path(name).expanduser().absolute()
     if not (path.is_file() if path.suffix == ".onnx" else path.is_dir()):
         raise InvalidArgumentError(
             f"{name} is not a model's folder; give a folder, an ONNX file in one, "
             "or hf://OWNER/REPO"
         )
-    return PurePosixPath(path), lambda file: Path(file) if Path(file).is_file() else None
+    return _Place(PurePosixPath(path), lambda file: Path(file).is_file(), Path)
 
 
-def _on_hub(address: str) -> tuple[PurePosixPath, Callable[[str], Path | None]]:
+def _on_hub(address: str) -> _Place:
     """Without a connection, the files are those that an earlier use left in the Hub's cache."""
     import huggingface_hub as hub
 
@@ -82,13 +92,13 @@ def _on_hub(address: str) -> tuple[PurePosixPath, Callable[[str], Path | None]]:
     path = PurePosixPath(uri.path_in_repo)
     version: dict[str, Any] = {"repo_type": uri.type, "revision": uri.revision}
 
-    def cached(file: str) -> Path | None:
+    def cached(file: str) -> str:
         found = hub.try_to_load_from_cache(uri.id, file, **version)
-        return Path(found) if isinstance(found, str) else None
+        return found if isinstance(found, str) else ""
 
-    def download(file: str) -> Path | None:
+    def download(file: str) -> Path:
         try:
-            return Path(hub.hf_hub_download(uri.id, file, **version)) if file in files else None
+            return Path(hub.hf_hub_download(uri.id, file, **version))
         except Exception as error:  # The client lets its HTTP library's own errors through.
             raise _unreachable(f"{file} of {address}", error) from error
 
@@ -97,9 +107,9 @@ def _on_hub(address: str) -> tuple[PurePosixPath, Callable[[str], Path | None]]:
     except Exception as error:
         homes, names = (path, *path.parents), ("config.json", "genai_config.json")
         if any(cached(str(home / name)) for home in homes for name in names):
-            return path, cached
+            return _Place(path, lambda file: bool(cached(file)), lambda file: Path(cached(file)))
         raise _unreachable(address, error) from error
-    return path, download
+    return _Place(path, files.__contains__, download)
 
 
 def _unreachable(what: str, error: Exception) -> InvalidArgumentError:

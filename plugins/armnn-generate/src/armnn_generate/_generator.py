@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import operator
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import attrs
 
 import armnn
-from armnn import InvalidArgumentError
-from armnn.graph import Array, refuse_if
-from armnn_generate import _models
+from armnn.graph import Array
 from armnn_generate._decoder import Decoder
-from armnn_generate._folder import Folder
 from armnn_generate._sampling import Sampler, require_count
+from armnn_generate._source import Source, token_ids
 
 if TYPE_CHECKING:
-    from armnn_generate._text import Codec, Messages
+    from armnn_generate._text import Messages
 
 MAX_TOKENS = 256
 
@@ -45,18 +41,17 @@ class Generator:
 
     def __init__(
         self,
-        source: str | os.PathLike[str],
+        source: str | os.PathLike[str] | Source,
         backends: Sequence[str] | None = None,
         threads: int | None = None,
         bits: int | None = None,
         **options: Any,
     ) -> None:
-        self._folder = Folder(source)
-        self._config = _models.Config(self._folder)
+        self._source = source if isinstance(source, Source) else Source(source, bits)
         limits = options.get("limits")
         limits = armnn.Limits(**limits) if isinstance(limits, Mapping) else limits
-        model = _models.read(self._folder, self._config, bits, limits)
-        self.context = self._config.context
+        model = self._source.build(limits)
+        self.context = self._source.config.context
         self.report = Report()
         self.session = armnn.load(model.network, backends, threads=threads, **options)
         self._decoder = Decoder(model, self.session, self.context)
@@ -73,9 +68,9 @@ class Generator:
         seed: int | None = None,
     ) -> Iterator[int]:
         """Yield the tokens that follow, up to one in `stop`: by default, the model's end tokens."""
-        tokens, sampler = self._checked(prompt), Sampler(temperature, top_k, top_p, seed)
+        tokens, sampler = self._source.checked(prompt), Sampler(temperature, top_k, top_p, seed)
         require_count("max_tokens", max_tokens)
-        ends = self._config.end_tokens if stop is None else _integers("stop", stop)
+        ends = self._source.config.end_tokens if stop is None else token_ids("stop", stop)
         return self._continue(tokens, max_tokens, sampler, set(ends))
 
     def text(
@@ -92,13 +87,13 @@ class Generator:
 
         A string is a user's message. If `raw`, or without a chat template, it is continued instead.
         """
-        tokens, is_chat = self._codec.encode(prompt, raw)
+        tokens, is_chat = self._source.codec.encode(prompt, raw)
         new = self.tokens(tokens, max_tokens, temperature, stop, **sampling)
-        return self._codec.decode(new, () if is_chat else tokens)
+        return self._source.codec.decode(new, () if is_chat else tokens)
 
     def logits(self, prompt: Iterable[int]) -> Array:
         """The score of each token that could follow the prompt."""
-        return self._decoder.logits(self._checked(prompt))
+        return self._decoder.logits(self._source.checked(prompt))
 
     def close(self) -> None:
         self.session.close()
@@ -108,25 +103,6 @@ class Generator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    @cached_property
-    def _codec(self) -> Codec:
-        from armnn_generate._text import Codec  # Tokens alone need none of its libraries.
-
-        return Codec(self._folder)
-
-    def _checked(self, prompt: Iterable[int]) -> list[int]:
-        tokens, vocabulary = _integers("the prompt", prompt), self._config.vocabulary
-        refuse_if(not tokens, "the prompt is empty; give it at least one token")
-        refuse_if(
-            len(tokens) > self.context,
-            f"the prompt has {len(tokens):,} tokens, past the model's context of "
-            f"{self.context:,}; shorten it",
-        )
-        for token in (min(tokens), max(tokens)):
-            outside = not 0 <= token < vocabulary
-            refuse_if(outside, f"token {token} is outside the vocabulary of {vocabulary:,}")
-        return tokens
 
     def _continue(
         self, tokens: list[int], count: int, sample: Sampler, ends: set[int]
@@ -146,10 +122,3 @@ class Generator:
                 return
             yield tokens[-1]
         report.ending = "max_tokens" if report.new_tokens == count else "context"
-
-
-def _integers(role: str, values: Iterable[int]) -> list[int]:
-    try:
-        return list(map(operator.index, values))
-    except TypeError:
-        raise InvalidArgumentError(f"{role} must be a flat sequence of token ids") from None

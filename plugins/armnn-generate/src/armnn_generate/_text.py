@@ -16,6 +16,7 @@ from armnn_generate._folder import Folder
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 
 _TOKENIZER = "tokenizer.json"
+_UNFINISHED = "\N{REPLACEMENT CHARACTER}"
 # This tag of `transformers` marks the text to train on, and changes nothing of it.
 _GENERATION_TAG = re.compile(r"({%-?\s*)(end)?generation(\s*-?%})")
 
@@ -54,10 +55,16 @@ class Codec:
         given, held = list(before), []
         for token in tokens:
             held.append(token)
-            known, text = self._text(given), self._text(given + held)
-            if len(text) > len(known) and not text.endswith("\N{REPLACEMENT CHARACTER}"):
-                yield text[len(known) :] if text.startswith(known) else self._text(held)
+            if (text := self._added(given, held)) and not text.endswith(_UNFINISHED):
+                yield text
                 given, held = held, []
+        # One token can hold both whole characters and the start of another.
+        if text := self._added(given, held).rstrip(_UNFINISHED):
+            yield text
+
+    def _added(self, given: list[int], new: list[int]) -> str:
+        known, text = self._text(given), self._text(given + new)
+        return text[len(known) :] if text.startswith(known) else self._text(new)
 
     def _text(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
@@ -94,8 +101,9 @@ def _tokenizer(description: str) -> Any:
 def _default_template(settings: Mapping[str, Any]) -> str:
     templates = settings.get("chat_template") or ""
     if isinstance(templates, list):
-        named = {each.get("name"): each.get("template") for each in templates}
-        templates = named.get("default", "")
+        named = (each for each in templates if isinstance(each, dict))
+        defaults = (each.get("template") for each in named if each.get("name") == "default")
+        templates = next(defaults, None) or ""
     return str(templates)
 
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import ml_dtypes  # noqa: F401 - It teaches NumPy, and so safetensors, about bfloat16.
 import numpy as np
@@ -24,8 +24,26 @@ class _Entry(NamedTuple):
     dtype: str
 
 
+def shard_names(folder: Folder) -> list[str]:
+    """The files of the folder's checkpoint, if it has one."""
+    if folder.has(_SINGLE):
+        return [_SINGLE]
+    if not (index := folder.settings(_INDEX)):
+        return []
+    if not isinstance(places := index.get("weight_map"), dict):
+        raise folder.damaged(_INDEX, "it has no weight_map")
+    names = sorted(set(map(str, places.values())))
+    for name in names:
+        if not folder.has(name):
+            raise folder.missing(f"shard {name!r}")
+    return names
+
+
 class Checkpoint:
-    def __init__(self, folder: Folder, shards: list[Path]) -> None:
+    """Making one checks every shard's header."""
+
+    def __init__(self, folder: Folder, names: list[str]) -> None:
+        shards = list(filter(None, map(folder.find, names)))
         self._folder, self._token = folder, uuid.uuid4().hex
         self._versions = {path: path.stat().st_mtime_ns for path in shards}
         self._entries: dict[str, _Entry] = {}
@@ -36,22 +54,6 @@ class Checkpoint:
                     self._entries[name] = _Entry(
                         path, tuple(header.get_shape()), header.get_dtype()
                     )
-
-    @classmethod
-    def of(cls, folder: Folder) -> Self | None:
-        """The folder's checkpoint, if it has one. Every shard's header is checked."""
-        if single := folder.find(_SINGLE):
-            return cls(folder, [single])
-        if not (index := folder.settings(_INDEX)):
-            return None
-        if not isinstance(places := index.get("weight_map"), dict):
-            raise folder.damaged(_INDEX, "it has no weight_map")
-        shards = []
-        for name in sorted(set(map(str, places.values()))):
-            if (path := folder.find(name)) is None:
-                raise folder.missing(f"shard {name!r}")
-            shards.append(path)
-        return cls(folder, shards)
 
     def __contains__(self, name: str) -> bool:
         return name in self._entries

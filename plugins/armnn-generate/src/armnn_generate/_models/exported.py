@@ -34,20 +34,24 @@ _PRODUCTS = ("MatMul", "com.microsoft::MatMulNBits", "com.microsoft::MatMulBnb4"
 _TOKEN_BY_TOKEN = ("Add", "Cast", "Div", "Identity", "Mul", "Tanh")
 
 
-def find(folder: Folder, config: Config) -> Path | None:
-    """The ONNX file. Asking for its external weights, by their usual names, downloads them."""
+def file_name(folder: Folder, config: Config) -> str | None:
     names = [folder.chosen] if folder.chosen else [str(config.get("filename", _FILES[0])), *_FILES]
-    for name in dict.fromkeys(names):
-        if path := folder.find(name):
-            folder.find(f"{name}.data")
-            shard, numbers = f"{name}_data", itertools.count(1)
-            while folder.find(shard):
-                shard = f"{name}_data_{next(numbers)}"
-            return path
-    return None
+    return next(filter(folder.has, names), None)
 
 
-def build(path: Path, config: Config, limits: armnn.Limits | None) -> Model:
+def _fetch(folder: Folder, name: str) -> Path:
+    """Asking for a file's external weights, by their usual names, downloads them too."""
+    if (path := folder.find(name)) is None:
+        raise folder.missing(name)
+    folder.find(f"{name}.data")
+    shard, numbers = f"{name}_data", itertools.count(1)
+    while folder.find(shard):
+        shard = f"{name}_data_{next(numbers)}"
+    return path
+
+
+def build(folder: Folder, name: str, config: Config, limits: armnn.Limits | None) -> Model:
+    path = _fetch(folder, name)
     original = armnn.read_model(path, limits=limits)
     pasts = {name: past for name, past in original.inputs.items() if name.startswith(_PAST)}
     presents = {name: _PRESENT + name.removeprefix(_PAST) for name in pasts}
