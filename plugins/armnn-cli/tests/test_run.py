@@ -262,8 +262,8 @@ def test_a_wrong_hub_address_is_explained(armnn, hub, address, cause):
 
 @pytest.mark.parametrize("command", ["run", "inspect", "bench", "profile", "compare"])
 def test_hostile_names_stay_text_in_the_terminal(armnn, item, command):
-    text = armnn(command, convnet(HOSTILE), *MODEL_COMMANDS[command], *REFERENCE)
-    assert SPELT_OUT in text
+    text = armnn(command, convnet(HOSTILE[-20:]), *MODEL_COMMANDS[command], *REFERENCE)
+    assert SPELT_OUT[-24:] in text  # Its control characters, in a name that tables show whole.
     assert text.replace("\n", "").isprintable()
 
 

@@ -135,8 +135,8 @@ def local_response_normalization(
 
 @translates("MeanVarianceNormalization")
 def mean_variance_normalization(
-    net: Context, x: Tensor, *, axes: Iterable[int] = (0, 2, 3)
+    net: Context, x: Tensor, *, axes: Iterable[int] = (0, 2, 3), epsilon: float = 1e-9
 ) -> Tensor:
     """The specification's function adds a float32 to it, so that only serves for float32."""
     _, centred, variance = _moments(net, _at_least_float32(net, x), tuple(axes) or range(x.rank))
-    return net.cast(net.divide(centred, net.add(net.sqrt(variance), 1e-9)), x.dtype)
+    return net.cast(net.divide(centred, net.add(net.sqrt(variance), epsilon)), x.dtype)
