@@ -64,7 +64,7 @@ class CpuAcc(HostBackend):
         return validate(node)
 
     def rewrite(self, partition: Graph) -> Graph:
-        from armnn_cpuacc.fusion import fuse
+        from armnn_cpuacc.fusion.pipeline import fuse
 
         return fuse(partition, self.config, self._pool.threads)
 

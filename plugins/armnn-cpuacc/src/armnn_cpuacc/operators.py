@@ -46,7 +46,7 @@ class Chain(Group):
     """Element-wise nodes, computed in one pass."""
 
 
-class Finished(Group):
+class WithEpilogue(Group):
     """A node, and the element-wise nodes that its kernel applies before it stores a result."""
 
 

@@ -13,15 +13,13 @@ from armnn.graph import Graph, Node
 from armnn.sizes import is_open
 from armnn_cpuacc.blocks.layout import Real
 from armnn_cpuacc.blocks.lowering import HalfFullyConnected, HalfGather, narrowest
-from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.jit.target import target
 
 _FEWEST_WEIGHTS = 1 << 16  # Fewer stay in the cache, and are not worth kernels of their own.
 _MOST_ROWS = 16  # With more, arithmetic bounds a product, and widening only adds to it.
 
 
-@before_grouping
-def _allow_rounding(graph: Graph, config: GraphConfig) -> Graph:
+def allow_rounding(graph: Graph, config: GraphConfig) -> Graph:
     def allowed(node: Node) -> Node:
         if config.fast_math and isinstance(node.op, ops.BlockFullyConnected):
             return attrs.evolve(node, op=attrs.evolve(node.op, may_round=True))
@@ -30,8 +28,7 @@ def _allow_rounding(graph: Graph, config: GraphConfig) -> Graph:
     return attrs.evolve(graph, nodes=tuple(map(allowed, graph.nodes)))
 
 
-@before_grouping
-def _keep_halves(graph: Graph, _: GraphConfig) -> Graph:
+def keep_halves(graph: Graph) -> Graph:
     """Telling takes a reading of the weights, so a middling one first speaks for the model."""
     candidates = {node: half for node in graph.nodes if (half := _as_half(node))}
     matrices = sorted((half.inputs[1] for half in candidates.values()), key=lambda each: each.size)

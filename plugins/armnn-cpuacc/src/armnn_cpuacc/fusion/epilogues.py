@@ -13,7 +13,7 @@ from armnn.graph import Graph, Node
 from armnn.sizes import estimate, is_known_to_be, is_open
 from armnn_cpuacc.lowering import lowering_of
 from armnn_cpuacc.lowering.formulas import ELEMENTWISE, has_no_formula, spread_of
-from armnn_cpuacc.operators import Chain, Finished
+from armnn_cpuacc.operators import Chain, WithEpilogue
 
 _MOST_NODES = 12  # Each is unrolled for every vector of a tile.
 _FEWEST_COLUMNS = 4  # With fewer, a pass of its own has fuller vectors.
@@ -35,7 +35,7 @@ def _has_formula(node: Node) -> bool:
 
 def _group(nodes: Sequence[Node], chain: Sequence[Node]) -> Node:
     if len(nodes) > len(chain):
-        return Finished.node(nodes)
+        return WithEpilogue.node(nodes)
     return Chain.node(nodes) if len(nodes) > 1 else nodes[0]
 
 

@@ -36,12 +36,12 @@ from armnn_cpuacc.lowering.volumes import (
     lower_depthwise,
     padded,
 )
-from armnn_cpuacc.operators import Finished
+from armnn_cpuacc.operators import WithEpilogue
 
 
 def window_of(node: Node) -> Window:
     """Return the window of a convolution or a pool."""
-    if isinstance(node.op, Finished):
+    if isinstance(node.op, WithEpilogue):
         node = node.op.nodes[0]
     op: Any = node.op
     size = op.window if isinstance(op, ops.Pool2d) else node.inputs[1].shape[1:3]
@@ -65,9 +65,14 @@ def wants_frame(node: Node) -> bool:
     return window_of(node).is_padded and not winograd.tile_for(node)
 
 
+def _declines_depthwise(node: Node) -> str:
+    return needs_float32(node) or ("" if is_depthwise(node) else "not depthwise")
+
+
 @lowers_in_strips(
     ops.Conv2d,
-    declines=lambda node: needs_float32(node) or "not depthwise" * (not is_depthwise(node)),
+    priority=4,
+    declines=_declines_depthwise,
     finishes=True,
     strided=True,
     reads=lambda node: Reading(window_of(node), takes_ring=True),
@@ -85,23 +90,24 @@ def _depthwise(layer: Layer) -> Stage:
     return stage
 
 
-lowers(ops.Conv2d, declines=declines_depthwise, finishes=True)(lower_depthwise)
+def _declines_winograd(node: Node) -> str:
+    return needs_float32(node) or ("" if winograd.tile_for(node) else "no gain")
 
-lowers(
-    ops.Conv2d,
-    declines=lambda node: needs_float32(node) or "no gain" * (not winograd.tile_for(node)),
-    finishes=True,
-    strided=True,
-)(winograd.lower)
+
+lowers(ops.Conv2d, priority=3, declines=declines_depthwise, finishes=True)(lower_depthwise)
+lowers(ops.Conv2d, priority=2, declines=_declines_winograd, finishes=True, strided=True)(
+    winograd.lower
+)
 
 
 def _declines_strips(node: Node) -> str:
     is_ready = _has_constant_weights(node) and not window_of(node).is_padded
-    return needs_float32(node) or "needs preparing" * (not is_ready)
+    return needs_float32(node) or ("" if is_ready else "needs preparing")
 
 
 @lowers_in_strips(
     ops.Conv2d,
+    priority=1,
     declines=_declines_strips,
     finishes=True,
     strided=True,

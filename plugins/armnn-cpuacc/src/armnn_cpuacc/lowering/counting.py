@@ -40,14 +40,14 @@ def _cumulative_sum(layer: Layer) -> Sequence[Call]:
 def _declines_reduce(node: Node) -> str:
     op, (x,) = node.op, node.inputs
     assert isinstance(op, ops.Reduce)
-    picks = op.kind in (ops.ReduceKind.MAX, ops.ReduceKind.MIN)
+    is_extreme = op.kind in (ops.ReduceKind.MAX, ops.ReduceKind.MIN)
     counts = op.kind is not ops.ReduceKind.MEAN and x.dtype.kind != "b" and not x.quantization
     is_exact = x.dtype.kind != "f" and x.quantization == node.output.quantization
-    usable = is_exact and op.axes and (picks or counts)
+    usable = is_exact and op.axes and (is_extreme or counts)
     return "" if usable else f"it has no {op.label} kernel for {x.dtype}"
 
 
-@lowers(ops.Reduce, declines=_declines_reduce)
+@lowers(ops.Reduce, priority=1, declines=_declines_reduce)
 def _reduce(layer: Layer) -> Sequence[Call]:
     op, (x,) = layer.op, layer.inputs
     source, calls = layer.view(x), []
@@ -69,7 +69,7 @@ def _declines_division(node: Node) -> str:
     return "" if usable else f"it has no {op.label} kernel for {divisor.dtype}"
 
 
-@lowers(ops.Binary, declines=_declines_division)
+@lowers(ops.Binary, priority=2, declines=_declines_division)
 def _divide(layer: Layer) -> Sequence[Call]:
     """Integers by a divisor that may be zero, which sets the first byte of a fault."""
     divisor, dtype = layer.view(layer.inputs[1]), layer.inputs[1].dtype.name

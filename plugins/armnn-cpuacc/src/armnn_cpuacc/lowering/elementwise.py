@@ -28,12 +28,11 @@ def _like_output(node: Node) -> list[Tensor]:
 _TRAITS = {"strided": True, "in_place": _like_output}
 
 
-@lowers_in_strips(
-    *ELEMENTWISE,
-    Chain,
-    declines=lambda node: _declines(node) or "no image" * (node.output.rank != 4),
-    **_TRAITS,
-)
+def _declines_image(node: Node) -> str:
+    return _declines(node) or ("" if node.output.rank == 4 else "no image")
+
+
+@lowers_in_strips(*ELEMENTWISE, Chain, priority=1, declines=_declines_image, **_TRAITS)
 def _on_images(layer: Layer) -> Stage:
     formula, inputs = translate(members(layer.node))
     views = [layer.view(each).broadcast(layer.outputs[0].shape) for each in inputs]

@@ -21,7 +21,7 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import repeated
 from armnn_cpuacc.lowering.formulas import Input, spread_of, translate
 from armnn_cpuacc.native.program import CACHE_LINE, Address, PerThread
-from armnn_cpuacc.operators import Finished, members
+from armnn_cpuacc.operators import WithEpilogue, members
 
 
 @attrs.frozen(eq=False)
@@ -40,11 +40,11 @@ class Fault:
 
 
 class Layer:
-    """For a `Finished` node, `node`, `op` and `inputs` are those of its first member."""
+    """For a `WithEpilogue` node, `node`, `op` and `inputs` are those of its first member."""
 
     def __init__(self, node: Node, context: PlanContext, threads: int) -> None:
         self.context, self.threads, self.outputs = context, threads, node.outputs
-        self.node, *self._tail = members(node) if isinstance(node.op, Finished) else [node]
+        self.node, *self._tail = members(node) if isinstance(node.op, WithEpilogue) else [node]
         self.op: Any = self.node.op
         self.inputs = self.node.inputs
         self.faults: list[Fault] = []

@@ -14,7 +14,7 @@ from armnn_cpuacc.kernels.arange import ArangeParameters, arange
 from armnn_cpuacc.kernels.frame import frame
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import Stage, Strip, lowers, lowers_in_strips
+from armnn_cpuacc.lowering.registry import Stage, Strip, lowers, lowers_in_strips, needs_same_scale
 from armnn_cpuacc.native.program import Address
 from armnn_cpuacc.operators import Frame
 
@@ -55,12 +55,7 @@ def _slice(layer: Layer) -> Sequence[Call]:
     return copy.copy(layer.view(layer.inputs[0])[layer.op.slices], layer.result)
 
 
-def _rescales(node: Node) -> str:
-    same = all(tensor.quantization == node.output.quantization for tensor in node.inputs)
-    return "" if same else f"its {node.op.label} kernel does not change the scale"
-
-
-@lowers(ops.Concat, declines=_rescales, strided=True, takes_empty=True)
+@lowers(ops.Concat, declines=needs_same_scale, strided=True, takes_empty=True)
 def _concat(layer: Layer) -> Sequence[Call]:
     axis, start, calls = layer.op.axis, 0, []
     for part in map(layer.view, layer.inputs):

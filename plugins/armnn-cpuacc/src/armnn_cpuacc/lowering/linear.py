@@ -90,7 +90,7 @@ def _declines_fixed_columns(node: Node) -> str:
     return needs_float32(node) or ("open columns" if is_open(node.output.shape[-1]) else "")
 
 
-@lowers(ops.MatMul, declines=_declines_fixed_columns, finishes=True)
+@lowers(ops.MatMul, priority=1, declines=_declines_fixed_columns, finishes=True)
 def _matmul(layer: Layer) -> Sequence[Call]:
     b = layer.inputs[1]
     *batch, depth, columns = b.shape

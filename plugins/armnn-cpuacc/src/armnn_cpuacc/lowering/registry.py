@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,12 +18,14 @@ from armnn.sizes import is_known_to_be
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
-from armnn_cpuacc.operators import Finished, Strips, members
+from armnn_cpuacc.operators import Strips, WithEpilogue, members
 
 if TYPE_CHECKING:
     from armnn_cpuacc.lowering.layer import Layer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+INTEGER = -10  # The priority of an operator's general lowering for quantised tensors.
 
 
 @attrs.frozen(eq=False)
@@ -50,6 +53,9 @@ class Reading:
 @attrs.frozen(kw_only=True)
 class Lowering:
     lower: Callable[[Layer], Sequence[Call]]
+    # Of an operator's lowerings that take a node, the highest gets it. The general one has 0 or
+    # `INTEGER`, and those for special cases have more.
+    priority: int = 0
     # Why it cannot take a node, or "" if it can.
     declines: Callable[[Node], str] = lambda node: ""
     # If it reads only the first few inputs. The others may then be empty.
@@ -71,14 +77,15 @@ _lowerings: defaultdict[type[Operator], list[Lowering]] = defaultdict(list)
 
 
 def lowers(*operators: type[Operator], **traits: Any) -> Callable[[Function], Function]:
-    """Register a function from a `Layer` to its calls. `traits` are attributes of `Lowering`.
-
-    Of an operator's lowerings, the first registered that does not decline a node gets it.
-    """
+    """Register a function from a `Layer` to its calls. `traits` are attributes of `Lowering`."""
 
     def register(function: Function) -> Function:
+        lowering = Lowering(lower=function, **traits)
         for operator in operators:
-            _lowerings[operator].append(Lowering(lower=function, **traits))
+            rivals = _lowerings[operator]
+            if any(rival.priority == lowering.priority for rival in rivals):
+                raise ValueError(f"two lowerings of {operator} have priority {lowering.priority}")
+            bisect.insort(rivals, lowering, key=lambda each: -each.priority)
         return function
 
     return register
@@ -114,16 +121,22 @@ def needs_float32(node: Node) -> str:
     return f"it has no {node.op.label} kernel for {other}" if other else ""
 
 
+def needs_same_scale(node: Node) -> str:
+    same = all(tensor.quantization == node.output.quantization for tensor in node.inputs)
+    return "" if same else f"its {node.op.label} kernel does not change the scale"
+
+
 def validate(node: Node) -> Status:
-    reasons = []
+    reasons: dict[int, str] = {}
     for lowering in _lowerings.get(type(node.op), ()):
-        reasons.append(lowering.declines(node))
-        if not reasons[-1]:
+        reasons[lowering.priority] = lowering.declines(node)
+        if not reasons[lowering.priority]:
             return Status("it takes no empty tensors" if _meets_empty(lowering, node) else "")
     if not reasons:
         return Status(f"it has no {node.op.label} kernel")
-    # Integer lowerings are registered last. Each kind knows best what is wrong with its own.
-    return Status(reasons[-1 if any(tensor.quantization for tensor in node.inputs) else 0])
+    # The general lowering for the node's kind of tensors knows best what is wrong.
+    general = INTEGER if any(tensor.quantization for tensor in node.inputs) else 0
+    return Status(reasons.get(general, reasons[min(reasons)]))
 
 
 def _meets_empty(lowering: Lowering, node: Node) -> bool:
@@ -134,7 +147,7 @@ def _meets_empty(lowering: Lowering, node: Node) -> bool:
 
 def lowering_of(node: Node) -> Lowering:
     """Return the lowering of a node that was accepted, or that fusion made."""
-    if isinstance(node.op, Finished):
+    if isinstance(node.op, WithEpilogue):
         node = node.op.nodes[0]
     return next(each for each in _lowerings[type(node.op)] if not each.declines(node))
 

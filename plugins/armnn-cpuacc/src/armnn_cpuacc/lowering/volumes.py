@@ -63,7 +63,7 @@ def lower_depthwise(layer: Layer) -> Sequence[Call]:
 
 
 replaced_by_fusion(ops.Pool3d, declines=needs_float32)
-lowers(ops.Conv3d, declines=declines_depthwise, finishes=True)(lower_depthwise)
+lowers(ops.Conv3d, priority=1, declines=declines_depthwise, finishes=True)(lower_depthwise)
 
 
 @lowers(ops.Conv3d, declines=needs_float32, finishes=True)

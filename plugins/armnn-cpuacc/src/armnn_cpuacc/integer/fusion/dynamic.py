@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from armnn import ops
-from armnn.backend import GraphConfig
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
-from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.integer.kernels.dynamic import Scheme
 from armnn_cpuacc.integer.lowering.dynamic import DynamicProduct, DynamicQuantize, declines_dynamic
 from armnn_cpuacc.lowering.convolution import is_depthwise
 
 
-@before_grouping
-def _use_integers(graph: Graph, _: GraphConfig) -> Graph:
+def use_integers(graph: Graph) -> Graph:
     if not any(isinstance(n.op, ops.DynamicFullyConnected | ops.RoundToBytes) for n in graph.nodes):
         return graph
     rules = _Rules()

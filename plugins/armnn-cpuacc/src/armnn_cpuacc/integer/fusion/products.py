@@ -8,10 +8,9 @@ import math
 import numpy as np
 
 from armnn import fixed_point, ops
-from armnn.backend import GraphConfig, Phases
+from armnn.backend import Phases
 from armnn.graph import Array, Constant, Graph, Node, Quantization, Rewriter, Tensor, rewrite
 from armnn.sizes import ceil_div, is_known_shape, maximum, minimum
-from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.integer.bias import LARGEST_PRODUCT
 from armnn_cpuacc.integer.lowering.checks import (
     declines_product,
@@ -21,14 +20,13 @@ from armnn_cpuacc.integer.lowering.checks import (
 )
 from armnn_cpuacc.integer.lowering.conversion import Requantize
 from armnn_cpuacc.integer.weights import centred
-from armnn_cpuacc.lowering.registry import replaced_by_fusion
+from armnn_cpuacc.lowering.registry import INTEGER, replaced_by_fusion
 from armnn_cpuacc.lowering.transposed import MOST_PHASES
 
 _EXACT_DEPTH = 2**24 // LARGEST_PRODUCT  # A float32 holds a sum of this many products of bytes.
 
 
-@before_grouping
-def _respell(graph: Graph, _: GraphConfig) -> Graph:
+def respell_products(graph: Graph) -> Graph:
     return rewrite(graph, _matmul_in_floats, _transposed_by_phase)
 
 
@@ -40,10 +38,10 @@ def _declines_matmul(node: Node) -> str:
     if not has_byte_zero_points(b):
         return "its quantised MatMul needs 8-bit tensors"
     fixed_point.requantization(node)
-    return "its sums might not fit in 32 bits" * (a.shape[-1] * LARGEST_PRODUCT >= 2**31)
+    return "" if a.shape[-1] * LARGEST_PRODUCT < 2**31 else "its sums might not fit in 32 bits"
 
 
-replaced_by_fusion(ops.MatMul, declines=_declines_matmul)
+replaced_by_fusion(ops.MatMul, priority=INTEGER, declines=_declines_matmul)
 
 
 def _matmul_in_floats(node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -76,7 +74,7 @@ def _declines_transposed(node: Node) -> str:
     return declines_product(node)
 
 
-replaced_by_fusion(ops.TransposeConv2d, declines=_declines_transposed)
+replaced_by_fusion(ops.TransposeConv2d, priority=INTEGER, declines=_declines_transposed)
 
 
 def _transposed_by_phase(node: Node, rewriter: Rewriter) -> Tensor | None:

@@ -5,18 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from armnn import fixed_point, ops
-from armnn.backend import GraphConfig
 from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
 from armnn.sizes import is_known_shape
-from armnn_cpuacc.fusion import before_grouping
 from armnn_cpuacc.integer.lowering.elementwise import UNARY, declines_binary, declines_unary
 from armnn_cpuacc.integer.tables import MapBytes, binary_results, every_value, unary_table
 
 _BYTES = (np.int8, np.uint8)
 
 
-@before_grouping
-def _tabulate(graph: Graph, _: GraphConfig) -> Graph:
+def tabulate(graph: Graph) -> Graph:
     return rewrite(graph, _tabulate_unary, _tabulate_binary, _tabulate_quantize)
 
 

@@ -12,6 +12,7 @@ from armnn import fixed_point
 from armnn.errors import ArmnnError
 from armnn.graph import Node, Tensor
 from armnn_cpuacc.integer.bias import fitting_bias, surely_fits
+from armnn_cpuacc.lowering.registry import needs_same_scale
 
 Declines = Callable[[Node], str]
 
@@ -55,6 +56,10 @@ def explained(declines: Declines) -> Declines:
     return checked
 
 
+def needs_constant_bias(bias: Tensor) -> str:
+    return "" if bias.is_constant else "its bias must be constant"
+
+
 def declines_weights(weights: Tensor, largest_bias: int = 0) -> str:
     if not weights.is_constant or not has_byte_zero_points(weights):
         return "its quantised weights must be constant, and have 8 bits"
@@ -65,15 +70,12 @@ def declines_weights(weights: Tensor, largest_bias: int = 0) -> str:
 def declines_product(node: Node) -> str:
     """The `declines` of convolutions and fully connected layers."""
     x, weights, bias = node.inputs
-    if reason := needs_bytes(node, x, node.output):
+    if reason := needs_bytes(node, x, node.output) or needs_constant_bias(bias):
         return reason
-    if not bias.is_constant:
-        return "its bias must be constant"
     fixed_point.requantization(node)
     return declines_weights(weights) or (_TOO_LARGE if fitting_bias(node) is None else "")
 
 
 def needs_one_scale(node: Node) -> str:
     """The `declines` of operators on the stored integers."""
-    rescales = any(x.quantization != node.output.quantization for x in node.inputs)
-    return needs_bytes(node) or f"its {node.op.label} kernel does not change the scale" * rescales
+    return needs_bytes(node) or needs_same_scale(node)

@@ -36,7 +36,7 @@ def _call(layer: Layer, formula: Formula, *constants: np.ndarray) -> Sequence[Ca
 
 def _declines_dequantize(node: Node) -> str:
     dtype = node.inputs[0].dtype
-    return f"it cannot dequantise {dtype}" * (dtype not in _SHORT)
+    return "" if dtype in _SHORT else f"it cannot dequantise {dtype}"
 
 
 @lowers(ops.Dequantize, declines=_declines_dequantize, strided=True)
@@ -48,7 +48,8 @@ def _dequantize(layer: Layer) -> Sequence[Call]:
 
 def _declines_quantize(node: Node) -> str:
     source, dtype = node.inputs[0].dtype, node.output.dtype
-    return f"it cannot quantise {source} to {dtype}" * (source != np.float32 or dtype not in _SHORT)
+    usable = source == np.float32 and dtype in _SHORT
+    return "" if usable else f"it cannot quantise {source} to {dtype}"
 
 
 @lowers(ops.Quantize, declines=_declines_quantize, strided=True)

@@ -19,7 +19,7 @@ from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers, lowers_in_strips
+from armnn_cpuacc.lowering.registry import INTEGER, Reading, Stage, Strip, lowers, lowers_in_strips
 
 _MOST_TAPS = 81  # They are all unrolled.
 
@@ -95,9 +95,14 @@ class _Convolver:
         return depthwise.convolve_bands(variant, parameters, units=units, cycles=cycles)
 
 
+def _declines_plain(node: Node) -> str:
+    return _declines(node) or ("" if _is_plain(node) else "not plain")
+
+
 @lowers_in_strips(
     ops.Conv2d,
-    declines=lambda node: _declines(node) or "not plain" * (not _is_plain(node)),
+    priority=INTEGER + 3,
+    declines=_declines_plain,
     strided=True,
     reads=lambda node: Reading(window_of(node), takes_ring=True),
 )
@@ -106,7 +111,7 @@ def _plain(layer: Layer) -> Stage:
     return lambda strip: [convolve(strip, top, left)]
 
 
-@lowers(ops.Conv2d, declines=_declines, strided=True)
+@lowers(ops.Conv2d, priority=INTEGER + 2, declines=_declines, strided=True)
 def _any(layer: Layer) -> Sequence[Call]:
     """A channel with several outputs is repeated, and a dilated window is a plain one on a grid."""
     source, result, window = layer.view(layer.inputs[0]), layer.result, window_of(layer.node)

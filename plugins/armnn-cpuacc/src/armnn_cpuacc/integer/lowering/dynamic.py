@@ -15,7 +15,7 @@ from armnn.sizes import ceil_div, is_known_to_be, is_open
 from armnn_cpuacc.integer.kernels import dynamic
 from armnn_cpuacc.integer.kernels.dynamic import FloatForm, FloatWords, Scheme
 from armnn_cpuacc.integer.kernels.widths import by_width
-from armnn_cpuacc.integer.lowering.checks import declines_weights
+from armnn_cpuacc.integer.lowering.checks import declines_weights, needs_constant_bias
 from armnn_cpuacc.integer.lowering.products import as_image, product_of
 from armnn_cpuacc.integer.weights import signed_totals
 from armnn_cpuacc.jit.kernel import Call, Range, kernel
@@ -60,7 +60,7 @@ class DynamicProduct(Operator):
 
 
 def declines_dynamic(weights: Tensor, bias: Tensor) -> str:
-    return declines_weights(weights) or "its bias must be constant" * (not bias.is_constant)
+    return declines_weights(weights) or needs_constant_bias(bias)
 
 
 def _declines_layer(node: Node) -> str:

@@ -32,7 +32,7 @@ from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.lowering.registry import INTEGER, lowers
 from armnn_cpuacc.native.program import aligned_zeros
 
 UNARY = (ops.Unary, ops.Clamp, ops.Quantize, ops.Lookup, MapBytes)
@@ -55,14 +55,14 @@ def _look_up(table: Array, source: View, result: View) -> list[Call]:
     return map_bytes(function, table, [source], ["uint8"], result)
 
 
-@lowers(*UNARY, declines=declines_unary, strided=True)
+@lowers(*UNARY, priority=INTEGER, declines=declines_unary, strided=True)
 def _unary(layer: Layer) -> Sequence[Call]:
     table = unary_table(layer.node)
     assert table is not None
     return _look_up(table, layer.view(layer.inputs[0]), layer.result)
 
 
-@lowers(ops.Concat, declines=needs_bytes, strided=True)
+@lowers(ops.Concat, priority=INTEGER, declines=needs_bytes, strided=True)
 def _concat_rescaling(layer: Layer) -> Sequence[Call]:
     axis, start, calls = layer.op.axis, 0, []
     for x in layer.inputs:
@@ -84,7 +84,7 @@ def declines_binary(node: Node) -> str:
     return ""
 
 
-@lowers(ops.Binary, declines=declines_binary, strided=True)
+@lowers(ops.Binary, priority=INTEGER, declines=declines_binary, strided=True)
 def _binary(layer: Layer) -> Sequence[Call]:
     function, table = _binary_function(layer.node, layer.context.config().fast_math)
     views, calls = [], []

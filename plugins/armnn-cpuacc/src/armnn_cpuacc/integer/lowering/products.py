@@ -33,7 +33,7 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import Reading, Stage, Strip, lowers, lowers_in_strips
+from armnn_cpuacc.lowering.registry import INTEGER, Reading, Stage, Strip, lowers, lowers_in_strips
 from armnn_cpuacc.native.program import CACHE_LINE, Address
 
 POINTWISE = Window((1, 1), (1, 1), (1, 1), ((0, 0), (0, 0)))
@@ -231,6 +231,7 @@ def _requantized(layer: Layer, source: View) -> Stage:
 
 @lowers_in_strips(
     ops.Conv2d,
+    priority=INTEGER,
     declines=declines_product,
     strided=True,
     reads=lambda node: Reading(POINTWISE if window_of(node).is_pointwise else None),
@@ -246,7 +247,7 @@ def _convolution(layer: Layer) -> Stage:
     return first_or_later
 
 
-@lowers(ops.FullyConnected, declines=declines_product, strided=True)
+@lowers(ops.FullyConnected, priority=INTEGER, declines=declines_product, strided=True)
 def _fully_connected(layer: Layer) -> Sequence[Call]:
     source, result = as_image(layer.view(layer.inputs[0])), as_image(layer.result)
     return _requantized(layer, source)(whole(source, result))

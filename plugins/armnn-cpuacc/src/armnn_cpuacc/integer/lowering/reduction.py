@@ -23,7 +23,7 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.lowering.registry import INTEGER, lowers
 
 _MOST_TERMS = 2**31 // 256
 _TOO_LONG = "its sums might not fit in 32 bits"
@@ -66,7 +66,7 @@ def _declines_pool(node: Node) -> str:
     return needs_one_scale(node) or _TOO_LONG * (math.prod(op.window) >= _MOST_TERMS)
 
 
-@lowers(ops.Pool2d, declines=_declines_pool, strided=True)
+@lowers(ops.Pool2d, priority=INTEGER, declines=_declines_pool, strided=True)
 def _pool(layer: Layer) -> Sequence[Call]:
     source, window = layer.view(layer.inputs[0]), window_of(layer.node)
     return _pool_calls(layer, str(layer.op.kind), source, layer.result, window)
@@ -100,7 +100,7 @@ def _declines_reduce(node: Node) -> str:
     return _TOO_LONG * (sizes[1] >= _MOST_TERMS)
 
 
-@lowers(ops.Reduce, declines=_declines_reduce)
+@lowers(ops.Reduce, priority=INTEGER, declines=_declines_reduce)
 def _reduce(layer: Layer) -> Sequence[Call]:
     (x,), kind, sizes = layer.inputs, layer.op.kind, _around_axes(layer.node)
     assert sizes
@@ -127,10 +127,10 @@ def _declines_softmax(node: Node) -> str:
     if reason := needs_bytes(node):
         return reason
     is_defined = fixed_point.has_integer_softmax(node) and not op.log
-    return f"it has no {op.label} kernel for this output scale" * (not is_defined)
+    return "" if is_defined else f"it has no {op.label} kernel for this output scale"
 
 
-@lowers(ops.Softmax, declines=_declines_softmax)
+@lowers(ops.Softmax, priority=INTEGER, declines=_declines_softmax)
 def _softmax(layer: Layer) -> Sequence[Call]:
     (x,), axis = layer.inputs, layer.op.axis
     parameters = SoftmaxParameters(

@@ -8,14 +8,14 @@ import numpy as np
 
 from armnn import fixed_point, ops
 from armnn.graph import Node
-from armnn_cpuacc.integer.lowering.checks import declines_weights, explained
+from armnn_cpuacc.integer.lowering.checks import declines_weights, explained, needs_constant_bias
 from armnn_cpuacc.integer.lowering.conversion import requantize
 from armnn_cpuacc.integer.lowering.products import as_image, product_of, whole
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.lowering.registry import INTEGER, lowers
 
 _LOW_BYTE = Formula((Step("uint8", (0,)),))
 _HIGH_BYTE = Formula((Step("shift_right", (0, 1)), Step("int8", (-1,))))
@@ -36,10 +36,10 @@ def _declines(node: Node) -> str:
     fixed_point.requantization(node)
     if not -(2**15) <= fixed_point.zero_point_of(x) < 2**15:
         return "its input cannot hold its own zero point"
-    return declines_weights(weights) or "its bias must be constant" * (not bias.is_constant)
+    return declines_weights(weights) or needs_constant_bias(bias)
 
 
-@lowers(ops.Conv2d, ops.FullyConnected, declines=_declines, strided=True)
+@lowers(ops.Conv2d, ops.FullyConnected, priority=INTEGER + 1, declines=_declines, strided=True)
 def _wide(layer: Layer) -> Sequence[Call]:
     (x, weights, bias), source, result = layer.inputs, layer.view(layer.inputs[0]), layer.result
     if weights.rank == 2:
