@@ -6,6 +6,7 @@ from onnx import TensorProto, helper
 
 from armnn import ops
 from armnn.errors import UnsupportedError
+from armnn.sizes import ceil_div
 from support.onnx_builder import OnnxGraph, assert_close, run_oracle, run_ours
 
 MICROSOFT = {"domain": "com.microsoft"}
@@ -33,7 +34,7 @@ def check(g, *outputs, kinds, tolerance=1e-4):
 def test_matmul_n_bits(bits, zeros, width):
     g = OnnxGraph()
     packed = stored(g, "UINT8", [ROWS, 3, BLOCK * bits // 8])
-    zeros = stored(g, "UINT8", [ROWS, -(-3 * bits // 8)]) if zeros == "packed" else ""
+    zeros = stored(g, "UINT8", [ROWS, ceil_div(3 * bits, 8)]) if zeros == "packed" else ""
     inputs = g.input([2, 3, width]), packed, g.random([ROWS, 3]), zeros, "", g.random([ROWS])
     y = g.MatMulNBits(*inputs, K=width, N=ROWS, bits=bits, block_size=BLOCK, **MICROSOFT)
     (op,) = check(g, y, kinds=[ops.BlockFullyConnected])
@@ -63,7 +64,7 @@ def test_weights_laid_out_for_another_device_are_refused():
 @pytest.mark.parametrize(("rows", "width"), [(ROWS, 128), (ROWS, WIDTH), (6, 33)])
 def test_matmul_bnb4(quant_type, rows, width):
     g = OnnxGraph()
-    packed, scales = stored(g, "UINT8", [rows * width // 2]), g.random([-(-rows * width // 64)])
+    packed, scales = stored(g, "UINT8", [rows * width // 2]), g.random([ceil_div(rows * width, 64)])
     options = {"K": width, "N": rows, "block_size": 64, "quant_type": quant_type}
     y = g.MatMulBnb4(g.input([3, width]), packed, scales, **options, **MICROSOFT)
     check(g, y, kinds=[] if width % 2 else [ops.BlockFullyConnected], tolerance=1e-6)

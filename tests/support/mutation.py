@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import armnn
+from armnn.sizes import round_up
 from support.loading import load
 from support.onnx_mutation import OnnxMutator
 from support.tree_mutation import SAVED_SIGNATURE, SavedMutator, TfliteMutator, resealed
@@ -33,7 +34,7 @@ class ByteMutator:
 
     def __init__(self, content):
         self._content = content
-        blocks = np.frombuffer(content.ljust(-(-len(content) // 16) * 16, b"\0"), np.uint8)
+        blocks = np.frombuffer(content.ljust(round_up(len(content), 16), b"\0"), np.uint8)
         blocks = blocks.reshape(-1, 16)
         zeros, letters = (blocks == 0).sum(1), ((blocks >= 48) & (blocks < 123)).sum(1)
         self._places = 16 * np.flatnonzero((zeros >= 4) & (zeros < 16) | (letters >= 10))

@@ -3,11 +3,12 @@
 import numpy as np
 
 from armnn import ops
+from armnn.sizes import ceil_div
 from support.cpuacc.sketch import case
 
 
 def _matrix(s, rows, coding, block, symmetric=True, real=np.float32):
-    shape = (rows, -(-coding.width // block))
+    shape = (rows, ceil_div(coding.width, block))
     codes = s.random.integers(0, 256, (*shape, block * coding.bits // 8), np.uint8)
     zeros = 2 ** (coding.bits - 1) if symmetric else s.random.integers(0, 2**coding.bits, shape)
     scales = s.random.standard_normal(shape).astype(real)

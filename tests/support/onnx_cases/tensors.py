@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from armnn.sizes import ceil_div
+
 F32, F64, F16, I32, I64 = np.float32, np.float64, np.float16, np.int32, np.int64
 
 
@@ -268,8 +270,8 @@ def fused_by_onnx_runtime(g):
 
 def packed_weights(g):
     n, k, bits = g.size(1, 20), g.size(16, 70), g.pick(4, 8)
-    blocks = -(-k // 16)
+    blocks = ceil_div(k, 16)
     packed = g.random([n, blocks, 2 * bits], np.uint8, 0, 255)
-    zeros = g.pick("", g.random([n, -(-blocks * bits // 8)], np.uint8, 0, 255))
+    zeros = g.pick("", g.random([n, ceil_div(blocks * bits, 8)], np.uint8, 0, 255))
     options = {"K": k, "N": n, "bits": bits, "block_size": 16, "domain": "com.microsoft"}
     return g.MatMulNBits(g.input([3, k]), packed, g.random([n, blocks]), zeros, **options)

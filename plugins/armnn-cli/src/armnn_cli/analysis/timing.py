@@ -13,7 +13,7 @@ from armnn_cli.summary import memory_totals
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerTime:
     """What a backend runs as one step. In a loop, the time and work are those of all its calls."""
 
     name: str
@@ -32,7 +32,7 @@ class Profile:
     runs: int
     run_ms: float  # An ordinary run, in which no layer waits to be timed.
     layers_ms: float
-    layers: list[Layer]
+    layers: list[LayerTime]
     memory: dict[str, int]
     blocks: Sequence[MemoryBlock]
 
@@ -59,7 +59,7 @@ def measure(session: Session, inputs: Mapping[str, Array], runs: int) -> Profile
 
 def _layers(
     events: Sequence[LayerEvent], seconds: Mapping[Node, float], placement: Sequence[Placement]
-) -> list[Layer]:
+) -> list[LayerTime]:
     calls = Counter(event.node for event in events)
     work, total = _flops_by_step(placement, seconds), sum(seconds.values())
     layers = []
@@ -67,7 +67,7 @@ def _layers(
         taken, flops = seconds[node], work[node] * calls[node]
         share, rate = taken / (total or 1), flops / taken / 1e9 if flops and taken else None
         identity = event.name, event.op, event.backend, node.outputs[0].shape
-        layers.append(Layer(*identity, calls[node], taken * 1e3, share, flops, rate))
+        layers.append(LayerTime(*identity, calls[node], taken * 1e3, share, flops, rate))
     return layers
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import attrs
 from typer import Option
 
-from armnn_cli.analysis.timing import Layer, Profile, measure
+from armnn_cli.analysis.timing import LayerTime, Profile, measure
 from armnn_cli.files.destination import check_destinations
 from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
@@ -60,7 +60,7 @@ def _show(result: Profile) -> None:
     )
     show_table([">step", *_FIGURES, "backend", "operator", "output", "name"], rows)
     show()
-    kinds: defaultdict[tuple[str, str], list[Layer]] = defaultdict(list)
+    kinds: defaultdict[tuple[str, str], list[LayerTime]] = defaultdict(list)
     for layer in result.layers:
         kinds[layer.backend, layer.op].append(layer)
     ranked = sorted(kinds.items(), key=lambda kind: -sum(layer.ms for layer in kind[1]))
@@ -71,11 +71,11 @@ def _show(result: Profile) -> None:
     show(f"memory  {describe_memory(result.memory)}")
 
 
-def _identity(layer: Layer) -> tuple[str, str, str]:
+def _identity(layer: LayerTime) -> tuple[str, str, str]:
     return short_name(layer.op), format_shape(layer.shape), short_name(layer.name)
 
 
-def _figures(layers: list[Layer]) -> tuple[str, str, str]:
+def _figures(layers: list[LayerTime]) -> tuple[str, str, str]:
     ms, flops = sum(layer.ms for layer in layers), sum(layer.flops for layer in layers)
     rate = f"{flops / ms / 1e6:.1f}" if flops and ms else ""
     return f"{ms:.3f}", f"{sum(layer.share for layer in layers):.1%}", rate

@@ -7,7 +7,7 @@ from importlib.resources import files
 from string import Template
 
 from armnn import MemoryBlock
-from armnn_cli.analysis.timing import Layer, Profile
+from armnn_cli.analysis.timing import LayerTime, Profile
 from armnn_cli.reports.colors import backend_colors
 from armnn_cli.summary import describe_memory
 from armnn_cli.terminal import format_bytes, format_shape, plain
@@ -58,7 +58,7 @@ def _box(steps: tuple[int, int], bottom: float, height: float, color: str, about
     )
 
 
-def _times(layers: Sequence[Layer], colors: Mapping[str, str]) -> str:
+def _times(layers: Sequence[LayerTime], colors: Mapping[str, str]) -> str:
     longest = max((layer.ms for layer in layers), default=0)
     boxes = (
         _box(
@@ -93,12 +93,12 @@ def _arenas(profile: Profile, colors: Mapping[str, str]) -> Iterator[str]:
         yield _chart("arena", "offset", format_bytes(end), len(profile.layers), boxes)
 
 
-def _name(block: MemoryBlock, layers: Sequence[Layer]) -> str:
+def _name(block: MemoryBlock, layers: Sequence[LayerTime]) -> str:
     makers = layers[block.first_step : block.first_step + 1]
     return block.name or "".join(f"from {layer.name}" for layer in makers)
 
 
-def _rows(layers: Sequence[Layer], colors: Mapping[str, str]) -> Iterator[str]:
+def _rows(layers: Sequence[LayerTime], colors: Mapping[str, str]) -> Iterator[str]:
     largest = max((layer.share for layer in layers), default=0) or 1
     for step, layer in enumerate(layers):
         rate = layer.gflops_per_second

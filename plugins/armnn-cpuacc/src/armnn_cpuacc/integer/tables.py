@@ -57,9 +57,9 @@ def binary_results(node: Node, a: Array, b: Array) -> Array:
     """Return the outputs of a node with one of `BINARY_KINDS`, for stored inputs that broadcast."""
     op, output = node.op, node.output
     assert isinstance(op, ops.Binary)
-    picks = op.kind in (BinaryKind.MAXIMUM, BinaryKind.MINIMUM)
+    is_extreme = op.kind in (BinaryKind.MAXIMUM, BinaryKind.MINIMUM)
     rescales = any(x.quantization != output.quantization for x in node.inputs)
-    if op.rounding is Rounding.FLOAT or (picks and rescales):
+    if op.rounding is Rounding.FLOAT or (is_extreme and rescales):
         real = _ON_REALS[op.kind](*map(fixed_point.dequantize, (a, b), node.inputs))
         return fixed_point.quantize(real.clip(*op.clamp), output, op.rounding)
     a, b = (x.astype(np.int64) - zero_point_of(t) for x, t in zip((a, b), node.inputs, strict=True))
@@ -68,7 +68,7 @@ def binary_results(node: Node, a: Array, b: Array) -> Array:
     if op.kind is BinaryKind.PRELU:
         old, slope, new = map(scale_of, (*node.inputs, output))
         steps = np.where(a < 0, Rescale.of(old * slope / new)(a * b), Rescale.of(old / new)(a))
-    elif picks:
+    elif is_extreme:
         steps = _ON_REALS[op.kind](a, b)
     else:
         addition = fixed_point.addition(node)

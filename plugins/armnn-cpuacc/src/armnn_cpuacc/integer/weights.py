@@ -11,6 +11,7 @@ import numpy as np
 
 from armnn.fixed_point import quantization_of, requantization, zero_point_of
 from armnn.graph import Array, Tensor
+from armnn.sizes import ceil_div, round_up
 from armnn_cpuacc.integer.bias import fitting_bias
 from armnn_cpuacc.integer.kernels.rescale import Rescaling
 from armnn_cpuacc.integer.kernels.tiles import Broadcasting
@@ -119,12 +120,12 @@ class Panels:
         lanes, each = target().lanes, self.weights.shape[0] // self.groups
         starts = np.minimum(np.arange(0, each, self.width), each - self.width)
         starts = np.add.outer(each * np.arange(self.groups), starts).ravel()
-        within = np.minimum(np.arange(-(-self.width // lanes) * lanes), self.width - 1)
+        within = np.minimum(np.arange(round_up(self.width, lanes)), self.width - 1)
         return np.add.outer(starts, within.reshape(-1, lanes))
 
     @property
     def run_steps(self) -> int:
-        return -(-self.weights.size // (self.weights.shape[0] * self.runs * self._step_terms))
+        return ceil_div(self.weights.size, self.weights.shape[0] * self.runs * self._step_terms)
 
     @property
     def _step_terms(self) -> int:

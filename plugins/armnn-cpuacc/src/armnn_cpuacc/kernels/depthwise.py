@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from armnn.sizes import at_least, estimate, is_known_to_be, is_open
+from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, is_open
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
@@ -178,7 +178,7 @@ def _tile_shape(window: Window, height: int, width: int, registers: int) -> tupl
         live_rows = min((tile[0] - 1) * window.strides[0] + 1, window.size[0])
         spilled = 2 * max(sums + live_rows * window.size[1] - spare, 0) * window.size[0]
         work = max(sums, 6) * (taps + 2) + 0.8 * (inputs + taps) + spilled + 8
-        return -(-height // tile[0]) * -(-width // tile[1]) * work
+        return ceil_div(height, tile[0]) * ceil_div(width, tile[1]) * work
 
     tiles = itertools.product((1, 2), (1, 2, 3, 4, 6, 7, 8))
     fitting = [

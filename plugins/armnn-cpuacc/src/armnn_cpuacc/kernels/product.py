@@ -73,7 +73,7 @@ def _step_cost(rows: int, packing: Packing, tile: Tile) -> float:
     height, width = tile
     load = 1.9 if target().isa == "avx512" else 1.2  # Ice Lake loads 512 bits at this cost.
     one = max(height * width, load * (height + width), 10) + 0.1 * (height + 2 * width)
-    return -(-rows // height) * -(-packing.vectors // width) * one
+    return ceil_div(rows, height) * ceil_div(packing.vectors, width) * one
 
 
 def tile_shape(rows: int, packing: Packing) -> Tile:
@@ -124,7 +124,7 @@ def _slices(whole: _Slice, unit: int) -> Iterator[_Slice]:
     """Cut the depth so that a block of rows and two panels fit in the cache together."""
     taps, run = whole
     if run > _SLICE_DEPTH:
-        units, parts = run // unit, -(-run // _SLICE_DEPTH)
+        units, parts = run // unit, ceil_div(run, _SLICE_DEPTH)
         edges = [units * part // parts * unit for part in range(parts + 1)]
         for tap, (start, stop) in itertools.product(taps, itertools.pairwise(edges)):
             yield _Slice((tap + FLOAT * start,), stop - start)

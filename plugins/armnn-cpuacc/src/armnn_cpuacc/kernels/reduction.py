@@ -52,8 +52,8 @@ class Band:
         cls, columns: int, terms: int, kind: str, epilogue: Epilogue, most_vectors: int
     ) -> Band:
         lanes = channel_lanes(columns)
-        needed = -(-columns // lanes)
-        vectors = -(-needed // -(-needed // most_vectors))
+        needed = ceil_div(columns, lanes)
+        vectors = ceil_div(needed, ceil_div(needed, most_vectors))
         drifts = kind == "sum" and (is_open(terms) or terms > MOST_TERMS)
         return cls(kind, vectors, lanes, epilogue.form, "float64" if drifts else "float32")
 

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.sizes import at_least
+from armnn.sizes import at_least, ceil_div
 from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.value import Value, Word, as_value
 from armnn_cpuacc.jit.vector import entry, fma, lanewise, load, maximum, minimum, read, store, where
@@ -179,6 +179,6 @@ def resize(
         variant = RunVariant.of(parameters.pixel_bytes)
         return repeat_pixels(variant, parameters, units=units, cycles=cycles)
     lanes = channel_lanes(channels)
-    vectors = -(-channels // lanes)
+    vectors = ceil_div(channels, lanes)
     form = ResampleVariant(bilinear, lanes, vectors if vectors <= 4 else 1, epilogue.form)
     return resample(form, parameters, units=units, cycles=cycles)

@@ -46,7 +46,7 @@ def tile_for(node: Node) -> int:
             rows, points = height * width, 9
         products = max(rows, 3) * points * inputs * vectors / 2
         fetching = FLOAT * points * inputs * outputs / _FETCHED_BYTES
-        transforms = rows * points * (-(-inputs // lanes) + vectors) * _TRANSFORM_CYCLES
+        transforms = rows * points * (ceil_div(inputs, lanes) + vectors) * _TRANSFORM_CYCLES
         return max(products, fetching) + 0.2 * fetching + (transforms if tile else 0)
 
     return min((0, 2, 4), key=cycles)

@@ -25,8 +25,8 @@ def sum_type(x: Array) -> type[np.float64] | None:
 
 
 def _if_computing_on_quantized(node: Node) -> str | None:
-    picks = cast(ops.Reduce, node.op).kind in (ReduceKind.MAX, ReduceKind.MIN)
-    return if_rescaled(node) if picks else if_quantized(node)
+    is_extreme = cast(ops.Reduce, node.op).kind in (ReduceKind.MAX, ReduceKind.MIN)
+    return if_rescaled(node) if is_extreme else if_quantized(node)
 
 
 @kernel(ops.Reduce, declines=_if_computing_on_quantized)

@@ -4,6 +4,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Constant, Tensor, positive_axis
+from armnn.sizes import ceil_div
 from armnn_onnx._dtypes import Nibbles
 from armnn_onnx._operators.context import Context
 
@@ -28,7 +29,7 @@ def dequantize_matrix(
     def by_row(values: Tensor) -> Tensor:
         return net.move_axis(net.cast(values, np.float32), axis, 1)
 
-    shape = (rows, -(-width // block_size), block_size * op.bits // 8)
+    shape = (rows, ceil_div(width, block_size), block_size * op.bits // 8)
     codes = Constant.derived(f"pack {op} {axis}", shape, np.dtype(np.uint8), pack, x.constant)
     zeros = net.add(by_row(zero), lift) if zero else net.constant(lift, np.float32)
     return net.move_axis(net.apply(op, net.constant(codes), by_row(scale), zeros), 1, axis)

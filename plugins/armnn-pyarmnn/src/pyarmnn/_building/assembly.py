@@ -8,8 +8,8 @@ import attrs
 import armnn
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
+from pyarmnn._building.context import Context
 from pyarmnn._building.slots import IConnectableLayer, IOutputSlot
-from pyarmnn._building.step import Step
 from pyarmnn._errors import LibraryError
 from pyarmnn._model import Port
 from pyarmnn._tensor_info import TensorInfo
@@ -43,32 +43,32 @@ class BuiltModel:
         self._values[slot] = self.network.input(name, shape, info._dtype, info._quantization)
 
     def _add(self, layer: IConnectableLayer) -> None:
-        step, nodes = Step(self.network), self.network.nodes
+        net, nodes = Context(self.network), self.network.nodes
         first = len(nodes)
-        step.stored_inputs = [self._values[slot] for slot in _sources(layer)]
-        step.declared = [slot._info for slot in layer._outputs]
+        net.stored_inputs = [self._values[slot] for slot in _sources(layer)]
+        net.declared = [slot._info for slot in layer._outputs]
         try:
-            results = layer._lowering(step, *layer._settings, *map(step.real, step.stored_inputs))
+            results = layer._lowering(net, *layer._settings, *map(net.real, net.stored_inputs))
             results = [results] if isinstance(results, Tensor) else results
             for slot, result in zip(layer._outputs, results, strict=True):
-                self._values[slot] = _as_declared(step, result, slot._info)
+                self._values[slot] = _as_declared(net, result, slot._info)
         except (armnn.ArmnnError, ValueError, IndexError, ZeroDivisionError) as error:
             raise LibraryError(f"the layer {_title(layer)!r} cannot run: {error}") from error
         nodes[first:] = (attrs.evolve(each, name=_title(layer)) for each in nodes[first:])
 
 
-def _as_declared(step: Step, x: Tensor, info: TensorInfo | None) -> Tensor:
+def _as_declared(net: Context, x: Tensor, info: TensorInfo | None) -> Tensor:
     if info is None:
         return x
     shape = tuple(info.GetShape())
     if shape != x.shape:
         fits = [size for size in shape if size != 1] == [size for size in x.shape if size != 1]
         refuse_if(not fits, f"its output has shape {x.shape}, but was set to {shape}")
-        x = step.reshape(x, shape)
+        x = net.reshape(x, shape)
     if quantization := info._quantization:
-        real = x if x.dtype.kind == "f" else step.cast(x, "float32")
-        return step.apply(ops.Quantize(info._dtype, quantization), real)
-    return step.cast(x, info._dtype)
+        real = x if x.dtype.kind == "f" else net.cast(x, "float32")
+        return net.apply(ops.Quantize(info._dtype, quantization), real)
+    return net.cast(x, info._dtype)
 
 
 def _in_order(ends: list[IConnectableLayer]) -> list[IConnectableLayer]:

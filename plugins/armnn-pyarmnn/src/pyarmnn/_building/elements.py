@@ -8,7 +8,7 @@ from armnn.graph import Tensor, refuse_if
 from armnn.ops import BinaryKind, CompareKind, ReduceKind, UnaryKind
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.step import Lowering, Step, choose
+from pyarmnn._building.context import Context, Lowering, choose
 from pyarmnn._tensors import ConstTensor
 
 _ACTIVATIONS = {
@@ -27,71 +27,71 @@ _COMPARISONS = ("equal", "greater", "greater_equal", "less", "less_equal", "not_
 _REDUCTIONS = ("sum", "max", "mean", "min", "prod")
 
 
-def identity(step: Step, x: Tensor) -> Tensor:
+def identity(net: Context, x: Tensor) -> Tensor:
     """For layers whose whole work is to change type, which every layer's output does anyway."""
     return x
 
 
-def placeholder(step: Step, *_: object) -> Tensor:
+def placeholder(net: Context, *_: object) -> Tensor:
     raise armnn.UnsupportedError("no backend runs Merge, Switch or StandIn, here or in Arm NN")
 
 
-def constant(step: Step, tensor: ConstTensor) -> Tensor:
-    return step.weights(tensor, "values")
+def constant(net: Context, tensor: ConstTensor) -> Tensor:
+    return net.weights(tensor, "values")
 
 
-def fill(step: Step, descriptor: d.FillDescriptor, _sizes: Tensor) -> Tensor:
-    (info,) = step.declared
+def fill(net: Context, descriptor: d.FillDescriptor, _sizes: Tensor) -> Tensor:
+    (info,) = net.declared
     refuse_if(info is None, "its output needs a tensor info")
     assert info
-    return step.constant(np.full(tuple(info.GetShape()), descriptor.m_Value), np.float32)
+    return net.constant(np.full(tuple(info.GetShape()), descriptor.m_Value), np.float32)
 
 
-def activation(step: Step, descriptor: d.ActivationDescriptor, x: Tensor) -> Tensor:
+def activation(net: Context, descriptor: d.ActivationDescriptor, x: Tensor) -> Tensor:
     a, b = descriptor.m_A, descriptor.m_B
     match descriptor.m_Function:
         case enums.ActivationFunction_TanH:
-            return step.multiply(step.tanh(step.multiply(x, b)), a) if a or b else step.tanh(x)
+            return net.multiply(net.tanh(net.multiply(x, b)), a) if a or b else net.tanh(x)
         case enums.ActivationFunction_Linear:
-            return step.add(step.multiply(x, a), b)
+            return net.add(net.multiply(x, a), b)
         case enums.ActivationFunction_ReLu:
-            return step.relu(x)
+            return net.relu(x)
         case enums.ActivationFunction_BoundedReLu:
-            return step.clamp(x, b, a)
+            return net.clamp(x, b, a)
         case enums.ActivationFunction_Square:
-            return step.multiply(x, x)
-    return step.unary(choose(_ACTIVATIONS, descriptor.m_Function), x, a)
+            return net.multiply(x, x)
+    return net.unary(choose(_ACTIVATIONS, descriptor.m_Function), x, a)
 
 
-def unary(step: Step, descriptor: d.ElementwiseUnaryDescriptor, x: Tensor) -> Tensor:
-    return step.unary(UnaryKind(choose(_UNARY, descriptor.m_Operation)), x)
+def unary(net: Context, descriptor: d.ElementwiseUnaryDescriptor, x: Tensor) -> Tensor:
+    return net.unary(UnaryKind(choose(_UNARY, descriptor.m_Operation)), x)
 
 
-def floor(step: Step, x: Tensor) -> Tensor:
-    return step.floor(x)
+def floor(net: Context, x: Tensor) -> Tensor:
+    return net.floor(x)
 
 
 def binary(kind: BinaryKind) -> Lowering:
-    return lambda step, a, b: step.binary(kind, a, b)
+    return lambda net, a, b: net.binary(kind, a, b)
 
 
-def logical(step: Step, descriptor: d.LogicalBinaryDescriptor, a: Tensor, b: Tensor) -> Tensor:
-    return step.binary(choose((BinaryKind.AND, BinaryKind.OR), descriptor.m_Operation), a, b)
+def logical(net: Context, descriptor: d.LogicalBinaryDescriptor, a: Tensor, b: Tensor) -> Tensor:
+    return net.binary(choose((BinaryKind.AND, BinaryKind.OR), descriptor.m_Operation), a, b)
 
 
-def comparison(step: Step, descriptor: d.ComparisonDescriptor, a: Tensor, b: Tensor) -> Tensor:
-    return step.compare(CompareKind(choose(_COMPARISONS, descriptor.m_Operation)), a, b)
+def comparison(net: Context, descriptor: d.ComparisonDescriptor, a: Tensor, b: Tensor) -> Tensor:
+    return net.compare(CompareKind(choose(_COMPARISONS, descriptor.m_Operation)), a, b)
 
 
-def arg_min_max(step: Step, descriptor: d.ArgMinMaxDescriptor, x: Tensor) -> Tensor:
+def arg_min_max(net: Context, descriptor: d.ArgMinMaxDescriptor, x: Tensor) -> Tensor:
     largest = choose((False, True), descriptor.m_Function)
-    return step.apply(ops.ArgReduce(descriptor.m_Axis, largest), x)
+    return net.apply(ops.ArgReduce(descriptor.m_Axis, largest), x)
 
 
-def mean(step: Step, descriptor: d.MeanDescriptor, x: Tensor) -> Tensor:
-    return step.mean(x, descriptor.m_Axis or range(x.rank), keep_dims=descriptor.m_KeepDims)
+def mean(net: Context, descriptor: d.MeanDescriptor, x: Tensor) -> Tensor:
+    return net.mean(x, descriptor.m_Axis or range(x.rank), keep_dims=descriptor.m_KeepDims)
 
 
-def reduce(step: Step, descriptor: d.ReduceDescriptor, x: Tensor) -> Tensor:
+def reduce(net: Context, descriptor: d.ReduceDescriptor, x: Tensor) -> Tensor:
     kind = ReduceKind(choose(_REDUCTIONS, descriptor.m_ReduceOperation))
-    return step.reduce(kind, x, descriptor.m_vAxis or range(x.rank), descriptor.m_KeepDims)
+    return net.reduce(kind, x, descriptor.m_vAxis or range(x.rank), descriptor.m_KeepDims)

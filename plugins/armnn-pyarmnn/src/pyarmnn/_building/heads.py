@@ -3,30 +3,34 @@
 from armnn import ops
 from armnn.graph import Tensor
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.step import Step
+from pyarmnn._building.context import Context
 from pyarmnn._tensors import ConstTensor
 
 
 def fully_connected(
-    step: Step,
+    net: Context,
     descriptor: d.FullyConnectedDescriptor,
     weights: ConstTensor,
     biases: ConstTensor | None,
     x: Tensor,
 ) -> Tensor:
-    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else None
-    return _multiply(step, descriptor, x, step.weights(weights), bias)
+    bias = net.bias(biases, weights) if descriptor.m_BiasEnabled else None
+    return _multiply(net, descriptor, x, net.weights(weights), bias)
 
 
 def fully_connected_by_slots(
-    step: Step, descriptor: d.FullyConnectedDescriptor, x: Tensor, weights: Tensor, *biases: Tensor
+    net: Context,
+    descriptor: d.FullyConnectedDescriptor,
+    x: Tensor,
+    weights: Tensor,
+    *biases: Tensor,
 ) -> Tensor:
-    bias = step.scaled_bias(biases[0], step.stored_inputs[1].quantization) if biases else None
-    return _multiply(step, descriptor, x, weights, bias)
+    bias = net.scaled_bias(biases[0], net.stored_inputs[1].quantization) if biases else None
+    return _multiply(net, descriptor, x, weights, bias)
 
 
 def detection(
-    step: Step,
+    net: Context,
     descriptor: d.DetectionPostProcessDescriptor,
     anchors: ConstTensor,
     offsets: Tensor,
@@ -42,18 +46,18 @@ def detection(
         if descriptor.m_UseRegularNms
         else None,
     )
-    scores = step.reshape(scores, (-1, descriptor.m_NumClasses + 1))
-    _background, scores = step.split(scores, (1, descriptor.m_NumClasses), 1)
-    offsets, boxes = (step.reshape(each, (-1, 4)) for each in (offsets, step.weights(anchors)))
-    return step.apply_many(op, offsets, scores, boxes)
+    scores = net.reshape(scores, (-1, descriptor.m_NumClasses + 1))
+    _background, scores = net.split(scores, (1, descriptor.m_NumClasses), 1)
+    offsets, boxes = (net.reshape(each, (-1, 4)) for each in (offsets, net.weights(anchors)))
+    return net.apply_many(op, offsets, scores, boxes)
 
 
 def _multiply(
-    step: Step,
+    net: Context,
     descriptor: d.FullyConnectedDescriptor,
     x: Tensor,
     weights: Tensor,
     bias: Tensor | None,
 ) -> Tensor:
-    matrix = weights if descriptor.m_TransposeWeightMatrix else step.transpose(weights, (1, 0))
-    return step.fully_connected(step.reshape(x, (-1, matrix.shape[1])), matrix, bias)
+    matrix = weights if descriptor.m_TransposeWeightMatrix else net.transpose(weights, (1, 0))
+    return net.fully_connected(net.reshape(x, (-1, matrix.shape[1])), matrix, bias)

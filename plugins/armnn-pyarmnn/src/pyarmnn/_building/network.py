@@ -7,8 +7,8 @@ from armnn import ops
 from pyarmnn._building import descriptors as d
 from pyarmnn._building import elements, heads, layout, normalization, recurrent, windows
 from pyarmnn._building.assembly import BuiltModel
+from pyarmnn._building.context import Lowering
 from pyarmnn._building.slots import IConnectableLayer
-from pyarmnn._building.step import Lowering
 from pyarmnn._building.views import ConcatDescriptor, SplitterDescriptor
 from pyarmnn._errors import LibraryError, require_type
 from pyarmnn._model import Model

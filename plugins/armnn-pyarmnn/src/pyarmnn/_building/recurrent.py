@@ -8,7 +8,7 @@ from armnn import ops
 from armnn.graph import Tensor
 from armnn.ops import ActivationKind
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.step import Step, choose
+from pyarmnn._building.context import Context, choose
 
 _TANH = 4
 # By the numbers of Android's NNAPI.
@@ -23,7 +23,7 @@ _GATES = "Input", "Forget", "Cell", "Output"
 
 
 def lstm(
-    step: Step,
+    net: Context,
     descriptor: d.LstmDescriptor,
     parameters: d.QuantizedLstmInputParams,
     x: Tensor,
@@ -33,27 +33,27 @@ def lstm(
     """Gives the scratch buffer, as zeros, and then the output, the cell state and the output."""
     activation = choose(_ACTIVATIONS, descriptor.m_ActivationFunc)
     gates = _GATES[1:] if descriptor.m_CifgEnabled else _GATES
-    absent = step.zeros((0,), x.dtype)
+    absent = net.zeros((0,), x.dtype)
 
     def weights(role: str) -> Tensor:
         if role == "CellToCellWeights":  # That gate has no peephole.
-            return step.zeros(cell.shape[1:], x.dtype)
-        return step.weights(getattr(parameters, f"m_{role}"), f"m_{role}")
+            return net.zeros(cell.shape[1:], x.dtype)
+        return net.weights(getattr(parameters, f"m_{role}"), f"m_{role}")
 
     def stacked(role: str) -> Tensor:
-        return step.concat([weights(role.format(gate)) for gate in gates], 0)
+        return net.concat([weights(role.format(gate)) for gate in gates], 0)
 
     def bias_of(gate: str) -> Tensor:
         bias = getattr(parameters, "m_CellBias" if gate == "Cell" else f"m_{gate}GateBias")
-        return step.bias(bias, getattr(parameters, f"m_InputTo{gate}Weights"))
+        return net.bias(bias, getattr(parameters, f"m_InputTo{gate}Weights"))
 
-    bias, is_normalized = step.concat(list(map(bias_of, gates)), 0), descriptor.m_LayerNormEnabled
-    fed = step.fully_connected(x, stacked("InputTo{}Weights"), None if is_normalized else bias)
+    bias, is_normalized = net.concat(list(map(bias_of, gates)), 0), descriptor.m_LayerNormEnabled
+    fed = net.fully_connected(x, stacked("InputTo{}Weights"), None if is_normalized else bias)
     peepholes = stacked("CellTo{}Weights") if descriptor.m_PeepholeEnabled else absent
     normalization = (stacked("{}LayerNormWeights"), bias) if is_normalized else (absent, absent)
     projection = [absent, absent]
     if descriptor.m_ProjectionEnabled:
-        projection = [weights("ProjectionWeights"), step.zeros(hidden.shape[1:], x.dtype)]
+        projection = [weights("ProjectionWeights"), net.zeros(hidden.shape[1:], x.dtype)]
         if getattr(parameters, "m_ProjectionBias", None):
             projection[1] = weights("ProjectionBias")
     op = ops.GeneralLstm(
@@ -63,10 +63,10 @@ def lstm(
         cell_clip=_limit(descriptor.m_ClippingThresCell),
         projection_clip=_limit(descriptor.m_ClippingThresProj),
     )
-    moment = step.unsqueeze(fed, 0), step.zeros((0,), np.bool_)
+    moment = net.unsqueeze(fed, 0), net.zeros((0,), np.bool_)
     layer = stacked("RecurrentTo{}Weights"), peepholes, *normalization, *projection
-    _, hidden, cell = step.apply_many(op, *moment, hidden, cell, *layer)
-    return [step.zeros(fed.shape, x.dtype), hidden, cell, hidden]
+    _, hidden, cell = net.apply_many(op, *moment, hidden, cell, *layer)
+    return [net.zeros(fed.shape, x.dtype), hidden, cell, hidden]
 
 
 def _limit(clip: float) -> float:
@@ -74,8 +74,8 @@ def _limit(clip: float) -> float:
 
 
 def quantized_lstm(
-    step: Step, parameters: d.QuantizedLstmInputParams, x: Tensor, cell: Tensor, hidden: Tensor
+    net: Context, parameters: d.QuantizedLstmInputParams, x: Tensor, cell: Tensor, hidden: Tensor
 ) -> list[Tensor]:
     """Gives the cell state and the output."""
     descriptor = d.LstmDescriptor(_TANH, m_CifgEnabled=False)
-    return lstm(step, descriptor, parameters, x, hidden, cell)[2:]
+    return lstm(net, descriptor, parameters, x, hidden, cell)[2:]

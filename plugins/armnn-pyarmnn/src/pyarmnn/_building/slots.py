@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from pyarmnn._building.step import Lowering
+from pyarmnn._building.context import Lowering
 from pyarmnn._errors import LibraryError, require_type
 from pyarmnn._tensor_info import TensorInfo
 

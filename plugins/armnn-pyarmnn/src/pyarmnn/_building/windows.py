@@ -7,42 +7,50 @@ from armnn import ops
 from armnn.graph import Tensor
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.step import Step, choose, is_planar
+from pyarmnn._building.context import Context, choose, is_planar
 from pyarmnn._tensors import ConstTensor
 
 Weights: TypeAlias = ConstTensor | None
 
 
 def convolution(
-    step: Step, descriptor: d.Convolution2dDescriptor, weights: Weights, biases: Weights, x: Tensor
+    net: Context,
+    descriptor: d.Convolution2dDescriptor,
+    weights: Weights,
+    biases: Weights,
+    x: Tensor,
 ) -> Tensor:
-    filters = step.from_layout(step.weights(weights), descriptor.m_DataLayout)
-    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else None
-    return _convolve(step, descriptor, x, filters, bias, groups=1)
+    filters = net.from_layout(net.weights(weights), descriptor.m_DataLayout)
+    bias = net.bias(biases, weights) if descriptor.m_BiasEnabled else None
+    return _convolve(net, descriptor, x, filters, bias, groups=1)
 
 
 def depthwise(
-    step: Step, descriptor: d.Convolution2dDescriptor, weights: Weights, biases: Weights, x: Tensor
+    net: Context,
+    descriptor: d.Convolution2dDescriptor,
+    weights: Weights,
+    biases: Weights,
+    x: Tensor,
 ) -> Tensor:
     """Weights are [multiplier, in, H, W] as in 20.08, or else [1, H, W, out] as later."""
     filters, channels = (
-        step.weights(weights),
-        step.from_layout(x, descriptor.m_DataLayout).shape[3],
+        net.weights(weights),
+        net.from_layout(x, descriptor.m_DataLayout).shape[3],
     )
     could_be_later = filters.shape[0] == 1 and filters.shape[3] % channels == 0
     if filters.shape[1] != channels:
-        filters = step.transpose(filters, (3, 1, 2, 0))
+        filters = net.transpose(filters, (3, 1, 2, 0))
     else:
         if could_be_later and channels > 1:
             note = f"depthwise weights {filters.shape} are taken as [multiplier, in, H, W]"
             warnings.warn(note, stacklevel=2)
-        filters = step.reshape(step.transpose(filters, (1, 0, 2, 3)), (-1, *filters.shape[2:], 1))
-    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else None
-    return _convolve(step, descriptor, x, filters, bias, channels)
+        filters = net.reshape(net.transpose(filters, (1, 0, 2, 3)), (-1, *filters.shape[2:], 1))
+    bias = net.bias(biases, weights) if descriptor.m_BiasEnabled else None
+    return _convolve(net, descriptor, x, filters, bias, channels)
 
 
 def convolution_3d(
-    step: Step, descriptor: d.Convolution3dDescriptor, x: Tensor, weights: Tensor, *biases: Tensor
+    net: Context, descriptor: d.Convolution3dDescriptor, x: Tensor, weights: Tensor, *biases: Tensor
 ) -> Tensor:
     """Weights are [D, H, W, in, out]."""
     op = ops.Conv3d(
@@ -50,22 +58,22 @@ def convolution_3d(
         ((descriptor.m_PadFront, descriptor.m_PadBack), *_pads(descriptor)),
         (descriptor.m_DilationZ, descriptor.m_DilationY, descriptor.m_DilationX),
     )
-    bias = biases[0] if biases else step.zeros(weights.shape[-1:], x.dtype)
-    bias = step.scaled_bias(bias, step.stored_inputs[1].quantization)
-    x = step.from_layout(x, descriptor.m_DataLayout)
-    y = step.apply(op, x, step.transpose(weights, (4, 0, 1, 2, 3)), bias)
-    return step.to_layout(y, descriptor.m_DataLayout)
+    bias = biases[0] if biases else net.zeros(weights.shape[-1:], x.dtype)
+    bias = net.scaled_bias(bias, net.stored_inputs[1].quantization)
+    x = net.from_layout(x, descriptor.m_DataLayout)
+    y = net.apply(op, x, net.transpose(weights, (4, 0, 1, 2, 3)), bias)
+    return net.to_layout(y, descriptor.m_DataLayout)
 
 
 def transpose_convolution(
-    step: Step,
+    net: Context,
     descriptor: d.TransposeConvolution2dDescriptor,
     weights: Weights,
     biases: Weights,
     x: Tensor,
 ) -> Tensor:
     layout = descriptor.m_DataLayout
-    x, filters = step.from_layout(x, layout), step.from_layout(step.weights(weights), layout)
+    x, filters = net.from_layout(x, layout), net.from_layout(net.weights(weights), layout)
     strides, crops = _strides(descriptor), _pads(descriptor)
     if descriptor.m_OutputShapeEnabled:
         wanted = (
@@ -73,30 +81,30 @@ def transpose_convolution(
         )
         window = ops.Window.of(x.shape[1:3], filters.shape[1:3], strides, padding=crops)
         crops = window.cropped_to(wanted).pads
-    zeros = step.zeros(filters.shape[:1], x.dtype)
-    bias = step.bias(biases, weights) if descriptor.m_BiasEnabled else zeros
+    zeros = net.zeros(filters.shape[:1], x.dtype)
+    bias = net.bias(biases, weights) if descriptor.m_BiasEnabled else zeros
     op = ops.TransposeConv2d(strides, crops)
-    return step.to_layout(step.apply(op, x, filters, bias), layout)
+    return net.to_layout(net.apply(op, x, filters, bias), layout)
 
 
-def pooling(step: Step, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tensor:
-    x, pads = step.from_layout(x, descriptor.m_DataLayout), _pads(descriptor)
+def pooling(net: Context, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tensor:
+    x, pads = net.from_layout(x, descriptor.m_DataLayout), _pads(descriptor)
     window, strides = (descriptor.m_PoolHeight, descriptor.m_PoolWidth), _strides(descriptor)
     if window == (0, 0) or strides == (0, 0):  # Global pooling.
         window, strides = (x.shape[1], x.shape[2]), (1, 1)
     kinds = ops.PoolKind.MAX, ops.PoolKind.AVERAGE, ops.PoolKind.AVERAGE
     kind = choose(kinds, descriptor.m_PoolType)
     if is_l2 := descriptor.m_PoolType == enums.PoolingAlgorithm_L2:
-        x = step.multiply(x, x)
+        x = net.multiply(x, x)
     if kind is not ops.PoolKind.MAX and descriptor.m_PaddingMethod != enums.PaddingMethod_Exclude:
-        x, pads = step.pad(x, [(0, 0), *pads, (0, 0)]), ((0, 0), (0, 0))
+        x, pads = net.pad(x, [(0, 0), *pads, (0, 0)]), ((0, 0), (0, 0))
     if descriptor.m_OutputShapeRounding == enums.OutputShapeRounding_Ceiling:
         pads = ops.Window.of(x.shape[1:3], window, strides, padding=pads).rounded_up().pads
-    y = step.apply(ops.Pool2d(kind, window, strides, pads), x)
-    return step.to_layout(step.sqrt(y) if is_l2 else y, descriptor.m_DataLayout)
+    y = net.apply(ops.Pool2d(kind, window, strides, pads), x)
+    return net.to_layout(net.sqrt(y) if is_l2 else y, descriptor.m_DataLayout)
 
 
-def resize(step: Step, descriptor: d.ResizeDescriptor, x: Tensor) -> Tensor:
+def resize(net: Context, descriptor: d.ResizeDescriptor, x: Tensor) -> Tensor:
     op = ops.Resize(
         (descriptor.m_TargetHeight, descriptor.m_TargetWidth),
         choose((ops.ResizeMethod.BILINEAR, ops.ResizeMethod.NEAREST), descriptor.m_Method),
@@ -104,19 +112,19 @@ def resize(step: Step, descriptor: d.ResizeDescriptor, x: Tensor) -> Tensor:
         descriptor.m_HalfPixelCenters,
     )
     layout = descriptor.m_DataLayout
-    return step.to_layout(step.apply(op, step.from_layout(x, layout)), layout)
+    return net.to_layout(net.apply(op, net.from_layout(x, layout)), layout)
 
 
 def _convolve(
-    step: Step,
+    net: Context,
     descriptor: d.Convolution2dDescriptor,
     x: Tensor,
     filters: Tensor,
     bias: Tensor | None,
     groups: int,
 ) -> Tensor:
-    y = step.conv2d(
-        step.from_layout(x, descriptor.m_DataLayout),
+    y = net.conv2d(
+        net.from_layout(x, descriptor.m_DataLayout),
         filters,
         bias,
         stride=_strides(descriptor),
@@ -124,7 +132,7 @@ def _convolve(
         dilation=(descriptor.m_DilationY, descriptor.m_DilationX),
         groups=groups,
     )
-    return step.to_layout(y, descriptor.m_DataLayout)
+    return net.to_layout(y, descriptor.m_DataLayout)
 
 
 def _strides(window: d._Window) -> tuple[int, int]:

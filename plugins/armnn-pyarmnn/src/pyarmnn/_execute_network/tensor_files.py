@@ -37,7 +37,7 @@ def as_dtype(numbers: Array, dtype: np.dtype[Any], path: str) -> Array:
         array = numbers.astype(dtype)
     lost = np.isinf(array) & np.isfinite(numbers) if dtype.kind == "f" else array != numbers
     if lost.any():
-        advice = "; for real numbers and a quantised input, pass -q" * (dtype.kind != "f")
+        advice = "" if dtype.kind == "f" else "; for real numbers and a quantised input, pass -q"
         raise InvalidArgumentError(f"{path} has {numbers[lost][0]}, which is no {dtype}{advice}")
     return array
 

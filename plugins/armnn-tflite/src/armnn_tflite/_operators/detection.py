@@ -6,17 +6,17 @@ from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, refuse_if
 from armnn.network import integer
+from armnn_tflite._operators.context import Context
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step
 
 _DETECTIONS_PER_CLASS = 100
 
 
 @lowers("TFLite_Detection_PostProcess")
 def detection_post_process(
-    step: Step, offsets: Tensor, scores: Tensor, anchors: Tensor
+    net: Context, offsets: Tensor, scores: Tensor, anchors: Tensor
 ) -> list[Tensor]:
-    entries = step.options.entries
+    entries = net.options.entries
     refuse_if(offsets.rank != 3 or scores.rank != 3, "offsets and scores must have 3 dimensions")
     if scores.shape[0] != 1:
         raise UnsupportedError("it takes one image at a time; run with a batch of 1")
@@ -31,15 +31,15 @@ def detection_post_process(
         classes_per_box=int(entries["max_classes_per_detection"]),
         detections_per_class=per_class if entries.get("use_regular_nms") else None,
     )
-    tables = step.take(offsets, 2, 0, 4), step.take(scores, 2, background, None)
-    inputs = (*(step.reshape(table, table.shape[1:]) for table in tables), anchors)
-    *rows, count = step.apply_many(op, *map(step.dequantize, inputs))
-    return [*(step.reshape(table, (1, *table.shape)) for table in rows), count]
+    tables = net.take(offsets, 2, 0, 4), net.take(scores, 2, background, None)
+    inputs = (*(net.reshape(table, table.shape[1:]) for table in tables), anchors)
+    *rows, count = net.apply_many(op, *map(net.dequantize, inputs))
+    return [*(net.reshape(table, (1, *table.shape)) for table in rows), count]
 
 
 @lowers("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
 def non_max_suppression(
-    step: Step,
+    net: Context,
     boxes: Tensor,
     scores: Tensor,
     count: Tensor,
@@ -47,7 +47,7 @@ def non_max_suppression(
     least_score: Tensor,
     sigma: Tensor | None = None,
 ) -> list[Tensor]:
-    thresholds = most_overlap, least_score, sigma or step.constant(0, np.float32)
+    thresholds = most_overlap, least_score, sigma or net.constant(0, np.float32)
     op = ops.SoftSuppression(integer(count))
-    indices, kept_scores, used = step.apply_many(op, boxes, scores, *thresholds)
+    indices, kept_scores, used = net.apply_many(op, boxes, scores, *thresholds)
     return [indices, kept_scores, used] if sigma else [indices, used]

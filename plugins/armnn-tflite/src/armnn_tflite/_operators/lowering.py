@@ -10,9 +10,9 @@ import attrs
 from armnn.errors import ArmnnError, InvalidArgumentError, UnsupportedError
 from armnn.graph import Tensor, refuse_if
 from armnn.network import Macro, Network
-from armnn_tflite._operators.step import Step
+from armnn_tflite._operators.context import Context
 
-# Takes a `Step` and the operator's inputs. One that may be omitted has the default `None`.
+# Takes a `Context` and the operator's inputs. One that may be omitted has the default `None`.
 Function: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 _F = TypeVar("_F", bound=Function)
 
@@ -55,10 +55,10 @@ class TfliteOperator(Macro):
 
     def expand(self, network: Network, *inputs: Tensor) -> list[Tensor]:
         function, remaining = self.function, iter(inputs)
-        step = Step(network, self.name, self.options, self.outputs, self.intermediates)
+        net = Context(network, self.name, self.options, self.outputs, self.intermediates)
         arguments = [next(remaining) if given else None for given in self.given]
         try:
-            results = function(step, *arguments)
+            results = function(net, *arguments)
         except ArmnnError:
             raise
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -67,11 +67,11 @@ class TfliteOperator(Macro):
             raise InvalidArgumentError(f"its inputs ({wanted}) do not fit it: {error}") from error
         results = [results] if isinstance(results, Tensor) else results
         refuse_if(len(results) != len(self.outputs), f"it must have {len(results)} outputs")
-        return [_as_declared(step, *pair) for pair in zip(results, self.outputs, strict=True)]
+        return [_as_declared(net, *pair) for pair in zip(results, self.outputs, strict=True)]
 
 
-def _as_declared(step: Step, result: Tensor, declared: Tensor) -> Tensor:
+def _as_declared(net: Context, result: Tensor, declared: Tensor) -> Tensor:
     if result.dtype != declared.dtype:
         raise UnsupportedError(f"it gives {result.dtype} for these inputs, not {declared.dtype}")
     # An operator that only moves elements leaves them as they are, whatever scale its output has.
-    return step.relabel(result, declared.quantization)
+    return net.relabel(result, declared.quantization)

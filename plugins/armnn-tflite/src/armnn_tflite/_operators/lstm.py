@@ -10,6 +10,7 @@ from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.fixed_point import scale_of
 from armnn.graph import Quantization, Tensor, refuse_if
+from armnn_tflite._operators.context import TANH, Context
 from armnn_tflite._operators.hybrid import as_floats, float_weights, rounding
 from armnn_tflite._operators.lowering import lowers
 from armnn_tflite._operators.recurrent import (
@@ -19,7 +20,6 @@ from armnn_tflite._operators.recurrent import (
     feed_forward,
     swap_time,
 )
-from armnn_tflite._operators.step import TANH, Step
 
 _GATE_SCALE = 2**-12  # Of an integer gate's sum, if no layer normalisation follows.
 
@@ -33,13 +33,13 @@ class Gate(NamedTuple):
     auxiliary: Tensor | None  # Weights for a second input.
 
 
-class Layer(NamedTuple):
+class Cell(NamedTuple):
     gates: list[Gate]  # Input (unless it is tied to the next), forget, cell, output.
     projection: Tensor | None
     projection_bias: Tensor | None
 
     @classmethod
-    def of(cls, inputs: Sequence[Any], gains: Sequence[Any], auxiliary: Sequence[Any]) -> "Layer":
+    def of(cls, inputs: Sequence[Any], gains: Sequence[Any], auxiliary: Sequence[Any]) -> "Cell":
         """From the 17 inputs that every LSTM operator has. Some files omit one by emptying it."""
         inputs, gains, auxiliary = (
             [x if x and x.size else None for x in part or [None] * 4]
@@ -54,90 +54,93 @@ class Layer(NamedTuple):
 
 
 @lowers("LSTM", state=(18, 19))
-def lstm(step: Step, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+def lstm(net: Context, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
     refuse_if(x.rank != 2, "the input must have 2 dimensions")
-    layer = Layer.of(inputs[:17], inputs[19:], ())
-    _, hidden, cell = _run(step, [step.reshape(x, (1, *x.shape))], layer, *inputs[17:19])
+    layer = Cell.of(inputs[:17], inputs[19:], ())
+    _, hidden, cell = _run(net, [net.reshape(x, (1, *x.shape))], layer, *inputs[17:19])
     return hidden, hidden, cell
 
 
 @lowers("UNIDIRECTIONAL_SEQUENCE_LSTM", state=(18, 19))
-def sequence_lstm(step: Step, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
-    layer = Layer.of(inputs[:17], inputs[19:], ())
-    sequence, *state = _run(step, [swap_time(step, x)], layer, *inputs[17:19])
-    return swap_time(step, sequence), *state
+def sequence_lstm(net: Context, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    layer = Cell.of(inputs[:17], inputs[19:], ())
+    sequence, *state = _run(net, [swap_time(net, x)], layer, *inputs[17:19])
+    return swap_time(net, sequence), *state
 
 
 @lowers("BIDIRECTIONAL_SEQUENCE_LSTM", state=(35, 36, 37, 38))
-def bidirectional_lstm(step: Step, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
-    layers = Layer.of(inputs[:17], (), inputs[39:43]), Layer.of(inputs[17:34], (), inputs[43:47])
+def bidirectional_lstm(net: Context, x: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
+    layers = (
+        Cell.of(inputs[:17], (), inputs[39:43]),
+        Cell.of(inputs[17:34], (), inputs[43:47]),
+    )
     auxiliary = inputs[38] if inputs[38] and inputs[38].size else None
-    fed = directed_inputs(step, x, auxiliary, is_weighted=bool(layers[0].gates[-1].auxiliary))
-    forward, *forward_state = _run(step, fed[0], layers[0], *inputs[34:36])
-    backward, *backward_state = _run(step, fed[1], layers[1], *inputs[36:38])
-    return *directed_outputs(step, forward, backward), *forward_state, *backward_state
+    fed = directed_inputs(net, x, auxiliary, is_weighted=bool(layers[0].gates[-1].auxiliary))
+    forward, *forward_state = _run(net, fed[0], layers[0], *inputs[34:36])
+    backward, *backward_state = _run(net, fed[1], layers[1], *inputs[36:38])
+    return *directed_outputs(net, forward, backward), *forward_state, *backward_state
 
 
 def _run(
-    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+    net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
     """Every hidden state, the last one and the last cell state."""
     batch = sequences[0].shape[1]
-    state = step.reshape(hidden, (batch, -1)), step.reshape(cell, (batch, -1))
+    state = net.reshape(hidden, (batch, -1)), net.reshape(cell, (batch, -1))
     is_plain = (
         len(layer.gates) == 4
-        and step.options.activation == TANH
+        and net.options.activation == TANH
         and not layer.projection
         and not any(any(gate[3:]) or gate.recurrent.rank != 2 for gate in layer.gates)
     )
     run = _integer if sequences[0].quantization else _plain if is_plain else _general
-    sequence, last_hidden, last_cell = run(step, sequences, layer, *state)
-    return sequence, step.reshape(last_hidden, hidden.shape), step.reshape(last_cell, cell.shape)
+    sequence, last_hidden, last_cell = run(net, sequences, layer, *state)
+    return sequence, net.reshape(last_hidden, hidden.shape), net.reshape(last_cell, cell.shape)
 
 
 def _plain(
-    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+    net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
-    x, _ = as_floats(step, sequences[0], layer.gates[0].weights)
-    parameters = (_stack(step, [gate[part] for gate in layer.gates]) for part in range(3))
-    op = ops.Lstm(_limit(step.options.cell_clip))
-    return step.apply_many(op, x, *parameters, hidden, cell)
+    x, _ = as_floats(net, sequences[0], layer.gates[0].weights)
+    parameters = (_stack(net, [gate[part] for gate in layer.gates]) for part in range(3))
+    op = ops.Lstm(_limit(net.options.cell_clip))
+    return net.apply_many(op, x, *parameters, hidden, cell)
 
 
-def _stack(step: Step, parts: Sequence[Any]) -> Tensor:
-    return step.concat([float_weights(step, part) for part in parts], 0)
+def _stack(net: Context, parts: Sequence[Any]) -> Tensor:
+    return net.concat([float_weights(net, part) for part in parts], 0)
 
 
 def _general(
-    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+    net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
     weights, recurrent, biases, peepholes, gains, _ = zip(*layer.gates, strict=True)
-    absent, bias = step.zeros((0,), hidden.dtype), _stack(step, biases)
+    absent, bias = net.zeros((0,), hidden.dtype), _stack(net, biases)
     refuse_if(any(gains) and not all(gains), "only some of its gates are normalised")
-    normalization = (_stack(step, gains), bias) if any(gains) else (absent, absent)
+    normalization = (_stack(net, gains), bias) if any(gains) else (absent, absent)
 
     def fed_to(gate: Gate) -> Tensor:
         weights = filter(None, (gate.weights, gate.auxiliary))
         feeds: list[Feed] = list(zip(sequences, weights, strict=True))
-        return feed_forward(step, feeds, None if gate.gain else gate.bias)
+        return feed_forward(net, feeds, None if gate.gain else gate.bias)
 
-    unseeing = step.zeros(cell.shape[1:], hidden.dtype)
-    seeing = _stack(step, [each or unseeing for each in peepholes]) if any(peepholes) else absent
+    unseeing = net.zeros(cell.shape[1:], hidden.dtype)
+    seeing = _stack(net, [each or unseeing for each in peepholes]) if any(peepholes) else absent
     projection = absent, absent
     if layer.projection:
-        offsets = layer.projection_bias or step.zeros(hidden.shape[1:], hidden.dtype)
-        projection = float_weights(step, layer.projection), offsets
+        offsets = layer.projection_bias or net.zeros(hidden.shape[1:], hidden.dtype)
+        projection = float_weights(net, layer.projection), offsets
     op = ops.GeneralLstm(
-        candidate=step.activation,
-        output=step.activation,
+        candidate=net.activation,
+        output=net.activation,
         coupled="input" if len(layer.gates) == 3 else None,
-        cell_clip=_limit(step.options.cell_clip),
-        projection_clip=_limit(step.options.projection_clip),
-        rounding=rounding(step, hidden, weights[0]),
+        cell_clip=_limit(net.options.cell_clip),
+        projection_clip=_limit(net.options.projection_clip),
+        rounding=rounding(net, hidden, weights[0]),
     )
-    fed, always = step.concat(list(map(fed_to, layer.gates)), -1), step.zeros((0,), np.bool_)
-    parameters = _stack(step, recurrent), seeing, *normalization, *projection
-    return step.apply_many(op, fed, always, hidden, cell, *parameters)
+    fed, always = net.concat(list(map(fed_to, layer.gates)), -1), net.zeros((0,), np.bool_)
+    parameters = _stack(net, recurrent), seeing, *normalization, *projection
+    return net.apply_many(op, fed, always, hidden, cell, *parameters)
 
 
 def _limit(clip: float) -> float:
@@ -145,12 +148,12 @@ def _limit(clip: float) -> float:
 
 
 def _integer(
-    step: Step, sequences: Sequence[Tensor], layer: Layer, hidden: Tensor, cell: Tensor
+    net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
     (x,), gates, units = sequences, layer.gates, cell.shape[1]
-    if x.dtype != np.int8 or len(step.intermediates) != 5:
+    if x.dtype != np.int8 or len(net.intermediates) != 5:
         raise UnsupportedError("an integer LSTM must have int8 inputs and 16-bit gates")
-    *sums, product = step.intermediates
+    *sums, product = net.intermediates
     refuse_if(product.quantization is None, "its hidden state has no scale")
     assert product.quantization
     scales = [
@@ -161,18 +164,18 @@ def _integer(
     def stacked(parts: Sequence[Tensor | None]) -> Tensor:
         """With a scale for each row, and zeros for a vector that only some gates have."""
         if not any(parts):
-            return step.zeros((0,), np.int16)
-        rows = [step.stored(x) if x else step.zeros((units,), np.int16) for x in parts]
+            return net.zeros((0,), np.int16)
+        rows = [net.stored(x) if x else net.zeros((units,), np.int16) for x in parts]
         row_scales = np.repeat([scale_of(x) if x else 1 for x in parts], units)
-        return step.relabel(step.concat(rows, 0), Quantization(row_scales, axis=0))
+        return net.relabel(net.concat(rows, 0), Quantization(row_scales, axis=0))
 
     weights, recurrent, biases, peepholes, gains, _ = zip(*gates, strict=True)
-    projection = layer.projection or step.zeros((0, units), np.int8)
+    projection = layer.projection or net.zeros((0, units), np.int8)
     given_bias = layer.projection and layer.projection_bias
-    clips = _limit(step.options.cell_clip), _limit(step.options.projection_clip)
-    return step.apply_many(
+    clips = _limit(net.options.cell_clip), _limit(net.options.projection_clip)
+    return net.apply_many(
         ops.QuantizedLstm(tuple(scales), product.quantization, *clips),
-        *(x, hidden, cell, stacked(weights), stacked(recurrent), step.concat(biases, 0)),
+        *(x, hidden, cell, stacked(weights), stacked(recurrent), net.concat(biases, 0)),
         *(stacked(peepholes), stacked(gains), projection),
-        given_bias or step.zeros(projection.shape[:1], np.int32),
+        given_bias or net.zeros(projection.shape[:1], np.int32),
     )

@@ -6,8 +6,8 @@ from armnn import ops
 from armnn.graph import Tensor, refuse_if
 from armnn.network import images, integer, integers
 from armnn.ops import ReduceKind
+from armnn_tflite._operators.context import Context
 from armnn_tflite._operators.lowering import lowers
-from armnn_tflite._operators.step import Step
 
 _SCALED = {"MEAN": ReduceKind.MEAN, "SUM": ReduceKind.SUM, "REDUCE_PROD": ReduceKind.PROD}
 _UNSCALED = {
@@ -20,62 +20,62 @@ _SMALLEST_NORM = 1e-6
 
 
 @lowers(*_SCALED, *_UNSCALED)
-def reduce(step: Step, x: Tensor, axes: Tensor) -> Tensor:
+def reduce(net: Context, x: Tensor, axes: Tensor) -> Tensor:
     along = integers(axes) if x.rank else []
-    if step.name in _UNSCALED:
-        return step.apply(ops.Reduce(_UNSCALED[step.name], along, step.options.keep_dims), x)
-    return step.finish(ops.Reduce(_SCALED[step.name], along, step.options.keep_dims), x)
+    if net.name in _UNSCALED:
+        return net.apply(ops.Reduce(_UNSCALED[net.name], along, net.options.keep_dims), x)
+    return net.finish(ops.Reduce(_SCALED[net.name], along, net.options.keep_dims), x)
 
 
 @lowers("ARG_MAX", "ARG_MIN")
-def arg_reduce(step: Step, x: Tensor, axis: Tensor) -> Tensor:
-    index = step.apply(ops.ArgReduce(integer(axis), largest=step.name == "ARG_MAX"), x)
-    return step.cast(index, step.output.dtype)
+def arg_reduce(net: Context, x: Tensor, axis: Tensor) -> Tensor:
+    index = net.apply(ops.ArgReduce(integer(axis), largest=net.name == "ARG_MAX"), x)
+    return net.cast(index, net.output.dtype)
 
 
 @lowers("TOPK_V2")
-def top_k(step: Step, x: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
+def top_k(net: Context, x: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
     op = ops.TopK(count=integer(count))
     if x.dtype.kind == "f":  # LiteRT puts NaN last, as the smallest of the negatives do.
         op = ops.TopK(count=op.count, largest=False)
-        negatives, indices = step.apply_many(op, step.unary(ops.UnaryKind.NEG, x))
-        values = step.unary(ops.UnaryKind.NEG, negatives)
+        negatives, indices = net.apply_many(op, net.unary(ops.UnaryKind.NEG, x))
+        values = net.unary(ops.UnaryKind.NEG, negatives)
     else:
-        values, indices = step.apply_many(op, x)
-    return values, step.cast(indices, step.outputs[1].dtype)
+        values, indices = net.apply_many(op, x)
+    return values, net.cast(indices, net.outputs[1].dtype)
 
 
 @lowers("CUMSUM")
-def cumsum(step: Step, x: Tensor, axis: Tensor) -> Tensor:
-    op = ops.CumSum(integer(axis), step.options.exclusive, step.options.reverse)
-    return step.apply(op, step.stored(x))
+def cumsum(net: Context, x: Tensor, axis: Tensor) -> Tensor:
+    op = ops.CumSum(integer(axis), net.options.exclusive, net.options.reverse)
+    return net.apply(op, net.stored(x))
 
 
 @lowers("SOFTMAX")
-def softmax(step: Step, x: Tensor) -> Tensor:
-    return step.finish(ops.Softmax(beta=step.options.beta), x)
+def softmax(net: Context, x: Tensor) -> Tensor:
+    return net.finish(ops.Softmax(beta=net.options.beta), x)
 
 
 @lowers("LOG_SOFTMAX")
-def log_softmax(step: Step, x: Tensor) -> Tensor:
-    return step.finish(ops.Softmax(log=True), x)
+def log_softmax(net: Context, x: Tensor) -> Tensor:
+    return net.finish(ops.Softmax(log=True), x)
 
 
 @lowers("L2_NORMALIZATION")
-def l2_normalization(step: Step, x: Tensor) -> Tensor:
+def l2_normalization(net: Context, x: Tensor) -> Tensor:
     if x.quantization:
-        return step.activate(step.finish(ops.QuantizedL2Normalize(), x))
-    squares = step.sum(step.multiply(x, x), [-1], keep_dims=True)
-    norm = step.clamp(step.sqrt(squares), _SMALLEST_NORM)
-    return step.activate(step.divide(x, norm))
+        return net.activate(net.finish(ops.QuantizedL2Normalize(), x))
+    squares = net.sum(net.multiply(x, x), [-1], keep_dims=True)
+    norm = net.clamp(net.sqrt(squares), _SMALLEST_NORM)
+    return net.activate(net.divide(x, norm))
 
 
 @lowers("LOCAL_RESPONSE_NORMALIZATION")
-def local_response_normalization(step: Step, x: Tensor) -> Tensor:
-    options = step.options
+def local_response_normalization(net: Context, x: Tensor) -> Tensor:
+    options = net.options
     refuse_if(x.dtype.kind != "f" or options.radius < 0, "it needs floats, and a radius from 0 up")
     radius = min(options.radius, x.shape[-1])
     window = 2 * radius + 1
-    means = images.local_mean_square(step, x, radius, radius)
-    base = step.add(step.multiply(means, options.alpha * window), options.bias)
-    return step.multiply(x, step.binary(ops.BinaryKind.POW, base, np.float32(-options.beta)))
+    means = images.local_mean_square(net, x, radius, radius)
+    base = net.add(net.multiply(means, options.alpha * window), options.bias)
+    return net.multiply(x, net.binary(ops.BinaryKind.POW, base, np.float32(-options.beta)))

@@ -10,8 +10,8 @@ from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor
 from armnn.network import integers
+from armnn_tflite._operators.context import Context
 from armnn_tflite._operators.lowering import LOWERINGS, Lowering, lowers
-from armnn_tflite._operators.step import Step
 
 _TAKE_COMPLEX = {
     *("RFFT2D", "REAL", "IMAG", "COMPLEX_ABS", "SHAPE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS"),
@@ -29,34 +29,32 @@ def complex_lowering(name: str, *, gives_complex: bool) -> Lowering:
 
 
 @lowers("RFFT2D")
-def real_fourier_2d(step: Step, x: Tensor, lengths: Tensor) -> Tensor:
+def real_fourier_2d(net: Context, x: Tensor, lengths: Tensor) -> Tensor:
     height, width = integers(lengths)
-    spectrum = step.apply(ops.Fourier(width, onesided=True), step.unsqueeze(x, -1))
+    spectrum = net.apply(ops.Fourier(width, onesided=True), net.unsqueeze(x, -1))
     if (height, x.shape[-2]) != (1, 1):
-        columns = step.move_axes(spectrum, [x.rank - 2], x.rank - 1)
-        spectrum = step.move_axes(
-            step.apply(ops.Fourier(height), columns), [x.rank - 1], x.rank - 2
-        )
-    return step.apply(ops.Bitcast(np.int64), spectrum)
+        columns = net.move_axes(spectrum, [x.rank - 2], x.rank - 1)
+        spectrum = net.move_axes(net.apply(ops.Fourier(height), columns), [x.rank - 1], x.rank - 2)
+    return net.apply(ops.Bitcast(np.int64), spectrum)
 
 
 @lowers("REAL")
-def real(step: Step, x: Tensor) -> Tensor:
-    return step.cast(_part(step, x, 0), step.output.dtype)
+def real(net: Context, x: Tensor) -> Tensor:
+    return net.cast(_part(net, x, 0), net.output.dtype)
 
 
 @lowers("IMAG")
-def imaginary(step: Step, x: Tensor) -> Tensor:
-    return _part(step, x, 1)
+def imaginary(net: Context, x: Tensor) -> Tensor:
+    return _part(net, x, 1)
 
 
 @lowers("COMPLEX_ABS")
-def magnitude(step: Step, x: Tensor) -> Tensor:
-    parts = step.apply(ops.Bitcast(np.float32), x)
-    squares = step.sum(step.multiply(parts, parts), [-1])
-    return step.sqrt(squares)
+def magnitude(net: Context, x: Tensor) -> Tensor:
+    parts = net.apply(ops.Bitcast(np.float32), x)
+    squares = net.sum(net.multiply(parts, parts), [-1])
+    return net.sqrt(squares)
 
 
-def _part(step: Step, x: Tensor, index: int) -> Tensor:
-    parts = step.apply(ops.Bitcast(np.float32), x)
-    return step.reshape(step.take(parts, -1, index, index + 1), x.shape)
+def _part(net: Context, x: Tensor, index: int) -> Tensor:
+    parts = net.apply(ops.Bitcast(np.float32), x)
+    return net.reshape(net.take(parts, -1, index, index + 1), x.shape)

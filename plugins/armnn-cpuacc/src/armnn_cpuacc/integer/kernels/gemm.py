@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import attrs
 import numpy as np
 
+from armnn.sizes import ceil_div
 from armnn_cpuacc.integer.kernels.dynamic import FloatForm
 from armnn_cpuacc.integer.kernels.rescale import RescaleForm, SumForm, enter, leave
 from armnn_cpuacc.integer.kernels.tiles import Broadcasting, Sums
@@ -37,7 +38,7 @@ class GemmVariant:
 
     @property
     def vectors(self) -> int:
-        return -(-self.columns // cpu().lanes)
+        return ceil_div(self.columns, cpu().lanes)
 
     @property
     def vector_bytes(self) -> int:

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array
+from armnn.sizes import ceil_div
 from armnn_cpuacc.integer.kernels import neon
 from armnn_cpuacc.integer.kernels.vector import LANE, dot, operand_type
 from armnn_cpuacc.jit.target import target
@@ -177,7 +178,7 @@ def choose_tiling(run: int, has_one_row: bool) -> Broadcasting:
     if not cpu.has("dotprod"):
         return Widening()
     # A run is padded to whole steps.
-    lanes = -(-run // LANE)
+    lanes = ceil_div(run, LANE)
     if cpu.has("i8mm") and not has_one_row and lanes > 1:
         return Matrices()
     return ByElement(depth=1 if lanes % 2 and lanes < 16 else 2)

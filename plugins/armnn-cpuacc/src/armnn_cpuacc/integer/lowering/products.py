@@ -48,15 +48,15 @@ def _panel_width(columns: int, uses_amx: bool) -> int:
     if columns <= most * lanes and not uses_amx:
         return columns
     widths = range(2 * lanes, min(most * lanes, columns) + 1, 2 * lanes if uses_amx else lanes)
-    return min(widths, key=lambda width: -(-columns // width) * (width + lanes / 4))
+    return min(widths, key=lambda width: ceil_div(columns, width) * (width + lanes / 4))
 
 
 def _tile_height(rows: int, width: int, tiling: Broadcasting) -> int:
     if rows == 1:
         return 1
-    heights = tiling.heights(-(-width // target().lanes))
+    heights = tiling.heights(ceil_div(width, target().lanes))
     # Another height is another kernel to compile, so it must save a good part of the work.
-    return min(heights, key=lambda h: -(-rows // h) * h * (1 + 0.05 * (h < heights[0])))
+    return min(heights, key=lambda h: round_up(rows, h) * (1 + 0.05 * (h < heights[0])))
 
 
 class Product:

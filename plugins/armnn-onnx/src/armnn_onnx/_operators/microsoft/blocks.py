@@ -8,6 +8,7 @@ from armnn import ops
 from armnn.errors import UnsupportedError
 from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.ops import BinaryKind
+from armnn.sizes import ceil_div
 from armnn_onnx._dtypes import Nibbles
 from armnn_onnx._operators.context import Context
 from armnn_onnx._operators.quantization import dequantize
@@ -47,7 +48,7 @@ def _matrix(
     if op.bits not in (2, 4, 8):
         raise UnsupportedError(f"weights of {op.bits} bits are not supported; use 2, 4 or 8")
     refuse_if(block_size < 1 or block_size * op.bits % 8, "a block must be whole bytes")
-    blocks, block_bytes = -(-op.width // block_size), block_size * op.bits // 8
+    blocks, block_bytes = ceil_div(op.width, block_size), block_size * op.bits // 8
     if zeros is None:
         zeros = net.constant(2 ** (op.bits - 1), scales.dtype)
     elif zeros.dtype == np.uint8:
@@ -104,7 +105,7 @@ def bitsandbytes_matmul(
     """Blocks run on from row to row, and the first code of a byte is in its high bits."""
     refuse_if(quant_type not in _LEVELS, "quant_type must be 0 (FP4) or 1 (NF4)")
     refuse_if(block_size < 2 or block_size % 2, "a block must be whole bytes")
-    refuse_if(packed.size != -(-N * K // 2), f"its weights are not {N} x {K} codes")
+    refuse_if(packed.size != ceil_div(N * K, 2), f"its weights are not {N} x {K} codes")
     low, high = (
         net.binary(kind, packed, 4) for kind in (BinaryKind.SHIFT_RIGHT, BinaryKind.SHIFT_LEFT)
     )

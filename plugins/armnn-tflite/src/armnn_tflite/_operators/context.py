@@ -16,7 +16,7 @@ TANH = 4  # In the schema's `ActivationFunctionType`.
 _CLAMPS = {0: ops.UNBOUNDED, 1: (0.0, math.inf), 2: (-1.0, 1.0), 3: (0.0, 6.0)}
 
 
-class Step(Expansion):
+class Context(Expansion):
     def __init__(
         self,
         network: Network,

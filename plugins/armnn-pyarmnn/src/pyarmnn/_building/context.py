@@ -12,12 +12,12 @@ from pyarmnn._errors import require_type
 from pyarmnn._tensor_info import TensorInfo
 from pyarmnn._tensors import ConstTensor
 
-# Takes a `Step`, the layer's settings and then its inputs.
+# Takes a `Context`, the layer's settings and then its inputs.
 Lowering: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 _Choice = TypeVar("_Choice")
 
 
-class Step(Expansion):
+class Context(Expansion):
     """Layers compute on real numbers, as Arm NN's reference does.
 
     The optimiser turns each dequantise, compute and quantise into one integer operator.
