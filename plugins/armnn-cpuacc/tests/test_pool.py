@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import armnn
+from armnn_cpuacc.native import cores
 from support.cpuacc import build
 from support.cpuacc.guarded import run_guarded
 
@@ -65,6 +66,51 @@ def test_the_default_count_follows_the_affinity(sketch):
             assert masks == [os.sched_getaffinity(0)] * (count - 1)
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+@pytest.fixture
+def pretend(monkeypatch, tmp_path):
+    """Gives the process CPUs of these speeds, as Linux would report them."""
+
+    def with_speeds(speeds):
+        for cpu, speed in speeds.items():
+            (tmp_path / f"cpu{cpu}").mkdir()
+            (tmp_path / f"cpu{cpu}/cpu_capacity").write_text(f"{speed}\n")
+        monkeypatch.setattr(cores, "_CPUS", tmp_path)
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(speeds))
+
+    return with_speeds
+
+
+@pytest.mark.parametrize(
+    ("speeds", "asked", "threads", "cpus"),
+    [
+        ([1024] * 4, 4, 4, []),
+        ([1024] * 4, 7, 7, []),
+        ([1024, 1024, 990, 990], 2, 2, []),
+        ([414] * 4 + [1024] * 4, 8, 4, [4, 5, 6, 7]),
+        ([414] * 4 + [1024] * 4, 2, 2, [4, 5, 6, 7]),
+        ([250] * 4 + [760] * 3 + [1024], 8, 4, [4, 5, 6, 7]),
+        ([1024] * 2 + [446] * 4, 6, 6, []),
+        ([1024] * 2 + [446] * 4, 3, 2, [0, 1]),
+    ],
+)
+def test_a_slow_core_is_used_only_if_it_cannot_delay_a_layer(pretend, speeds, asked, threads, cpus):
+    pretend(dict(enumerate(speeds)))
+    assert cores.choose_team(asked) == (threads, set(cpus))
+
+
+def test_workers_stay_on_the_big_cores(pretend, sketch):
+    affinity_of, others = os.sched_getaffinity, workers()
+    real = max(affinity_of(0))
+    pretend({real: 1024, 1000: 1024, 1001: 300, 1002: 300})  # Linux ignores those that it lacks.
+    with armnn.load(sketch, ["CpuAcc"], threads=4) as session:
+        session.run(sketch.feeds)
+        (worker,) = workers() - others
+        deadline = time.monotonic() + 10
+        while affinity_of(worker.native_id) != {real} and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert affinity_of(worker.native_id) == {real}
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

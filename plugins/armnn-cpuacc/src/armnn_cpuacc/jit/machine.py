@@ -38,7 +38,7 @@ def features() -> set[str]:
 def _has_arm_feature(name: str) -> bool:
     word, bit, apple_name = _ARM_FEATURES[name]
     if sys.platform == "darwin":
-        return bool(_sysctl(f"hw.optional.arm.{apple_name}"))
+        return bool(sysctl(f"hw.optional.arm.{apple_name}"))
     getauxval = ctypes.CDLL(None).getauxval
     getauxval.argtypes, getauxval.restype = [ctypes.c_ulong], ctypes.c_ulong
     return bool(getauxval(word) >> bit & 1)
@@ -53,8 +53,8 @@ def request_amx() -> bool:
 def level2_cache_bytes() -> int:
     """Return one CPU's share of its L2 cache, or 0 if the system does not say."""
     if sys.platform == "darwin":
-        sharers = _sysctl("hw.perflevel0.cpusperl2") or 1
-        return (_sysctl("hw.perflevel0.l2cachesize") or _sysctl("hw.l2cachesize")) // sharers
+        sharers = sysctl("hw.perflevel0.cpusperl2") or 1
+        return (sysctl("hw.perflevel0.l2cachesize") or sysctl("hw.l2cachesize")) // sharers
     cpu = max(os.sched_getaffinity(0))  # Arm numbers its big cores last.
     folder = Path(f"/sys/devices/system/cpu/cpu{cpu}/cache/index2")
     try:
@@ -65,7 +65,7 @@ def level2_cache_bytes() -> int:
     return (kibibytes << 10) // max(sharers, 1)
 
 
-def _sysctl(name: str) -> int:
+def sysctl(name: str) -> int:
     """Return one of macOS's numbers, or 0 if it has none of that name."""
     value, size = ctypes.c_int64(), ctypes.c_size_t(8)
     pointers = ctypes.byref(value), ctypes.byref(size)

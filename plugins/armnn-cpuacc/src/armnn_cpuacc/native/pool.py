@@ -20,6 +20,7 @@ from armnn.sizes import Binding
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Call, Code
 from armnn_cpuacc.native import loops, runner
+from armnn_cpuacc.native.cores import Team, choose_team
 from armnn_cpuacc.native.program import CACHE_LINE, Program, aligned_zeros, codes_of
 
 _MOST_THREADS_PER_CORE = 4  # More only wait for each other.
@@ -46,8 +47,8 @@ _acquire_lock = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(
 class _Workers:
     """The threads of a pool in one process."""
 
-    def __init__(self, threads: int) -> None:
-        self.process = os.getpid()
+    def __init__(self, team: Team) -> None:
+        self.process, (threads, self._cpus) = os.getpid(), team
         self._state = aligned_zeros((runner.ASLEEP + threads * CACHE_LINE) // 8, np.int64)
         self._locks = np.array([_allocate_lock() for _ in range(threads)], np.int64)
         for lock in self._locks.tolist():
@@ -76,6 +77,9 @@ class _Workers:
                 thread.start()
 
     def _serve(self, number: int) -> None:
+        if self._cpus:
+            with contextlib.suppress(OSError):  # They were taken from this process meanwhile.
+                os.sched_setaffinity(0, self._cpus)
         self._work(self.table, number, 0)  # Meanwhile this frame keeps the tables alive.
 
     def stop(self) -> None:
@@ -91,10 +95,11 @@ class _Workers:
 
 
 class ThreadPool:
-    """`threads` threads, the caller's among them. Workers start when a run first needs them."""
+    """Up to `threads` threads, the caller's among them. Workers start when a run needs them."""
 
     def __init__(self, threads: int) -> None:
-        self.threads = min(threads, _MOST_THREADS_PER_CORE * available_cpus())
+        self._team = choose_team(min(threads, _MOST_THREADS_PER_CORE * available_cpus()))
+        self.threads = self._team.threads
         self._workers: _Workers | None = None
         self._stop: Callable[[], object] = lambda: None
         self._lock = ForkSafeLock()
@@ -110,7 +115,7 @@ class ThreadPool:
         if workers is None or workers.process != os.getpid():  # A forked child has no threads.
             with self._lock:
                 if self._workers is workers:
-                    self._workers = workers = _Workers(self.threads)
+                    self._workers = workers = _Workers(self._team)
                     self._stop = weakref.finalize(self, workers.stop)
                     workers.start()
             return self.workers()
