@@ -2,6 +2,8 @@
 
 import argparse
 import hashlib
+import operator
+import pickle
 import statistics
 import subprocess
 import sys
@@ -9,10 +11,13 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import board
 import engines
+from board_count import ENGINES
 from cpu import find_models
+from numpy.typing import NDArray
 from report import DOCS, replace_section, table
 
 from armnn.backend import DiskCache
@@ -33,24 +38,31 @@ PEERS = [f"{name}=={version(name)}" for name in ("ai-edge-litert", "onnxruntime"
 _FOLDER = Path(__file__).parent
 
 
-def count(boards: board.Boards, cpu: str, engine: str, models: Sequence[Path]) -> list[int]:
-    """Return the cycles of one inference of each model."""
+class Count(NamedTuple):
+    cycles: int
+    outputs: list[NDArray[Any]]
+
+
+def count(boards: board.Boards, cpu: str, engine: str, models: Sequence[Path]) -> list[Count]:
+    """Measure one inference of each model."""
     if engine != "peer":
         with board.compiling_for(cpu):
             for model in models:
-                engines.ours(model, engines.sample_inputs(model), 1)()
-    arguments = (each for model in models for each in (engine, str(model)))
-    command = boards.python(cpu, _FOLDER / "board_count.py", *arguments, counts=True)
-    totals = list(map(int, subprocess.check_output(command).split()))
-    return [after - before for before, after in zip(totals[::2], totals[1::2], strict=True)]
+                ENGINES[engine](model, engines.sample_inputs(model), 1)()
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = _FOLDER / "board_count.py", engine, folder, *models
+        printed = subprocess.check_output(boards.python(cpu, *arguments, counts=True))
+        outputs = [pickle.loads(Path(folder, model.stem).read_bytes()) for model in models]
+    totals = list(map(int, printed.split()))
+    return list(map(Count, map(operator.sub, totals[1::2], totals[::2]), outputs))
 
 
 def count_peers(boards: board.Boards, cpu: str, models: Sequence[Path]) -> list[int]:
-    """As `count`. A count is the same each time, and slow to take, so it is kept."""
+    """Return the peers' cycles. They are the same each time, and slow to count, so are kept."""
     kept, keys = DiskCache("board-peers"), {model: _peer_key(cpu, model) for model in models}
     counts = {model: int(kept.get(key) or 0) for model, key in keys.items()}
     if new := [model for model in models if not counts[model]]:
-        for model, cycles in zip(new, count(boards, cpu, "peer", new), strict=True):
+        for model, (cycles, _) in zip(new, count(boards, cpu, "peer", new), strict=True):
             counts[model] = cycles
             kept.put(keys[model], str(cycles).encode())
     return list(counts.values())

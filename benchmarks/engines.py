@@ -27,11 +27,15 @@ def sample_inputs(model: Path) -> Inputs:
     }
 
 
-def ours(model: Path, inputs: Inputs, threads: int, fast_math: bool = False) -> Engine:
+def ours(model: Path, inputs: Inputs, threads: int, **options: Any) -> Engine:
     import armnn
 
-    session = armnn.load(model, ["CpuAcc", "CpuRef"], threads=threads, fast_math=fast_math)
+    session = armnn.load(model, ["CpuAcc", "CpuRef"], threads=threads, **options)
     return lambda: list(session.run(inputs).values())
+
+
+def ours_in_halves(model: Path, inputs: Inputs, threads: int) -> Engine:
+    return ours(model, inputs, threads, backend_options={"CpuAcc": {"fp16_arithmetic": True}})
 
 
 def litert(model: Path, inputs: Inputs, threads: int) -> Engine:

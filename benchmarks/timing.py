@@ -36,7 +36,7 @@ def cpu_name() -> str:
         return platform.processor()
     fields = dict(re.findall(r"^(.+?)\s*: (.*)$", path.read_text(), re.MULTILINE))
     flags = fields.get("flags", "").split()
-    sets = {"avx512_vnni": "AVX-512 VNNI", "avx512f": "AVX-512", "avx2": "AVX2"}
+    sets = {"amx_int8": "AMX", "avx512_vnni": "AVX-512 VNNI", "avx512f": "AVX-512", "avx2": "AVX2"}
     widest = next((name for flag, name in sets.items() if flag in flags), platform.machine())
     family = f"family {fields.get('cpu family')}, model {fields.get('model')}"
     return f"{fields.get('model name', platform.machine())} ({family}, {widest})"

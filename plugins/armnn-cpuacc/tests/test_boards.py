@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import armnn
-from support.cpuacc import CORE, assert_matches_reference, build, on_board
+from support.cpuacc import CORE, HALF_SHARE, IN_HALVES, assert_matches_reference, build, on_board
 
 pytestmark = pytest.mark.skipif(bool(board.missing()), reason=board.missing())
 
@@ -60,6 +60,17 @@ def test_a_real_model_has_the_same_bits_on_two_threads_of_a_board(boards, cpu, c
     _, results = run_on(boards, cpu, [model], tmp_path)
     with armnn.load(model, ["CpuRef"]) as session:
         np.testing.assert_equal(results[model], dict(session.run(on_board.inputs_of(model))))
+
+
+@pytest.mark.parametrize(("cpu", "cases"), [("pi5", IN_HALVES), ("pi4", IN_HALVES[:1])])
+def test_fp16_arithmetic_is_used_where_the_cpu_has_it(boards, cpu, cases, tmp_path):
+    names = [case + on_board.IN_HALVES for case in cases]
+    compile_here(cpu, names)
+    _, results = run_on(boards, cpu, names, tmp_path)
+    for case, name in zip(cases, names, strict=True):
+        assert_matches_reference(build(case), results[name], HALF_SHARE if cpu == "pi5" else 2e-5)
+    first = results[names[0]]["y0"]
+    assert np.array_equal(first, first.astype(np.float16)) == (cpu == "pi5")
 
 
 def test_a_phone_without_sve_compiles_for_itself(boards, tmp_path):

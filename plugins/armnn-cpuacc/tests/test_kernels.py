@@ -6,10 +6,12 @@ import attrs
 import numpy as np
 import pytest
 
+import armnn
 from armnn import InvalidArgumentError, ops
+from armnn_cpuacc.fusion.halves import has_half_arithmetic
 from armnn_cpuacc.jit.target import TARGETS, target, targeting
-from support.cpuacc import CASES, CORE, assert_matches_reference, build
-from support.cpuacc.guarded import run_guarded
+from support.cpuacc import CASES, CORE, HALF_SHARE, IN_HALVES, assert_matches_reference, build
+from support.cpuacc.guarded import Guarded, load_on, run_guarded
 from support.cpuacc.sketch import Sketch
 
 
@@ -33,6 +35,20 @@ def test_with_the_other_x86_vector_width(name):
     sketch = build(name)
     with targeting(other_x86()):
         assert_matches_reference(sketch, run_guarded(sketch, sketch.feeds, threads=1))
+
+
+@pytest.mark.skipif(not has_half_arithmetic(), reason="this CPU has no arithmetic on halves")
+@pytest.mark.parametrize("name", IN_HALVES)
+def test_in_halves_on_this_cpu(name):
+    sketch = build(name)
+    with load_on(Guarded, sketch, backend_options={"fp16_arithmetic": True}) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds), HALF_SHARE)
+
+
+def test_fp16_arithmetic_takes_no_text():
+    options = {"CpuAcc": {"fp16_arithmetic": "no"}}
+    with pytest.raises(InvalidArgumentError, match="fp16_arithmetic is True or False, not 'no'"):
+        armnn.load(build("dense_depths"), ["CpuAcc"], backend_options=options)
 
 
 def test_fast_math_moves_a_quantised_layer_by_at_most_one_step():

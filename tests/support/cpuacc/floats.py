@@ -154,6 +154,23 @@ def gate_and_strides_in_strips(n):
     return [y, n.add(n.depthwise(z), z)]
 
 
+@case
+def layers_between_products(n):
+    kinds, x = ops.PoolKind, n.conv(n.x(1, 9, 10, 4), 19)
+    y = n.apply(ops.Pool2d(kinds.MAX, (3, 3), (2, 2), "same"), x)
+    y = n.apply(ops.Resize((9, 10), half_pixel_centers=True), y)
+    y = n.binary(ops.BinaryKind.PRELU, n.add(y, x), n.w(19))
+    y = n.apply(ops.Pool2d(kinds.AVERAGE, (3, 2), (1, 1), "same"), n.apply(ops.Concat(3), y, x))
+    return n.multiply(y, n.sigmoid(y))
+
+
+@case
+def numbers_that_no_half_holds(n):
+    y = n.dense(n.x(7, 12), 70)
+    squares = n.binary(ops.BinaryKind.POW, n.multiply(y, 300.0), 2.0)
+    return [n.add(y, -1e9), n.multiply(n.multiply(y, 1e-9), n.given(np.float32(1e9))), squares]
+
+
 @case(core=True)
 def transposed_convolutions(n):
     def transposed(size, outputs, **attributes):

@@ -10,6 +10,8 @@ import armnn
 from support.cpuacc import CASES, build
 from support.cpuacc.guarded import Guarded, load_on
 
+IN_HALVES = " in halves"  # After the name of a case.
+
 
 def inputs_of(model):
     return dict(np.load(Path(model).with_suffix(".inputs.npz")))
@@ -17,9 +19,9 @@ def inputs_of(model):
 
 def run(name):
     """Run a kernel's case before a guard page, or a model's file as a user would."""
-    if name in CASES:
-        sketch = build(name)
-        with load_on(Guarded, sketch, threads=1) as session:
+    if (case := name.removesuffix(IN_HALVES)) in CASES:
+        sketch, options = build(case), {"fp16_arithmetic": name != case}
+        with load_on(Guarded, sketch, backend_options=options, threads=1) as session:
             return session.run(sketch.feeds)
     with armnn.load(name, ["CpuAcc"], threads=2) as session:
         return session.run(inputs_of(name))

@@ -57,13 +57,13 @@ def build(name):
     return sketch
 
 
-def assert_matches_reference(sketch, results):
+def assert_matches_reference(sketch, results, share=2e-5):
     with armnn.load(sketch, ["CpuRef"]) as session:
         expected = session.run(sketch.feeds)
     for name, array in expected.items():
         assert (results[name].shape, results[name].dtype) == (array.shape, array.dtype)
         if array.dtype.kind == "f":
-            tolerance = 2e-5 * np.abs(array[np.isfinite(array)]).max(initial=0) + 1e-6
+            tolerance = share * np.abs(array[np.isfinite(array)]).max(initial=0) + 1e-6
             np.testing.assert_allclose(results[name], array, 0, tolerance, err_msg=name)
         else:
             np.testing.assert_array_equal(results[name], array, name)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from armnn.backend import Function, GraphContext, HostBackend, PlanContext, Status, View
+from armnn.errors import InvalidArgumentError
 from armnn.graph import Graph, Node, Tensor
 from armnn.memory import ICustomAllocator
 
@@ -19,6 +20,10 @@ class CpuAcc(HostBackend):
     name = "CpuAcc"
     priority = 10
     takes_open_sizes = True
+    default_options: ClassVar[Mapping[str, Any]] = {
+        **HostBackend.default_options,
+        "fp16_arithmetic": False,
+    }
 
     def is_backend_supported(self) -> bool:
         from armnn_cpuacc.jit.target import UnsupportedCpuError, target
@@ -42,6 +47,8 @@ class CpuAcc(HostBackend):
         from armnn_cpuacc.native.pool import ThreadPool
 
         super().initialize_backend()
+        if (wanted := self.options["fp16_arithmetic"]) not in (True, False):
+            raise InvalidArgumentError(f"CpuAcc's fp16_arithmetic is True or False, not {wanted!r}")
         self._pool = ThreadPool(self.config.threads)
         self._contexts: set[GraphContext] = set()
 
@@ -64,9 +71,11 @@ class CpuAcc(HostBackend):
         return validate(node)
 
     def rewrite(self, partition: Graph) -> Graph:
+        from armnn_cpuacc.fusion.halves import has_half_arithmetic
         from armnn_cpuacc.fusion.pipeline import fuse
 
-        return fuse(partition, self.config, self._pool.threads)
+        halves = self.options["fp16_arithmetic"] and has_half_arithmetic()
+        return fuse(partition, self.config, self._pool.threads, halves=halves)
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
         from armnn_cpuacc.lowering import accepts_view

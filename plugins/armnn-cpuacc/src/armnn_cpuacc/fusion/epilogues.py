@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import attrs
-import numpy as np
 
 from armnn import ops
 from armnn.backend import find_chains
@@ -45,7 +44,9 @@ def _fuse(chain: Sequence[Node], feeders: Sequence[Node]) -> Sequence[Node]:
     tensors = [tensor for node in chain for tensor in (*node.inputs, node.output)]
     if not shape or estimate(shape[-1]) < _FEWEST_COLUMNS:
         return chain
-    if any(t.dtype != np.float32 or not spread_of(t.shape, shape) for t in tensors):
+    if {tensor.dtype.name for tensor in tensors} not in ({"float32"}, {"float16"}):
+        return chain
+    if not all(spread_of(tensor.shape, shape) for tensor in tensors):
         return chain
     heads = [node for node in feeders if lowering_of(node).finishes]
     if not heads:

@@ -4,6 +4,7 @@ from armnn.backend import GraphConfig
 from armnn.graph import Graph
 from armnn_cpuacc.blocks.fusion import allow_rounding, keep_halves
 from armnn_cpuacc.fusion.epilogues import group_elementwise
+from armnn_cpuacc.fusion.halves import compute_in_halves
 from armnn_cpuacc.fusion.images import prepare_images
 from armnn_cpuacc.fusion.recurrent import fuse_steps
 from armnn_cpuacc.fusion.respelling import respell
@@ -13,7 +14,7 @@ from armnn_cpuacc.integer.fusion.products import respell_products
 from armnn_cpuacc.integer.fusion.tables import tabulate
 
 
-def fuse(graph: Graph, config: GraphConfig, threads: int) -> Graph:
+def fuse(graph: Graph, config: GraphConfig, threads: int, *, halves: bool = False) -> Graph:
     graph = fuse_steps(graph, lambda step: fuse(step, config, threads))
     graph = use_integers(graph)
     graph = respell_products(graph)
@@ -22,5 +23,7 @@ def fuse(graph: Graph, config: GraphConfig, threads: int) -> Graph:
     graph = keep_halves(graph)
     graph = respell(graph)
     graph = prepare_images(graph)
+    if halves:
+        graph = compute_in_halves(graph)
     graph = group_elementwise(graph)
     return group_strips(graph, threads)

@@ -16,7 +16,7 @@ from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, in_order, load, opaque, store, where
-from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
+from armnn_cpuacc.kernels.formula import Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window, channel_lanes
 from armnn_cpuacc.native.program import Address, aligned_zeros
@@ -40,7 +40,7 @@ class DepthwiseVariant:
     @property
     def weight_bytes(self) -> int:
         """Of a vector of channels: the bias, then each tap."""
-        return FLOAT * self.lanes * (1 + self.size[0] * self.size[1])
+        return self.epilogue.itemsize * self.lanes * (1 + self.size[0] * self.size[1])
 
     def readers(self, axis: int) -> dict[int, list[tuple[int, int]]]:
         """Map each input position along an axis to the (output, tap) pairs that read it."""
@@ -113,10 +113,12 @@ def _convolve_tile(
     weights: Word,
 ) -> list[list[Value]]:
     left, columns = x * v.strides[1] - p.pad_left, v.readers(1)
-    sums = [[load(weights, v.lanes)] * v.tile_width for _ in range(v.tile_height)]
-    tap = functools.cache(lambda number: load(weights + FLOAT * v.lanes * (1 + number), v.lanes))
+    vector = functools.partial(load, lanes=v.lanes, dtype=v.epilogue.dtype)
+    itemsize = v.epilogue.itemsize
+    sums = [[vector(weights)] * v.tile_width for _ in range(v.tile_height)]
+    tap = functools.cache(lambda number: vector(weights + itemsize * v.lanes * (1 + number)))
     for source, row_readers in zip(sources, v.readers(0).values(), strict=True):
-        address, previous = opaque(source + left * p.source_pixel + FLOAT * channel), 0
+        address, previous = opaque(source + left * p.source_pixel + itemsize * channel), 0
         for column, column_readers in columns.items():
             if v.pixel_bytes:
                 address += (column - previous) * v.pixel_bytes
@@ -126,7 +128,7 @@ def _convolve_tile(
             if not v.margin <= column <= max(columns) - v.margin:
                 inside = (left + column).view(np.uint64) < p.source_width
                 pixel = where(inside, address, p.zeros)
-            value = load(pixel, v.lanes)
+            value = vector(pixel)
             for (i, tap_y), (j, tap_x) in itertools.product(row_readers, column_readers):
                 sums[i][j] = in_order(fma(value, tap(tap_y * v.size[1] + tap_x), sums[i][j]))
     return sums
@@ -148,19 +150,19 @@ def _finish_tile(
     # let LLVM move that row's arithmetic behind it, and spill every input.
     for i, totals in reversed(list(enumerate(sums))):
         down = where(i < rows, i, 0)
-        address = target + down * p.target_row + x * p.target_pixel + FLOAT * channel
+        address = target + down * p.target_row + x * p.target_pixel + v.epilogue.itemsize * channel
         for j, total in enumerate(totals):
             store(address, finish(total, (row + down) * p.width + x + j))
             address = opaque(address + p.target_pixel)
 
 
-def pack(weights: NDArray[Any], bias: NDArray[Any]) -> NDArray[np.float32]:
+def pack(weights: NDArray[Any], bias: NDArray[Any]) -> NDArray[Any]:
     """Pack weights [C, KH, KW, 1] and bias [C] as [vector of channels, 1 + taps, lanes]."""
-    channels, lanes = len(bias), channel_lanes(len(bias))
+    channels, lanes = len(bias), channel_lanes(len(bias), bias.itemsize)
     table = np.column_stack([bias, weights.reshape(channels, -1)])
     starts = np.minimum(np.arange(0, channels, lanes), channels - lanes)
     table = table[starts[:, None] + np.arange(lanes)]
-    packed = aligned_zeros((len(table), table.shape[2], lanes))
+    packed = aligned_zeros((len(table), table.shape[2], lanes), bias.dtype)
     packed[...] = table.transpose(0, 2, 1)
     return packed
 
@@ -201,7 +203,7 @@ def convolve(
     With `ring`, source row y lies in row y % ring.
     """
     batch, height, width, channels = result.shape
-    lanes, taps = channel_lanes(channels), math.prod(window.size)
+    lanes, taps = channel_lanes(channels, result.itemsize), math.prod(window.size)
     unpadded = attrs.evolve(window, pads=())
     variant = DepthwiseVariant(
         window.size,

@@ -84,8 +84,11 @@ def evaluate(
     """Return the call that computes `formula`. The inputs (float32 by default) broadcast."""
     walk = plan_walk(inputs, result, _ROW)
     dtypes = tuple(dtypes) or ("float32",) * len(inputs)
-    is_bytes = all(view.itemsize == 1 for view in (*inputs, result))
-    lanes = cpu().vector_bytes if is_bytes else cpu().lanes
+    lanes = cpu().lanes
+    if all(view.itemsize == 1 for view in (*inputs, result)):
+        lanes = cpu().vector_bytes
+    elif "float16" in (*dtypes, *(step.function for step in formula.steps)):
+        lanes = cpu().vector_bytes // 2
     variant = ElementwiseVariant(formula, walk.along_row, dtypes, lanes)
     cycles = result.size * (len(inputs) + 1 + len(formula.steps)) // 8
     return evaluate_rows(variant, walk.parameters, units=walk.rows, cycles=cycles)

@@ -11,16 +11,19 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import (
     broadcast,
     clamp,
     entry,
     fma,
+    join,
     lanewise,
     load,
     maximum,
     minimum,
+    shuffle,
     where,
 )
 from armnn_cpuacc.kernels import functions, trigonometry
@@ -99,6 +102,23 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     },
 }
 
+# These take vectors of any width, and halves too. The others work on one register of float32.
+_SIMPLE = {
+    *("abs", "neg", "add", "sub", "mul", "fma", "maximum", "minimum", "relu", "clamp"),
+    *("prelu", "leaky_relu", "hard_swish", "hard_sigmoid", "float16", *CAST_TYPES),
+}
+
+
+def _apply(name: str, arguments: Sequence[Value]) -> Value:
+    first, lanes = arguments[0], target().lanes
+    is_native = first.dtype != np.float16 and first.lanes <= lanes
+    if name in _SIMPLE or first.dtype.kind != "f" or is_native:
+        return FUNCTIONS[name](*arguments)
+    spans = (range(at, min(at + lanes, first.lanes)) for at in range(0, first.lanes, lanes))
+    parts = ([shuffle(each, each, span).astype(np.float32) for each in arguments] for span in spans)
+    result = join([FUNCTIONS[name](*part) for part in parts])
+    return result.astype(first.dtype) if result.dtype.kind == "f" else result
+
 
 class Step(NamedTuple):
     function: str
@@ -117,7 +137,7 @@ class Formula:
     def evaluate(self, inputs: Sequence[Value]) -> Value:
         values = dict(enumerate(inputs))
         for number, step in enumerate(self.steps, 1):
-            values[-number] = FUNCTIONS[step.function](*(values[i] for i in step.arguments))
+            values[-number] = _apply(step.function, [values[i] for i in step.arguments])
         return values[-len(self.steps)]
 
 
@@ -145,6 +165,11 @@ class EpilogueForm:
 
     formula: Formula
     spreads: tuple[Spread, ...]
+    dtype: str  # Of the operands, the result and the kernel's own arithmetic.
+
+    @property
+    def itemsize(self) -> int:
+        return np.dtype(self.dtype).itemsize
 
 
 @attrs.frozen
@@ -153,10 +178,12 @@ class Epilogue:
 
     formula: Formula = Formula()
     operands: tuple[Operand, ...] = ()
+    dtype: str = "float32"
 
     @property
     def form(self) -> EpilogueForm:
-        return EpilogueForm(self.formula, tuple(operand.spread for operand in self.operands))
+        spreads = tuple(operand.spread for operand in self.operands)
+        return EpilogueForm(self.formula, spreads, self.dtype)
 
     def table(self, first_row: int = 0) -> tuple[Word, ...]:
         """Return each operand's three words, for a kernel whose row 0 is `first_row`."""
@@ -193,7 +220,8 @@ class Finisher:
     def _load(self, index: int, row: Word) -> Value:
         address, spread = operand_row(self._table, index, row), self._form.spreads[index]
         if spread in (Spread.BY_ROW, Spread.SCALAR):
-            return broadcast(address, self._lanes)
+            return broadcast(address, self._lanes, self._form.dtype)
         is_short = spread is Spread.FIRST_COLUMNS
         count = entry(self._table, 3 * index + 2) - self._column if is_short else None
-        return load(address + FLOAT * self._column, self._lanes, count=count)
+        address += self._form.itemsize * self._column
+        return load(address, self._lanes, self._form.dtype, count)

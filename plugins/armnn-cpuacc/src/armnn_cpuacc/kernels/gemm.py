@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import attrs
-import numpy as np
 
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.value import Value, Word, constant
@@ -30,7 +29,7 @@ from armnn_cpuacc.jit.vector import (
     when,
     where,
 )
-from armnn_cpuacc.kernels.formula import FLOAT, EpilogueForm, Finisher, Spread, operand_row
+from armnn_cpuacc.kernels.formula import EpilogueForm, Finisher, Spread, operand_row
 from armnn_cpuacc.kernels.panels import Packing
 from armnn_cpuacc.native.program import CACHE_LINE
 
@@ -49,6 +48,14 @@ class GemmVariant:
     epilogue: EpilogueForm
 
     @property
+    def dtype(self) -> str:
+        return self.epilogue.dtype
+
+    @property
+    def itemsize(self) -> int:
+        return self.epilogue.itemsize
+
+    @property
     def vectors(self) -> int:
         return len(self.widths)
 
@@ -59,15 +66,15 @@ class GemmVariant:
     @property
     def step_bytes(self) -> int:
         """What one step reads of each row of the left matrix."""
-        return FLOAT * (self.folded.fold if self.folded else 1)
+        return self.itemsize * (self.folded.fold if self.folded else 1)
 
     @property
     def tile_bytes(self) -> int:
-        return FLOAT * self.rows * self.vectors * self.lanes
+        return self.itemsize * self.rows * self.vectors * self.lanes
 
     @property
     def result_widths(self) -> tuple[int, ...]:
-        return tuple(map(len, Packing(self.folded.columns).spans())) if self.folded else self.widths
+        return tuple(map(len, self.folded.unfolded.spans())) if self.folded else self.widths
 
 
 class GemmParameters(NamedTuple):
@@ -142,7 +149,7 @@ def gemm(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
                 stop = offset + p.run_bytes
                 while True:
                     sums = _add_products(v, p, sums, starts, offset, weights, ahead)
-                    weights += FLOAT * v.lanes * v.unroll
+                    weights += v.itemsize * v.lanes * v.unroll
                     ahead += p.ahead_step
                     offset += v.step_bytes * v.unroll
                     if weights >= due:
@@ -215,28 +222,31 @@ def _windows_across_lines(
 
 
 def _biases(v: GemmVariant, p: GemmParameters, columns: list[Word]) -> list[Value]:
-    return [load(p.bias + FLOAT * c, w) for c, w in zip(columns, v.result_widths, strict=True)]
+    pairs = zip(columns, v.result_widths, strict=True)
+    return [load(p.bias + v.itemsize * column, lanes, v.dtype) for column, lanes in pairs]
 
 
 @staged
 def _start_tile(v: GemmVariant, p: GemmParameters, columns: list[Word]) -> Sums:
     if v.biased and not v.folded:
         return [_biases(v, p, columns)] * v.rows
-    return [[constant(0, np.float32, lanes) for lanes in v.widths]] * v.rows
+    return [[constant(0, v.dtype, lanes) for lanes in v.widths]] * v.rows
 
 
 @staged
 def _load_sums(v: GemmVariant, address: Word) -> Sums:
     if not v.sliced:
-        return [[constant(0, np.float32, lanes) for lanes in v.widths]] * v.rows
-    offsets = iter(range(0, v.tile_bytes, FLOAT * v.lanes))
-    return [[load(address + next(offsets), lanes) for lanes in v.widths] for _ in range(v.rows)]
+        return [[constant(0, v.dtype, lanes) for lanes in v.widths]] * v.rows
+    offsets = iter(range(0, v.tile_bytes, v.itemsize * v.lanes))
+    return [
+        [load(address + next(offsets), lanes, v.dtype) for lanes in v.widths] for _ in range(v.rows)
+    ]
 
 
 @staged
 def _store_sums(v: GemmVariant, address: Word, sums: Sums) -> None:
     for index, total in enumerate(total for row in sums for total in row if v.sliced):
-        store(address + FLOAT * v.lanes * index, total)
+        store(address + v.itemsize * v.lanes * index, total)
 
 
 @staged
@@ -245,8 +255,8 @@ def _fetch_result_row(v: GemmVariant, p: GemmParameters, row: Word, column: Word
     whole = (index for index, spread in enumerate(v.epilogue.spreads) if spread is Spread.FULL)
     rows = p.target + row * p.target_stride, *(operand_row(p.operands, i, row) for i in whole)
     for start in rows:
-        for offset in range(0, FLOAT * sum(v.result_widths), CACHE_LINE):
-            prefetch(start + FLOAT * column + offset)
+        for offset in range(0, v.itemsize * sum(v.result_widths), CACHE_LINE):
+            prefetch(start + v.itemsize * column + offset)
 
 
 @staged
@@ -264,7 +274,7 @@ def _add_products(
         prefetch(ahead + index * p.vector_bytes)
     for step in range(v.unroll):
         right = [
-            load(weights + index * p.vector_bytes + step * FLOAT * v.lanes, lanes)
+            load(weights + index * p.vector_bytes + step * v.itemsize * v.lanes, lanes, v.dtype)
             for index, lanes in enumerate(v.widths)
         ]
         sums = [
@@ -277,11 +287,11 @@ def _add_products(
 def _add_to_row(
     v: GemmVariant, address: Word, right: list[Value], totals: list[Value]
 ) -> list[Value]:
-    fold = v.step_bytes // FLOAT
-    if fold <= 2:  # As one number, which every CPU can repeat while it loads.
-        left = broadcast(address, v.lanes // fold, f"f{v.step_bytes}").view(np.float32)
+    fold = v.step_bytes // v.itemsize
+    if v.step_bytes <= 8:  # As one number, which every CPU can repeat while it loads.
+        left = broadcast(address, v.lanes // fold, f"f{v.step_bytes}").view(v.dtype)
     else:
-        left = load(address, fold)
+        left = load(address, fold, v.dtype)
     repeated = [lane % left.lanes for lane in range(v.lanes)]
     return [
         in_order(fma(shuffle(left, left, repeated[: weight.lanes]), weight, total))
@@ -298,7 +308,7 @@ def _unfold(packing: Packing, totals: list[Value]) -> Iterator[Value]:
         for number, span in reversed(list(enumerate(packing.spans())))
         for lane, index in enumerate(span)
     }
-    for columns in Packing(packing.columns).spans():
+    for columns in packing.unfolded.spans():
         wanted = range(columns.start * fold, columns.stop * fold)
         parts = shuffle(joined, joined, [places[index] for index in wanted])
         while parts.lanes > len(columns):
@@ -323,5 +333,5 @@ def _finish_tile(
             if biases:
                 results = list(map(operator.add, results, biases))
             for column, finish, result in zip(columns, finishers, results, strict=True):
-                store(address + FLOAT * column, finish(result, row + index))
+                store(address + v.itemsize * column, finish(result, row + index))
         address += p.target_stride

@@ -26,6 +26,15 @@ class Packing:
 
     columns: int
     fold: int = 1  # The lanes that a column takes.
+    dtype: str = "float32"
+
+    @property
+    def itemsize(self) -> int:
+        return np.dtype(self.dtype).itemsize
+
+    @property
+    def unfolded(self) -> Packing:
+        return attrs.evolve(self, fold=1)
 
     @property
     def width(self) -> int:
@@ -33,9 +42,8 @@ class Packing:
 
     @property
     def lanes(self) -> int:
-        if is_open(self.width):
-            return target().lanes
-        return min(target().lanes, 1 << (self.width.bit_length() - 1))
+        most = target().vector_bytes // self.itemsize
+        return most if is_open(self.width) else min(most, 1 << (self.width.bit_length() - 1))
 
     @property
     def vectors(self) -> int:
@@ -62,9 +70,9 @@ class Packing:
     def shape(self, groups: int, depth: int) -> tuple[int, int, int, int]:
         return groups, self.vectors, depth // self.fold, self.lanes
 
-    def pack(self, matrices: NDArray[Any]) -> NDArray[np.float32]:
+    def pack(self, matrices: NDArray[Any]) -> NDArray[Any]:
         """Pack [groups, depth, columns]."""
-        packed = aligned_zeros(self.shape(*matrices.shape[:2]))
+        packed = aligned_zeros(self.shape(*matrices.shape[:2]), self.dtype)
         groups, vectors, steps, lanes = packed.shape
         rows = matrices.reshape(groups, steps, self.fold, -1).mT.reshape(groups, steps, -1)
         whole = rows[..., : (vectors - 1) * lanes].reshape(groups, steps, vectors - 1, lanes)

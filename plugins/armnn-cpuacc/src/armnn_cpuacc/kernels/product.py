@@ -13,7 +13,7 @@ import attrs
 from armnn.sizes import ceil_div, estimate, is_open, maximum, minimum
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import Target, target
-from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
+from armnn_cpuacc.kernels.formula import Epilogue
 from armnn_cpuacc.kernels.gemm import GemmParameters, GemmVariant, gemm
 from armnn_cpuacc.kernels.panels import Packing, Panels
 from armnn_cpuacc.kernels.view import Rows, View
@@ -97,12 +97,12 @@ def _tile_shape(rows: int, packing: Packing, cpu: Target) -> Tile:
     return min(tiles, key=functools.partial(_step_cost, rows, packing))
 
 
-def best_packing(depth: int, columns: int, run: int) -> Packing:
+def best_packing(depth: int, columns: int, run: int, dtype: str) -> Packing:
     """Choose how to pack constant weights. The left rows are contiguous for `run` floats."""
-    cpu = target()
-    folded = (Packing(columns, fold) for fold in (2, 4, 8, 16))
-    widest = min(_MOST_VECTORS, cpu.registers // 5)
-    usable = [p for p in folded if p.fold <= cpu.lanes and not run % p.fold and p.vectors <= widest]
+    plain, *folded = (Packing(columns, fold, dtype) for fold in (1, 2, 4, 8, 16))
+    widest = min(_MOST_VECTORS, target().registers // 5)
+    lanes = target().vector_bytes // plain.itemsize
+    usable = [p for p in folded if p.fold <= lanes and not run % p.fold and p.vectors <= widest]
 
     def cost(packing: Packing) -> float:
         step = _step_cost(USUAL_ROWS, packing, tile_shape(USUAL_ROWS, packing))
@@ -110,7 +110,7 @@ def best_packing(depth: int, columns: int, run: int) -> Packing:
         unfolding = sum(5 * math.ceil(packing.vectors / 2**each) for each in rounds)
         return step * depth / packing.fold + unfolding * USUAL_ROWS
 
-    return min([Packing(columns), *usable], key=cost)
+    return min([plain, *usable], key=cost)
 
 
 class _Slice(NamedTuple):
@@ -120,14 +120,14 @@ class _Slice(NamedTuple):
     run: int
 
 
-def _slices(whole: _Slice, unit: int) -> Iterator[_Slice]:
+def _slices(whole: _Slice, unit: int, itemsize: int) -> Iterator[_Slice]:
     """Cut the depth so that a block of rows and two panels fit in the cache together."""
     taps, run = whole
     if run > _SLICE_DEPTH:
         units, parts = run // unit, ceil_div(run, _SLICE_DEPTH)
         edges = [units * part // parts * unit for part in range(parts + 1)]
         for tap, (start, stop) in itertools.product(taps, itertools.pairwise(edges)):
-            yield _Slice((tap + FLOAT * start,), stop - start)
+            yield _Slice((tap + itemsize * start,), stop - start)
     else:
         count = _SLICE_DEPTH // run
         for first in range(0, len(taps), count):
@@ -156,7 +156,7 @@ def multiply(
 
     Given a source of `scratch` memory, a deep product is done in slices, with the same bits.
     """
-    packing, cache = right.packing, target().cache_bytes
+    packing, cache, itemsize = right.packing, target().cache_bytes, right.packing.itemsize
     windows = left if isinstance(left, Windows) else None
     taps = tuple(windows.taps) if windows else (0,)
     whole = _Slice(taps, right.depth // len(taps))
@@ -174,17 +174,19 @@ def multiply(
         sliced=bool(scratch) and is_deep and min(tile.rows, estimate(panels)) > 1,
         epilogue=epilogue.form,
     )
-    slices = list(_slices(whole, variant.unroll * packing.fold)) if variant.sliced else [whole]
+    slices = [whole]
+    if variant.sliced:
+        slices = list(_slices(whole, variant.unroll * packing.fold, itemsize))
 
     # With few weights, a block's rows stay in L1 from panel to panel. With many, in L2.
-    vector_bytes = FLOAT * right.depth // packing.fold * packing.lanes
+    vector_bytes = itemsize * right.depth // packing.fold * packing.lanes
     weight_bytes = estimate(packing.vectors * vector_bytes)
     few_weights = weight_bytes <= _FEW_WEIGHTS * cache
-    row_bytes = estimate(FLOAT * right.depth) // len(slices)
+    row_bytes = estimate(itemsize * right.depth) // len(slices)
     if windows:
         row_bytes = min(row_bytes, estimate(left.stride) or row_bytes)
     if few_weights:
-        block_rows = _BLOCK_IN_L1 // (row_bytes + FLOAT * sum(variant.widths))
+        block_rows = _BLOCK_IN_L1 // (row_bytes + itemsize * sum(variant.widths))
     else:
         block_rows = int(_BLOCK_IN_L2 * cache) // row_bytes
     block_rows, has_panels = max(block_rows, 1), estimate(panels) > 1
@@ -194,9 +196,9 @@ def multiply(
     units = right.groups * blocks * panels * block_tiles
 
     sums = scratch((units, variant.tile_bytes), 1).address if scratch and variant.sliced else None
-    touched = estimate(count * (row_bytes + FLOAT * packing.columns))
+    touched = estimate(count * (row_bytes + itemsize * packing.columns))
     rows_are_far = right.groups * (touched + weight_bytes) > _NEAR * cache
-    loop_bytes = FLOAT * packing.lanes * variant.unroll
+    loop_bytes = itemsize * packing.lanes * variant.unroll
     ahead_step = minimum(ceil_div(loop_bytes, block_tiles), CACHE_LINE)
     calls, weights = [], right.address
     for number, (offsets, run) in enumerate(slices):
@@ -214,13 +216,13 @@ def multiply(
             source_group=left.group_stride,
             taps=len(offsets),
             tap_offsets=offsets,
-            run_bytes=FLOAT * run,
+            run_bytes=itemsize * run,
             weights=weights,
             vector_bytes=vector_bytes,
             bias=right.bias,
             target=result.address,
             target_stride=result.stride,
-            group_columns=result.group_stride // FLOAT,
+            group_columns=result.group_stride // itemsize,
             operands=epilogue.table(rows.start),
             resumed_sums=sums if number else None,
             unfinished_sums=None if is_last else sums,
@@ -228,7 +230,7 @@ def multiply(
             ahead_step=ahead_step,
             row_period=loops * loop_bytes // tile.rows if rows_are_far and is_last else _NEVER,
             source_lead=tile.rows * left.stride + (offsets[-1] if windows else 0),
-            source_fetch=minimum(FLOAT * run, _MOST_FETCHED),
+            source_fetch=minimum(itemsize * run, _MOST_FETCHED),
             target_lead=tile.rows * (block_tiles if few_weights and has_panels else 1),
             **(windows.words() if windows else {}),
         )

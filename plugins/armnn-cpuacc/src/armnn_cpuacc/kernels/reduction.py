@@ -51,11 +51,14 @@ class Band:
     def over(
         cls, columns: int, terms: int, kind: str, epilogue: Epilogue, most_vectors: int
     ) -> Band:
-        lanes = channel_lanes(columns)
+        form = epilogue.form
+        lanes = channel_lanes(columns, form.itemsize)
         needed = ceil_div(columns, lanes)
         vectors = ceil_div(needed, ceil_div(needed, most_vectors))
-        drifts = kind == "sum" and (is_open(terms) or terms > MOST_TERMS)
-        return cls(kind, vectors, lanes, epilogue.form, "float64" if drifts else "float32")
+        if kind != "sum":
+            return cls(kind, vectors, lanes, form, form.dtype)
+        drifts = is_open(terms) or terms > MOST_TERMS
+        return cls(kind, vectors, lanes, form, "float64" if drifts else "float32")
 
     @property
     def columns(self) -> int:
@@ -76,9 +79,13 @@ def start_band(band: Band) -> list[Value]:
 def accumulate(
     band: Band, totals: list[Value], source: Word, column: Word, columns: Word
 ) -> list[Value]:
+    form, combine = band.epilogue, FOLDS[band.kind].combine
+    terms = (
+        load(source + form.itemsize * start, band.lanes, form.dtype)
+        for start in band.starts(column, columns)
+    )
     return [
-        FOLDS[band.kind].combine(total, load(source + FLOAT * start, band.lanes).astype(band.dtype))
-        for total, start in zip(totals, band.starts(column, columns), strict=True)
+        combine(total, term.astype(band.dtype)) for total, term in zip(totals, terms, strict=True)
     ]
 
 
@@ -96,7 +103,8 @@ def finish_band(
     for total, start in zip(totals, band.starts(column, columns), strict=True):
         finish = Finisher(band.epilogue, operands, start, band.lanes)
         value = total.astype(np.float32) * scale if band.kind == "sum" else total
-        store(target + FLOAT * start, finish(value, row))
+        result = finish(value.astype(band.epilogue.dtype), row)
+        store(target + band.epilogue.itemsize * start, result)
 
 
 class ReduceParameters(NamedTuple):
@@ -127,7 +135,7 @@ def reduce_columns(v: Band, p: ReduceParameters, begin: int, end: int) -> None:
 
 
 @staged
-def reciprocal(count: Word) -> Value:
+def reciprocal(count: Word) -> Word:
     return 1.0 / count.astype(np.float32)
 
 

@@ -14,7 +14,7 @@ from armnn_cpuacc.jit.kernel import Call, kernel, staged
 from armnn_cpuacc.jit.value import Value, Word, as_value
 from armnn_cpuacc.jit.vector import entry, fma, lanewise, load, maximum, minimum, read, store, where
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
-from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
+from armnn_cpuacc.kernels.formula import Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import channel_lanes
 
@@ -94,13 +94,13 @@ def _interpolate(
         return fma(sample(start + taps[1]), taps[2], sample(start + taps[0]) * (1.0 - taps[2]))
 
     def along_row(row: Word) -> Value:
-        return between(columns, lambda address: load(address, v.lanes), row)
+        return between(columns, lambda address: load(address, v.lanes, v.epilogue.dtype), row)
 
     for vector in range(v.vectors):
         channel = minimum(first + vector * v.lanes, p.channels - v.lanes)
         finish = Finisher(v.epilogue, p.operands, channel, v.lanes)
-        value = between(rows, along_row, image + FLOAT * channel)
-        store(target + FLOAT * channel, finish(value, pixel))
+        value = between(rows, along_row, image + v.epilogue.itemsize * channel)
+        store(target + v.epilogue.itemsize * channel, finish(value, pixel))
 
 
 class TapParameters(NamedTuple):
@@ -178,7 +178,7 @@ def resize(
     if not bilinear and not epilogue.formula.steps:
         variant = RunVariant.of(parameters.pixel_bytes)
         return repeat_pixels(variant, parameters, units=units, cycles=cycles)
-    lanes = channel_lanes(channels)
+    lanes = channel_lanes(channels, result.itemsize)
     vectors = ceil_div(channels, lanes)
     form = ResampleVariant(bilinear, lanes, vectors if vectors <= 4 else 1, epilogue.form)
     return resample(form, parameters, units=units, cycles=cycles)

@@ -40,9 +40,9 @@ class Window:
         return Range(first, first + (rows.stop - rows.start - 1) * self.strides[0] + self.span(0))
 
 
-def channel_lanes(channels: int) -> int:
+def channel_lanes(channels: int, itemsize: int = 4) -> int:
     """Choose a vector width that the channels fill. A last vector may overlap the one before."""
-    lanes = min(target().lanes, 1 << (channels.bit_length() - 1))
+    lanes = min(target().vector_bytes // itemsize, 1 << (channels.bit_length() - 1))
     # Half vectors beat whole ones that straddle cache lines.
     return 8 if lanes == 16 and channels < 48 and channels % 16 == 8 else lanes
 

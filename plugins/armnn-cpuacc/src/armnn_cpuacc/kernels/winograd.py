@@ -20,7 +20,7 @@ from armnn.sizes import ceil_div
 from armnn_cpuacc.jit.kernel import Call, Range, kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, load, opaque, store, when, where
-from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
+from armnn_cpuacc.kernels.formula import Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import Rows, View
 from armnn_cpuacc.kernels.window import channel_lanes, repeated
 from armnn_cpuacc.native.program import aligned_zeros
@@ -31,7 +31,7 @@ _POINTS = {2: (1.0,), 4: (_A, _B)}
 
 
 @np.errstate(all="ignore")  # Weights need not be finite.
-def transform_filters(weights: NDArray[Any], tile: int) -> NDArray[np.float32]:
+def transform_filters(weights: NDArray[Any], tile: int) -> NDArray[Any]:
     """Turn packed weights [vector, 9 * C, lanes] into [pair of points, vector, C, lanes]."""
     points = [0.0, *(sign * point for point in _POINTS[tile] for sign in (1, -1))]
     rows = [
@@ -41,7 +41,7 @@ def transform_filters(weights: NDArray[Any], tile: int) -> NDArray[np.float32]:
     evaluate = np.array([*rows, [0, 0, 1]])
     both_axes = np.kron(evaluate, evaluate).astype(np.float32)
     vectors, depth, lanes = weights.shape
-    transformed = aligned_zeros((len(both_axes), vectors, depth // 9, lanes))
+    transformed = aligned_zeros((len(both_axes), vectors, depth // 9, lanes), weights.dtype)
     for vector, taps in enumerate(weights):
         transformed[:, vector].reshape(len(both_axes), -1)[...] = both_axes @ taps.reshape(9, -1)
     return transformed
@@ -84,7 +84,7 @@ def _both_axes(
 class WinogradVariant:
     tile: int
     lanes: int
-    epilogue: EpilogueForm | None
+    epilogue: EpilogueForm
 
 
 class WinogradParameters(NamedTuple):
@@ -145,10 +145,10 @@ def _transform_input(
     v: WinogradVariant, p: WinogradParameters, pixels: list[Word], points: Word, channel: Word
 ) -> None:
     side = v.tile + 2
-    offset = opaque(FLOAT * channel)
+    offset = opaque(v.epilogue.itemsize * channel)
 
     def element(i: int, j: int) -> Value:
-        return load(pixels[j * side + i] + offset, v.lanes)
+        return load(pixels[j * side + i] + offset, v.lanes, v.epilogue.dtype)
 
     address = points + offset
     for row in _both_axes(_expand, element, side):
@@ -177,14 +177,14 @@ def _transform_output(
     x: Word,
     channel: Word,
 ) -> None:
-    assert v.epilogue
     finish = Finisher(v.epilogue, p.operands, channel, v.lanes)
-    bias = load(p.extra + FLOAT * channel, v.lanes)
-    address = points + FLOAT * channel
+    bias = load(p.extra + v.epilogue.itemsize * channel, v.lanes, v.epilogue.dtype)
+    address = points + v.epilogue.itemsize * channel
 
     def element(i: int, j: int) -> Value:
         nonlocal address
-        value, address = load(address, v.lanes), opaque(address + p.point_stride)
+        value = load(address, v.lanes, v.epilogue.dtype)
+        address = opaque(address + p.point_stride)
         return value
 
     for j, column in enumerate(_both_axes(_contract, element, v.tile + 2)):
@@ -192,7 +192,7 @@ def _transform_output(
             pixel, inside = _pixel(p, image, y + i, x + j)
             with when(inside):
                 row = (image * p.height + y + i) * p.width + x + j
-                store(pixel + FLOAT * channel, finish(value + bias, row))
+                store(pixel + v.epilogue.itemsize * channel, finish(value + bias, row))
 
 
 @attrs.frozen
@@ -218,8 +218,9 @@ class Tiling:
 
     def expand(self, source: View, pads: Sequence[int], points: Rows, tiles: Range) -> Call:
         """Return the call that transforms some input tiles into the rows of `points`."""
-        padding = repeated(FLOAT * source.shape[3])
-        return self._call(winograd_input, source, pads, points, tiles, padding, None)
+        padding = repeated(source.itemsize * source.shape[3])
+        plain = Epilogue(dtype=f"float{8 * source.itemsize}")
+        return self._call(winograd_input, source, pads, points, tiles, padding, plain)
 
     def contract(
         self, points: Rows, bias: Word, result: View, tiles: Range, epilogue: Epilogue
@@ -235,11 +236,11 @@ class Tiling:
         points: Rows,
         tiles: Range,
         extra: Word,
-        epilogue: Epilogue | None,
+        epilogue: Epilogue,
     ) -> Call:
         channels = image.shape[3]
-        lanes = channel_lanes(channels)
-        variant = WinogradVariant(self.tile, lanes, epilogue.form if epilogue else None)
+        lanes = channel_lanes(channels, image.itemsize)
+        variant = WinogradVariant(self.tile, lanes, epilogue.form)
         parameters = WinogradParameters(
             channels,
             image.address,
@@ -252,7 +253,7 @@ class Tiling:
             points.stride,
             points.group_stride,
             extra,
-            epilogue and epilogue.table(),
+            epilogue.table(),
         )
         cycles = self.count * self.points * 4 * channels // lanes
         call = transform(variant, parameters, units=self.count, cycles=cycles)

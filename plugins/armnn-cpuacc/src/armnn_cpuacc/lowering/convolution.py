@@ -14,7 +14,7 @@ from armnn.graph import Node
 from armnn.sizes import is_known_to_be
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels import depthwise
-from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
+from armnn_cpuacc.kernels.formula import Epilogue
 from armnn_cpuacc.kernels.panels import Panels
 from armnn_cpuacc.kernels.product import Windows, multiply, tile_shape
 from armnn_cpuacc.kernels.view import Rows, View
@@ -28,6 +28,7 @@ from armnn_cpuacc.lowering.registry import (
     Strip,
     lowers,
     lowers_in_strips,
+    needs_float,
     needs_float32,
 )
 from armnn_cpuacc.lowering.volumes import (
@@ -66,7 +67,7 @@ def wants_frame(node: Node) -> bool:
 
 
 def _declines_depthwise(node: Node) -> str:
-    return needs_float32(node) or ("" if is_depthwise(node) else "not depthwise")
+    return needs_float(node) or ("" if is_depthwise(node) else "not depthwise")
 
 
 @lowers_in_strips(
@@ -75,6 +76,7 @@ def _declines_depthwise(node: Node) -> str:
     declines=_declines_depthwise,
     finishes=True,
     strided=True,
+    takes_halves=True,
     reads=lambda node: Reading(window_of(node), takes_ring=True),
 )
 def _depthwise(layer: Layer) -> Stage:
@@ -91,18 +93,23 @@ def _depthwise(layer: Layer) -> Stage:
 
 
 def _declines_winograd(node: Node) -> str:
-    return needs_float32(node) or ("" if winograd.tile_for(node) else "no gain")
+    return needs_float(node) or ("" if winograd.tile_for(node) else "no gain")
 
 
 lowers(ops.Conv2d, priority=3, declines=declines_depthwise, finishes=True)(lower_depthwise)
-lowers(ops.Conv2d, priority=2, declines=_declines_winograd, finishes=True, strided=True)(
-    winograd.lower
-)
+lowers(
+    ops.Conv2d,
+    priority=2,
+    declines=_declines_winograd,
+    finishes=True,
+    strided=True,
+    takes_halves=True,
+)(winograd.lower)
 
 
 def _declines_strips(node: Node) -> str:
     is_ready = _has_constant_weights(node) and not window_of(node).is_padded
-    return needs_float32(node) or ("" if is_ready else "needs preparing")
+    return needs_float(node) or ("" if is_ready else "needs preparing")
 
 
 @lowers_in_strips(
@@ -111,6 +118,7 @@ def _declines_strips(node: Node) -> str:
     declines=_declines_strips,
     finishes=True,
     strided=True,
+    takes_halves=True,
     reads=lambda node: Reading(window_of(node)),
 )
 def _unpadded(layer: Layer) -> Stage:
@@ -149,13 +157,13 @@ class Product:
         image_step, row_step, pixel_step = source.image_strides
         down, across = self.window.strides
         start = source.address + image * image_step + y * down * row_step
-        group_bytes = FLOAT * source.shape[3] // panels.groups
+        group_bytes = source.itemsize * source.shape[3] // panels.groups
         left: Rows | Windows = Rows(start, pixel_step, group_bytes)
         if not self.window.is_pointwise or not is_known_to_be(row_step, width * pixel_step):
             shape = made.shape[0], *made.image_size
             strides = image_step, down * row_step, across * pixel_step
             left = Windows(start, shape, strides, self._taps(source), group_bytes)
-        target = Rows(made.address, result.strides[2], FLOAT * panels.columns)
+        target = Rows(made.address, result.strides[2], result.itemsize * panels.columns)
         pixels = Range(strip.rows.start * width, strip.rows.stop * width)
         # The tile suits one image, or the two rows that are the least strip, whatever the batch.
         tile = tile_shape(width * (height if made is result else 2), panels.packing)
@@ -166,7 +174,7 @@ class Product:
         """Return the offset of each run of a window. Touching pixels are one run."""
         (rows, columns), dilations = self.window.size, self.window.dilations
         row_step, column_step = dilations[0] * source.strides[1], dilations[1] * source.strides[2]
-        if is_known_to_be(column_step * self.panels.groups, FLOAT * source.shape[3]):
+        if is_known_to_be(column_step * self.panels.groups, source.itemsize * source.shape[3]):
             columns = 1
         taps = itertools.product(range(rows), range(columns))
         return [row * row_step + column * column_step for row, column in taps]

@@ -25,7 +25,7 @@ def _like_output(node: Node) -> list[Tensor]:
     ]
 
 
-_TRAITS = {"strided": True, "in_place": _like_output}
+_TRAITS = {"strided": True, "in_place": _like_output, "takes_halves": True}
 
 
 def _declines_image(node: Node) -> str:

@@ -35,7 +35,7 @@ def has_no_formula(node: Node) -> str:
         known &= (node.inputs[0].dtype, op.dtype) != (np.float64, np.float16)  # It rounds twice.
         return "" if known else f"it cannot cast {node.inputs[0].dtype} to {op.dtype}"
     dtype = node.inputs[-1].dtype
-    if any(tensor.quantization for tensor in tensors) or (dtype.kind == "f" and dtype != "f4"):
+    if any(tensor.quantization for tensor in tensors) or dtype == np.float64:
         return missing
     if isinstance(op, ops.Compare | ops.Select):
         return ""
@@ -85,9 +85,9 @@ def translate(nodes: Sequence[Node], head: Node | None = None) -> tuple[Formula,
     """
     translation = _Translation(Counter(tensor for node in nodes for tensor in node.inputs))
     if head:
-        translation.values[head.output] = translation.clamp(translation.read(head.output), head.op)
+        translation.values[head.output] = translation.clamp(translation.read(head.output), head)
     for node in nodes:
-        translation.values[node.output] = translation.clamp(translation.compute(node), node.op)
+        translation.values[node.output] = translation.clamp(translation.compute(node), node)
     return Formula(tuple(translation.steps)), translation.inputs
 
 
@@ -122,26 +122,26 @@ class _Translation:
             ):
                 if self._is_lone_product(tensor, product):
                     return self._step("fma", *self.steps.pop().arguments, addend)
-        attributes = (self._number(getattr(op, each)) for each in _ATTRIBUTES.get(name, ()))
+        attributes = (self._number(getattr(op, each), node) for each in _ATTRIBUTES.get(name, ()))
         return self._step(name, *arguments, *attributes)
 
-    def clamp(self, value: int, op: Any) -> int:
-        low, high = _bounds(op)
+    def clamp(self, value: int, node: Node) -> int:
+        low, high = _bounds(node.op)
         if (low, high) == (0, math.inf):
             return self._step("relu", value)
         if (low, high) == ops.UNBOUNDED:
             return value
-        return self._step("clamp", value, self._number(low), self._number(high))
+        return self._step("clamp", value, self._number(low, node), self._number(high, node))
 
     def _is_lone_product(self, tensor: Tensor, value: int) -> bool:
         is_last = value < 0 and value == -len(self.steps)
         names = sum(other == value for other in self.values.values())
         return is_last and self.steps[-1].function == "mul" and names == self._uses[tensor] == 1
 
-    def _number(self, number: float) -> int:
+    def _number(self, number: float, node: Node) -> int:
         """Numbers are inputs, so that one kernel serves them all."""
         with np.errstate(over="ignore"):
-            self.inputs.append(np.array(number, np.float32))
+            self.inputs.append(np.array(number, node.output.dtype))
         return len(self.inputs) - 1
 
     def _step(self, function: str, *arguments: int) -> int:

@@ -110,7 +110,7 @@ class Layer:
         return self.faults[-1].words
 
     def epilogue(self) -> Epilogue:
-        """Return what is left to do to a float32 result: its clamp, and the fused nodes."""
+        """Return what is left to do to a float result: its clamp, and the fused nodes."""
         formula, inputs = translate(self._tail, head=self.node)
         operands = []
         for source in inputs[1:]:
@@ -119,4 +119,4 @@ class Layer:
             spread = spread or Spread.FIRST_COLUMNS
             stride = 0 if spread in (Spread.SCALAR, Spread.BY_COLUMN) else view.row_stride
             operands.append(Operand(view.address, spread, stride, (1, *view.shape)[-1]))
-        return Epilogue(formula, tuple(operands))
+        return Epilogue(formula, tuple(operands), self.outputs[0].dtype.name)

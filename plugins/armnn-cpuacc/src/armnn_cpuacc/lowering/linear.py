@@ -15,7 +15,7 @@ from armnn_cpuacc.kernels.panels import Packing, Panels
 from armnn_cpuacc.kernels.product import USUAL_ROWS, Tile, best_packing, multiply, tile_shape
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers, needs_float32
+from armnn_cpuacc.lowering.registry import lowers, needs_float, needs_float32
 from armnn_cpuacc.native.loops import for_each
 
 
@@ -54,7 +54,7 @@ def weight_panels(
     columns, depth = weights.shape[0] // groups, math.prod(weights.shape[1:])
     offsets = layer.address(bias) if bias else None
     if weights.is_constant:
-        packing = best_packing(depth, columns, run=weights.shape[-1])
+        packing = best_packing(depth, columns, weights.shape[-1], weights.dtype.name)
         address = layer.packed(
             ("product", groups),
             lambda array: packing.pack(array.reshape(groups, columns, depth).mT),
@@ -73,7 +73,7 @@ def weight_panels(
     return Panels(packed.address, depth, packing, groups, offsets), calls
 
 
-@lowers(ops.FullyConnected, declines=needs_float32, finishes=True, strided=True)
+@lowers(ops.FullyConnected, declines=needs_float, finishes=True, strided=True, takes_halves=True)
 def _fully_connected(layer: Layer) -> Sequence[Call]:
     x, weights, bias = layer.inputs
     panels, calls = weight_panels(layer, weights, bias)

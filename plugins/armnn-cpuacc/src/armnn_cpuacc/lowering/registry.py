@@ -66,6 +66,8 @@ class Lowering:
     finishes: bool = False
     # Whether its tensors may have gaps between their rows (the last axis), all of one size.
     strided: bool = False
+    # Whether it also computes in float16, if all its tensors are made so.
+    takes_halves: bool = False
     # The inputs that the output may overwrite.
     in_place: Callable[[Node], Sequence[Tensor]] = lambda node: ()
     # For one that can make some rows of an image at a time.
@@ -119,6 +121,12 @@ def needs_float32(node: Node) -> str:
     """The `declines` of most float lowerings."""
     other = next((t.dtype for t in (*node.inputs, *node.outputs) if t.dtype != np.float32), None)
     return f"it has no {node.op.label} kernel for {other}" if other else ""
+
+
+def needs_float(node: Node) -> str:
+    """The `declines` of those that take halves. Only `fusion.halves` makes such nodes."""
+    is_half = all(tensor.dtype == np.float16 for tensor in (*node.inputs, *node.outputs))
+    return "" if is_half else needs_float32(node)
 
 
 def needs_same_scale(node: Node) -> str:

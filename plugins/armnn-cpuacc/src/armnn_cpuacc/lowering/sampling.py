@@ -22,15 +22,16 @@ from armnn_cpuacc.lowering.registry import (
     Strip,
     lowers,
     lowers_in_strips,
-    needs_float32,
+    needs_float,
 )
 
 
 @lowers_in_strips(
     ops.Pool2d,
-    declines=needs_float32,
+    declines=needs_float,
     finishes=True,
     strided=True,
+    takes_halves=True,
     reads=lambda node: Reading(window_of(node), takes_ring=True),
 )
 def _pool(layer: Layer) -> Stage:
@@ -48,10 +49,12 @@ def _pool(layer: Layer) -> Stage:
 def _declines_resize(node: Node) -> str:
     assert isinstance(node.op, ops.Resize)
     only_moves = node.inputs[0].quantization == node.output.quantization
-    return "" if node.op.method is ops.ResizeMethod.NEAREST and only_moves else needs_float32(node)
+    return "" if node.op.method is ops.ResizeMethod.NEAREST and only_moves else needs_float(node)
 
 
-@lowers_in_strips(ops.Resize, declines=_declines_resize, finishes=True, strided=True)
+@lowers_in_strips(
+    ops.Resize, declines=_declines_resize, finishes=True, strided=True, takes_halves=True
+)
 def _resize(layer: Layer) -> Stage:
     op, source, epilogue = layer.op, layer.view(layer.inputs[0]), layer.epilogue()
     tables = [layer.scratch((size, TAP_WORDS), 8) for size in op.size]

@@ -15,14 +15,13 @@ from armnn.sizes import ceil_div, maximum, minimum
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
-from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.kernels.panels import Panels
 from armnn_cpuacc.kernels.product import best_packing
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import Product
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float32
+from armnn_cpuacc.lowering.registry import Strip, lowers, needs_float
 from armnn_cpuacc.lowering.volumes import padded
 from armnn_cpuacc.native.loops import for_each
 
@@ -36,10 +35,10 @@ def _declines(node: Node) -> str:
         return "its weights must be constant"
     if math.prod(op.strides) * math.prod(op.dilations) > MOST_PHASES:
         return "the strides and dilations are too large"
-    return needs_float32(node)
+    return needs_float(node)
 
 
-@lowers(ops.TransposeConv2d, declines=_declines, strided=True)
+@lowers(ops.TransposeConv2d, declines=_declines, strided=True, takes_halves=True)
 def _transposed(layer: Layer) -> Sequence[Call]:
     op, (x, weights, bias), result = layer.op, layer.inputs, layer.result
     phases, outputs = math.prod(op.strides), result.shape[3] // op.groups
@@ -50,7 +49,7 @@ def _transposed(layer: Layer) -> Sequence[Call]:
 
     layout = "transposed", op.strides, op.dilations, op.groups
     depth = math.prod(window) * weights.shape[3]
-    packing = best_packing(depth, phases * outputs, run=weights.shape[3])
+    packing = best_packing(depth, phases * outputs, weights.shape[3], x.dtype.name)
 
     def pack(array: Array) -> Array:
         return packing.pack(split.filters(array).reshape(op.groups, -1, depth).swapaxes(1, 2))
@@ -65,9 +64,9 @@ def _transposed(layer: Layer) -> Sequence[Call]:
     unpadded = Window(window, (1, 1), (1, 1), ((0, 0), (0, 0)))
     product = Product(layer, panels, unpadded, layer.epilogue())
     row_shape = cells[1], op.groups * panels.columns
-    fitting = target().cache_bytes // 4 // (FLOAT * math.prod(row_shape))
+    fitting = target().cache_bytes // 4 // (result.itemsize * math.prod(row_shape))
     step = maximum(minimum(fitting, ceil_div(cells[0], layer.threads)), 1)
-    memory = layer.scratch_per_thread((1, step, *row_shape))
+    memory = layer.scratch_per_thread((1, step, *row_shape), result.itemsize)
     bands = ceil_div(cells[0], step)
 
     def band(number: int) -> list[Call]:
@@ -77,7 +76,7 @@ def _transposed(layer: Layer) -> Sequence[Call]:
         calls = [*product(Strip(part, memory, Range(0, rows.count), in_job=True))]
         shape = rows.count, cells[1], op.groups, *op.strides, outputs
         for phase in itertools.product(*map(range, op.strides)):
-            made = View.dense(memory.address, shape)[:, :, :, phase[0], phase[1]]
+            made = View.dense(memory.address, shape, memory.itemsize)[:, :, :, phase[0], phase[1]]
             place = result[image].split(2, outputs)
             for axis, each in enumerate((rows, Range(0, cells[1]))):
                 stride = op.strides[axis]

@@ -35,8 +35,9 @@ def padded(layer: Layer, source: View, pads: Sequence[tuple[int, int]]) -> tuple
         return source, []
     batch, *sizes, channels = source.shape
     sizes = [size + sum(pair) for size, pair in zip(sizes, pads, strict=True)]
-    framed, starts = layer.scratch((batch, *sizes, channels)), [before for before, _ in pads]
-    return framed, pad(source, framed, (0, *starts, 0), np.zeros((), np.float32))
+    framed = layer.scratch((batch, *sizes, channels), source.itemsize)
+    starts, zero = [before for before, _ in pads], np.zeros((), f"f{source.itemsize}")
+    return framed, pad(source, framed, (0, *starts, 0), zero)
 
 
 def declines_depthwise(node: Node) -> str:

@@ -10,7 +10,7 @@ from armnn.graph import Array, Node
 from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, maximum, minimum, round_up
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
-from armnn_cpuacc.kernels.formula import FLOAT
+from armnn_cpuacc.kernels.formula import FLOAT, Epilogue
 from armnn_cpuacc.kernels.panels import Packing, Panels
 from armnn_cpuacc.kernels.product import best_packing, multiply, tile_shape
 from armnn_cpuacc.kernels.view import Rows
@@ -55,10 +55,10 @@ def tile_for(node: Node) -> int:
 def lower(layer: Layer) -> Sequence[Call]:
     x, weights, bias = layer.inputs
     source, result, epilogue = layer.view(x), layer.result, layer.epilogue()
-    inputs, outputs = source.shape[3], result.shape[3]
+    inputs, outputs, itemsize = source.shape[3], result.shape[3], result.itemsize
     tiling = Tiling(tile_for(layer.node), *result.shape[:3])
 
-    packing = best_packing(inputs, outputs, run=inputs)
+    packing = best_packing(inputs, outputs, inputs, epilogue.dtype)
 
     def pack(array: Array) -> Array:
         return transform_filters(packing.pack(array.reshape(1, outputs, -1).mT)[0], tiling.tile)
@@ -68,25 +68,25 @@ def lower(layer: Layer) -> Sequence[Call]:
     pads, offsets = [before for before, _ in layer.op.pads], layer.address(bias)
 
     # A block's points should stay in cache, but each block reads all the weights again.
-    tile_bytes = FLOAT * tiling.points * max(inputs, outputs)
+    tile_bytes = itemsize * tiling.points * max(inputs, outputs)
     size = max(int(target().cache_bytes * _CACHE_SHARE) // tile_bytes, _FEWEST_TILES)
     threads, count = layer.threads, tiling.count
     tile = tile_shape(min(estimate(math.prod(tiling.grid)), size), packing)
-    groups = ceil_div(count, tile.rows)
+    groups, plain = ceil_div(count, tile.rows), Epilogue(dtype=epilogue.dtype)
 
     def block_maker(most_groups: int, *, is_shared: bool) -> Callable[[Range], list[Call]]:
         # An odd number of lines between points keeps them from sharing a set of the cache.
-        lines = ceil_div(FLOAT * most_groups * tile.rows * max(inputs, outputs), CACHE_LINE)
+        lines = ceil_div(itemsize * most_groups * tile.rows * max(inputs, outputs), CACHE_LINE)
         stride = (lines // 2 * 2 + 1) * CACHE_LINE
         # A lone thread takes the points in order, so each product can replace the last's inputs.
         lag = tiling.points if is_shared else 1
         scratch = layer.scratch if is_shared else layer.scratch_per_thread
         memory = scratch((lag + tiling.points, stride), 1)
-        expanded = Rows(memory[lag].address, FLOAT * inputs, stride)
-        products = Rows(memory.address, FLOAT * outputs, stride)
+        expanded = Rows(memory[lag].address, itemsize * inputs, stride)
+        products = Rows(memory.address, itemsize * outputs, stride)
         return lambda tiles: [
             tiling.expand(source, pads, expanded, tiles),
-            *multiply(expanded, panels, products, Range(0, tiles.count), tile),
+            *multiply(expanded, panels, products, Range(0, tiles.count), tile, plain),
             tiling.contract(products, offsets, result, tiles, epilogue),
         ]
 

@@ -38,8 +38,9 @@ from armnn_cpuacc.native.program import CACHE_LINE, Address
 
 POINTWISE = Window((1, 1), (1, 1), (1, 1), ((0, 0), (0, 0)))
 _USUAL_ROWS = 120
-# A block shares L1 with weights up to this size. Larger ones are read once a block, so it fills L2.
-_SMALL_WEIGHTS, _BLOCK_IN_L1, _BLOCK_IN_L2 = 32 << 10, 12 << 10, 128 << 10
+# A block shares L1 with weights up to this size. Larger ones are read once a block, so it takes a
+# share of L2.
+_SMALL_WEIGHTS, _BLOCK_IN_L1, _BLOCK_IN_L2 = 32 << 10, 12 << 10, 0.25
 
 
 def _panel_width(columns: int, uses_amx: bool) -> int:
@@ -99,7 +100,8 @@ class Product:
         panels = self._panels
         weight_bytes = LANE * panels.tiling.depth * self.columns.size * panels.steps.shape[1]
         fits_l1 = weight_bytes <= _SMALL_WEIGHTS or len(self.columns) == 1
-        budget = (_BLOCK_IN_L1 if fits_l1 else _BLOCK_IN_L2) // operand_type().itemsize
+        room = _BLOCK_IN_L1 if fits_l1 else int(_BLOCK_IN_L2 * target().cache_bytes)
+        budget = room // operand_type().itemsize
         if window.is_pointwise:
             return PixelCutter(pixel, self._rows, budget)
         if self._uses_amx:
