@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from armnn._plan import planner
+from armnn.graph import Rewriter
+from armnn_gpuacc.device import Device
 from support.loading import optimize, runtime
 from support.onnx_builder import OnnxGraph, assert_close, run_oracle, run_ours
-from support.onnx_cases import generate
+from support.onnx_cases import FUSIONS, generate
 
 THOROUGH = os.environ.get("ARMNN_CASES") == "all"
 LOWEST = np.finfo(np.float32).min
@@ -20,10 +22,18 @@ LOWEST = np.finfo(np.float32).min
 REGROUPED = """gated_feed_forward image_network layout_network masked_attention
     merged_head_attention mobile_block spelt_attention spelt_layer_norm standard_attention"""
 OTHERS = "spelt_activation spelt_arithmetic spelt_rms_norm spelt_rotary spelt_softmax"
-FAMILIES = {**dict.fromkeys(REGROUPED.split(), -1e15), **dict.fromkeys(OTHERS.split(), LOWEST)}
+FAMILIES = {
+    **dict.fromkeys([*REGROUPED.split(), *FUSIONS], -1e15),
+    **dict.fromkeys([*OTHERS.split(), "halves", "qdq_block"], LOWEST),
+}
 # Each new kernel costs a compile, so by default the fast backends get few models.
-SEEDS = range(60 if THOROUGH else 12)
-FAST_SEEDS = range(6 if THOROUGH else 1)
+FAST_SEEDS = {"spelt_attention": (0, 1)}
+
+
+def seeds(backend, family):
+    if backend == "CpuRef":
+        return range(60 if THOROUGH else 1 if family in FUSIONS else 12)
+    return range(6) if THOROUGH else FAST_SEEDS.get(family, (0,))
 
 
 def spoilt(feeds, lowest, random):
@@ -36,8 +46,14 @@ def spoilt(feeds, lowest, random):
             yield {**feeds, name: x}
 
 
-def run_all(model, backend, runs):
-    optimized = optimize(model.SerializeToString(), list(dict.fromkeys([backend, "CpuRef"])))
+def planned(model, backend, family):
+    with pytest.MonkeyPatch.context() as patch:
+        if family == "separable":  # Only a GPU merges these layers.
+            patch.setattr(Device, "is_gpu", True)
+        return optimize(model.SerializeToString(), list(dict.fromkeys([backend, "CpuRef"])))
+
+
+def run_all(optimized, runs):
     with runtime().load_network(optimized) as session:
         return [y for feeds in runs for y in session.run(feeds).values()]
 
@@ -45,18 +61,43 @@ def run_all(model, backend, runs):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("backend", runtime().backends)
 def test_rewritten_model_gives_the_same(backend, family, monkeypatch):
-    for seed in SEEDS if backend == "CpuRef" else FAST_SEEDS:
+    for seed in seeds(backend, family):
         model, feeds, _ = generate(family, seed)
         runs = list(spoilt(feeds, FAMILIES[family], np.random.default_rng(seed)))
-        results = run_all(model, backend, runs)
+        results = run_all(planned(model, backend, family), runs)
         with monkeypatch.context() as patch:
             patch.setattr(planner, "simplify", lambda graph, evaluator: graph)
-            unrewritten = run_all(model, "CpuRef", runs)
+            unrewritten = run_all(planned(model, "CpuRef", family), runs)
         for ours, expected in zip(results, unrewritten, strict=True):
             if (backend, family) == ("CpuAcc", "spelt_activation"):  # GELU of -infinity is 0 there.
                 expected = np.where(np.isnan(expected) & (np.abs(ours) < 1e-6), 0, expected)
             largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
             np.testing.assert_allclose(ours, expected, 0, 1e-4 * largest + 1e-6, err_msg=f"{seed=}")
+
+
+@pytest.mark.parametrize("backend", runtime().backends)
+def test_those_models_meet_every_rule(backend, monkeypatch):
+    offered, taken, sweep = set(), set(), Rewriter.sweep
+
+    def watched(rule):
+        function = getattr(rule, "func", rule)
+        name = f"{function.__module__}.{getattr(function, '__name__', type(function).__name__)}"
+        if name.startswith("armnn." if backend == "CpuRef" else f"armnn_{backend.lower()}."):
+            offered.add(name)
+
+        def apply(node, rewriter):
+            if (results := rule(node, rewriter)) is not None:
+                taken.add(name)
+            return results
+
+        return apply
+
+    monkeypatch.setattr(Rewriter, "sweep", lambda self, rules: sweep(self, [*map(watched, rules)]))
+    for family in FAMILIES:
+        for seed in seeds(backend, family)[:6]:
+            planned(generate(family, seed)[0], backend, family)
+    assert offered
+    assert not offered - taken, f"support/onnx_cases/fusions.py needs a model for {offered - taken}"
 
 
 @pytest.mark.parametrize("rubbish", [np.nan, np.inf, -np.inf, LOWEST])

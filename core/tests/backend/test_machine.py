@@ -45,6 +45,13 @@ def test_another_users_entry_is_not_trusted(cache):
         assert cache.get("../key") is None
 
 
+def test_a_pipe_in_place_of_an_entry_counts_as_missing(cache):
+    (entry,) = cache.folder.iterdir()
+    entry.unlink()
+    os.mkfifo(entry, 0o600)
+    assert cache.get("../key") is None
+
+
 def test_new_entries_are_trusted_whatever_the_umask(cache):
     umask = os.umask(0)
     try:

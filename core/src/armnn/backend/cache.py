@@ -31,12 +31,14 @@ class DiskCache:
         self.folder = cache_folder() / name
 
     def get(self, key: str) -> bytes | None:
-        path = self._path(key)
         try:
-            if not (self._has_safe_folder() and _is_safe(path.stat(), stat.S_IWGRP | stat.S_IWOTH)):
-                _warn_once(self.folder, "is open to other users, so kernels are compiled again")
-                return None
-            content = path.read_bytes()
+            # Judge the open file, since its name may pass to another. A pipe must not block.
+            with os.fdopen(os.open(self._path(key), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                is_own = _is_safe(os.fstat(file.fileno()), stat.S_IWGRP | stat.S_IWOTH)
+                if not (is_own and self._has_safe_folder()):
+                    _warn_once(self.folder, "is open to other users, so kernels are compiled again")
+                    return None
+                content = file.read()
         except OSError:
             return None
         checksum, data = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
