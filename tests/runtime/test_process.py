@@ -105,6 +105,14 @@ def test_exit_handlers_can_run_and_close_a_session(warm_up):
     """) == [1, 1]
 
 
+def test_gpuacc_works_for_a_user_whose_home_cannot_be_written(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()  # Unlike a folder's mode, this stops root too.
+    monkeypatch.setenv("HOME", str(tmp_path / "file"))
+    monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    assert printed_by('first(armnn.load(stateless, ["GpuAcc"]).run(x))') == [1]
+
+
 BUSY_ON_GPUACC = """
     session = armnn.load(stateless, ["GpuAcc"])
     session.run(x)

@@ -28,6 +28,7 @@ from armnn.errors import BackendUnavailableError, InvalidArgumentError
 from armnn.graph import Graph, Node, Shape, Tensor
 from armnn.memory import IAllocator, ICustomAllocator, MemoryAffinity, MemorySource, WeightsManager
 from armnn.sizes import is_known_to_be
+from armnn_gpuacc.caches import do_without_a_home
 
 if TYPE_CHECKING:
     from armnn_gpuacc.compiler import Compiler
@@ -55,6 +56,7 @@ class GpuAcc(IDeviceBackend):
 
     @cached_property
     def device(self) -> Device:
+        do_without_a_home()
         from armnn_gpuacc.device import Device
 
         return Device.open(self.options["device"], self.options["queue"])
