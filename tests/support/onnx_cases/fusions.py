@@ -72,3 +72,8 @@ def qdq_block(g):
         rounded(g.ConvTranspose(x, weights(16, 4, 2, 2), strides=[2, 2])),
         rounded(g.MatMul(x, rounded(g.Cast(pixels, to=TensorProto.FLOAT))), 2**-1),
     )
+
+
+def respelt_layers(g):
+    volume = g.AveragePool(g.input([1, 16, 3, 4, 4]), kernel_shape=[2, 2, 2])
+    return volume, g.Conv(g.input([1, 8, 9, 9]), g.random([16, 1, 3, 3]), group=8)
