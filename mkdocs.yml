@@ -35,6 +35,7 @@ nav:
       - migration.md
       - guides/quantise.md
       - backends.md
+      - quantized-backends.md
   - Reference:
       - cli.md
       - api.md

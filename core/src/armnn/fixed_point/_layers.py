@@ -19,6 +19,8 @@ from armnn.fixed_point._rescale import (
 from armnn.graph import Array, Node, refuse_if
 from armnn.ops import BinaryKind, ReduceKind, Rounding
 
+_ADDITIONS = (BinaryKind.ADD, BinaryKind.SUB, BinaryKind.SQUARED_DIFFERENCE)
+
 
 @attrs.frozen(eq=False)
 class Requantization:
@@ -54,6 +56,8 @@ def requantization(node: Node) -> Requantization:
     for MUL, their sum for MEAN and SUM, and the input itself for `Clamp` and `Quantize`.
     """
     op, x, output = node.op, node.inputs[0], node.output
+    if isinstance(op, ops.Binary | ops.Quantize):
+        _require_integer_rounding(op)
     clamp = getattr(op, "clamp", ops.UNBOUNDED)
     ratio = scale_of(x) / scale_of(output)
     match op:
@@ -91,7 +95,9 @@ def is_integer_requantization(node: Node) -> bool:
 def addition(node: Node) -> Addition:
     """For ADD, SUB and SQUARED_DIFFERENCE, which first bring both inputs to one fine scale."""
     op, output = node.op, node.output
-    assert isinstance(op, ops.Binary)
+    if not isinstance(op, ops.Binary) or op.kind not in _ADDITIONS:
+        raise UnsupportedError(f"{op.label} is not an addition, subtraction or squared difference")
+    _require_integer_rounding(op)
     first, second = (scale_of(x) for x in node.inputs)
     common, is_16_bit = 2 * max(first, second), output.dtype.itemsize > 1
     if op.kind is BinaryKind.SQUARED_DIFFERENCE:
@@ -129,6 +135,14 @@ def bilinear_taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
         source, unit = np.arange(new) * step + (step // 2 - 512) * op.half_pixel_centers, 1024
     lower, upper = (edge.clip(0, old - 1) for edge in (source // unit, -(-source // unit)))
     return lower.astype(np.int64), upper.astype(np.int64), source - lower * unit
+
+
+def _require_integer_rounding(op: ops.Binary | ops.Quantize) -> None:
+    if op.rounding is Rounding.FLOAT:
+        raise UnsupportedError(
+            f"{op.label} with Rounding.FLOAT, as ONNX has it, has no integer form: compute it in "
+            "float32 between fixed_point.dequantize and fixed_point.quantize, or decline the node"
+        )
 
 
 def _product_factor(node: Node) -> Array:

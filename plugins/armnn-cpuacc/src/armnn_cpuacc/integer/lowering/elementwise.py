@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -112,7 +113,10 @@ def _binary_function(node: Node, fast_math: bool) -> tuple[ByteFunction, Array]:
     is_float = op.rounding is Rounding.FLOAT
     if op.kind is BinaryKind.MUL and (fast_math or not is_float):
         sums = Sums(0, -LARGEST_PRODUCT, LARGEST_PRODUCT)
-        rescaling = plan_rescaling(fixed_point.requantization(node), sums, output.dtype, fast_math)
+        # With fast_math, a product of integers stands in for ONNX's product of floats.
+        on_integers = attrs.evolve(op, rounding=Rounding.SINGLE) if is_float else op
+        wanted = fixed_point.requantization(attrs.evolve(node, op=on_integers))
+        rescaling = plan_rescaling(wanted, sums, output.dtype, fast_math)
         table = _registers(zero_point_of(a), zero_point_of(b), *rescaling.constants[:, 0])
         return elementwise.Multiply(rescaling.form), table
     results = binary_results(node, every_value(a)[:, None], every_value(b))
