@@ -28,8 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ArmnnError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    print(f"{given.backend}: {', '.join(f'{counts[each]} {each}' for each in Verdict)}")
-    return 1 if counts[Verdict.FAILED] else 0
+    shown = (each for each in Verdict if counts[each] or each is not Verdict.BLOCKED)
+    print(f"{given.backend}: {', '.join(f'{counts[each]} {each}' for each in shown)}")
+    return 1 if counts[Verdict.FAILED] or counts[Verdict.BLOCKED] else 0
 
 
 if __name__ == "__main__":

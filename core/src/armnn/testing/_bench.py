@@ -1,6 +1,6 @@
 """The backend under test, and the reference that it is held to."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, Unpack
@@ -13,15 +13,16 @@ from armnn._load.options import Options, Settings
 from armnn._run.session import Session
 from armnn._runtime import Runtime, optimize
 from armnn.backend import GraphConfig, IDeviceBackend
-from armnn.errors import BackendUnavailableError, UnsupportedError
-from armnn.graph import Array, Node, Tensor
+from armnn.errors import BackendUnavailableError, InvalidArgumentError, UnsupportedError
+from armnn.graph import Array, Builder, Node, Operator, Tensor
+from armnn.graph.operator import as_tensors
 from armnn.memory import ICustomAllocator
 from armnn.network import Network
 from armnn.ops import Clamp
 from armnn.plugin import CONTRACT_VERSION, hookimpl
 from armnn.testing._cases import CASES
 from armnn.testing._draft import Arrays, Case, Draft, Neighbour, Setting, relay
-from armnn.testing._outcome import DeclinedError, FaultError, require
+from armnn.testing._outcome import BlockedError, DeclinedError, FaultError, require
 from armnn.testing._watch import Watch
 
 _MOST_SPECIMENS = 8
@@ -69,9 +70,10 @@ class Bench:
         try:
             return optimize(network, order, runtime or self.runtime, **options)
         except UnsupportedError as error:
-            raise DeclinedError(
-                str(error).partition(f"; {self.name}: ")[2].split("\n")[0]
-            ) from None
+            reason = str(error).partition(f"; {self.name}: ")[2].split("\n")[0]
+            if not reason:  # The backend has raised it, as `fixed_point` may.
+                raise
+            raise DeclinedError(reason) from None
 
     @contextmanager
     def watched(
@@ -90,38 +92,100 @@ class Bench:
             raise failure
         watch.require_margins_intact()
 
+    def check(self, draft: Draft, runs: int = 2) -> None:
+        """A second run finds whatever the first left behind."""
+        with self.watched(draft) as (session, watch):
+            busy = {each.backend for each in session.placement}
+            require(self.name in busy, "the case was optimised away")
+            for _ in range(runs):
+                feeds = draft.feeds()
+                try:
+                    expected = self.expected(draft, feeds)
+                except InvalidArgumentError as mistake:
+                    _require_refusal(session, feeds, mistake)
+                    continue
+                results = session.run(feeds)
+                for name, array in expected.items():
+                    require_same(name, results[name], array)
+                watch.require_inputs_intact(feeds)
+
+    def takes(self, draft: Draft) -> bool:
+        try:
+            self.optimize(draft)
+        except DeclinedError:
+            return False
+        return True
+
+    def passes(self, case: Case) -> bool:
+        try:
+            self.check(Draft(case, Setting.ALONE))
+        except Exception:
+            return False
+        return True
+
     @cached_property
     def specimens(self) -> list[Case]:
-        """Cases that the backend takes, each of a different operator, for the other checks."""
-        found: dict[str, Case] = {}
+        """Cases that the backend gets right, each of a different operator, for the other checks."""
+        found: dict[type[Operator], Case] = {}
+        is_spoilt = False
         for case in CASES:
             draft = Draft(case, Setting.ALONE)
-            kind = type(draft.nodes[0].op).__name__
-            if kind not in found and len(found) < _MOST_SPECIMENS:
-                try:
-                    self.optimize(draft)
-                except DeclinedError:
-                    continue
+            if (kind := type(draft.nodes[0].op)) in found or len(found) == _MOST_SPECIMENS:
+                continue
+            try:
+                self.check(draft)
                 found[kind] = case
+            except Exception as error:  # A fault here is for the case's own check to report.
+                is_spoilt |= not isinstance(error, DeclinedError)
+        if is_spoilt and not found:
+            raise BlockedError("it needs an operator whose own check passes")
         require(found, "it takes none of the suite's cases")
         return list(found.values())
+
+    def reference(self, node: Node) -> Callable[..., Sequence[Array]] | None:
+        """The reference's kernel. For a composite that has none, those of its parts."""
+        if node.name == Neighbour.name:
+            return partial(relay, node)
+        if compute := self.runtime._registry.evaluator(node):
+            return compute
+        parts = Builder()
+        results = node.op.decompose(parts, *node.inputs)
+        if results is None or not all(map(self.reference, parts.nodes)):
+            return None
+
+        def in_parts(*arrays: Array) -> list[Array]:
+            values = self._evaluate(parts.nodes, dict(zip(node.inputs, arrays, strict=True)))
+            return [values[tensor] for tensor in as_tensors(results)]
+
+        return in_parts
 
     def expected(self, draft: Draft, feeds: Arrays) -> dict[str, Array]:
         """The reference's kernels, node by node, with no optimiser in between."""
         values = {draft.inputs[name]: array for name, array in feeds.items()}
-        for node in draft.nodes:
-            is_relay = node.name == Neighbour.name
-            compute = partial(relay, node) if is_relay else self.runtime._registry.evaluator(node)
+        values = self._evaluate(draft.nodes, values)
+        return {name: values[tensor] for name, tensor in draft.outputs.items()}
+
+    def _evaluate(self, nodes: Sequence[Node], values: dict[Tensor, Array]) -> dict[Tensor, Array]:
+        for node in nodes:
+            compute = self.reference(node)
             assert compute, f"the reference has no kernel for {node}"
             arrays = compute(
                 *(each.value if each.constant else values[each] for each in node.inputs)
             )
             values.update(zip(node.outputs, arrays, strict=True))
-        return {name: values[tensor] for name, tensor in draft.outputs.items()}
+        return values
 
     def require_right(self, draft: Draft, feeds: Arrays, results: Arrays) -> None:
         for name, expected in self.expected(draft, feeds).items():
             require_same(name, results[name], expected)
+
+
+def _require_refusal(session: Session, feeds: Arrays, mistake: InvalidArgumentError) -> None:
+    try:
+        session.run(feeds)
+    except InvalidArgumentError:
+        return
+    raise FaultError(f"it must raise InvalidArgumentError, since {mistake}")
 
 
 def require_same(name: str, got: Array, expected: Array) -> None:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
+from functools import partial
 from typing import Any, TypeAlias
 
 import attrs
@@ -16,6 +17,15 @@ from armnn.network import Network
 from armnn.ops import Concat, Slice
 
 Arrays: TypeAlias = Mapping[str, Array]
+Sizes: TypeAlias = Mapping[str, int]
+
+# What the names in a case's shapes stand for. The length is never above the width, less 2.
+_NAMES = ("batch", "height", "width", "length")
+USUAL_SIZES, *_OTHERS = (
+    dict(zip(_NAMES, sizes, strict=True))
+    for sizes in ((2, 10, 11, 7), (3, 13, 37, 18), (2, 7, 6, 1), (1, 8, 9, 4))
+)
+OTHER_SIZES = (USUAL_SIZES, *_OTHERS, USUAL_SIZES)
 
 
 class Setting(StrEnum):
@@ -58,25 +68,28 @@ def relay(node: Node, *arrays: Array) -> list[Array]:
 
 
 class Draft(Network):
-    def __init__(self, case: "Case", setting: Setting) -> None:
+    def __init__(self, case: "Case", setting: Setting, sizes: Sizes | None = USUAL_SIZES) -> None:
+        """Without `sizes`, those that have names are open. The constants do not depend on them."""
         super().__init__()
         self.rng = np.random.default_rng(zlib.crc32(case.name.encode()))
-        self._setting = setting
-        self._ranges: dict[str, tuple[float, float]] = {}
+        self._setting, self._sizes = setting, sizes or {}
+        self._draws: dict[str, Callable[[Shape], Array]] = {}
         for index, result in enumerate(as_tensors(case.build(self))):
             self.output(f"y{index}", self._send(result))
 
     def given(
         self,
-        shape: Shape,
+        shape: Sequence[Any],
         dtype: DTypeLike = np.float32,
         quantization: Quantization | None = None,
         *,
         within: tuple[float, float] | None = None,
+        whole: bool = False,
     ) -> Tensor:
         """An input of random values: by default all over a small dtype's range, else near 0."""
         name, inside = f"x{len(self.inputs)}", self._setting is Setting.INSIDE and bool(shape)
-        self._ranges[name] = within or _usual_range(np.dtype(dtype))
+        self._draws[name] = partial(self._draw, np.dtype(dtype), within, whole)
+        shape = [self._sizes.get(size, size) for size in shape]
         room = (*shape[:-1], shape[-1] + 3) if inside else shape
         x = self.input(name, room, dtype, quantization)
         if self._setting is not Setting.ALONE:
@@ -90,17 +103,15 @@ class Draft(Network):
         quantization: Quantization | None = None,
         *,
         within: tuple[float, float] | None = None,
+        whole: bool = False,
     ) -> Tensor:
         """A constant of random values."""
-        values = self._draw(shape, np.dtype(dtype), within or _usual_range(np.dtype(dtype)))
+        values = self._draw(np.dtype(dtype), within, whole, shape)
         return self.constant(values, quantization=quantization)
 
     def feeds(self) -> dict[str, Array]:
         """New values at each call."""
-        return {
-            name: self._draw(tensor.shape, tensor.dtype, self._ranges[name])
-            for name, tensor in self.inputs.items()
-        }
+        return {name: self._draws[name](tensor.shape) for name, tensor in self.inputs.items()}
 
     def _send(self, result: Tensor) -> Tensor:
         if self._setting is Setting.INSIDE and result.rank:
@@ -111,9 +122,11 @@ class Draft(Network):
     def _relay(self, x: Tensor) -> Tensor:
         return self.apply(Relay(), x, name=Neighbour.name)
 
-    def _draw(self, shape: Shape, dtype: np.dtype[Any], within: tuple[float, float]) -> Array:
-        low, high = within
-        if dtype.kind == "f":
+    def _draw(
+        self, dtype: np.dtype[Any], within: tuple[float, float] | None, whole: bool, shape: Shape
+    ) -> Array:
+        low, high = within or _usual_range(dtype)
+        if dtype.kind == "f" and not whole:
             return np.asarray(self.rng.uniform(low, high, shape), dtype)
         return np.asarray(self.rng.integers(int(low), int(high) + 1, shape)).astype(dtype)
 

@@ -9,6 +9,7 @@ class Verdict(StrEnum):
     PASSED = auto()
     DECLINED = auto()  # The backend said that it does not offer this.
     FAILED = auto()
+    BLOCKED = auto()  # By a fault that another check reports.
 
 
 @attrs.frozen
@@ -19,6 +20,10 @@ class Outcome:
 
 
 class DeclinedError(Exception):
+    pass
+
+
+class BlockedError(Exception):
     pass
 
 

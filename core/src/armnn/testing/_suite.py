@@ -1,16 +1,20 @@
 """Every check, in order."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from armnn.errors import ArmnnError
 from armnn.graph import refuse_if
 from armnn.testing import _computing, _lifecycle, _sessions
 from armnn.testing._bench import Bench
-from armnn.testing._cases import CASES
-from armnn.testing._outcome import DeclinedError, FaultError, Outcome, Verdict
+from armnn.testing._cases import CASES, sizes
+from armnn.testing._forms import FORMS
+from armnn.testing._outcome import BlockedError, DeclinedError, FaultError, Outcome, Verdict
+
+_Check: TypeAlias = Callable[[], str | None]  # It may return a remark.
 
 
 def check_backend(
@@ -25,23 +29,55 @@ def check_backend(
     `options` are the backend's `backend_options`. `plugins` is as for `Runtime`.
     """
     bench = Bench(name, options or {}, plugins)
-    checks: dict[str, Callable[[], None]] = {
-        **{title: partial(check, bench) for title, check in _lifecycle.CHECKS.items()},
-        **{f"operator {each.name}": partial(_computing.check, bench, each) for each in CASES},
-        **{title: partial(check, bench) for title, check in _sessions.CHECKS.items()},
-    }
+    checks = dict(_checks(bench))
     chosen = [title for title in checks if only.lower() in title.lower()]
     refuse_if(not chosen, f"no check has {only!r} in its name")
-    return (_attempt(title, checks[title]) for title in chosen)
+    reported: dict[Hashable, str] = {}
+    return (_attempt(title, checks[title], reported) for title in chosen)
 
 
-def _attempt(title: str, check: Callable[[], None]) -> Outcome:
+def _checks(bench: Bench) -> Iterator[tuple[str, _Check]]:
+    for title, check in _lifecycle.CHECKS.items():
+        yield title, partial(check, bench)
+    for case in CASES:
+        yield f"operator {case.name}", partial(_computing.check, bench, case)
+    for form in FORMS:
+        title = f"operator {form.name}"
+        yield f"{title}, every attribute", partial(_computing.check_attributes, bench, form)
+        yield f"{title}, open sizes", partial(_computing.check_open_sizes, bench, form)
+    for case in sizes.cases():
+        yield f"operator {case.name}, open sizes", partial(_computing.check_sizes_of, bench, case)
+    yield "operator Random, every attribute", partial(_computing.check_noise, bench)
+    for title, check in _sessions.CHECKS.items():
+        yield title, partial(check, bench)
+
+
+def _attempt(title: str, check: _Check, reported: dict[Hashable, str]) -> Outcome:
+    """`reported` has the check in which each place of the backend's code first raised."""
     try:
-        check()
+        return Outcome(title, Verdict.PASSED, check() or "")
     except DeclinedError as refusal:
         return Outcome(title, Verdict.DECLINED, str(refusal))
-    except (FaultError, ArmnnError) as fault:
-        return Outcome(title, Verdict.FAILED, str(fault))
-    except Exception:
-        return Outcome(title, Verdict.FAILED, traceback.format_exc(limit=-2).strip())
-    return Outcome(title, Verdict.PASSED)
+    except BlockedError as obstacle:
+        return Outcome(title, Verdict.BLOCKED, str(obstacle))
+    except Exception as error:
+        if not isinstance(cause := _first_cause(error), FaultError):
+            first = reported.setdefault(_signature(cause), title)
+            if first != title:
+                return Outcome(title, Verdict.BLOCKED, f"by the fault that {first!r} reports")
+        if isinstance(cause, FaultError | ArmnnError):
+            return Outcome(title, Verdict.FAILED, str(error))
+        trace = "".join(traceback.format_exception(cause, limit=-2, chain=False))
+        return Outcome(title, Verdict.FAILED, f"{error}\n{trace}".strip())
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.__cause__) if error.__cause__ else error
+
+
+def _signature(error: BaseException) -> Hashable:
+    """The same for two exceptions of one type that the same few lines of code have led to."""
+    frames = traceback.extract_tb(error.__traceback__, limit=-3)
+    ours = Path(__file__).parents[1]
+    theirs = [(f.filename, f.lineno) for f in frames if not Path(f.filename).is_relative_to(ours)]
+    return type(error), tuple(theirs) or str(error)

@@ -9,7 +9,7 @@ from armnn.testing._draft import Case
 
 _SHAPE = (3, 5, 37)
 _FLOATS, _INTEGERS, _BOOLEANS = Given(_SHAPE), Given(_SHAPE, "int32"), Given(_SHAPE, "bool")
-_DOMAINS = {
+DOMAINS = {
     **dict.fromkeys(("sqrt", "rsqrt", "reciprocal", "log", "log1p", "pow"), (0.1, 3.0)),
     **dict.fromkeys(("asin", "acos", "atanh", "tan"), (-0.95, 0.95)),
     **dict.fromkeys(("sigmoid", "tanh", "softplus"), (-100.0, 100.0)),  # Past where exp overflows.
@@ -22,10 +22,10 @@ _ON_INTEGERS = ("not", "and", "or", "xor", "shift_left", "shift_right", "floor_d
 
 def cases() -> Iterator[Case]:
     for unary in UnaryKind:
-        x = _operand(unary)._replace(within=_DOMAINS.get(unary, (-4, 4)))
+        x = _operand(unary)._replace(within=DOMAINS.get(unary, (-4, 4)))
         yield single(str(x.dtype), ops.Unary(unary, alpha=0.3, beta=0.4), x)
     for binary in BinaryKind:
-        b = _operand(binary)._replace(within=_DOMAINS.get(binary))
+        b = _operand(binary)._replace(within=DOMAINS.get(binary))
         a = b if binary is BinaryKind.POW else _operand(binary)
         yield single(str(a.dtype), ops.Binary(binary), a, b)
     for compare in ops.CompareKind:
