@@ -13,6 +13,11 @@ from armnn.graph.operator import as_tensors
 from armnn.sizes import Binding, is_known_to_be, open_sizes_in
 from armnn.sizes._guards import Guards
 
+_ADD_A_BACKEND = (
+    "Add a backend that takes them (CpuRef has every built-in operator) or a plugin that "
+    "implements them, or export the model without."
+)
+
 
 class FixedSizesError(Exception):
     """A backend that takes no open sizes would take a node that has some."""
@@ -31,16 +36,15 @@ class Placement:
     open_shapes: tuple[tuple[int | str, ...], ...] = attrs.field(default=(), repr=False, eq=False)
 
 
-def unsupported(refused: Iterable[tuple[Node, str]]) -> UnsupportedError:
+def unsupported(
+    refused: Iterable[tuple[Node, str]], task: str = "run", remedy: str = _ADD_A_BACKEND
+) -> UnsupportedError:
     """One error for all the nodes that cannot run."""
     names: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for node, reason in refused:
         names[node.op.label, reason].append(repr(node.name))
     lines = (f"\n  {op} {', '.join(each)}: {reason}" for (op, reason), each in names.items())
-    return UnsupportedError(
-        f"these nodes cannot run:{''.join(lines)}\nAdd a backend that takes them (CpuRef has "
-        "every built-in operator) or a plugin that implements them, or export the model without."
-    )
+    return UnsupportedError(f"these nodes cannot {task}:{''.join(lines)}\n{remedy}")
 
 
 class Placer:

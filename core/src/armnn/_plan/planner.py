@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -20,13 +20,15 @@ from armnn._plan.plan import Plan
 from armnn._plan.storage import Storage
 from armnn._plan.tracer import SizesPinnedError, Stop, Tracer
 from armnn._plan.transfers import insert_transfers
-from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError
-from armnn.graph import Constant, Evaluator, Graph, Limits, Shape, Tensor
+from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError, UnsupportedError
+from armnn.graph import Constant, Evaluator, Graph, Limits, Node, Shape, Tensor
 from armnn.sizes._guards import Guards
 from armnn.sizes._unknowns import Unknowns
 
 
 class Planner:
+    _tracer = Tracer
+
     def __init__(self, backends: Backends, limits: Limits, evaluator: Evaluator) -> None:
         self.backends, self.limits, self._evaluator = backends, limits, evaluator
         self._entries: weakref.WeakValueDictionary[Hashable, Entry] = weakref.WeakValueDictionary()
@@ -77,7 +79,7 @@ class Planner:
         graph = placer.place(graph)
         if tracer.refused or placer.refused:
             refused = [*tracer.refused.items(), *unimplemented(entry.graph, self.limits)]
-            raise unsupported([*dict(refused).items(), *placer.refused])
+            raise self._refusal(entry, tracer, [*dict(refused).items(), *placer.refused])
         placed = dict(zip(computed, graph.outputs, strict=True))
         caches = {}
         if stop.position == len(entry.graph.nodes):
@@ -113,12 +115,17 @@ class Planner:
             self._next_entry(entry, stop, dict(zip(live, copies, strict=True))),
         )
 
+    def _refusal(
+        self, entry: Entry, tracer: Tracer, refused: Iterable[tuple[Node, str]]
+    ) -> UnsupportedError:
+        return unsupported(refused)
+
     def _trace(
         self, entry: Entry, values: Sequence[Any], unknowns: Unknowns | None
     ) -> tuple[Tracer, Stop]:
         """Trace until no symbol is left that the others determine."""
         while True:
-            tracer = Tracer(self.limits, self._evaluator, unknowns)
+            tracer = self._tracer(self.limits, self._evaluator, unknowns)
             for argument, value in zip(entry.arguments, values, strict=True):
                 tracer.add_argument(argument, value)
             try:

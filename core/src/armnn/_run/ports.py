@@ -4,24 +4,30 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armnn._plan.backends import Backends
 from armnn.backend import DeviceBuffer
 from armnn.errors import InvalidArgumentError, MemoryImportError
 from armnn.graph import Shape, TensorInfo
 
+if TYPE_CHECKING:
+    from armnn._plan.backends import Backends
+
 
 class Ports:
+    """Without `backends`, everything is in host memory and is copied."""
+
     def __init__(
         self,
         inputs: Mapping[str, TensorInfo],
         outputs: Mapping[str, TensorInfo],
-        backends: Backends,
+        backends: "Backends | None" = None,
     ) -> None:
-        self._inputs, self._outputs, self._backends = inputs, outputs, backends
+        self._inputs, self._outputs = inputs, outputs
+        self._devices = list(backends.ready.values()) if backends else []
+        self._is_importing = bool(backends and backends.config.import_enabled)
         # The last shape that each input had and that was found fit, to spare checking it again.
         self._fit_shapes = {name: info.shape for name, info in inputs.items()}
 
@@ -49,10 +55,9 @@ class Ports:
         for (first, a), (second, b) in itertools.combinations(arrays.items(), 2):
             if _overlap(a, b):
                 raise InvalidArgumentError(f"the arrays for {first!r} and {second!r} overlap")
-        config = self._backends.config
         for index, name in enumerate(self._inputs):
             if any(_overlap(arguments[index], array) for array in arrays.values()):
-                if config.import_enabled or isinstance(arguments[index], DeviceBuffer):
+                if self._is_importing or isinstance(arguments[index], DeviceBuffer):
                     raise MemoryImportError(f"input {name!r} overlaps an output; keep them apart")
                 arguments[index] = arguments[index].copy()
         return list(arrays.values())
@@ -74,7 +79,7 @@ class Ports:
                 f"input {name!r} must have shape {info.shape}, got {array.shape}"
             )
         self._fit_shapes[name] = array.shape
-        if array.dtype.isnative or self._backends.config.import_enabled:
+        if array.dtype.isnative or self._is_importing:
             return array
         return array.astype(info.dtype)
 
@@ -92,7 +97,7 @@ class Ports:
         if isinstance(value, np.ndarray | np.generic):
             return np.asarray(value)
         shape = tuple(1 if size is None else size for size in info.shape or ())
-        for backend in self._backends.ready.values():
+        for backend in self._devices:
             if buffer := backend.describe_buffer(value, shape, info.dtype):
                 return buffer
         if not hasattr(value, "__dlpack__"):

@@ -4,6 +4,7 @@ from armnn._fork import ForkSafeLock, after_fork
 from armnn.backend.base import BaseBackend
 from armnn.backend.cache import DiskCache, cache_folder
 from armnn.backend.chains import ElementwiseChain, find_chains
+from armnn.backend.compiler import Exclusion, ICompiler, Library, LibraryPlan, LibraryPort
 from armnn.backend.config import GraphConfig
 from armnn.backend.context import GraphContext, MemoryManagerContext, WeightsManagerContext
 from armnn.backend.handle import HostTensor, TensorHandle, View
@@ -18,13 +19,18 @@ __all__ = [
     "DeviceBuffer",
     "DiskCache",
     "ElementwiseChain",
+    "Exclusion",
     "ForkSafeLock",
     "Function",
     "GraphConfig",
     "GraphContext",
     "HostBackend",
     "HostTensor",
+    "ICompiler",
     "IDeviceBackend",
+    "Library",
+    "LibraryPlan",
+    "LibraryPort",
     "MemoryManagerContext",
     "Phases",
     "PlanContext",

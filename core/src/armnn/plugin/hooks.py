@@ -9,7 +9,7 @@ from typing import Final, Protocol, TypeAlias
 
 import pluggy
 
-from armnn.backend import IDeviceBackend
+from armnn.backend import ICompiler, IDeviceBackend
 from armnn.graph import Evaluator
 from armnn.memory import BaseMemoryManager, IAllocator, ICustomAllocator
 from armnn.network import CustomOperator
@@ -43,6 +43,10 @@ class Hooks(Protocol):
     @hookspec
     def armnn_memory_managers(self) -> Mapping[str, MemoryManagerFactory]:
         """By backend name, what makes a manager to use instead of the backend's own."""
+
+    @hookspec
+    def armnn_compilers(self) -> Sequence[type[ICompiler]]:
+        """Backend classes that write libraries. `compile_model` takes the highest priority."""
 
     @hookspec
     def armnn_evaluator(self) -> Evaluator:

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import pluggy
 
-from armnn.backend import IDeviceBackend
+from armnn.backend import ICompiler, IDeviceBackend
 from armnn.graph import Array, Evaluator, Node
 from armnn.memory import ICustomAllocator
 from armnn.network import CustomOperator
@@ -28,6 +28,7 @@ class Plugin:
     allocators: Mapping[str, ICustomAllocator] = attrs.field(factory=dict)
     memory_managers: Mapping[str, MemoryManagerFactory] = attrs.field(factory=dict)
     evaluators: Sequence[Evaluator] = ()
+    compilers: Sequence[type[ICompiler]] = ()
 
     def __attrs_post_init__(self) -> None:
         functions = self.operators.values(), self.memory_managers.values(), self.evaluators
@@ -37,6 +38,8 @@ class Plugin:
             raise TypeError("armnn_readers must return instances of IModelReader")
         if not all(isinstance(each, ICustomAllocator) for each in self.allocators.values()):
             raise TypeError("armnn_allocators must return instances of ICustomAllocator")
+        if not all(issubclass(each, ICompiler) for each in self.compilers):
+            raise TypeError("armnn_compilers must return subclasses of ICompiler")
 
 
 _NAMED_THINGS = ("backends", "readers", "operators", "allocators", "memory_managers")
@@ -68,6 +71,11 @@ class Registry:
             for plugin in self.plugins
             if plugin.problem
         )
+
+    @property
+    def compiler(self) -> type[ICompiler] | None:
+        compilers = (each for plugin in self.plugins for each in plugin.compilers)
+        return max(compilers, key=lambda each: each.priority, default=None)
 
     def evaluator(self, node: Node) -> Callable[..., Sequence[Array]] | None:
         return next(filter(None, (evaluator(node) for evaluator in self._evaluators)), None)
@@ -136,4 +144,5 @@ def _ask_hooks(name: str, distribution: str, module: object) -> Plugin:
         allocators=dict(answer(manager.hook.armnn_allocators)),
         memory_managers=dict(answer(manager.hook.armnn_memory_managers)),
         evaluators=manager.hook.armnn_evaluator(),
+        compilers=list(answer(manager.hook.armnn_compilers)),
     )

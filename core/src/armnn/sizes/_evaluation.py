@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from armnn.sizes._polynomial import (
     Operation,
@@ -62,6 +64,20 @@ class Evaluation:
                 held[target] = floor_divide(held[a], held[b])
             else:
                 held[target] = (min if kind is StepKind.MINIMUM else max)(held[a], held[b])
+        return [held[number] for number in self._results]
+
+    def over(self, values: Sequence[Any]) -> list[Any]:
+        """The same for many runs at once: each symbol has an array of values."""
+        held = [*values, *self.registers[len(values) :]]
+        for kind, target, a, b, c in self.steps[None]:
+            if kind is StepKind.MULTIPLY_ADD:
+                held[target] = held[a] * held[b] + held[c]
+            elif kind is StepKind.FLOOR_DIVIDE:
+                with np.errstate(divide="ignore"):  # NumPy too gives 0.
+                    held[target] = np.floor_divide(held[a], held[b])
+            else:
+                extreme = np.minimum if kind is StepKind.MINIMUM else np.maximum
+                held[target] = extreme(held[a], held[b])
         return [held[number] for number in self._results]
 
     def register_of(self, size: int) -> int:

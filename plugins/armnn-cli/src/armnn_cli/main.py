@@ -11,7 +11,7 @@ import typer
 import armnn
 from armnn.graph import refuse_if
 from armnn_cli import terminal
-from armnn_cli.commands import backends, batch, bench, compare, inspect, profile, run
+from armnn_cli.commands import backends, batch, bench, compare, compile, inspect, profile, run
 from armnn_cli.parsing import Command, with_option_groups
 
 _COMMANDS = (
@@ -21,6 +21,7 @@ _COMMANDS = (
     bench.bench,
     profile.profile,
     compare.compare,
+    compile.compile,
     backends.backends,
 )
 _PLUGIN_COMMANDS = "armnn.commands"  # The group of entry points.

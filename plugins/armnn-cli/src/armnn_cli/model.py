@@ -1,8 +1,6 @@
 """The options that say which model to load, and how."""
 
 import json
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +11,7 @@ from typer import Argument, Option
 import armnn
 from armnn.graph import Shape, refuse_if
 from armnn_cli.files import hub
+from armnn_cli.shapes import parse_shapes
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,6 @@ class Model:
 
     @cached_property
     def optimized(self) -> armnn.OptimizedNetwork:
-        inputs = {name: tensor.info for name, tensor in self.network.inputs.items()}
         return armnn.optimize(
             self.network,
             None if self.backends is None else self.backends.split(","),
@@ -87,27 +85,13 @@ class Model:
             threads=self.threads,
             fp16=self.fp16,
             fast_math=self.fast_math,
-            input_shapes=self._input_shapes(inputs),
+            input_shapes=self._input_shapes(),
             backend_options=self._backend_options(),
         )
 
-    def _input_shapes(self, inputs: Mapping[str, armnn.TensorInfo]) -> dict[str, Shape]:
-        shapes: dict[str, Shape] = {}
-        for text in self.shape or ():
-            name, _, sizes = text.rpartition("=")
-            words = re.split(r"\s*[,x]\s*|\s+", sizes.strip("[](), "))
-            if not all(map(str.isdecimal, words)):
-                raise armnn.InvalidArgumentError(
-                    f"--shape takes sizes such as 1,128 or NAME=1,128; got {text!r}"
-                )
-            shape = tuple(map(int, words))
-            if name:
-                shapes[name] = shape
-                continue
-            takers = [n for n, info in inputs.items() if len(inputs) == 1 or _opens(info, shape)]
-            refuse_if(not takers, f"--shape {text} completes no input; name one, as NAME={text}")
-            shapes = dict.fromkeys(takers, shape) | shapes
-        return shapes
+    def _input_shapes(self) -> dict[str, Shape]:
+        shapes = parse_shapes(self.shape or (), self.network, takes_ranges=False)
+        return {name: tuple(sizes.start for sizes in shape) for name, shape in shapes.items()}
 
     def _backend_options(self) -> dict[str, dict[str, Any]]:
         options: dict[str, dict[str, Any]] = {}
@@ -125,11 +109,6 @@ def fits(shape: Shape, info: armnn.TensorInfo) -> bool:
         len(shape) == len(info.shape)
         and all(wanted in (None, size) for size, wanted in zip(shape, info.shape, strict=True))
     )
-
-
-def _opens(info: armnn.TensorInfo, shape: Shape) -> bool:
-    """Whether the input has unknown sizes, which `shape` can fill in."""
-    return info.shape != shape and fits(shape, info)
 
 
 def _setting(flag: str, text: str) -> tuple[str, Any]:

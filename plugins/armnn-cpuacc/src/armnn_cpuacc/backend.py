@@ -50,6 +50,7 @@ class CpuAcc(HostBackend):
         if (wanted := self.options["fp16_arithmetic"]) not in (True, False):
             raise InvalidArgumentError(f"CpuAcc's fp16_arithmetic is True or False, not {wanted!r}")
         self._pool = ThreadPool(self.config.threads)
+        self._threads = self._pool.threads
         self._contexts: set[GraphContext] = set()
 
     def use_custom_allocator(self, allocator: ICustomAllocator) -> Status:
@@ -75,7 +76,7 @@ class CpuAcc(HostBackend):
         from armnn_cpuacc.fusion.pipeline import fuse
 
         halves = self.options["fp16_arithmetic"] and has_half_arithmetic()
-        return fuse(partition, self.config, self._pool.threads, halves=halves)
+        return fuse(partition, self.config, self._threads, halves=halves)
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
         from armnn_cpuacc.lowering import accepts_view
@@ -91,7 +92,7 @@ class CpuAcc(HostBackend):
         from armnn_cpuacc.linking import Configured
         from armnn_cpuacc.lowering import Layer, lowering_of
 
-        layer = Layer(node, context, self._pool.threads)
+        layer = Layer(node, context, self._threads)
         calls = lowering_of(node).lower(layer)
         return Configured([*layer.prelude, *calls], layer.faults, self._pool, context)
 

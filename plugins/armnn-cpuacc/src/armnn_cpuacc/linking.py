@@ -38,7 +38,7 @@ class Linked:
         self._faults = [fault for node in nodes for fault in node.faults]
         self._run = NativeFunction(calls, pool, context.sizes)
         self._context = context
-        self._moving = [handle for handle in self._run.program.bases if handle.rebindable]
+        self._moving = [handle for handle in self._run.tables.bases if handle.rebindable]
         self._seen: tuple[object, int, list[int]] = None, -1, []
         self._follow()
 
@@ -52,12 +52,12 @@ class Linked:
             fault.check()
 
     def _follow(self) -> None:
-        context, program = self._context, self._run.program
+        context, tables = self._context, self._run.tables
         now = context.sizes, context.allocations, list(map(_address_of, self._moving))
         if now != self._seen:
             has_moved = context.allocations != self._seen[1]
             self._seen = None, -1, []  # An interrupt must not leave stale tables looking right.
-            program.set_sizes(context.sizes)
-            program.bind(program.bases if has_moved else self._moving, _address_of)
+            tables.set_sizes(context.sizes)
+            tables.bind(tables.bases if has_moved else self._moving, _address_of)
             self._run.update()
             self._seen = now

@@ -28,6 +28,7 @@ from armnn_cpuacc.operators import WithEpilogue, members
 class Fault:
     """Two words in which a kernel reports bad data: a flag, and the value."""
 
+    node: Node
     describe: Callable[[int], str]
     words: Array = attrs.field(factory=lambda: np.zeros(2, np.int64))
 
@@ -36,7 +37,7 @@ class Fault:
 
     def check(self) -> None:
         if self.words[0]:
-            raise InvalidArgumentError(self.describe(int(self.words[1])))
+            raise InvalidArgumentError(f"{self.node}: {self.describe(int(self.words[1]))}")
 
 
 class Layer:
@@ -106,7 +107,7 @@ class Layer:
 
     def fault(self, describe: Callable[[int], str]) -> Array:
         """Return the words of a new `Fault`, which is checked after each run."""
-        self.faults.append(Fault(lambda value: f"{self.node}: {describe(value)}"))
+        self.faults.append(Fault(self.node, describe))
         return self.faults[-1].words
 
     def epilogue(self) -> Epilogue:

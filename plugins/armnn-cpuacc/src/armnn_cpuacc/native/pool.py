@@ -21,17 +21,19 @@ from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Call, Code
 from armnn_cpuacc.native import loops, runner
 from armnn_cpuacc.native.cores import Team, choose_team
-from armnn_cpuacc.native.program import CACHE_LINE, Program, aligned_zeros, codes_of
+from armnn_cpuacc.native.image import Image
+from armnn_cpuacc.native.program import CACHE_LINE, aligned_zeros
+from armnn_cpuacc.native.tables import Tables
 
 _MOST_THREADS_PER_CORE = 4  # More only wait for each other.
 
 _NativeFunction = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
-_RUN_ALONE = Code(runner.run_alone.function, None, loops.JobParameters)
-_UPDATE = Code(loops.update_tables.function, None, loops.UpdateParameters)
-_RUN_TOGETHER = Code(runner.run_together.function, None, runner.PoolParameters)
-_WORK = Code(runner.work.function, None, runner.PoolParameters)
-_DISMISS = Code(runner.dismiss.function, None, runner.PoolParameters)
+RUN_ALONE = Code(runner.run_alone.function, None, loops.JobParameters)
+UPDATE = Code(loops.update_tables.function, None, loops.UpdateParameters)
+RUN_TOGETHER = Code(runner.run_together.function, None, runner.PoolParameters)
+WORK = Code(runner.work.function, None, runner.PoolParameters)
+DISMISS = Code(runner.dismiss.function, None, runner.PoolParameters)
 
 # CPython's own locks need no GIL, and exist wherever Python does.
 _allocate_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", ctypes.pythonapi))
@@ -62,9 +64,7 @@ class _Workers:
         )
         self._parameters: NDArray[np.int64] = np.array(parameters, np.int64)
         self.table = self._parameters.ctypes.data
-        self._work, self._dismiss = map(
-            _NativeFunction, cache.addresses([_WORK, _DISMISS]).values()
-        )
+        self._work, self._dismiss = map(_NativeFunction, cache.addresses([WORK, DISMISS]).values())
         self._threads = [
             threading.Thread(target=self._serve, args=(number,), name="CpuAcc", daemon=True)
             for number in range(1, threads)
@@ -125,27 +125,28 @@ class ThreadPool:
 class NativeFunction:
     """Runs `calls` in one native call, without the GIL. One run at a time may use an instance.
 
-    Call `update` after giving its `program` other sizes or addresses, and before the first run.
+    Call `update` after giving its `tables` other sizes or addresses, and before the first run.
     """
 
     def __init__(self, calls: Sequence[Call], pool: ThreadPool, sizes: Binding) -> None:
-        runners = [_RUN_ALONE, _RUN_TOGETHER, _WORK, _DISMISS] if pool.threads > 1 else [_RUN_ALONE]
-        addresses = cache.addresses([*runners, _UPDATE, *codes_of(calls)])
-        self.program = program = Program(calls, pool.threads, addresses, sizes)
-        tables = program.tables
+        runners = [RUN_ALONE, RUN_TOGETHER, WORK, DISMISS] if pool.threads > 1 else [RUN_ALONE]
+        image = Image(calls, pool.threads, sizes)
+        addresses = cache.addresses([*runners, UPDATE, *image.codes.values()])
+        self.tables = Tables(image, addresses)
+        tables = self.tables.words
         update = loops.UpdateParameters(
-            tables.ctypes.data, tables.strides[0], program.steps.ctypes.data
+            tables.ctypes.data, tables.strides[0], image.steps.ctypes.data
         )
         self._update_parameters = np.array(update, np.int64)
         self.update = functools.partial(
-            _NativeFunction(addresses[_UPDATE]),
+            _NativeFunction(addresses[UPDATE]),
             self._update_parameters.ctypes.data,
             0,
             pool.threads,
         )
-        self._pool = pool if program.is_parallel else None
-        self._runner = _NativeFunction(addresses[_RUN_TOGETHER if self._pool else _RUN_ALONE])
-        self._argument = tables.ctypes.data + 8 * program.entry
+        self._pool = pool if image.is_parallel else None
+        self._runner = _NativeFunction(addresses[RUN_TOGETHER if self._pool else RUN_ALONE])
+        self._argument = tables.ctypes.data + 8 * image.entry
         if self._pool:
             self._counters = aligned_zeros((len(calls), pool.threads + 1, CACHE_LINE), np.uint8)
             record = (self._argument, tables.strides[0], self._counters.ctypes.data)

@@ -1,0 +1,1 @@
+"""Running a library that `compile_model` wrote. It needs no planner and no plugin."""

@@ -1,0 +1,78 @@
+"""Version 1 of a compiled library's C interface, as ctypes sees it.
+
+Libraries outlive releases, so nothing here may change. Another version gets a class of its own.
+"""
+
+import ctypes
+from ctypes import POINTER, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from typing import Any
+
+import numpy as np
+
+from armnn.graph import Quantization, TensorInfo
+
+VERSION = 1
+ERROR_CPU, ERROR_MEMORY = 2, 3
+
+_DTYPES = ("f4", "f2", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?")
+
+
+class Options(ctypes.Structure):
+    _fields_ = (
+        ("threads", c_int),
+        ("allocate", c_void_p),
+        ("release", c_void_p),
+        ("context", c_void_p),
+    )
+
+
+class _Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int),
+        ("rank", c_int),
+        ("element_size", c_size_t),
+        ("shape", POINTER(c_int64)),
+        ("min_shape", POINTER(c_int64)),
+        ("max_shape", POINTER(c_int64)),
+        ("max_bytes", c_size_t),
+        ("scale_count", c_int),
+        ("quantized_axis", c_int),
+        ("scales", POINTER(c_float)),
+        ("zero_points", POINTER(c_int64)),
+    )
+
+    def info(self) -> TensorInfo:
+        shape = tuple(None if size < 0 else size for size in self.shape[: self.rank])
+        quantization = None
+        if count := self.scale_count:
+            axis = None if self.quantized_axis < 0 else self.quantized_axis
+            quantization = Quantization(self.scales[:count], self.zero_points[:count], axis)
+        return TensorInfo(shape, np.dtype(_DTYPES[self.type]), quantization)
+
+
+class Interface:
+    """The functions of the library whose prefix is `name`, and its inputs and outputs."""
+
+    def __init__(self, library: ctypes.CDLL, name: str) -> None:
+        self._library, self._name = library, name
+        self.open = self._function("open", c_int, POINTER(c_void_p), POINTER(Options))
+        self.set_shape = self._function("set_shape", c_int, c_void_p, c_int, c_void_p)
+        self.output_shape = self._function("output_shape", c_int, c_void_p, c_int, c_void_p)
+        self.run = self._function("run", c_int, c_void_p, c_void_p, c_void_p)
+        self.reset_state = self._function("reset_state", c_int, c_void_p)
+        self.close = self._function("close", None, c_void_p)
+        self.error = self._function("error", c_char_p, c_int)
+        self.last_error = self._function("last_error", c_char_p, c_void_p)
+        self.inputs, self.outputs = self._ports("input"), self._ports("output")
+
+    def _function(self, name: str, result: Any, *arguments: Any) -> Any:
+        function = self._library[f"{self._name}_{name}"]
+        function.restype, function.argtypes = result, arguments
+        return function
+
+    def _ports(self, kind: str) -> dict[str, TensorInfo]:
+        count = self._function(f"{kind}_count", c_int)()
+        describe = self._function(kind, POINTER(_Tensor), c_int)
+        tensors = (describe(index).contents for index in range(count))
+        return {each.name.decode(errors="surrogatepass"): each.info() for each in tensors}

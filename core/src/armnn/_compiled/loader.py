@@ -1,0 +1,82 @@
+"""Mapping a library into the process, or saying why it cannot be."""
+
+import _ctypes
+import ctypes
+import os
+import struct
+import sys
+import weakref
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+from armnn._compiled.interface import VERSION, Interface
+from armnn.errors import InvalidArgumentError, ModelFormatError, UnsupportedError
+
+_NAME_SYMBOL = "armnn_library_name"
+# Of an ELF header: its magic, machine, and the offset, size and count of its section headers.
+_ELF_HEADER = struct.Struct("<4s14xH20xQ10xHH2x")
+_MACHINES = {62: "x86_64", 183: "aarch64"}
+_COMPILE = "make one with `armnn compile MODEL --output libmodel.so`"
+
+
+def open_library(path: Path) -> Interface:
+    """It is unloaded when nothing holds the result."""
+    try:
+        with path.open("rb") as file:
+            status = os.fstat(file.fileno())
+            _require_loadable(path, file, status.st_size)
+        return _load(path, status.st_ino)
+    except OSError as error:
+        raise InvalidArgumentError(f"cannot load {path}: {error.strerror or error}") from error
+
+
+def _require_loadable(path: Path, file: BinaryIO, size: int) -> None:
+    """The system's loader would crash on a file that is cut short."""
+    head = file.read(_ELF_HEADER.size)
+    if head.startswith(b"!<arch>"):
+        raise ModelFormatError(
+            f"{path} is a static library, and a shared one is needed; {_COMPILE}"
+        )
+    magic, machine, start, each, count = _ELF_HEADER.unpack(head.ljust(_ELF_HEADER.size, b"\xff"))
+    if magic != b"\x7fELF":
+        raise ModelFormatError(
+            f"{path} is not a compiled library; {_COMPILE}, or give a model to armnn.load"
+        )
+    if start + each * count > size:
+        raise ModelFormatError(f"{path} is truncated; copy or compile it again")
+    here = os.uname().machine
+    if sys.platform != "linux" or _MACHINES.get(machine) != here:
+        made_for = _MACHINES.get(machine, "another CPU")
+        raise UnsupportedError(
+            f"{path} is for Linux on {made_for}, and this is {sys.platform} on {here}; "
+            "compile it for this machine"
+        )
+
+
+def _spelt_for(path: Path, inode: int) -> str:
+    """The same path, in a spelling that no other file has.
+
+    Given a name that it has seen, the system's loader returns that library, even if the file has
+    been compiled anew since. So the inode's bits go into the name, as steps that lead nowhere.
+    """
+    steps = "".join("./" if bit == "1" else "/" for bit in f"{inode:b}")
+    return f"{path.absolute().parent}/{steps}{path.name}"
+
+
+def _load(path: Path, inode: int) -> Interface:
+    with ExitStack() as unload:
+        library = ctypes.CDLL(_spelt_for(path, inode))
+        unload.callback(_ctypes.dlclose, library._handle)
+        if not hasattr(library, _NAME_SYMBOL):
+            raise ModelFormatError(f"{path} is a library that armnn did not compile; {_COMPILE}")
+        name = ctypes.string_at(ctypes.addressof(ctypes.c_char.in_dll(library, _NAME_SYMBOL)))
+        version = library[f"{name.decode()}_interface_version"]()
+        if version != VERSION:
+            raise UnsupportedError(
+                f"{path} has version {version} of the interface, and this armnn knows {VERSION}; "
+                "upgrade armnn-core"
+            )
+        interface = Interface(library, name.decode())
+        weakref.finalize(interface, unload.pop_all().close).atexit = False
+    return interface

@@ -1,0 +1,130 @@
+"""A compiled library, used as a `Session` is."""
+
+import os
+import weakref
+from collections.abc import Sequence
+from ctypes import c_int64, c_void_p
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from armnn._compiled.interface import ERROR_CPU, ERROR_MEMORY, Interface, Options
+from armnn._compiled.loader import open_library
+from armnn._fork import ForkSafeLock
+from armnn._run.ports import Ports, check_destination
+from armnn.errors import ArmnnError, BackendError, BackendUnavailableError, InvalidArgumentError
+from armnn.graph import Array, Shape, TensorInfo, refuse_if
+
+_MOST_THREADS = 1024
+_ERRORS: dict[int, type[ArmnnError]] = {
+    ERROR_CPU: BackendUnavailableError,
+    ERROR_MEMORY: BackendError,
+}
+
+
+def load_compiled(path: str | os.PathLike[str], threads: int = 1) -> "CompiledSession":
+    """Open a shared library that `armnn compile` wrote. It is native code: you must trust it."""
+    refuse_if(
+        not isinstance(path, str | os.PathLike), f"expected a path, got {type(path).__name__}"
+    )
+    refuse_if(
+        not isinstance(threads, Integral) or not 1 <= threads <= _MOST_THREADS,
+        f"threads must be a whole number from 1 to {_MOST_THREADS}; got {threads!r}",
+    )
+    return CompiledSession(open_library(Path(path).expanduser()), int(threads))
+
+
+class CompiledSession:
+    """Made by `load_compiled`. Threads that share one take turns."""
+
+    def __init__(self, library: Interface, threads: int) -> None:
+        self.inputs: dict[str, TensorInfo] = dict(library.inputs)
+        self.outputs: dict[str, TensorInfo] = dict(library.outputs)
+        self._library, self._handle = library, c_void_p()
+        self._check(library.open(self._handle, Options(threads)))
+        self._free = weakref.finalize(self, _close, library, self._handle)
+        self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
+        self._ports = Ports(library.inputs, library.outputs)
+        self._sources = (c_void_p * len(self.inputs))()
+        self._targets = (c_void_p * len(self.outputs))()
+        self._input_shapes: list[Shape] | None = None
+        self._results: list[tuple[Shape, np.dtype[Any]]] = []
+        self._lock = ForkSafeLock()
+
+    def run(self, inputs: Any, out: Any = None) -> dict[str, Array]:
+        """Run on a dict of arrays by input name, or on a bare array if there is one input.
+
+        `out` has an array to write into for every output.
+        """
+        arguments = self._ports.arguments(inputs)
+        given = None if out is None else self._ports.destinations(out, arguments)
+        arguments = [np.asarray(array, order="C") for array in arguments]
+        with self._lock:
+            self._require_open()
+            if (shapes := [array.shape for array in arguments]) != self._input_shapes:
+                self._resize(shapes)
+            results = self._buffers(given)
+            self._sources[:] = [array.ctypes.data for array in arguments]
+            self._targets[:] = [array.ctypes.data for array in results]
+            self._check(self._library.run(self._handle, self._sources, self._targets))
+        for destination, result in zip(given or (), results, strict=False):
+            if destination is not result:
+                destination[...] = result
+        return dict(zip(self._library.outputs, given or results, strict=True))
+
+    def reset_state(self) -> None:
+        """Put a stateful model back as it was when loaded."""
+        with self._lock:
+            self._require_open()
+            self._check(self._library.reset_state(self._handle))
+
+    def close(self) -> None:
+        """End the threads and free the memory, once a run in progress has finished."""
+        with self._lock:
+            self._free()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise InvalidArgumentError(
+            "a compiled session cannot be copied or pickled; call load_compiled again"
+        )
+
+    def _resize(self, shapes: list[Shape]) -> None:
+        library, self._input_shapes = self._library, None
+        for index, shape in enumerate(shapes):
+            self._check(library.set_shape(self._handle, index, (c_int64 * len(shape))(*shape)))
+        self._results = []
+        for index, info in enumerate(library.outputs.values()):
+            sizes = (c_int64 * len(info.shape or ()))()
+            self._check(library.output_shape(self._handle, index, sizes))
+            self._results.append((tuple(sizes), info.dtype))
+        self._input_shapes = shapes
+
+    def _buffers(self, given: Sequence[Array] | None) -> list[Array]:
+        """What the library writes into: the caller's own arrays, where they are contiguous."""
+        if given is None:
+            return [np.empty(shape, dtype) for shape, dtype in self._results]
+        for name, array, result in zip(self._library.outputs, given, self._results, strict=True):
+            check_destination(name, array, *result)
+        return [a if a.flags.c_contiguous else np.empty(a.shape, a.dtype) for a in given]
+
+    def _check(self, status: int) -> None:
+        if status:
+            message = self._library.last_error(self._handle) or self._library.error(status)
+            raise _ERRORS.get(status, InvalidArgumentError)(message.decode(errors="replace"))
+
+    def _require_open(self) -> None:
+        if not self._free.alive:
+            raise InvalidArgumentError("this session is closed; load the library again")
+
+
+def _close(library: Interface, handle: c_void_p) -> None:
+    """It holds the library, which must stay loaded until the session's threads have ended."""
+    library.close(handle)
