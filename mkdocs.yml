@@ -31,6 +31,7 @@ nav:
       - guides/classify.md
       - guides/embed.md
       - guides/chat.md
+      - compile.md
       - adapters.md
       - migration.md
       - guides/quantise.md

@@ -71,7 +71,7 @@ class Boards:
 
     def __init__(self, folder: Path, packages: Sequence[str] = ()) -> None:
         self._folder, self._site = folder, folder / "site"
-        system = _debian()
+        system = debian()
         for name in CPUS:
             _lay_out_root(folder / name, system, name)
         # With one llvmlite on both sides, kernels compiled here are found in the cache there.
@@ -113,7 +113,7 @@ def compiling_for(name: str) -> Iterator[None]:
         yield
 
 
-def _debian() -> Path:
+def debian() -> Path:
     """Return the folder of Debian's arm64 files, which the first call downloads."""
     system = cache_folder() / "debian-arm64"
     system.parent.mkdir(parents=True, exist_ok=True)

@@ -29,6 +29,7 @@ _LOOKALIKES = {
     rb"\x89HDF": f"a Keras (HDF5) model; {_EXPORT}",
     rb"\x80[\x02-\x05]": f"a pickle, probably {_PYTORCH}",
     rb".{4}\0{4}\{": f"a safetensors file, which has weights but no graph; {_EXPORT}",
+    rb"\x7fELF": "native code; if `armnn compile` made it, open it with armnn.load_compiled",
     rb"GGUF": f"a GGUF model; {_EXPORT}",
     rb"\x89PNG|\xff\xd8\xff|GIF8|BM": "an image; give it as an input, and a model as the model",
     rb".{4}ARMN": "a network saved by Arm NN; load the TFLite or ONNX file that it was made from",
