@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from armnn import InvalidArgumentError, UnsupportedError
 from armnn_generate import Generator
@@ -91,6 +92,18 @@ def test_a_decoder_keeps_its_cache_and_makes_one_row_of_logits(attention, folder
         placed = [entry.op for entry in generator.session.placement]
         assert placed.count("CacheUpdate") == 2
         assert ("Concat" in placed) == (attention is unknown_spelling)
+
+
+@pytest.mark.parametrize("keep_io_types", [False, True])
+@pytest.mark.parametrize("attention", [spelt_out, group_query])
+def test_a_float16_decoder_neither_copies_nor_converts_its_cache(attention, keep_io_types, folder):
+    expected = write_decoder(path := folder / "model.onnx", attention)
+    onnx.save(convert_float_to_float16(onnx.load(path), keep_io_types=keep_io_types), path)
+    with Generator(folder, ["CpuRef"]) as generator:
+        assert_follows(generator, TOKENS, expected, first=7, tolerance=1e-2)
+        nodes = [entry.node for entry in generator.session.placement]
+        assert not [node for node in nodes if node.outputs[0].dtype == np.float16]
+        assert "Concat" not in [node.op.label for node in nodes]
 
 
 def test_the_configuration_of_the_genai_builder(folder):

@@ -23,6 +23,7 @@ from armnn_generate._models.model import (
     expand,
     last_token,
     part,
+    widened,
 )
 
 _FILES = ("model.onnx", "onnx/model.onnx")
@@ -32,6 +33,7 @@ _IDS, _MASK, _POSITIONS, _START = "input_ids", "attention_mask", "position_ids",
 _SHARES_ITS_CACHE = "com.microsoft::GroupQueryAttention"
 _PRODUCTS = ("MatMul", "com.microsoft::MatMulNBits", "com.microsoft::MatMulBnb4")
 _TOKEN_BY_TOKEN = ("Add", "Cast", "Div", "Identity", "Mul", "Tanh")
+_CHOOSING_A_TYPE = ("Cast", "ConstantOfShape", "If")
 
 
 def file_name(folder: Folder, config: Config) -> str | None:
@@ -86,7 +88,7 @@ class _Rewired:
         self.network = net = Network(limits=original.limits)
         net.source = original.source
         makers = {tensor: node for node in original.nodes for tensor in node.outputs}
-        presents = {past: _before_identities(present, makers) for past, present in presents.items()}
+        presents = {past: _before_casts(present, makers) for past, present in presents.items()}
         labels = {makers[each].op.label if each in makers else "" for each in presents.values()}
         self.shares_caches = labels == {_SHARES_ITS_CACHE}
         self._copies: dict[Tensor, Tensor] = {}
@@ -104,16 +106,30 @@ class _Rewired:
         logits = original.outputs[LOGITS]
         head = _head(logits, makers, _varying(original.nodes, original.inputs.values()))
         for node in original.nodes:
-            copy = node.substitute(self._copies)
-            if node is head:
-                last = last_token(net, copy.inputs[0])
-                copy = attrs.evolve(copy, inputs=(last, *copy.inputs[1:]))
-            net.append(copy)
+            copy = self._copy(node, on_last_token=node is head)
             for present in filter(caches.__contains__, node.outputs):
-                appends = node.op.label == "Concat" and node.inputs[0] in presents
-                new = copy.inputs[1] if appends and len(node.inputs) == 2 else present
-                self._update(caches[present], present, new)
-        net.output(LOGITS, last_token(net, logits))
+                appends = node.op.label == "Concat" and len(node.inputs) == 2
+                appends = appends and _before_casts(node.inputs[0], makers) in presents
+                self._update(caches[present], present, copy.inputs[1] if appends else present)
+        net.output(LOGITS, last_token(net, self._copies.get(logits, logits)))
+
+    def _copy(self, node: Node, on_last_token: bool) -> Node:
+        """Float16 becomes float32 wherever it starts, or each run would convert the whole cache."""
+        net, label = self.network, node.op.label
+        for tensor in node.inputs:
+            if tensor.is_constant and tensor not in self._copies:
+                self._copies[tensor] = widened(net, tensor)
+        copy = node.substitute(self._copies)
+        if label == "Identity":  # An output's would insist on the type that the file declares.
+            self._copies[node.outputs[0]] = copy.inputs[0]
+            return copy
+        if on_last_token:
+            copy = attrs.evolve(copy, inputs=(last_token(net, copy.inputs[0]), *copy.inputs[1:]))
+        net.append(copy)
+        for result in node.outputs if label in _CHOOSING_A_TYPE else ():
+            exact = copy.inputs[0] if label == "Cast" else result
+            self._copies[result] = expand(net, _Widened(), result, exact)
+        return copy
 
     def _add_cache(self, past: Tensor, config: Config) -> Tensor:
         net, declared = self.network, past.info.shape
@@ -121,10 +137,11 @@ class _Rewired:
             raise UnsupportedError(f"{past} must be [batch, heads, tokens, features]; export again")
         heads = declared[1] or config.size("num_key_value_heads")
         depth = declared[3] or config.size("head_size" if "head_size" in config else "head_dim")
+        dtype = np.promote_types(past.dtype, np.float32)
         if self.shares_caches:
-            self._copies[past] = cache = add_cache(net, past.name, heads, depth, past.dtype)
+            self._copies[past] = cache = add_cache(net, past.name, heads, depth, dtype)
         else:
-            cache = add_cache(net, past.name, 1, heads * depth, past.dtype)
+            cache = add_cache(net, past.name, 1, heads * depth, dtype)
             lengths = net.inputs[_MASK], net.inputs[_IDS]
             self._views[cache] = _Earliest(heads)
             self._copies[past] = expand(net, self._views[cache], cache, *lengths)
@@ -141,8 +158,8 @@ class _Rewired:
         net.assign(cache, updated)
 
 
-def _before_identities(tensor: Tensor, makers: dict[Tensor, Node]) -> Tensor:
-    while tensor in makers and makers[tensor].op.label == "Identity":
+def _before_casts(tensor: Tensor, makers: dict[Tensor, Node]) -> Tensor:
+    while tensor in makers and makers[tensor].op.label in ("Cast", "Identity"):
         (tensor,) = makers[tensor].inputs
     return tensor
 
@@ -165,6 +182,17 @@ def _head(logits: Tensor, makers: dict[Tensor, Node], varying: set[Tensor]) -> N
             return None
         (logits,) = sources
     return None
+
+
+@attrs.frozen
+class _Widened(Macro):
+    """result, what it was rounded from -> the result, or the other in place of float16."""
+
+    takes_open_sizes = True
+
+    def expand(self, network: Network, *inputs: Tensor) -> Tensor:
+        result, exact = inputs
+        return network.apply(ops.Cast(np.float32), exact) if result.dtype == np.float16 else result
 
 
 @attrs.frozen

@@ -8,7 +8,7 @@ from armnn import Limits, Network, ops
 from armnn.graph import Array, Constant, Tensor
 from armnn_generate._models.architecture import Architecture
 from armnn_generate._models.checkpoint import Checkpoint
-from armnn_generate._models.model import LOGITS, TOKENS, Model, add_cache, last_token
+from armnn_generate._models.model import LOGITS, TOKENS, Model, add_cache, last_token, widened
 from armnn_generate._models.rounding import rounded
 
 
@@ -121,6 +121,4 @@ class _Builder:
         return self.network.apply(ops.BlockGather(coding), tokens, *matrix, name="embed")
 
     def _floats(self, constant: Constant) -> Tensor:
-        stored = self.network.constant(constant)
-        is_wide = stored.dtype == np.float32
-        return stored if is_wide else self.network.apply(ops.Cast(np.float32), stored)
+        return widened(self.network, self.network.constant(constant))

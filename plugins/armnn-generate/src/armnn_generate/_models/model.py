@@ -38,6 +38,11 @@ def expand(network: Network, macro: Macro, *inputs: Tensor) -> Tensor:
     return network.append(Node(macro, inputs, (output,), macro.label))[0]
 
 
+def widened(network: Network, x: Tensor) -> Tensor:
+    """Float16 as float32. A backend can still tell that such weights fit in 16 bits."""
+    return network.apply(ops.Cast(np.float32), x) if x.dtype == np.float16 else x
+
+
 def part(network: Network, x: Tensor, axis: int, start: int, stop: int) -> Tensor:
     """A slice. Checking that it fits lets a plan know that its length is `stop - start`."""
     refuse_if(not 0 <= start <= stop <= x.shape[axis], "the tokens do not fit")
