@@ -36,8 +36,8 @@ QUANTISED = [
     "vww_96_int8",
     "kws_dscnn_int8",
     "minilm_dynamic_int8",
+    "anomaly_toycar_int8",
 ]
-TINY = "anomaly_toycar_int8"
 OURS, LOOSE = "armnn", "`fast_math`"
 PEERS = {"LiteRT": "ai-edge-litert", "ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
 
@@ -82,18 +82,20 @@ def _reference_share(model: Path, inputs: engines.Inputs) -> float:
 
 def _summary(results: Sequence[Result]) -> str:
     groups = [
-        ("Float", FLOAT, OURS, "0.85", "1.10"),
-        ("Quantised, bit-exact", QUANTISED, OURS, "1.15", "1.40"),
-        ("Quantised, `fast_math`", QUANTISED, LOOSE, "1.00", "1.25"),
+        ("Float", FLOAT, OURS),
+        ("Quantised, bit-exact", QUANTISED, OURS),
+        ("Quantised, `fast_math`", QUANTISED, LOOSE),
     ]
     rows = []
-    for title, names, engine, mean_target, worst_target in groups:
-        if ratios := [result.ratio(engine) for result in results if result.model in names]:
-            mean, worst = statistics.geometric_mean(ratios), max(ratios)
-            rows.append([title, f"**{mean:.2f}**", mean_target, f"{worst:.2f}", worst_target])
-    return table(
-        ["Our time over the fastest peer's", "Geometric mean", "Target", "Worst", "Target"], rows
-    )
+    for title, names, engine in groups:
+        ratios = {each.model: each.ratio(engine) for each in results if each.model in names}
+        if ratios:
+            mean, worst = (
+                statistics.geometric_mean(ratios.values()),
+                max(ratios, key=ratios.__getitem__),
+            )
+            rows.append([title, f"**{mean:.2f}**", f"{ratios[worst]:.2f}, {worst}"])
+    return table(["Our time over the fastest peer's", "Geometric mean", "Worst"], rows)
 
 
 def find_models(folder: Path, names: Iterable[str]) -> list[Path]:
@@ -121,20 +123,20 @@ def main() -> None:
         print(startup.measure(args.folder))
         return
     results = []
-    for model in find_models(args.folder, args.models or [*FLOAT, *QUANTISED, TINY]):
+    for model in find_models(args.folder, args.models or [*FLOAT, *QUANTISED]):
         results.append(compare(model, args.threads, args.seconds, args.peers))
         print(f"{model.stem}: {results[-1].ratio():.2f}", file=sys.stderr)
     versions = ", ".join(f"{peer} {version(PEERS[peer])}" for peer in args.peers)
     header = ["Milliseconds", OURS, LOOSE, *PEERS, "Ratio", f"Ratio, {LOOSE}", "On CpuRef"]
     parts = [f"{cpu_name()}; threads: {args.threads}; {versions}."]
-    parts += [_summary(results)] * (not args.models)
+    if not args.models:
+        parts.append(_summary(results))
     parts.append(table(header, (result.cells() for result in results)))
     print(text := "\n\n".join(parts))
     if args.write:
         print(starting := startup.measure(args.folder))
         replace_section(DOCS / "performance.md", "latency", text)
         replace_section(DOCS / "performance.md", "startup", starting)
-        replace_section(DOCS.parent / "README.md", "headline", _summary(results))
         ratios = {result.model: result.ratio() for result in results}
         (DOCS / "performance.svg").write_text(chart(ratios), encoding="utf-8")
 

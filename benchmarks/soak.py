@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import FrameType
@@ -17,14 +17,16 @@ from report import table
 
 import armnn
 from armnn.graph import Array
+from armnn_generate import Generator
 
 _MOST_GROWTH_MIB = 4
 _THREADS = 8
+_LONGEST_PROMPT = 16
 
 
 def small_cnn() -> tuple[armnn.Network, Array]:
     random, network = np.random.default_rng(0), armnn.Network()
-    x = network.input("image", (1, 16, 16, 3))
+    x = network.input("image", (1, "height", "width", 3))
     x = network.relu(network.conv2d(x, random.normal(size=(32, 3, 3, 3)), padding="same"))
     y = network.depthwise_conv2d(x, random.normal(size=(32, 3, 3, 1)), padding="same")
     x = network.mean(network.max_pool(network.add(x, y), 2), (1, 2))
@@ -98,15 +100,40 @@ class Soak:
             signal.setitimer(signal.ITIMER_REAL, 0)
         self.check(session)
 
+    def resize(self, session: armnn.Session, height: int, width: int) -> None:
+        """A run at some other size, and then one that must be right."""
+        session.run(np.ones((1, height, width, 3), np.float32))
+        self.check(session)
+
     def growths(self, cycles: int, runs: int) -> list[float]:
-        delays = np.random.default_rng(0)
+        delays, sides = np.random.default_rng(0), np.random.default_rng(1)
         with self.load() as session:
             return [
                 growth_mib(self.cycle, cycles),
                 growth_mib(lambda: self.check(session), runs),
+                growth_mib(lambda: self.resize(session, *sides.integers(2, 80, 2)), runs // 10),
                 growth_mib(self.close_under_threads, cycles // 20),
                 growth_mib(lambda: self.interrupt(session, delays.uniform(1e-4, 2e-3)), cycles),
             ]
+
+
+def growth_over_replies(source: str, backend: str, count: int) -> float:
+    """Prompts of any length, each followed by one whose reply must stay the same."""
+    random = np.random.default_rng(0)
+    with Generator(source, [backend], threads=2, bits=4) as generator:
+
+        def reply(prompt: Iterable[int]) -> list[int]:
+            return list(generator.tokens(prompt, max_tokens=3, stop=()))
+
+        reply(range(_LONGEST_PROMPT))
+        expected = reply([5, 6])
+
+        def step() -> None:
+            reply(random.integers(7, 200, random.integers(1, _LONGEST_PROMPT)).tolist())
+            if reply([5, 6]) != expected:
+                raise AssertionError(f"{backend} changed its reply")
+
+        return growth_mib(step, count)
 
 
 def main() -> None:
@@ -114,14 +141,19 @@ def main() -> None:
     parser.add_argument("--backends", nargs="+", default=["CpuAcc", "GpuAcc"])
     parser.add_argument("--cycles", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=100_000)
+    parser.add_argument("--language-model", default="hf://HuggingFaceTB/SmolLM2-135M-Instruct")
     args = parser.parse_args()
     results = {name: Soak(name).growths(args.cycles, args.runs) for name in args.backends}
+    for name, row in results.items():
+        row.append(growth_over_replies(args.language_model, name, args.cycles // 20))
     header = [
         "Growth of resident memory (MiB)",
         f"{args.cycles:,} cycles of load, run and unload",
         f"{args.runs:,} runs",
+        f"{args.runs // 10:,} changes of size",
         f"{args.cycles // 20:,} closes under {_THREADS} threads",
         f"{args.cycles:,} interrupts",
+        f"{args.cycles // 10:,} replies of a language model",
     ]
     print(table(header, ([name, *(f"{x:.1f}" for x in row)] for name, row in results.items())))
     if max(map(max, results.values())) > _MOST_GROWTH_MIB:

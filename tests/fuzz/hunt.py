@@ -32,7 +32,9 @@ def parse_arguments():
     )
     add = parser.add_argument
     add("seeds", nargs="*", type=Path)
-    add("--generated", nargs="+", choices=["tflite", "onnx"], default=[], help="add test models")
+    kinds = ["tflite", "onnx", "language"]
+    add("--generated", nargs="+", choices=kinds, default=[], help="add test models")
+    add("--open", action="store_true", help="leave the generated ONNX models' sizes open")
     add("--saved", action="store_true", help="turn each seed into a saved network")
     add("--atheris", action="store_true", help="let coverage guide the mutations")
     add("--findings", type=Path, required=True, help="the folder for files that show a fault")
@@ -41,11 +43,17 @@ def parse_arguments():
     add("--seconds-each", type=int, default=20, help="the cap on one file's processor time")
     add("--megabytes", type=int, default=4096, help="the cap on memory")
     add("--seed", type=int, default=0)
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if "language" in arguments.generated and (arguments.atheris or arguments.saved):
+        parser.error("language models are folders, which go with neither --atheris nor --saved")
+    return arguments
 
 
 def read_seeds(arguments):
     from support import onnx_cases, tflite_cases
+    from support.folder_mutation import packed_folder
+    from support.language_models import ARCHITECTURES
+    from support.mutation import with_open_sizes
     from support.tree_mutation import as_saved
 
     seeds = [path.read_bytes() for path in arguments.seeds]
@@ -54,7 +62,11 @@ def read_seeds(arguments):
     if "onnx" in arguments.generated:
         for name in onnx_cases.FAMILIES:
             models = (onnx_cases.generate(name, 5 * arguments.seed + n)[0] for n in range(5))
+            if arguments.open:
+                models = map(with_open_sizes, models)
             seeds += [model.SerializeToString() for model in models]
+    if "language" in arguments.generated:
+        seeds += [packed_folder(name, bits) for name in ARCHITECTURES for bits in (None, 4)]
     if arguments.saved:
         seeds = list(filter(None, map(as_saved, seeds)))
     return seeds or sys.exit("give some seed files, or --generated")

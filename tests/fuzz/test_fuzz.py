@@ -8,11 +8,14 @@ import pytest
 
 import armnn
 from armnn import ops
-from support.mutation import HARMLESS, exercise, mutators_of, outcome_of
+from support import onnx_cases
+from support.folder_mutation import packed_folder
+from support.language_models import ARCHITECTURES
+from support.mutation import HARMLESS, exercise, mutators_of, outcome_of, with_open_sizes
 from support.tflite_cases import FAMILIES, Case
 from support.tree_mutation import as_saved
 
-FORMATS = pytest.mark.parametrize("convert", [bytes, as_saved], ids=["tflite", "saved"])
+FORMATS = pytest.mark.parametrize("convert", [bytes, as_saved], ids=["as read", "saved"])
 
 
 def assert_harmless(contents, mutations):
@@ -33,6 +36,16 @@ def test_damaged_real_models_run_or_are_refused(corpus, convert):
     names = "dtln_lstm_int8", "kws_dscnn_hybrid", "mnist_lstm_f32", "resnet8_cifar10_int8"
     contents = ((corpus / f"{name}.tflite").read_bytes() for name in names)
     assert_harmless(map(convert, contents), mutations=8)
+
+
+@FORMATS
+def test_damaged_models_with_open_sizes_run_or_are_refused(convert):
+    models = (with_open_sizes(onnx_cases.generate(name, 0)[0]) for name in onnx_cases.FAMILIES)
+    assert_harmless((convert(model.SerializeToString()) for model in models), mutations=1)
+
+
+def test_damaged_language_models_reply_or_are_refused():
+    assert_harmless(map(packed_folder, ARCHITECTURES), mutations=6)
 
 
 @FORMATS

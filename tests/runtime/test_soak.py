@@ -19,4 +19,5 @@ def test_answers_survive_reloads_closes_and_interrupts(monkeypatch, backend):
     with soak.load() as session:
         for step in range(1, 60):
             soak.interrupt(session, step * 37e-6)
+            soak.resize(session, step + 1, 70 - step)
         assert (session.run(soak.image)["scores"] == soak.expected).all()

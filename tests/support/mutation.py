@@ -1,6 +1,7 @@
 """Damaging model files of any format, and putting them through load and run."""
 
 import math
+import re
 import traceback
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 import armnn
 from armnn.sizes import round_up
+from support.folder_mutation import FOLDER_SIGNATURE, FolderMutator, reply_from
 from support.loading import load
 from support.onnx_mutation import OnnxMutator
 from support.tree_mutation import SAVED_SIGNATURE, SavedMutator, TfliteMutator, resealed
@@ -22,11 +24,20 @@ _FLOATS = (0.0, -1.0, 1e-38, 1e-20, 1e20, 3e38, math.inf, math.nan)
 
 def mutators_of(content):
     """One that damages its bytes, and one that knows its format."""
+    if content.startswith(FOLDER_SIGNATURE):
+        return (FolderMutator(content),)
     if content.startswith(SAVED_SIGNATURE):
         return ByteMutator(content), SavedMutator(content)
-    return ByteMutator(content), (TfliteMutator if content[4:8] == b"TFL3" else OnnxMutator)(
-        content
-    )
+    knowing = TfliteMutator if content[4:8] == b"TFL3" else OnnxMutator
+    return ByteMutator(content), knowing(content)
+
+
+def with_open_sizes(model):
+    """An ONNX model whose inputs' sizes are open. Each is named for what it was, as in `was 7`."""
+    for port in model.graph.input:
+        for size in port.type.tensor_type.shape.dim:
+            size.dim_param = f"was {size.dim_value or 2}"
+    return model
 
 
 class ByteMutator:
@@ -63,9 +74,10 @@ class ByteMutator:
 def exercise(content, backends=("CpuRef",)):
     """The `ArmnnError` that the model gives, or None if it runs. Any other error is a fault."""
     try:
-        with load(content, backends, limits=LIMITS) as session:
-            feeds = {name: _feed(name, info) for name, info in session.inputs.items()}
-            session.run(feeds)
+        if isinstance(content, bytes) and content.startswith(FOLDER_SIGNATURE):
+            reply_from(content, backends, LIMITS)
+        else:
+            _run_at_several_sizes(content, backends)
     except armnn.ArmnnError as error:
         return error
     return None
@@ -90,7 +102,28 @@ def _fault(kind, error):
     return f"{kind}-{type(error).__name__}-{Path(frame.filename).stem}-{frame.lineno}"
 
 
-def _feed(name, info):
-    shape = [2 if size is None else size for size in info.shape or ()]
+def _run_at_several_sizes(content, backends):
+    with load(content, backends, limits=LIMITS) as session:
+        ports = session.inputs.items()
+        session.run({name: _feed(name, info, {}) for name, info in ports})
+        usual = sorted({size for _, info in ports for size in _open_sizes(info).values()})
+        for old, new in zip(usual[::-1], [11, 1, 0], strict=False):
+            try:
+                session.run({name: _feed(name, info, {old: new}) for name, info in ports})
+            except armnn.InvalidArgumentError:  # The model need not take this size.
+                continue
+
+
+def _open_sizes(info):
+    """By axis, a size that is likely to suit."""
+    axes = [axis for axis, size in enumerate(info.shape or ()) if size is None]
+    names = dict(enumerate(info.dimension_names or ()))
+    found = {axis: re.fullmatch(r"was (\d{1,4})", names.get(axis) or "") for axis in axes}
+    return {axis: int(match[1]) if match else 2 for axis, match in found.items()}
+
+
+def _feed(name, info, changes):
+    sizes = {axis: changes.get(size, size) for axis, size in _open_sizes(info).items()}
+    shape = [sizes.get(axis, size) for axis, size in enumerate(info.shape or ())]
     LIMITS.check("tensor_bytes", math.prod(max(size, 1) for size in shape) * 8, name)
     return np.resize(np.array([1, 0, 2, 1, 3]).astype(info.dtype), shape)

@@ -40,7 +40,7 @@ class TfliteMutator:
         while True:
             root = schema.ModelT.InitFromPackedBuf(bytearray(self._content))
             try:
-                _damage(root, rng)
+                damage(root, rng)
                 return serialize(root)
             except (AttributeError, OverflowError, TypeError, ValueError, struct.error):
                 continue  # The value does not fit its field.
@@ -53,7 +53,7 @@ class SavedMutator:
 
     def mutate(self, rng):
         description = json.loads(self._text)
-        _damage(description, rng)
+        damage(description, rng)
         text = json.dumps(description).encode()
         return resealed(self._head + struct.pack("<Q", len(text)) + text + self._constants)
 
@@ -76,7 +76,7 @@ def as_saved(content):
         return path.read_bytes()
 
 
-def _damage(tree, rng):
+def damage(tree, rng):
     def pick(choices):
         return choices[rng.integers(len(choices))]
 
