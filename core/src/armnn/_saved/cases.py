@@ -171,8 +171,15 @@ class CaseFinder:
 
 def _describe_guards(unknowns: Unknowns) -> Json:
     writer = FormulaWriter(unknowns.guards.symbols)
-    guards = [[writer.number(each.size), each.relation, each.bound] for each in unknowns.guards]
+    guards = [
+        [writer.number(each.size), each.relation, _as_int64(each.bound)] for each in unknowns.guards
+    ]
     return {"formulas": writer.formulas, "guards": guards}
+
+
+def _as_int64(bound: int) -> int:
+    """An endless slice can give a bound just past the range, where no size lies."""
+    return min(max(bound, -(2**63)), 2**63 - 1)
 
 
 def _with(example: _Example, indices: Sequence[int], size: int) -> _Example:

@@ -8,6 +8,7 @@ from armnn_generate._models.config import Config
 
 _FAMILY = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
 _USUAL_WINDOW, _USUAL_FULL_LAYERS, _QWEN3_DEPTH = 4096, 28, 128  # The defaults of `transformers`.
+_DEEPEST_HEAD = 2**16  # Real ones have up to 256. Its table is made before a weight can refute it.
 
 
 class Architecture:
@@ -27,6 +28,8 @@ class Architecture:
         self.groups = config.size("num_key_value_heads", self.heads)
         usual_depth = _QWEN3_DEPTH if self.kind == "qwen3" else self.width // self.heads
         self.depth = config.size("head_dim", usual_depth)
+        if self.depth > _DEEPEST_HEAD:
+            raise config.wrong("the size of a head", self.depth, f"at most {_DEEPEST_HEAD}")
         self.epsilon = config.number("rms_norm_eps", config.get("rms_norm_eps", 1e-6))
         self.is_tied = bool(config.get("tie_word_embeddings", self.kind == "smollm3"))
         self.frequencies = rope.frequencies(config, self.depth)

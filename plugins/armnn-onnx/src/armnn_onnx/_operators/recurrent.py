@@ -83,9 +83,9 @@ def _layer(
     live = _live_steps(net, x, lengths)
     bias = bias or net.zeros((len(passes), 2 * gates), x.dtype)
     zeros = net.zeros((len(passes), batch, units), x.dtype)
-    states = [net.unstack(state, layout) if state else net.unstack(zeros) for state in initial]
-    misfit = any(len(parts) != len(passes) for parts in states)
+    misfit = any(state and state.shape[layout : layout + 1] != (len(passes),) for state in initial)
     refuse_if(misfit, f"the initial state does not fit direction {direction}")
+    states = [net.unstack(state, layout) if state else net.unstack(zeros) for state in initial]
     names = [name.lower() for name in activations] or defaults * len(passes)
     refuse_if(len(names) < len(defaults) * len(passes), "there are too few activations")
     functions = list(_activations(names, activation_alpha, activation_beta, clip))
