@@ -35,7 +35,9 @@ nav:
       - adapters.md
       - migration.md
       - guides/quantise.md
+      - compile.md
       - backends.md
+      - quantized-backends.md
       - quantized-backends.md
   - Reference:
       - cli.md
