@@ -89,8 +89,10 @@ class Attention(Operator):
             refuse_if(misfit, f"the mask must have 4 dimensions and broadcast to {scores}")
         return query.like((batch, queries, value.shape[2]))
 
-    def decompose(self, builder: Builder, *inputs: Tensor) -> Tensor:
-        return self.general.decompose(builder, *inputs)
+    def decompose(
+        self, builder: Builder, query: Tensor, key: Tensor, value: Tensor, *mask: Tensor
+    ) -> Tensor:
+        return self.general.decompose(builder, query, key, value, *mask)
 
 
 @attrs.frozen
