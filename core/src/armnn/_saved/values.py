@@ -64,7 +64,8 @@ def decode(data: Any, kind: Any) -> Any:
     """`data` as a value of the type `kind`. Raises `ValueError` if it is not one."""
     origin, parts = get_origin(kind) or kind, get_args(kind)
     if origin in (Union, UnionType):
-        for part in parts:
+        # A class with defaults would also take the fields of a smaller one.
+        for part in [part for part in parts if _has_just_these_fields(part, data)] or parts:
             try:
                 return decode(data, part)
             except ValueError:
@@ -119,6 +120,10 @@ def _decode_fields(data: dict[str, Any], kind: Any) -> Any:
     for name in data:
         require_known(name, kinds, f"{kind.__name__} attribute")
     return kind(**{name: decode(value, kinds[name]) for name, value in data.items()})
+
+
+def _has_just_these_fields(kind: Any, data: Any) -> bool:
+    return attrs.has(kind) and isinstance(data, dict) and data.keys() == field_types(kind).keys()
 
 
 def _is_scalar(data: Any, kind: type) -> bool:
