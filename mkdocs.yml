@@ -27,6 +27,7 @@ plugins:
 
 nav:
   - index.md
+  - install.md
   - Guides:
       - guides/classify.md
       - guides/embed.md
@@ -58,3 +59,4 @@ nav:
       - performance.md
       - gpu-performance.md
   - architecture.md
+  - changelog.md

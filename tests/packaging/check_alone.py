@@ -1,4 +1,4 @@
-"""`check_alone.py [BACKEND]`: the core works with just this backend installed, or with none."""
+"""`check_alone.py [BACKEND...]`: the core works with just these backends installed, or none."""
 
 import sys
 

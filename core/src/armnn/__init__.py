@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from armnn.network import Network
     from armnn.plugin import hookimpl
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ArmnnError",

@@ -16,6 +16,7 @@ from armnn.backend.config import available_cpus
 from armnn.graph import refuse_if
 from armnn_cli.dataset.accuracy import Accuracy, Grader, folders_as_labels
 from armnn_cli.dataset.items import Backlog
+from armnn_cli.extras import require_extra
 from armnn_cli.files.framing import Framing
 from armnn_cli.files.labels import Labels
 from armnn_cli.inputs import LabelsOption
@@ -71,6 +72,7 @@ def batch(
     armnn batch mobilenet.tflite photos --output results --mean 127.5 --std 127.5
     armnn batch resnet.onnx /data/photos --output results --ray head-node:6379
     """
+    require_extra("batch", "armnn batch")
     from armnn_cli.dataset.cluster import process_on_ray  # These import Arrow, which is slow.
     from armnn_cli.dataset.columns import RANKING
     from armnn_cli.dataset.store import FAILURES, Store

@@ -5,7 +5,6 @@ import os
 import pickle
 import socket
 from collections.abc import Generator, Iterable, Iterator
-from importlib.util import find_spec
 from typing import Any
 from unittest import mock
 
@@ -15,6 +14,7 @@ from armnn import BackendError, InvalidArgumentError, Session
 from armnn.graph import refuse_if
 from armnn_cli.dataset.columns import PATH
 from armnn_cli.dataset.worker import Job, Worker
+from armnn_cli.extras import require_extra
 
 _LOCAL = "local"
 _SETTINGS = {
@@ -33,7 +33,7 @@ def process_on_ray(
     address: str, session: Session, job: Job, items: Iterable[str], workers: int | None, cpus: int
 ) -> Generator[pa.Table]:
     """As `Worker.process`, in no particular order. Each worker takes `cpus` of the cluster's."""
-    refuse_if(not find_spec("ray"), "--ray needs Ray; install it with: pip install 'ray[data]'")
+    require_extra("ray", "--ray")
     ray = _connect(address)
     try:
         room = int(ray.cluster_resources().get("CPU", 0)) // cpus

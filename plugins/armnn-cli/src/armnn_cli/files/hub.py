@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from armnn import InvalidArgumentError
+from armnn_cli.extras import require_extra
 
 SCHEME = "hf://"
 _FORM = "write hf://OWNER/REPO/PATH"
@@ -16,6 +17,7 @@ _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])
 
 def download(address: str) -> Path:
     """The file in the Hub's own cache, with its external weights beside it."""
+    require_extra("hub", f"a model at {SCHEME}")
     from huggingface_hub import hf_hub_download, parse_hf_uri
     from huggingface_hub.errors import EntryNotFoundError
 
