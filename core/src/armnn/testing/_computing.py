@@ -75,7 +75,8 @@ def check_noise(bench: Bench) -> None:
             return [session.run({})["y0"] for _ in range(2)]
 
     uniform = ops.Random((_DRAWS,), "float32")
-    require(not np.array_equal(*drawn_twice(uniform)), "without a seed, two runs drew the same")
+    first, again = drawn_twice(uniform)
+    require(not np.array_equal(first, again), "without a seed, two runs drew the same")
     first, again = drawn_twice(attrs.evolve(uniform, seed=7))
     other, _ = drawn_twice(attrs.evolve(uniform, seed=8))
     require(np.array_equal(first, again), "with a seed, two runs drew differently")

@@ -80,4 +80,4 @@ def _signature(error: BaseException) -> Hashable:
     frames = traceback.extract_tb(error.__traceback__, limit=-3)
     ours = Path(__file__).parents[1]
     theirs = [(f.filename, f.lineno) for f in frames if not Path(f.filename).is_relative_to(ours)]
-    return type(error), tuple(theirs) or str(error)
+    return type(error).__name__, tuple(theirs) or str(error)

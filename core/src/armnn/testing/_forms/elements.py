@@ -85,7 +85,7 @@ def _conversions() -> Iterator[Form]:
     by_channel = Quantization(np.linspace(0.5, 2, 37), 0, 2)
     values: dict[str, Any] = {"dtype": ("uint8", "int16"), "rounding": list(ops.Rounding)}
     quantize = ops.Quantize("int8", Quantization(2, 3))
-    scales = {"quantization": (Quantization(1.37, 11), by_channel)}
+    scales: dict[str, Any] = {"quantization": (Quantization(1.37, 11), by_channel)}
     yield Form("from floats", quantize, _small, values=values | scales)
     requantize = ops.Quantize("int8", Quantization(2**-3, 3))
     scales = {"quantization": (Quantization(0.047, 11),)}
