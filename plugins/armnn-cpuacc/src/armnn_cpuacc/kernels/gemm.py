@@ -11,8 +11,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import attrs
+from llvmlite import ir
 
 from armnn_cpuacc.jit.kernel import kernel, staged
+from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import (
     broadcast,
@@ -277,21 +279,43 @@ def _add_products(
             load(weights + index * p.vector_bytes + step * v.itemsize * v.lanes, lanes, v.dtype)
             for index, lanes in enumerate(v.widths)
         ]
+        addresses = [start + offset + step * v.step_bytes for start in starts]
         sums = [
-            _add_to_row(v, start + offset + step * v.step_bytes, right, totals)
-            for start, totals in zip(starts, sums, strict=True)
+            _add_to_row(v, left, right, totals)
+            for left, totals in zip(_lefts(v, addresses), sums, strict=True)
         ]
     return sums
 
 
-def _add_to_row(
-    v: GemmVariant, address: Word, right: list[Value], totals: list[Value]
-) -> list[Value]:
+def _lefts(v: GemmVariant, addresses: list[Word]) -> Iterator[Value]:
+    """Yield what each row gives to a step, in one lane or repeated."""
     fold = v.step_bytes // v.itemsize
-    if v.step_bytes <= 8:  # As one number, which every CPU can repeat while it loads.
-        left = broadcast(address, v.lanes // fold, f"f{v.step_bytes}").view(v.dtype)
+    if target().isa == "neon" and fold == 1:
+        # FMLA picks a lane for nothing, where a load that repeats it takes a turn of the vector
+        # pipes. Each is loaded a row ahead, for the cores that run in order.
+        scalar = load(addresses[0], 1, v.dtype)
+        for address in addresses[1:]:
+            ready, scalar = scalar, load(address, 1, v.dtype)
+            yield _first_lane(ready)
+        yield _first_lane(scalar)
+    elif v.step_bytes <= 8:  # As one number, which every CPU can repeat while it loads.
+        for address in addresses:
+            yield broadcast(address, v.lanes // fold, f"f{v.step_bytes}").view(v.dtype)
     else:
-        left = load(address, fold, v.dtype)
+        yield from (load(address, fold, v.dtype) for address in addresses)
+
+
+def _first_lane(scalar: Value) -> Value:
+    """Keep LLVM from merging the load of a one-lane vector with the repeating of it."""
+    anything = Value(ir.Constant(scalar.ir.type, ir.Undefined), scalar.dtype)
+    rest = [1] * (target().vector_bytes // scalar.dtype.itemsize - 1)
+    register = in_order(shuffle(scalar, anything, [0, *rest]))
+    return shuffle(register, register, [0])
+
+
+def _add_to_row(
+    v: GemmVariant, left: Value, right: list[Value], totals: list[Value]
+) -> list[Value]:
     repeated = [lane % left.lanes for lane in range(v.lanes)]
     return [
         in_order(fma(shuffle(left, left, repeated[: weight.lanes]), weight, total))
