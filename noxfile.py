@@ -70,6 +70,15 @@ def benchmark(session: nox.Session) -> None:
 
 
 @nox.session
+def startup_benchmark(session: nox.Session) -> None:
+    """The time to a first answer, and compiled libraries: `[-- --write]`."""
+    install(session, "peers")
+    folder = corpus(session)
+    session.run("python", "benchmarks/startup.py", folder, *session.posargs)
+    session.run("python", "benchmarks/compiled.py", folder, *session.posargs)
+
+
+@nox.session
 def sizes_benchmark(session: nox.Session) -> None:
     """CpuAcc beside ONNX Runtime on sizes that change: `-- CORPUS STREAMS [--write]`."""
     install(session, "peers")

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import attrs
 import engines
-import startup
 from report import DOCS, chart, replace_section, table
 from timing import cpu_name, median_seconds
 
@@ -112,16 +111,12 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=4, help="for each model")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
-    parser.add_argument("--startup", action="store_true", help="only start-up time and memory")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
-    if args.write and (args.models or args.startup or args.threads != 1):
+    if args.write and (args.models or args.threads != 1):
         parser.error("--write needs the whole one-thread benchmark")
     if "CpuAcc" not in armnn.Runtime().backends:
         sys.exit("CpuAcc cannot run here; `armnn backends` says why")
-    if args.startup:
-        print(startup.measure(args.folder))
-        return
     results = []
     for model in find_models(args.folder, args.models or [*FLOAT, *QUANTISED]):
         results.append(compare(model, args.threads, args.seconds, args.peers))
@@ -134,9 +129,7 @@ def main() -> None:
     parts.append(table(header, (result.cells() for result in results)))
     print(text := "\n\n".join(parts))
     if args.write:
-        print(starting := startup.measure(args.folder))
         replace_section(DOCS / "performance.md", "latency", text)
-        replace_section(DOCS / "performance.md", "startup", starting)
         ratios = {result.model: result.ratio() for result in results}
         (DOCS / "performance.svg").write_text(chart(ratios), encoding="utf-8")
 

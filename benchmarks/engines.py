@@ -38,6 +38,13 @@ def ours_in_halves(model: Path, inputs: Inputs, threads: int) -> Engine:
     return ours(model, inputs, threads, backend_options={"CpuAcc": {"fp16_arithmetic": True}})
 
 
+def compiled(library: Path, inputs: Inputs, threads: int) -> Engine:
+    import armnn
+
+    session = armnn.load_compiled(library, threads)
+    return lambda: list(session.run(inputs).values())
+
+
 def litert(model: Path, inputs: Inputs, threads: int) -> Engine:
     from ai_edge_litert.interpreter import Interpreter
 

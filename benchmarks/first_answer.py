@@ -1,4 +1,4 @@
-"""A fresh process's way to its first answer: `first_answer.py ENGINE MODEL`. Prints its memory."""
+"""A fresh process's way to its first answer, and its memory: `ENGINE MODEL [LIBRARY]`."""
 
 import json
 import re
@@ -9,7 +9,9 @@ import engines
 
 if __name__ == "__main__":
     model = Path(sys.argv[2])
-    engine = getattr(engines, sys.argv[1])(model, engines.sample_inputs(model), threads=1)
+    engine = getattr(engines, sys.argv[1])(
+        Path(sys.argv[-1]), engines.sample_inputs(model), threads=1
+    )
     engine()
     status = Path("/proc/self/status").read_text()
     kilobytes = re.findall(r"(VmRSS|VmHWM):\s*(\d+)", status)

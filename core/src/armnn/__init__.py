@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from armnn._process import collecting_no_garbage as _collecting_no_garbage
+
 if TYPE_CHECKING:
     from armnn._compile.library import compile_model
     from armnn._compiled.session import CompiledSession, load_compiled
@@ -96,7 +98,8 @@ if not TYPE_CHECKING:  # A type checker would take any name for granted.
             return importlib.import_module(f"{__name__}.{name}")
         for module, names in _MODULES.items():
             if name in names:
-                globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
+                with _collecting_no_garbage():
+                    globals()[name] = getattr(importlib.import_module(f"{__name__}.{module}"), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -13,8 +13,9 @@ from armnn._load.optimized import OptimizedNetwork
 from armnn._load.options import LimitsLike, Options, Settings, as_limits
 from armnn._load.reading import Source, read
 from armnn._plan.backends import blaming
+from armnn._process import collecting_no_garbage
 from armnn._run.session import Session
-from armnn._saved.reader import SavedNetworkReader
+from armnn._saved.format import SavedNetworkReader
 from armnn.backend import GraphConfig
 from armnn.errors import ArmnnError, InvalidArgumentError
 from armnn.graph import Limits, refuse_if
@@ -46,7 +47,8 @@ class Runtime:
         *,
         plugins: Iterable[object] = (),
     ) -> None:
-        self._registry = Registry(plugins)
+        with collecting_no_garbage():
+            self._registry = Registry(plugins)
         given = custom_allocators or {}
         refuse_if(
             not isinstance(given, Mapping), "custom_allocators must be a dict by backend name"
@@ -165,6 +167,9 @@ def load(
     limits, runtime = Settings.of(options).limits, Runtime()
     if isinstance(model, Network):
         refuse_if(signature is not None, "a Network has no signatures; choose one in read_model")
-    else:
-        model = read_model(model, signature=signature, limits=limits, runtime=runtime)
-    return runtime.load_network(optimize(model, backends, runtime, **options))
+        return runtime.load_network(optimize(model, backends, runtime, **options))
+    network = read_model(model, signature=signature, limits=limits, runtime=runtime)
+    fingerprint = network._fingerprint and repr((network._fingerprint, signature))
+    registry, allocators = runtime._registry, runtime._allocators
+    optimized = OptimizedNetwork(network, backends, registry, allocators, options, fingerprint)
+    return runtime.load_network(optimized)

@@ -9,11 +9,10 @@ import numpy as np
 from armnn._compile.domain import Domain, chunks
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.plan import Plan
-from armnn._run.execution_memory import ExecutionMemory
-from armnn.backend import Exclusion, ICompiler, LibraryPlan, TensorHandle
+from armnn._run.execution_memory import ExecutionMemory, end_to_end
+from armnn.backend import Exclusion, ICompiler, LibraryPlan
 from armnn.graph import Array, Tensor
-from armnn.memory import HOST_ALIGNMENT, Region
-from armnn.sizes import Binding, Evaluation, round_up
+from armnn.sizes import Binding, Evaluation
 from armnn.sizes._guards import Guard, Guards
 from armnn.sizes._size import as_size, expression_of
 
@@ -69,7 +68,7 @@ class Draft:
             handle.allocate()
         self._memory.acquire()
         roots = [handle for handle in handles.values() if handle.root is handle]
-        offsets, arena_bytes = _end_to_end([*roots, *self._context.scratch_handles])
+        offsets, arena_bytes = end_to_end([*roots, *self._context.scratch_handles])
         self._memory.release()
         self.bounds = [self._extremes(result.shape, points) for result in self.results]
         self.finished = LibraryPlan(
@@ -121,16 +120,3 @@ def _exclusion(guard: Guard, guards: Guards) -> Exclusion:
         "other than": (bound, bound),
     }
     return Exclusion(as_size(guard.size, guards), *excluded[guard.relation])
-
-
-def _end_to_end(handles: Sequence[TensorHandle]) -> tuple[dict[TensorHandle, int], int]:
-    """Where each handle would lie if all their regions were one, and the size of that."""
-    starts: dict[Region, int] = {}
-    offsets, end = {}, 0
-    for handle in handles:
-        assert handle.region
-        if handle.region not in starts:
-            starts[handle.region] = end
-            end += round_up(handle.region.size, HOST_ALIGNMENT)
-        offsets[handle] = starts[handle.region] + handle.offset
-    return offsets, end

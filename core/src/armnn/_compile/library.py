@@ -3,10 +3,10 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import attrs
 
@@ -15,11 +15,11 @@ from armnn._compile.domain import Domain, Shapes
 from armnn._compile.draft import Draft
 from armnn._compile.whole import WholePlanner
 from armnn._load.backends import start_backend
-from armnn._load.options import LimitsLike, Settings
+from armnn._load.options import LimitsLike, Options, Settings
 from armnn._load.reading import Source
 from armnn._plan.backends import Backends
 from armnn._runtime import Runtime, read_model
-from armnn.backend import GraphConfig, ICompiler, Library, LibraryPort
+from armnn.backend import ICompiler, Library, LibraryPort
 from armnn.errors import BackendUnavailableError, InvalidArgumentError, UnsupportedError
 from armnn.graph import Tensor, TensorInfo, refuse_if
 from armnn.network import Network
@@ -36,6 +36,7 @@ def compile_model(
     signature: str | None = None,
     fp16: bool = False,
     fast_math: bool = False,
+    backend_options: Mapping[str, Mapping[str, Any]] | None = None,
     limits: LimitsLike = None,
 ) -> Path:
     """Write a shared library, or a static one for `.a`, and beside it the header that is returned.
@@ -46,10 +47,10 @@ def compile_model(
     binary, header = _destinations(output, name)
     counts = list(threads) if isinstance(threads, Sequence) else [threads]
     refuse_if(not counts, "threads is empty; give at least one count")
-    options = [
-        Settings.of({"threads": count, "fp16": fp16, "fast_math": fast_math, "limits": limits})
-        for count in counts
-    ]
+    options = Options(
+        fp16=fp16, fast_math=fast_math, backend_options=backend_options, limits=limits
+    )
+    settings = [Settings.of(options | Options(threads=count)) for count in counts]
     runtime = Runtime()
     kind = runtime._registry.compiler
     if kind is None:
@@ -63,8 +64,8 @@ def compile_model(
             model = read_model(model, signature=signature, limits=limits, runtime=runtime)
         refuse_if(not model.outputs, "the network has no outputs; mark one with Network.output")
         domain = Domain.of(model.inputs, shapes)
-        bounds, evaluator = options[0].limits or model.limits, runtime._registry.evaluator
-        started = _start(kind, [each.config for each in options])
+        bounds, evaluator = settings[0].limits or model.limits, runtime._registry.evaluator
+        started = _start(kind, settings)
         planners = {each.config.threads: WholePlanner(each, bounds, evaluator) for each in started}
         require_bounds(model, domain, planners[min(planners)])
         domain = with_ties(model, domain, planners[min(planners)])
@@ -111,11 +112,14 @@ def _folder_beside(binary: Path) -> tempfile.TemporaryDirectory[str]:
         ) from error
 
 
-def _start(kind: type[ICompiler], configs: Sequence[GraphConfig]) -> list[Backends]:
+def _start(kind: type[ICompiler], settings: Sequence[Settings]) -> list[Backends]:
     """A backend for each thread count. They share their packed weights."""
     started: list[Backends] = []
-    for config in configs:
-        backend = start_backend(kind, config, None, None)
+    for each in settings:
+        others = each.backend_options.keys() - {kind.name}
+        refuse_if(others, f"backend_options names {sorted(others)}, but only {kind.name} compiles")
+        config = each.config
+        backend = start_backend(kind, config, each.backend_options.get(kind.name), None)
         if isinstance(backend, str):
             raise BackendUnavailableError(f"{kind.name} cannot compile: {backend}")
         weights = started[0].weights if started else {kind.name: backend.create_weights_manager()}

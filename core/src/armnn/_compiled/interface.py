@@ -5,11 +5,12 @@ Libraries outlive releases, so nothing here may change. Another version gets a c
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from armnn.graph import Quantization, TensorInfo
+if TYPE_CHECKING:
+    from armnn.graph import TensorInfo
 
 VERSION = 1
 ERROR_CPU, ERROR_MEMORY = 2, 3
@@ -26,7 +27,7 @@ class Options(ctypes.Structure):
     )
 
 
-class _Tensor(ctypes.Structure):
+class Tensor(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
         ("type", c_int),
@@ -42,13 +43,19 @@ class _Tensor(ctypes.Structure):
         ("zero_points", POINTER(c_int64)),
     )
 
-    def info(self) -> TensorInfo:
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(_DTYPES[self.type])
+
+    def info(self) -> "TensorInfo":
+        from armnn.graph import Quantization, TensorInfo
+
         shape = tuple(None if size < 0 else size for size in self.shape[: self.rank])
         quantization = None
         if count := self.scale_count:
             axis = None if self.quantized_axis < 0 else self.quantized_axis
             quantization = Quantization(self.scales[:count], self.zero_points[:count], axis)
-        return TensorInfo(shape, np.dtype(_DTYPES[self.type]), quantization)
+        return TensorInfo(shape, self.dtype, quantization)
 
 
 class Interface:
@@ -71,8 +78,8 @@ class Interface:
         function.restype, function.argtypes = result, arguments
         return function
 
-    def _ports(self, kind: str) -> dict[str, TensorInfo]:
+    def _ports(self, kind: str) -> dict[str, Tensor]:
         count = self._function(f"{kind}_count", c_int)()
-        describe = self._function(kind, POINTER(_Tensor), c_int)
+        describe = self._function(kind, POINTER(Tensor), c_int)
         tensors = (describe(index).contents for index in range(count))
-        return {each.name.decode(errors="surrogatepass"): each.info() for each in tensors}
+        return {each.name.decode(errors="surrogatepass"): each for each in tensors}

@@ -1,21 +1,28 @@
-"""A compiled library, used as a `Session` is."""
+"""A compiled library, used as a `Session` is.
+
+Importing the graph's classes takes longer than a first run, so plain arrays do without them.
+"""
+
+from __future__ import annotations
 
 import os
 import weakref
 from collections.abc import Sequence
 from ctypes import c_int64, c_void_p
-from numbers import Integral
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from armnn._compiled.interface import ERROR_CPU, ERROR_MEMORY, Interface, Options
 from armnn._compiled.loader import open_library
 from armnn._fork import ForkSafeLock
-from armnn._run.ports import Ports, check_destination
 from armnn.errors import ArmnnError, BackendError, BackendUnavailableError, InvalidArgumentError
-from armnn.graph import Array, Shape, TensorInfo, refuse_if
+
+if TYPE_CHECKING:
+    from armnn._run.ports import Ports
+    from armnn.graph import Array, Shape, TensorInfo
 
 _MOST_THREADS = 1024
 _ERRORS: dict[int, type[ArmnnError]] = {
@@ -24,15 +31,14 @@ _ERRORS: dict[int, type[ArmnnError]] = {
 }
 
 
-def load_compiled(path: str | os.PathLike[str], threads: int = 1) -> "CompiledSession":
+def load_compiled(path: str | os.PathLike[str], threads: int = 1) -> CompiledSession:
     """Open a shared library that `armnn compile` wrote. It is native code: you must trust it."""
-    refuse_if(
-        not isinstance(path, str | os.PathLike), f"expected a path, got {type(path).__name__}"
-    )
-    refuse_if(
-        not isinstance(threads, Integral) or not 1 <= threads <= _MOST_THREADS,
-        f"threads must be a whole number from 1 to {_MOST_THREADS}; got {threads!r}",
-    )
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidArgumentError(f"a compiled library is a path, not {type(path).__name__}")
+    if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MOST_THREADS:
+        raise InvalidArgumentError(
+            f"threads must be a whole number from 1 to {_MOST_THREADS}; got {threads!r}"
+        )
     return CompiledSession(open_library(Path(path).expanduser()), int(threads))
 
 
@@ -40,25 +46,31 @@ class CompiledSession:
     """Made by `load_compiled`. Threads that share one take turns."""
 
     def __init__(self, library: Interface, threads: int) -> None:
-        self.inputs: dict[str, TensorInfo] = dict(library.inputs)
-        self.outputs: dict[str, TensorInfo] = dict(library.outputs)
         self._library, self._handle = library, c_void_p()
         self._check(library.open(self._handle, Options(threads)))
         self._free = weakref.finalize(self, _close, library, self._handle)
         self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
-        self._ports = Ports(library.inputs, library.outputs)
-        self._sources = (c_void_p * len(self.inputs))()
-        self._targets = (c_void_p * len(self.outputs))()
+        self._kinds = {name: (each.dtype, each.rank) for name, each in library.inputs.items()}
+        self._sources = (c_void_p * len(library.inputs))()
+        self._targets = (c_void_p * len(library.outputs))()
         self._input_shapes: list[Shape] | None = None
         self._results: list[tuple[Shape, np.dtype[Any]]] = []
         self._lock = ForkSafeLock()
+
+    @cached_property
+    def inputs(self) -> dict[str, TensorInfo]:
+        return {name: tensor.info() for name, tensor in self._library.inputs.items()}
+
+    @cached_property
+    def outputs(self) -> dict[str, TensorInfo]:
+        return {name: tensor.info() for name, tensor in self._library.outputs.items()}
 
     def run(self, inputs: Any, out: Any = None) -> dict[str, Array]:
         """Run on a dict of arrays by input name, or on a bare array if there is one input.
 
         `out` has an array to write into for every output.
         """
-        arguments = self._ports.arguments(inputs)
+        arguments = self._as_they_are(inputs) or self._ports.arguments(inputs)
         given = None if out is None else self._ports.destinations(out, arguments)
         arguments = [np.asarray(array, order="C") for array in arguments]
         with self._lock:
@@ -96,21 +108,43 @@ class CompiledSession:
             "a compiled session cannot be copied or pickled; call load_compiled again"
         )
 
+    @cached_property
+    def _ports(self) -> Ports:
+        from armnn._run.ports import Ports
+
+        sides = self._library.inputs, self._library.outputs
+        inputs, outputs = ({name: each.info() for name, each in side.items()} for side in sides)
+        return Ports(inputs, outputs)
+
+    def _as_they_are(self, inputs: Any) -> list[Array] | None:
+        """The inputs in order, if they have the right types and ranks. The library checks sizes."""
+        if type(inputs) is np.ndarray and len(self._kinds) == 1:
+            inputs = dict.fromkeys(self._kinds, inputs)
+        if type(inputs) is not dict or inputs.keys() != self._kinds.keys():
+            return None
+        arrays = [inputs[name] for name in self._kinds]
+        for array, kind in zip(arrays, self._kinds.values(), strict=True):
+            if type(array) is not np.ndarray or (array.dtype, array.ndim) != kind:
+                return None
+        return arrays
+
     def _resize(self, shapes: list[Shape]) -> None:
         library, self._input_shapes = self._library, None
         for index, shape in enumerate(shapes):
             self._check(library.set_shape(self._handle, index, (c_int64 * len(shape))(*shape)))
         self._results = []
-        for index, info in enumerate(library.outputs.values()):
-            sizes = (c_int64 * len(info.shape or ()))()
+        for index, tensor in enumerate(library.outputs.values()):
+            sizes = (c_int64 * tensor.rank)()
             self._check(library.output_shape(self._handle, index, sizes))
-            self._results.append((tuple(sizes), info.dtype))
+            self._results.append((tuple(sizes), tensor.dtype))
         self._input_shapes = shapes
 
     def _buffers(self, given: Sequence[Array] | None) -> list[Array]:
         """What the library writes into: the caller's own arrays, where they are contiguous."""
         if given is None:
             return [np.empty(shape, dtype) for shape, dtype in self._results]
+        from armnn._run.ports import check_destination
+
         for name, array, result in zip(self._library.outputs, given, self._results, strict=True):
             check_destination(name, array, *result)
         return [a if a.flags.c_contiguous else np.empty(a.shape, a.dtype) for a in given]

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 
 import attrs
 
 from armnn._load.backends import start_backends
 from armnn._load.options import Options, Settings
+from armnn._load.plan_store import PlanStore
 from armnn._plan.entry import Entry
 from armnn._plan.networks import graph_of, unimplemented
 from armnn._plan.placement import Placement, unsupported
@@ -34,6 +36,7 @@ class OptimizedNetwork:
         registry: Registry,
         allocators: Mapping[str, ICustomAllocator],
         options: Options,
+        fingerprint: str = "",
     ) -> None:
         if not isinstance(network, Network):
             kind = type(network).__name__
@@ -56,11 +59,17 @@ class OptimizedNetwork:
         )
         # Arguments like those that a run will probably bring, for loading to prepare for.
         self._likely: list[Tensor] | None = None
-        self._draft = first = self._first_plan(arguments)
+        self._store: PlanStore | None = None
+        first = None
+        # Only `load` gives one, since a caller may have changed a network that it has held.
+        if fingerprint and all(tensor.is_static for tensor in arguments):
+            self._store = PlanStore(fingerprint, settings, self._planner.backends, registry)
+            if first := self._store.restore(self._start, arguments, network.source):
+                self._likely = arguments
+        self._draft = first = first or self._first_plan(arguments)
         if refused := list(unimplemented(self._start.graph, self._planner.limits)):
             raise unsupported(refused)
 
-        self.placement: tuple[Placement, ...] = first.placements_at(first.example) if first else ()
         self.inputs: dict[str, TensorInfo] = {name: each.info for name, each in inputs.items()}
         self.outputs: dict[str, TensorInfo] = {
             name: each.info for name, each in network.outputs.items()
@@ -72,6 +81,14 @@ class OptimizedNetwork:
             for name, info in self.outputs.items():
                 unknown = info.shape and (None,) * len(info.shape)
                 self.outputs[name] = attrs.evolve(info, shape=unknown)
+
+    @cached_property
+    def placement(self) -> tuple[Placement, ...]:
+        """Where each node of the first plan runs, if the shapes allow one."""
+        plan = self._draft
+        if plan and plan.stored_memory:
+            plan = self._planner.plan(self._start, self._arguments)
+        return plan.placements_at(plan.example) if plan else ()
 
     def open_placement(self) -> tuple[Placement, ...]:
         """As `placement`, from a plan that leaves even the batch open, and with `open_shapes`."""

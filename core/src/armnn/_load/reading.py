@@ -57,6 +57,8 @@ def read(source: Source, options: ReadOptions, registry: Registry, own: IModelRe
     finally:
         file.finish_parsing()
     network.source = file.name
+    if network.header.get("external_files") == []:
+        network._fingerprint = file.fingerprint
     return network
 
 

@@ -1,6 +1,7 @@
 """Everything that is decided about a stretch of a network before it has memory."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import attrs
 
@@ -30,6 +31,8 @@ class Plan:
     results: tuple[tuple[Tensor, Tensor], ...]  # Each with its copy in this plan.
     control_flow: Node | None  # A branch or a loop that runs after it.
     next: Entry | None
+    # If it is from the store: the report of the memory that it had, as its graph is now one node.
+    stored_memory: Sequence[Any] | None = None
 
     @property
     def example(self) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from armnn._plan.backends import Backends, blaming, explained
 from armnn._plan.plan import Plan
 from armnn._plan.transfers import Transfer
 from armnn._run.capacity import Capacities
-from armnn._run.execution_memory import LEAST_BORROWED, ExecutionMemory
+from armnn._run.execution_memory import LEAST_BORROWED, ExecutionMemory, end_to_end
 from armnn._run.reports import LayerCallback, LayerEvent
 from armnn._run.resident import Resident
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
@@ -86,6 +86,15 @@ class Execution:
             self._memory.release()
             self._acquire(capacities)
         return True
+
+    def save(self, file: BinaryIO) -> object:
+        """Have the backend write a plan that is one function. Returns its description, or None."""
+        if len(self._steps) != 1:
+            return None
+        function, name, _ = self._steps[0]
+        ports = [self._context.handles[t] for t in (*self._graph.inputs, *self._graph.outputs)]
+        offsets, arena_bytes = end_to_end(self._memory.pooled_handles())
+        return self._backends.ready[name].save_linked(function, ports, offsets, arena_bytes, file)
 
     def close(self) -> None:
         self._memory.close()

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import cast
 
+import attrs
+
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.plan import Plan
 from armnn._run.reports import MemoryBlock, MemoryReport
@@ -20,7 +22,8 @@ from armnn.backend import (
 )
 from armnn.errors import BackendError
 from armnn.graph import Tensor
-from armnn.memory import MemoryGroup
+from armnn.memory import HOST_ALIGNMENT, MemoryGroup, Region
+from armnn.sizes import round_up
 
 LEAST_BORROWED = 256 << 10  # Bytes. A smaller array is sooner copied than pointed to.
 
@@ -56,8 +59,12 @@ class ExecutionMemory:
 
     def open_handles(self) -> list[TensorHandle]:
         """Those that have memory of their own, of a size that differs from run to run."""
-        roots = (self.context.handles[t] for t in (*self._ports, *self._plan.storage.lifetimes))
-        return [each for each in (*roots, *self.context.scratch_handles) if each.tensor.is_open]
+        ports = (self.context.handles[tensor] for tensor in self._ports)
+        return [each for each in (*ports, *self.pooled_handles()) if each.tensor.is_open]
+
+    def pooled_handles(self) -> list[TensorHandle]:
+        roots = (self.context.handles[tensor] for tensor in self._plan.storage.lifetimes)
+        return [*roots, *self.context.scratch_handles]
 
     def acquire(self) -> None:
         """Each backend's memory manager allocates its pools, for the handles' capacities."""
@@ -81,6 +88,10 @@ class ExecutionMemory:
             self.release()
 
     def report(self) -> MemoryReport:
+        if stored := self._plan.stored_memory:
+            *totals, blocks = stored
+            report = MemoryReport(*totals)
+            return attrs.evolve(report, blocks=tuple(MemoryBlock(*block) for block in blocks))
         between = [entry.cross_mm for entry in self._entries.values() if entry.cross_mm]
         within = [entry.intra_mm for entry in self._entries.values() if entry.intra_mm]
         ports = (self.context.handles[t].region for t in self._ports if t not in self._residents)
@@ -182,3 +193,16 @@ def _choose_owners(backends: Backends, busy: set[str], plan: Plan) -> dict[str, 
         if backends.space(name) in spaces:
             owners.setdefault(backends.space(name), backends.ready[name])
     return owners
+
+
+def end_to_end(handles: Sequence[TensorHandle]) -> tuple[dict[TensorHandle, int], int]:
+    """Where each handle would lie if all their regions were one, and the size of that."""
+    starts: dict[Region, int] = {}
+    offsets, end = {}, 0
+    for handle in handles:
+        assert handle.region
+        if handle.region not in starts:
+            starts[handle.region] = end
+            end += round_up(handle.region.size, HOST_ALIGNMENT)
+        offsets[handle] = starts[handle.region] + handle.offset
+    return offsets, end

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
+
+import attrs
 
 from armnn._fork import after_fork
 from armnn._plan.plan import Plan
@@ -70,6 +72,10 @@ class LoadedPlan:
                 self._turns.put(None)
             if self._closed:
                 self.close()
+
+    def save(self, file: BinaryIO) -> tuple[Any, Any]:
+        """Before any run: what `PlanStore.keep` asks for."""
+        return self._all[0].save(file), attrs.astuple(self.memory)
 
     def close(self) -> None:
         """Free the idle executions. A run in progress frees its own when it ends."""

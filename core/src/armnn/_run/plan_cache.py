@@ -73,6 +73,15 @@ class PlanCache:
                     closing.callback(each.close)
             self.is_exceeded = held > self._most_bytes
 
+    def drop_stored(self) -> None:
+        """A stored plan has no layers to watch, so the next run makes a whole one."""
+        with self._lock:
+            self._drafts = [plan for plan in self._drafts if not plan.stored_memory]
+            for loaded in [each for each in self._plans if each.plan.stored_memory]:
+                self._by_signature.clear()
+                self._plans.remove(loaded)
+                loaded.close()
+
     def close(self) -> None:
         with self._lock, ExitStack() as closing:
             self._closed = True

@@ -42,6 +42,7 @@ class PlanReport:
     shapes: dict[str, tuple[int | str, ...]]  # What it starts from. An open size is its formula.
     guards: tuple[str, ...] = attrs.field(repr=False)  # What it assumes of the open sizes.
     why_fixed: str = ""  # Why it fixes a size that the model leaves open, if it does.
+    is_stored: bool = False  # Whether an earlier process made it.
 
     @classmethod
     def of(cls, number: int, reason: str, plan: Plan) -> Self:
@@ -50,7 +51,8 @@ class PlanReport:
             for argument, copy in zip(plan.entry.arguments, plan.arguments, strict=True)
         }
         guards = tuple(f"{guard.size} is {guard}" for guard in plan.assumptions.guards)
-        return cls(number, reason, shapes, guards, plan.assumptions.why_fixed)
+        is_stored = plan.stored_memory is not None
+        return cls(number, reason, shapes, guards, plan.assumptions.why_fixed, is_stored)
 
 
 @attrs.frozen(eq=False)

@@ -60,6 +60,10 @@ class Session:
         self._last = Run()
         if optimized._likely is not None:
             self._executor.prepare(optimized._likely, self._last)
+        if store := optimized._store:
+            optimized._store = None  # Clones have nothing to add.
+            for loaded in self._last.plans:
+                store.keep(loaded.plan, loaded.save)
 
     def run(
         self, inputs: Any, out: Any = None, *, on_layer: LayerCallback | None = None
@@ -86,9 +90,9 @@ class Session:
     @property
     def placement(self) -> list[Placement]:
         """Where each node of the last run ran. Before any run, as far as that is known."""
-        if not self._last.plans:
-            return list(self._optimized.placement)
         plans = self._last.plans.items()
+        if not plans or any(loaded.plan.stored_memory for loaded, _ in plans):
+            return list(self._optimized.placement)
         return [entry for loaded, sizes in plans for entry in loaded.plan.placements_at(sizes)]
 
     def can_batch(self, shapes: Mapping[str, Sequence[int]]) -> bool:
@@ -189,6 +193,8 @@ class Session:
             )
         arguments = ports.arguments(inputs)
         destinations = () if out is None else ports.destinations(out, arguments)
+        if observer:
+            self._plans.drop_stored()
         run = Run(observer)
         if self._state:
             with self._state_lock:

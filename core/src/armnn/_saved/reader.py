@@ -17,36 +17,30 @@ from armnn.graph import UNKNOWN, Constant, Limits, Node, Quantization, Shape, Te
 from armnn.graph.shapes import differ
 from armnn.network import ControlFlow, If, Loop, Network, While
 from armnn.network.network import Variable
-from armnn.reader import IModelReader, ModelFile, ReadOptions
+from armnn.reader import ModelFile, ReadOptions
 
 _CONTROL_FLOW = ("If", "While", "Loop")
 _SYMBOLS = "symbols"
 
 
-class SavedNetworkReader(IModelReader):
-    format_name = "armnn"
-
-    def recognizes(self, file: ModelFile) -> bool:
-        return bytes(file.data[: len(container.SIGNATURE)]) == container.SIGNATURE
-
-    def read(self, file: ModelFile, options: ReadOptions) -> Network:
-        refuse_if(options.signature is not None, f"{file.name} is one network, with no signatures")
-        description, offset = container.read(file)
-        try:
-            constants = _constants(file, description["constants"], offset, options.limits)
-            decoder = _Decoder(constants, options.limits)
-            if "cases" in description:
-                network = decoder.switch(description["cases"], description["graphs"])
-            else:
-                network = decoder.graph(description["graph"], depth=0)
-            _name_ports(network, description, constants)
-            network.metadata = {
-                name: value if isinstance(value, str) else bytes.fromhex(value["hex"])
-                for name, value in description.get("metadata", {}).items()
-            }
-        except InvalidArgumentError as error:
-            raise ModelFormatError(f"{file.name} is damaged: {error}; save it again") from error
-        return network
+def read_network(file: ModelFile, options: ReadOptions) -> Network:
+    refuse_if(options.signature is not None, f"{file.name} is one network, with no signatures")
+    description, offset = container.read(file)
+    try:
+        constants = _constants(file, description["constants"], offset, options.limits)
+        decoder = _Decoder(constants, options.limits)
+        if "cases" in description:
+            network = decoder.switch(description["cases"], description["graphs"])
+        else:
+            network = decoder.graph(description["graph"], depth=0)
+        _name_ports(network, description, constants)
+        network.metadata = {
+            name: value if isinstance(value, str) else bytes.fromhex(value["hex"])
+            for name, value in description.get("metadata", {}).items()
+        }
+    except InvalidArgumentError as error:
+        raise ModelFormatError(f"{file.name} is damaged: {error}; save it again") from error
+    return network
 
 
 def _constants(file: ModelFile, entries: list[Json], offset: int, limits: Limits) -> list[Constant]:

@@ -12,6 +12,7 @@ from armnn.backend.host import HostBackend
 from armnn.backend.interface import HOST, DeviceBuffer, Function, IDeviceBackend, Status
 from armnn.backend.phases import Phases
 from armnn.backend.plan_context import PlanContext
+from armnn.backend.precompiled import Precompiled
 
 __all__ = [
     "HOST",
@@ -34,6 +35,7 @@ __all__ = [
     "MemoryManagerContext",
     "Phases",
     "PlanContext",
+    "Precompiled",
     "Status",
     "TensorHandle",
     "View",

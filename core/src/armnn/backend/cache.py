@@ -34,8 +34,7 @@ class DiskCache:
         try:
             # Judge the open file, since its name may pass to another. A pipe must not block.
             with os.fdopen(os.open(self._path(key), os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                is_own = _is_safe(os.fstat(file.fileno()), stat.S_IWGRP | stat.S_IWOTH)
-                if not (is_own and self._has_safe_folder()):
+                if not is_trusted(self.folder, os.fstat(file.fileno())):
                     _warn_once(self.folder, "is open to other users, so kernels are compiled again")
                     return None
                 content = file.read()
@@ -60,9 +59,10 @@ class DiskCache:
     def _path(self, key: str) -> Path:
         return self.folder / hashlib.sha256(key.encode()).hexdigest()
 
-    def _has_safe_folder(self) -> bool:
-        """A folder may belong to a group, as a container's volume does: each entry has an owner."""
-        return _is_safe(self.folder.stat(), stat.S_IWOTH)
+
+def is_trusted(folder: Path, entry: os.stat_result) -> bool:
+    """A folder may belong to a group, as a container's volume does: each entry has an owner."""
+    return _is_safe(folder.stat(), stat.S_IWOTH) and _is_safe(entry, stat.S_IWGRP | stat.S_IWOTH)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, ClassVar, Final, NoReturn, TypeAlias
+from typing import Any, BinaryIO, ClassVar, Final, NoReturn, TypeAlias
 
 import attrs
 import numpy as np
@@ -167,6 +167,22 @@ class IDeviceBackend(ABC):
         """Join the functions of a partition, or of one node of it. Every handle has memory now.
 
         With None, they are called one by one.
+        """
+        return None
+
+    def save_linked(
+        self,
+        function: Function,
+        ports: Sequence[TensorHandle],
+        offsets: Mapping[TensorHandle, int],
+        arena_bytes: int,
+        file: BinaryIO,
+    ) -> object:
+        """Let later processes skip planning, where this host backend has all of a fixed plan.
+
+        Write what the function needs, its weights included, and return a description that JSON can
+        hold. Both come back in a `Precompiled` node, whose inputs and outputs are the `ports`.
+        `offsets` places all other working memory in one arena. A subclass must define it again.
         """
         return None
 

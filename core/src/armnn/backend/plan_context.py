@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from armnn.backend.context import GraphContext
 from armnn.backend.handle import HostTensor, TensorHandle
+from armnn.backend.precompiled import Precompiled
 from armnn.errors import BackendError
 from armnn.graph import Array, Constant, Shape, Tensor
 from armnn.memory import MemoryGroup
@@ -56,6 +57,16 @@ class PlanContext(GraphContext):
         """`packed`, for a backend in host memory."""
         return cast("HostTensor", self.packed(layout, pack, *sources))
 
+    def precompiled(self, op: Precompiled) -> HostTensor:
+        """The bytes that `save_linked` wrote, read once for all threads."""
+        backend = self._current()
+
+        def read() -> TensorHandle:
+            tensor = Tensor((op.nbytes,), np.uint8)
+            return self._weights_handle(backend, tensor, lambda to: op.read_into(to.array))
+
+        return cast("HostTensor", self._claim(op, read))
+
     def scratch(self, shape: Shape, dtype: DTypeLike = np.uint8) -> TensorHandle:
         """Memory that the node being configured may use while it runs. It starts as garbage."""
         backend = self._current()
@@ -98,17 +109,26 @@ class PlanContext(GraphContext):
 
         def upload() -> TensorHandle:
             array = make()
-            handle = self.create_tensor(backend, Tensor(array.shape, array.dtype))
-            with ExitStack() as undo:
-                undo.callback(handle.free)
-                handle.allocate()
-                handle.write(array)
-                backend.synchronize(self)
-                undo.pop_all()
-            handle.context = None  # Weights outlive the execution that first needed them.
-            return handle
+            tensor = Tensor(array.shape, array.dtype)
+            return self._weights_handle(backend, tensor, lambda handle: handle.write(array))
 
-        manager = self._weights[backend.name].manager
-        handle = manager.acquire(uid, upload)
+        return self._claim(uid, upload)
+
+    def _weights_handle(
+        self, backend: "IDeviceBackend", tensor: Tensor, fill: Callable[[Any], None]
+    ) -> TensorHandle:
+        handle = self.create_tensor(backend, tensor)
+        with ExitStack() as undo:
+            undo.callback(handle.free)
+            handle.allocate()
+            fill(handle)
+            backend.synchronize(self)
+            undo.pop_all()
+        handle.context = None  # Weights outlive the execution that first needed them.
+        return handle
+
+    def _claim(self, uid: Hashable, make: Callable[[], TensorHandle]) -> TensorHandle:
+        manager = self._weights[self._current().name].manager
+        handle = manager.acquire(uid, make)
         self._weight_claims.callback(manager.release, uid)
         return handle

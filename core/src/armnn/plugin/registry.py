@@ -29,6 +29,7 @@ class Plugin:
     memory_managers: Mapping[str, MemoryManagerFactory] = attrs.field(factory=dict)
     evaluators: Sequence[Evaluator] = ()
     compilers: Sequence[type[ICompiler]] = ()
+    package: str = attrs.field(default="", repr=False)  # The top-level one that it imports as.
 
     def __attrs_post_init__(self) -> None:
         functions = self.operators.values(), self.memory_managers.values(), self.evaluators
@@ -145,4 +146,5 @@ def _ask_hooks(name: str, distribution: str, module: object) -> Plugin:
         memory_managers=dict(answer(manager.hook.armnn_memory_managers)),
         evaluators=manager.hook.armnn_evaluator(),
         compilers=list(answer(manager.hook.armnn_compilers)),
+        package=getattr(module, "__name__", type(module).__module__).partition(".")[0],
     )

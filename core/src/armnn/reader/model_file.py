@@ -61,6 +61,13 @@ class ModelFile:
 
         return Constant(shape, dtype, load, f"{self._token}:{offset}:{dtype.str}{shape}")
 
+    @property
+    def fingerprint(self) -> str:
+        """The same for the same file in any process. It is empty for bytes, or with no weights."""
+        if self.path is None or self._checksum is None:
+            return ""
+        return repr((str(self.path.absolute()), *self._version[:2], self._checksum))
+
     def finish_parsing(self) -> None:
         """Let go of `data`, so that the pages which parsing touched leave memory."""
         if self.path:

@@ -86,14 +86,14 @@ class Model:
             fp16=self.fp16,
             fast_math=self.fast_math,
             input_shapes=self._input_shapes(),
-            backend_options=self._backend_options(),
+            backend_options=self.backend_options(),
         )
 
     def _input_shapes(self) -> dict[str, Shape]:
         shapes = parse_shapes(self.shape or (), self.network, takes_ranges=False)
         return {name: tuple(sizes.start for sizes in shape) for name, shape in shapes.items()}
 
-    def _backend_options(self) -> dict[str, dict[str, Any]]:
+    def backend_options(self) -> dict[str, dict[str, Any]]:
         options: dict[str, dict[str, Any]] = {}
         for text in self.backend_option or ():
             name, value = _setting("--backend-option", text)

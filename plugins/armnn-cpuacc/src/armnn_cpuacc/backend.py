@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, cast
 
-from armnn.backend import Function, GraphContext, HostBackend, PlanContext, Status, View
+from armnn.backend import (
+    Function,
+    GraphContext,
+    HostBackend,
+    PlanContext,
+    Precompiled,
+    Status,
+    TensorHandle,
+    View,
+)
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Graph, Node, Tensor
 from armnn.memory import ICustomAllocator
 
 if TYPE_CHECKING:
-    from armnn_cpuacc.linking import Configured
+    from armnn_cpuacc.linking import Configured, Linked
 
 
 class CpuAcc(HostBackend):
@@ -43,7 +52,6 @@ class CpuAcc(HostBackend):
         return f"target {names} ({features}), {cpu.cache_bytes >> 10} KiB of L2 cache a core"
 
     def initialize_backend(self) -> None:
-        from armnn_cpuacc import blocks, integer  # noqa: F401 - They register their lowerings.
         from armnn_cpuacc.native.pool import ThreadPool
 
         super().initialize_backend()
@@ -67,6 +75,7 @@ class CpuAcc(HostBackend):
             self._pool.close()
 
     def validate_node(self, node: Node) -> Status:
+        from armnn_cpuacc import blocks, integer  # noqa: F401 - They register their lowerings.
         from armnn_cpuacc.lowering import validate
 
         return validate(node)
@@ -89,6 +98,11 @@ class CpuAcc(HostBackend):
         return lowering_of(node).in_place(node)
 
     def configure_node(self, node: Node, context: PlanContext) -> Function:
+        if isinstance(node.op, Precompiled):
+            from armnn_cpuacc.saving import Restored
+
+            return Restored(node, self._pool, context)
+
         from armnn_cpuacc.linking import Configured
         from armnn_cpuacc.lowering import Layer, lowering_of
 
@@ -97,6 +111,22 @@ class CpuAcc(HostBackend):
         return Configured([*layer.prelude, *calls], layer.faults, self._pool, context)
 
     def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
-        from armnn_cpuacc.linking import Linked
+        from armnn_cpuacc.linking import Linked, join
+        from armnn_cpuacc.saving import Restored
 
-        return Linked(cast("Sequence[Configured]", functions), self._pool, context)
+        if isinstance(functions[0], Restored):
+            return functions[0].link()
+        image, faults = join(cast("Sequence[Configured]", functions), self._threads, context)
+        return Linked(image, faults, self._pool, context)
+
+    def save_linked(
+        self,
+        function: Function,
+        ports: Sequence[TensorHandle],
+        offsets: Mapping[TensorHandle, int],
+        arena_bytes: int,
+        file: BinaryIO,
+    ) -> object:
+        from armnn_cpuacc.saving import save
+
+        return save(cast("Linked", function), self._threads, ports, offsets, arena_bytes, file)

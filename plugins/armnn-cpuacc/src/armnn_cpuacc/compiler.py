@@ -33,13 +33,9 @@ class CpuAccCompiler(CpuAcc, ICompiler):
         self._threads = self.config.threads  # The target may have more cores than this machine.
 
     def link_ahead(self, functions: Sequence[Function], context: PlanContext) -> object:
-        from armnn_cpuacc.library.description import Unbound
-        from armnn_cpuacc.native.image import Image
+        from armnn_cpuacc.linking import join
 
-        nodes = cast("Sequence[Configured]", functions)
-        calls = [call for node in nodes for call in node.calls]
-        faults = [fault for node in nodes for fault in node.faults]
-        return Unbound(Image(calls, self._threads, context.sizes), faults)
+        return join(cast("Sequence[Configured]", functions), self._threads, context)
 
     def write_library(self, library: Library, binary: Path, header: Path) -> None:
         from armnn_cpuacc.library.writer import write

@@ -1,6 +1,5 @@
 """CpuRef: every armnn operator in plain NumPy."""
 
-from armnn_cpuref import detection, kernels, quantized  # noqa: F401
 from armnn_cpuref.registry import kernel_for, why_not
 
 __all__ = ["kernel_for", "why_not"]

@@ -1,7 +1,8 @@
 """Which NumPy function computes which node."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,9 +49,17 @@ def kernel(*operators: type[Operator], declines: Check = if_quantized) -> Callab
     return register
 
 
+@functools.cache
+def _kernels() -> Mapping[type[Operator], Sequence[tuple[Check, Kernel]]]:
+    """They register as they are imported, which a process that never asks for one is spared."""
+    from armnn_cpuref import detection, kernels, quantized  # noqa: F401
+
+    return _KERNELS
+
+
 def kernel_for(node: Node) -> Callable[..., Sequence[Array]] | None:
     """The function from the node's input arrays to its output arrays, which may be views."""
-    candidates = _KERNELS.get(type(node.op), ())
+    candidates = _kernels().get(type(node.op), ())
     function = next((function for declines, function in candidates if not declines(node)), None)
     if function is None:
         return None
@@ -69,7 +78,7 @@ def kernel_for(node: Node) -> Callable[..., Sequence[Array]] | None:
 
 def why_not(node: Node) -> str:
     """Why `kernel_for` gives nothing for this node. Empty if it does give a function."""
-    reasons = [declines(node) for declines, _ in _KERNELS.get(type(node.op), ())]
+    reasons = [declines(node) for declines, _ in _kernels().get(type(node.op), ())]
     if not reasons:
         return f"{node.op.label} has no kernel"
     return "; ".join(dict.fromkeys(map(str, reasons))) if all(reasons) else ""

@@ -60,6 +60,7 @@ class Subgraph:
         self.state.commit()
         self.network.header = {
             "format": "TFLite",
+            "external_files": [],
             "tensors": self.values,
             "inputs": dict(zip(self.network.inputs, (index for _, index in inputs), strict=True)),
             "outputs": dict(

@@ -43,6 +43,9 @@ def compile(
     signature: Annotated[
         str | None, Option(metavar="NAME", help="The TFLite signature to compile.")
     ] = None,
+    backend_option: Annotated[
+        list[str] | None, Option(metavar="CpuAcc.KEY=VALUE", help="Set the backend's own option.")
+    ] = None,
     limit: Annotated[
         list[str] | None, Option(metavar="NAME=N", help="Raise tensor_bytes, nodes or nesting.")
     ] = None,
@@ -54,7 +57,8 @@ def compile(
     armnn compile mobilenet.tflite --output libmodel.so
     armnn compile encoder.onnx --output libencoder.a --name encoder --target pi5 --shape 1,1..512
     """
-    model, output = Model(source, signature=signature, limit=limit), output.expanduser()
+    model = Model(source, signature=signature, backend_option=backend_option, limit=limit)
+    output = output.expanduser()
     check_destinations([output], [model.path])
     options: dict[str, Any] = {} if threads is None else {"threads": _counts(threads)}
     header = armnn.compile_model(
@@ -65,6 +69,7 @@ def compile(
         shapes=parse_shapes(shape or (), model.network, takes_ranges=True),
         fp16=fp16,
         fast_math=fast_math,
+        backend_options=model.backend_options(),
         **options,
     )
     header, size = output.with_name(header.name), output.stat().st_size

@@ -7,7 +7,7 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from types import ModuleType
@@ -45,6 +45,24 @@ def addresses(codes: Iterable[Code]) -> dict[Code, int]:
         with llvm_lock:
             _addresses[code, host] = _load(host, symbol, data)
     return {code: _addresses[code, host] for code in codes}
+
+
+def symbols_of(codes: Iterable[Code]) -> list[str] | None:
+    """Return what `stored_addresses` takes, unless the kernels are for another machine."""
+    cpu = target()
+    return (
+        [_symbol(code, cpu) for code in codes] if cpu.triple == llvm.get_process_triple() else None
+    )
+
+
+def stored_addresses(symbols: Sequence[str]) -> list[int] | None:
+    """Load kernels without importing their source, unless one has gone from the disk."""
+    disk, host = DiskCache("cpuacc"), target()
+    objects = [disk.get(symbol) or b"" for symbol in symbols]
+    if not all(objects):
+        return None
+    with llvm_lock:
+        return [_load(host, symbol, data) for symbol, data in zip(symbols, objects, strict=True)]
 
 
 def object_files(codes: Iterable[Code], target: Target) -> dict[Code, tuple[str, bytes]]:

@@ -58,9 +58,6 @@ class Range:
     def count(self) -> int:
         return self.stop - self.start
 
-    def __len__(self) -> int:
-        return self.count
-
 
 @attrs.frozen(eq=False)
 class Call:

@@ -16,7 +16,7 @@ import llvmlite.binding as llvm
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
 
 # Each AArch64 feature's word and bit in Linux's auxiliary vector, and its name in macOS.
-_ARM_FEATURES = {
+ARM_FEATURES = {
     "lse": (_AT_HWCAP, 8, "FEAT_LSE"),
     "fullfp16": (_AT_HWCAP, 10, "FEAT_FP16"),
     "rdm": (_AT_HWCAP, 12, "FEAT_RDM"),
@@ -30,13 +30,13 @@ _ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1023, 18
 def features() -> set[str]:
     """Return the features that this process may use."""
     if platform.machine() in ("aarch64", "arm64"):
-        return {"neon", *filter(_has_arm_feature, _ARM_FEATURES)}
+        return {"neon", *filter(_has_arm_feature, ARM_FEATURES)}
     # On x86, LLVM reads CPUID, and asks which registers the operating system has enabled.
     return {name for name, present in llvm.get_host_cpu_features().items() if present}
 
 
 def _has_arm_feature(name: str) -> bool:
-    word, bit, apple_name = _ARM_FEATURES[name]
+    word, bit, apple_name = ARM_FEATURES[name]
     if sys.platform == "darwin":
         return bool(sysctl(f"hw.optional.arm.{apple_name}"))
     getauxval = ctypes.CDLL(None).getauxval

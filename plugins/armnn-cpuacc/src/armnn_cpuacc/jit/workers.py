@@ -25,7 +25,7 @@ from armnn_cpuacc.jit.cache import llvm_lock
 from armnn_cpuacc.jit.kernel import Code
 from armnn_cpuacc.jit.target import Target
 
-_KERNELS_FOR_A_PROCESS = 8  # Starting one takes about as long as compiling five.
+_KERNELS_FOR_A_PROCESS = 5  # Starting one takes about as long as compiling three.
 
 
 class Job(NamedTuple):

@@ -5,36 +5,34 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from armnn.backend import HostTensor, Library, LibraryPlan, LibraryPort, TensorHandle
+from armnn.backend import Library, LibraryPlan, LibraryPort, TensorHandle
 from armnn.graph import Constant, Tensor
 from armnn.sizes import Evaluation, round_up
 from armnn_cpuacc.jit.kernel import Code
-from armnn_cpuacc.library.source import Constants, array, string, struct
-from armnn_cpuacc.lowering.layer import Fault
-from armnn_cpuacc.native.image import Image, as_words
+from armnn_cpuacc.library.source import array, string, struct
+from armnn_cpuacc.native.fault import Fault
+from armnn_cpuacc.native.image import as_words
 from armnn_cpuacc.native.program import CACHE_LINE
+from armnn_cpuacc.native.relocation import Constants, relocatable
 
-_IN_TABLE, _IN_CONSTANTS, _IN_ARENA, _IN_CODE = range(4)  # As `enum relocation`.
 
-
-class Unbound(NamedTuple):
-    image: Image
-    faults: Sequence[Fault]
+def _pointer(constants: Constants, values: Any, dtype: DTypeLike | None = None) -> str:
+    return f"AT({constants.offset(np.asarray(values, dtype))})"
 
 
 def describe(library: Library, constants: Constants, codes: Sequence[Code]) -> str:
     """Return the initialiser of `struct description`. A table names a kernel by its position."""
-    numbers = {code: number for number, code in enumerate(codes)}
     ranges = [sizes for port in library.inputs for sizes in port.ranges]
     dimensions = (
         struct(step=sizes.step, tie=tie) for sizes, tie in zip(ranges, library.ties, strict=True)
     )
     schedules = (
-        _schedule(threads, [_Plan(plan, library, constants, numbers) for plan in plans])
+        _schedule(threads, [_Plan(plan, library, constants, codes) for plan in plans])
         for threads, plans in library.plans.items()
     )
     sizes = (round_up(_nbytes(each), CACHE_LINE) for each in library.variables)
@@ -58,7 +56,7 @@ def _nbytes(constant: Constant) -> int:
 def _variable(initial: Constant, offset: int, constants: Constants) -> str:
     value = initial.read()
     is_zero = not value.reshape(-1).view(np.uint8).any()
-    contents = "NULL" if is_zero else constants.pointer(value)
+    contents = "NULL" if is_zero else _pointer(constants, value)
     return struct(offset=offset, bytes=value.nbytes, initial=contents)
 
 
@@ -70,9 +68,9 @@ def _tensor(port: LibraryPort, constants: Constants) -> str:
         "type": f"MODEL_{info.dtype.name.upper()}",
         "element_size": info.dtype.itemsize,
         "rank": len(port.ranges),
-        "shape": constants.pointer([-1 if n is None else n for n in info.shape or ()], np.int64),
-        "min_shape": constants.pointer([sizes.start for sizes in port.ranges], np.int64),
-        "max_shape": constants.pointer(largest, np.int64),
+        "shape": _pointer(constants, [-1 if n is None else n for n in info.shape or ()], np.int64),
+        "min_shape": _pointer(constants, [sizes.start for sizes in port.ranges], np.int64),
+        "max_shape": _pointer(constants, largest, np.int64),
         "max_bytes": math.prod(largest) * info.dtype.itemsize,
         "quantized_axis": -1,
     }
@@ -81,8 +79,8 @@ def _tensor(port: LibraryPort, constants: Constants) -> str:
         zero_points = np.broadcast_to(quantization.zero_points, count).tolist()
         fields |= {
             "scale_count": count,
-            "scales": constants.pointer(quantization.scales, np.float32),
-            "zero_points": constants.pointer(zero_points, np.int64),
+            "scales": _pointer(constants, quantization.scales, np.float32),
+            "zero_points": _pointer(constants, zero_points, np.int64),
             "quantized_axis": -1 if quantization.axis is None else quantization.axis,
         }
     return struct(**fields)
@@ -95,21 +93,22 @@ def _schedule(threads: int, plans: Sequence[_Plan]) -> str:
         plan_count=len(plans),
         most_sizes=max(plan.size_count for plan in plans),
         most_words=max(len(plan.image.words) for plan in plans),
-        most_calls=max(len(plan.image.calls) for plan in plans),
+        most_calls=max(plan.image.call_count for plan in plans),
         arena_bytes=max(plan.arena_bytes for plan in plans),
     )
 
 
 class _Plan:
-    """A `struct plan`. Its faults' words follow its tensors in the arena."""
+    """A `struct plan`."""
 
     def __init__(
-        self, plan: LibraryPlan, library: Library, constants: Constants, numbers: dict[Code, int]
+        self, plan: LibraryPlan, library: Library, constants: Constants, codes: Sequence[Code]
     ) -> None:
         self._plan, self._library, self._constants = plan, library, constants
-        self.image, faults = cast("Unbound", plan.linked)
-        offsets = range(plan.arena_bytes, plan.arena_bytes + CACHE_LINE * len(faults), CACHE_LINE)
-        self._fault_offsets = dict(zip((id(each.words) for each in faults), offsets, strict=True))
+        self.image, faults = plan.linked
+        words, relocations, offsets = relocatable(
+            self.image, faults, plan.offsets, plan.arena_bytes, codes, constants
+        )
         self.arena_bytes = offsets.stop
         self._sizes = Evaluation(plan.sizes.symbols)
         ports = array("struct port", self._ports())
@@ -118,20 +117,19 @@ class _Plan:
             for size, low, high in plan.exclusions
         ]
         self.size_count = len(self._sizes.registers)
-        words, relocations = self._relocatable(numbers)
         self.initialiser = struct(
-            sizes=constants.pointer(self._sizes.registers, np.int64),
+            sizes=_pointer(constants, self._sizes.registers, np.int64),
             size_count=self.size_count,
-            size_steps=constants.pointer(as_words(self._sizes.steps[None])),
-            sources=constants.pointer(plan.sources, np.int32),
+            size_steps=_pointer(constants, as_words(self._sizes.steps[None])),
+            sources=_pointer(constants, plan.sources, np.int32),
             symbol_count=len(plan.sources),
             exclusions=array("struct exclusion", exclusions),
             exclusion_count=len(exclusions),
             ports=ports,
-            words=constants.pointer(words),
+            words=_pointer(constants, words),
             word_count=len(words),
-            steps=constants.pointer(self.image.steps),
-            relocations=constants.pointer(relocations, np.uint32),
+            steps=_pointer(constants, self.image.steps),
+            relocations=_pointer(constants, relocations, np.uint32),
             relocation_count=len(relocations),
             thread_word=self.image.thread,
             entry_word=self.image.entry,
@@ -139,25 +137,6 @@ class _Plan:
             faults=array("struct fault", map(_fault, faults, offsets)),
             fault_count=len(faults),
         )
-
-    def _relocatable(self, numbers: dict[Code, int]) -> tuple[np.ndarray, list[int]]:
-        """Return the table with offsets for its addresses, and what each is an offset into."""
-        image, constants = self.image, self._constants
-        words, kinds = image.words.copy(), dict.fromkeys(image.pointers, _IN_TABLE)
-        for position, code in image.codes.items():
-            words[position], kinds[position] = numbers[code], _IN_CODE
-        for position, values in image.arrays.items():
-            if id(values) in self._fault_offsets:
-                words[position], kinds[position] = self._fault_offsets[id(values)], _IN_ARENA
-            else:
-                words[position], kinds[position] = constants.offset(values), _IN_CONSTANTS
-        for handle, position in image.bases.items():
-            if handle in self._plan.offsets:
-                words[position], kinds[position] = self._plan.offsets[handle], _IN_ARENA
-            else:
-                weights = cast("HostTensor", handle).array
-                words[position], kinds[position] = constants.offset(weights), _IN_CONSTANTS
-        return words, [position << 2 | kind for position, kind in sorted(kinds.items())]
 
     def _ports(self) -> Iterator[str]:
         plan, inputs, outputs = self._plan, len(self._library.inputs), len(self._library.outputs)
@@ -195,8 +174,8 @@ class _Plan:
         return {"kind": "SIZES", "elements": self._registers(result.sizes)}
 
     def _registers(self, sizes: Sequence[int]) -> str:
-        return self._constants.pointer(list(map(self._sizes.register_of, sizes)), np.int32)
+        return _pointer(self._constants, list(map(self._sizes.register_of, sizes)), np.int32)
 
 
 def _fault(fault: Fault, offset: int) -> str:
-    return struct(offset=offset, node=string(str(fault.node)))
+    return struct(offset=offset, node=string(fault.node))

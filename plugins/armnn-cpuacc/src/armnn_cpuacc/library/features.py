@@ -47,7 +47,7 @@ def checks(cpu: Target) -> list[tuple[int, int, int, int]]:
     """Return the fields of a `struct feature` for each feature that must be there."""
     if cpu.isa != "neon":
         return [_X86[name] for name in dict.fromkeys([*_X86_64_V3, *cpu.features])]
-    bits = (_NEON if name == "neon" else machine._ARM_FEATURES[name][:2] for name in cpu.features)
+    bits = (_NEON if name == "neon" else machine.ARM_FEATURES[name][:2] for name in cpu.features)
     return [(word, 0, 0, bit) for word, bit in bits]
 
 

@@ -6,16 +6,17 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import cast
 
 from armnn.backend import Library, LibraryPort
+from armnn.errors import LimitError
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.jit.kernel import Code
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.library import features, toolchain
-from armnn_cpuacc.library.description import Unbound, describe
-from armnn_cpuacc.library.source import Constants, string
+from armnn_cpuacc.library.description import describe
+from armnn_cpuacc.library.source import string
 from armnn_cpuacc.native import pool, runner
+from armnn_cpuacc.native.relocation import Constants
 
 _RUNNERS = {
     "RUN_ALONE": pool.RUN_ALONE,
@@ -24,13 +25,14 @@ _RUNNERS = {
     "WORK": pool.WORK,
     "DISMISS": pool.DISMISS,
 }
+_MOST_BYTES = 2**31 - 2**26  # Code reaches its data by offsets of 32 bits.
 _NAME_SYMBOL = "armnn_library_name"  # By this, `load_compiled` finds the other symbols.
 
 
 def write(library: Library, binary: Path, header: Path) -> None:
     folder, tools = binary.parent, toolchain.in_use.get()
     plans = (plan for each in library.plans.values() for plan in each)
-    images = [cast("Unbound", plan.linked).image for plan in plans]
+    images = [plan.linked[0] for plan in plans]
     used = (code for image in images for code in image.codes.values())
     codes = list(dict.fromkeys([*_RUNNERS.values(), *used]))
     objects = cache.object_files(codes, target())
@@ -40,6 +42,11 @@ def write(library: Library, binary: Path, header: Path) -> None:
         constants = Constants(file)
         description = describe(library, constants, codes)
         constants.finish()
+        if file.tell() > _MOST_BYTES:
+            raise LimitError(
+                f"the packed weights are past the {_MOST_BYTES:,} bytes that a library can hold; "
+                "quantise the model, or run it with armnn.load"
+            )
 
     interface = _template("model.h", library.name)
     functions = re.findall(r"^\w.*?(\w+)\(.*\);$", interface, re.MULTILINE)

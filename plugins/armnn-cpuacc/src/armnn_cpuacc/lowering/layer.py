@@ -6,11 +6,9 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-import attrs
 import numpy as np
 
 from armnn.backend import PlanContext
-from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Node, Tensor
 from armnn.sizes import is_open, round_up, structure
 from armnn_cpuacc.jit.kernel import Call
@@ -20,24 +18,9 @@ from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, Operand, Spread
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import repeated
 from armnn_cpuacc.lowering.formulas import Input, spread_of, translate
+from armnn_cpuacc.native.fault import Fault
 from armnn_cpuacc.native.program import CACHE_LINE, Address, PerThread
 from armnn_cpuacc.operators import WithEpilogue, members
-
-
-@attrs.frozen(eq=False)
-class Fault:
-    """Two words in which a kernel reports bad data: a flag, and the value."""
-
-    node: Node
-    describe: Callable[[int], str]
-    words: Array = attrs.field(factory=lambda: np.zeros(2, np.int64))
-
-    def clear(self) -> None:
-        self.words[0] = 0
-
-    def check(self) -> None:
-        if self.words[0]:
-            raise InvalidArgumentError(f"{self.node}: {self.describe(int(self.words[1]))}")
 
 
 class Layer:
@@ -107,7 +90,7 @@ class Layer:
 
     def fault(self, describe: Callable[[int], str]) -> Array:
         """Return the words of a new `Fault`, which is checked after each run."""
-        self.faults.append(Fault(self.node, describe))
+        self.faults.append(Fault(str(self.node), describe))
         return self.faults[-1].words
 
     def epilogue(self) -> Epilogue:

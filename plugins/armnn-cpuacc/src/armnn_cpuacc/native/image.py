@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,8 +33,8 @@ def _may_run(call: Call) -> bool:
     return not is_known_to_be(call.units.count * call.condition, 0)
 
 
-class Image:
-    """The table for running `calls` in order, and what must be added to it to bind it to memory.
+class Image(NamedTuple):
+    """The table for making calls in order, and what must be added to it to bind it to memory.
 
     `Tables` binds it in this process, and library/c/session.c in a compiled library.
 
@@ -47,37 +47,62 @@ class Image:
     on an open size, on where a tensor lies or on the thread.
     """
 
-    def __init__(self, calls: Sequence[Call], threads: int, sizes: Binding) -> None:
-        self.calls = tuple(filter(_may_run, calls))
-        self.threads = threads
-        self.is_parallel = any(not is_known_to_be(self._chunks(call), 1) for call in self.calls)
-        # The words that are to hold addresses, by their positions.
-        self.pointers: list[int] = []  # These hold offsets into their own table.
-        self.codes: dict[int, Code] = {}
-        self.arrays: dict[int, NDArray[Any]] = {}
-        self.bases: dict[Any, int] = {}  # The position for each handle.
-        self._has_symbols = bool(sizes.symbols)
+    words: NDArray[np.int64]
+    steps: NDArray[np.int64]
+    thread: int
+    entry: int
+    call_count: int
+    is_parallel: bool
+    # The words that are to hold addresses, by their positions.
+    pointers: Sequence[int]  # These hold offsets into their own table.
+    codes: Mapping[int, Code]
+    arrays: Mapping[int, NDArray[Any]]
+    bases: Mapping[Any, int]  # The position for each handle.
+
+
+def image_of(calls: Sequence[Call], threads: int, sizes: Binding) -> Image:
+    return _Builder(threads, sizes).build(tuple(filter(_may_run, calls)))
+
+
+class _Builder:
+    def __init__(self, threads: int, sizes: Binding) -> None:
+        self._threads, self._has_symbols = threads, bool(sizes.symbols)
         self._evaluation = Evaluation(sizes.symbols)
         self._words = self._evaluation.registers
+        self._pointers: list[int] = []
+        self._codes: dict[int, Code] = {}
+        self._arrays: dict[int, NDArray[Any]] = {}
+        self._bases: dict[Hashable, int] = {}
         self._placed: dict[int, tuple[Any, int]] = {}
         self._per_thread: dict[Hashable, int] = {}
         self._loops: dict[int, int] = {}  # The word for a loop's steps, by its index's register.
-        self.thread, self.entry = self._append(1), self._append(1)
-        self._write(self.entry, (len(self.calls), *self.calls))
+        self._thread = self._append(1)
 
-        steps = self._evaluation.steps
-        self.steps = as_words(steps[None])
-        self.arrays |= {word: as_words(steps[loop]) for loop, word in self._loops.items()}
+    def build(self, calls: Sequence[Call]) -> Image:
+        entry = self._append(1)
+        self._write(entry, (len(calls), *calls))
         self._append(-len(self._words) % 8)  # Each thread's copy starts on a cache line.
-        self.words = np.array(self._words, np.int64)
-        del self._evaluation, self._words, self._placed, self._per_thread, self._loops
+        steps = self._evaluation.steps
+        loops = {word: as_words(steps[loop]) for loop, word in self._loops.items()}
+        return Image(
+            np.array(self._words, np.int64),
+            as_words(steps[None]),
+            self._thread,
+            entry,
+            len(calls),
+            any(not is_known_to_be(self._chunks(call), 1) for call in calls),
+            self._pointers,
+            self._codes,
+            self._arrays | loops,
+            self._bases,
+        )
 
     def _chunks(self, call: Call) -> int:
-        if self.threads == 1:
+        if self._threads == 1:
             return 1
-        most = _CHUNKS_PER_THREAD * self.threads
+        most = _CHUNKS_PER_THREAD * self._threads
         chunks = minimum(call.cycles // _SMALLEST_CHUNK_CYCLES, most)
-        chunks -= chunks % self.threads * at_least(chunks, self.threads)
+        chunks -= chunks % self._threads * at_least(chunks, self._threads)
         return maximum(minimum(chunks, call.units.count), 1)
 
     def _append(self, count: int) -> int:
@@ -100,7 +125,7 @@ class Image:
             return (0,) * 5
         count = call.units.count * call.condition
         chunks = 1 if is_nested else self._chunks(call)
-        if self.threads > 1 and not is_nested:
+        if self._threads > 1 and not is_nested:
             chunks = maximum(minimum(chunks, count), 0)  # With none, every thread passes it by.
         start = call.units.start
         return call.code, call.parameters, start, start + count, chunks
@@ -113,10 +138,10 @@ class Image:
         elif isinstance(field, float | np.floating):
             self._words[position] = struct.unpack("<I", np.float32(field).tobytes())[0]
         elif isinstance(field, np.ndarray):
-            self.arrays[position] = field
+            self._arrays[position] = field
         elif isinstance(field, Code):
             # A size in a variant is compiled in, so an open one holds the plan to its value.
-            self.codes[position] = pinned(field) if self._has_symbols else field
+            self._codes[position] = pinned(field) if self._has_symbols else field
         elif isinstance(field, Call | tuple):
             self._point(position, self._place(field, is_nested))
         elif isinstance(field, Trips):
@@ -131,7 +156,7 @@ class Image:
 
     def _point(self, position: int, at: int) -> None:
         self._words[position] = 8 * at
-        self.pointers.append(position)
+        self._pointers.append(position)
 
     def _word_of(self, base: Any) -> int:
         """The position of a word that holds the address of `base`."""
@@ -141,16 +166,16 @@ class Image:
             return word
         if isinstance(base, PerThread):
             return self._word_of_own_part(base)
-        if base not in self.bases:
-            self.bases[base] = self._append(1)
-        return self.bases[base]
+        if base not in self._bases:
+            self._bases[base] = self._append(1)
+        return self._bases[base]
 
     def _word_of_own_part(self, memory: PerThread) -> int:
         if memory not in self._per_thread:
             word, start = self._append(1), self._append(1)
             self._write(start, memory.start)
             size = self._evaluation.register_of(memory.size)
-            step = Step(StepKind.MULTIPLY_ADD, word, self.thread, size, start)
+            step = Step(StepKind.MULTIPLY_ADD, word, self._thread, size, start)
             self._evaluation.steps[None].append(step)
             self._per_thread[memory] = word
         return self._per_thread[memory]

@@ -8,7 +8,7 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 
 from armnn.backend import ForkSafeLock
 from armnn.backend.config import available_cpus
-from armnn.sizes import Binding
 from armnn_cpuacc.jit import cache
-from armnn_cpuacc.jit.kernel import Call, Code
+from armnn_cpuacc.jit.kernel import Code
 from armnn_cpuacc.native import loops, runner
 from armnn_cpuacc.native.cores import Team, choose_team
 from armnn_cpuacc.native.image import Image
@@ -123,16 +122,15 @@ class ThreadPool:
 
 
 class NativeFunction:
-    """Runs `calls` in one native call, without the GIL. One run at a time may use an instance.
+    """Runs an image in one native call, without the GIL. One run at a time may use an instance.
 
     Call `update` after giving its `tables` other sizes or addresses, and before the first run.
     """
 
-    def __init__(self, calls: Sequence[Call], pool: ThreadPool, sizes: Binding) -> None:
+    def __init__(self, image: Image, pool: ThreadPool) -> None:
         runners = [RUN_ALONE, RUN_TOGETHER, WORK, DISMISS] if pool.threads > 1 else [RUN_ALONE]
-        image = Image(calls, pool.threads, sizes)
         addresses = cache.addresses([*runners, UPDATE, *image.codes.values()])
-        self.tables = Tables(image, addresses)
+        self.tables = Tables(image, pool.threads, addresses)
         tables = self.tables.words
         update = loops.UpdateParameters(
             tables.ctypes.data, tables.strides[0], image.steps.ctypes.data
@@ -148,7 +146,9 @@ class NativeFunction:
         self._runner = _NativeFunction(addresses[RUN_TOGETHER if self._pool else RUN_ALONE])
         self._argument = tables.ctypes.data + 8 * image.entry
         if self._pool:
-            self._counters = aligned_zeros((len(calls), pool.threads + 1, CACHE_LINE), np.uint8)
+            self._counters = aligned_zeros(
+                (image.call_count, pool.threads + 1, CACHE_LINE), np.uint8
+            )
             record = (self._argument, tables.strides[0], self._counters.ctypes.data)
             self._record = np.array(record, np.int64)
             self._argument = self._record.ctypes.data

@@ -16,20 +16,15 @@ from armnn_cpuacc.native.program import aligned_zeros
 class Tables:
     """An image's table for each thread. Take the image's steps after `set_sizes` or `bind`."""
 
-    def __init__(self, image: Image, code_addresses: Mapping[Code, int]) -> None:
+    def __init__(self, image: Image, threads: int, code_addresses: Mapping[Code, int]) -> None:
         self._image = image  # Keeps its arrays alive.
-        self.words = words = aligned_zeros((image.threads, len(image.words)), np.int64)
-        threads = np.arange(image.threads)
+        self.words = words = aligned_zeros((threads, len(image.words)), np.int64)
+        numbers = np.arange(threads)
         words[:] = image.words
-        words[:, image.thread] = threads
-        words[:, image.pointers] += (words.ctypes.data + words.strides[0] * threads)[:, None]
+        words[:, image.thread] = numbers
+        words[:, image.pointers] += (words.ctypes.data + words.strides[0] * numbers)[:, None]
         words[:, list(image.codes)] = [code_addresses[code] for code in image.codes.values()]
         words[:, list(image.arrays)] = [array.ctypes.data for array in image.arrays.values()]
-
-    @property
-    def bases(self) -> list[Any]:
-        """The memory, arrays aside, that the calls refer to."""
-        return list(self._image.bases)
 
     def bind(self, bases: Sequence[Hashable], address_of: Callable[[Any], int]) -> None:
         """Say where these lie."""

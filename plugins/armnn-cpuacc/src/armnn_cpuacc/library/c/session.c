@@ -168,6 +168,9 @@ static int change_shape(model_session *session, int input, const int64_t *shape)
     for (int axis = 0; axis < tensor->rank; axis++) {
         long long size = shape[axis], step = description.dimensions[first + axis].step;
         long long least = tensor->min_shape[axis], most = tensor->max_shape[axis];
+        if (least == most && size != least)
+            return fail(session, MODEL_ERROR_SHAPE, "axis %d of input '%.200s' must be %lld, not %lld",
+                        axis, tensor->name, least, size);
         if (size < least || size > most || (size - least) % step)
             return fail(session, MODEL_ERROR_SHAPE,
                         "axis %d of input '%.200s' is %lld, but the library was compiled for "

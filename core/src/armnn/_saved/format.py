@@ -1,0 +1,17 @@
+"""Saved networks as a model format. The decoder is imported only for a file that is one."""
+
+from armnn._saved.container import SIGNATURE
+from armnn.network import Network
+from armnn.reader import IModelReader, ModelFile, ReadOptions
+
+
+class SavedNetworkReader(IModelReader):
+    format_name = "armnn"
+
+    def recognizes(self, file: ModelFile) -> bool:
+        return bytes(file.data[: len(SIGNATURE)]) == SIGNATURE
+
+    def read(self, file: ModelFile, options: ReadOptions) -> Network:
+        from armnn._saved.reader import read_network
+
+        return read_network(file, options)
