@@ -1,6 +1,6 @@
 """Perplexity on a text: of a 4-bit ONNX decoder here and in ONNX Runtime, and of our own rounding.
 
-    python benchmarks/perplexity.py opticks.txt smollm2_q4 smollm2_hf
+    python benchmarks/perplexity.py opticks.txt smollm2_q4 smollm2_hf [--write]
 
 The ONNX folder is one from onnxruntime-genai's builder, and the other has the model's safetensors.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from report import table
+from report import DOCS, replace_section, table
 from tokenizers import Tokenizer
 
 from armnn.graph import Array
@@ -56,6 +56,7 @@ def main() -> None:
     for name in ("text", "onnx", "safetensors"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--passages", type=int, default=8, help="of 256 tokens, evenly spread")
+    parser.add_argument("--write", action="store_true", help="put the table in the docs")
     given = parser.parse_args()
     tokenizer: Any = Tokenizer.from_file(str(given.onnx / "tokenizer.json"))
     ids = np.array(tokenizer.compile().encode(given.text.read_text("utf-8")).ids, np.int64)
@@ -69,7 +70,9 @@ def main() -> None:
         "Safetensors, as they are": lambda: ours(given.safetensors),
     }
     rows = [[name, f"{perplexity(make(), passages):.2f}"] for name, make in scorers.items()]
-    print(table(["Weights", "Perplexity"], rows))
+    print(text := table(["Weights", "Perplexity"], rows))
+    if given.write:
+        replace_section(DOCS / "generate.md", "perplexity", text)
 
 
 if __name__ == "__main__":
