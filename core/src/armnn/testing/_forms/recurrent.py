@@ -1,6 +1,7 @@
 """Layers that carry a state along a sequence."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,9 @@ def forms() -> Iterator[Form]:
     yield Form("", ops.GeneralLstm(), _general, values=values | {"coupled": ("input", "forget")})
     values = {"gate_scales": ((2**-11,) * 3, (2**-11,) * 4), "product": (Quantization(1 / 99, 2),)}
     lstm = ops.QuantizedLstm((2**-12,) * 4, _HIDDEN)
-    yield Form("", lstm, _quantized, QUANTIZED[:1], values | clips)
+    plain = values | clips | {"projection_clip": ()}
+    yield Form("unprojected", lstm, partial(_quantized, 0), QUANTIZED[:1], plain)
+    yield Form("projected", lstm, partial(_quantized, _PROJECTED), QUANTIZED[:1], values | clips)
 
 
 def _fed(width: int) -> Given:
@@ -62,17 +65,17 @@ def _general(op: ops.GeneralLstm, numbers: Numbers) -> list[Given]:
     return [_fed(rows), _ALWAYS, hidden, _STATE, recurrent, *[_ABSENT] * 3, *projection]
 
 
-def _quantized(op: ops.QuantizedLstm, numbers: Numbers) -> list[Given]:
-    rows = len(op.gate_scales) * _UNITS
+def _quantized(projected: int, op: ops.QuantizedLstm, numbers: Numbers) -> list[Given]:
+    rows, width = len(op.gate_scales) * _UNITS, projected or _UNITS
     scales = Quantization(np.full(rows, 0.004), 0, 0)
     return [
         numbers.given("length", "batch", _FEATURES),
-        Given(("batch", _PROJECTED), "int8", _HIDDEN),
+        Given(("batch", width), "int8", _HIDDEN),
         Given(("batch", _UNITS), "int16", Quantization(2**-12), (-4000, 4000)),
         Fixed((rows, _FEATURES), "int8", scales),
-        Fixed((rows, _PROJECTED), "int8", scales),
+        Fixed((rows, width), "int8", scales),
         Fixed((rows,), "int32"),
         *[Fixed((0,), "int16")] * 2,
-        Fixed((_PROJECTED, _UNITS), "int8", Quantization(0.004)),
-        Fixed((_PROJECTED,), "int32"),
+        Fixed((projected, _UNITS), "int8", Quantization(0.004)),
+        Fixed((projected,), "int32"),
     ]
