@@ -51,15 +51,15 @@ def log_mel(samples: Array, filters: Array) -> Array:
 
 class Whisper:
     def __init__(self, folder: Path) -> None:
+        self.encoder = armnn.load(folder / "encoder_model.onnx")
+        self.first_step = armnn.load(folder / "decoder_model.onnx")
+        self.later_step = armnn.load(folder / "decoder_with_past_model.onnx")
         self.settings = json.loads((folder / "generation_config.json").read_bytes())
         self.filters = mel_filters(
             json.loads((folder / "config.json").read_bytes())["num_mel_bins"]
         )
         tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
-        self.encoder = armnn.load(folder / "encoder_model.onnx")
-        self.first_step = armnn.load(folder / "decoder_model.onnx")
-        self.later_step = armnn.load(folder / "decoder_with_past_model.onnx")
 
     def opening(self, language: str) -> list[int]:
         """The tokens that ask for a transcription without timestamps."""
