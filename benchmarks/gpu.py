@@ -1,14 +1,18 @@
-"""GpuAcc beside PyTorch with CUDA graphs, on one NVIDIA card in one process."""
+"""GpuAcc beside PyTorch with CUDA graphs, on one NVIDIA card. Each case has one process."""
 
 import argparse
 import itertools
+import multiprocessing
 import statistics
 import sys
-import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Barrier, Lock
+from typing import NamedTuple
 
 import attrs
 import gpu_engines
@@ -36,8 +40,14 @@ TARGETS: dict[tuple[str, str], tuple[str, dict[int, float]]] = {
 }
 TOLERANCES = {"fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "int8": 5e-2}  # Of the largest output.
 WAYS = {"pinned": "Pinned arrays", "pageable": "Ordinary arrays", "on_device": "Device only"}
-HEADER = ["Model", "Precision", "Batch", "Ratio", "Target", *WAYS.values(), "Error"]
+HEADER = ["Model", "Precision", "Batch", "Ratio", "Of", *WAYS.values(), "Error"]
 _ROUNDS = 3
+
+
+class Case(NamedTuple):
+    name: str
+    precision: str
+    batch: int
 
 
 @attrs.frozen
@@ -60,46 +70,73 @@ class Result:
         return ours / (min(theirs) if self.goal[0] == BEST else theirs[0])
 
     @property
-    def passes(self) -> bool:
-        return self.error <= TOLERANCES[self.precision] and self.ratio <= (self.goal[1] or np.inf)
+    def verdict(self) -> str:
+        """What is amiss, if anything."""
+        if not self.error <= TOLERANCES[self.precision]:
+            return "WRONG"
+        return f"MISSES {self.goal[1]:.2f}" if self.goal[1] and self.ratio > self.goal[1] else ""
 
     def cells(self) -> list[str]:
         times = (" / ".join(f"{x * 1e3:.2f}" for x in each) for each in self.seconds.values())
-        case, (peer, target) = (self.architecture, self.precision, str(self.batch)), self.goal
-        goal = f"{target:.2f} of {peer}" if target else ""
-        return [*case, f"**{self.ratio:.2f}**", goal, *times, f"{self.error:.1e}"]
+        case = self.architecture, self.precision, str(self.batch)
+        return [*case, f"**{self.ratio:.2f}**", self.goal[0], *times, f"{self.error:.1e}"]
 
 
 def reference(file: Path, inputs: Sequence[Array]) -> Array:
-    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(file, settings, providers=["CPUExecutionProvider"])
     names = (each.name for each in session.get_inputs())
     first: Array = session.run(None, dict(zip(names, inputs, strict=True)))[0]
     return first
 
 
-def measure(
-    model: Model, batch: int, precision: str, options: argparse.Namespace, folder: Path
-) -> Result:
-    inputs, level = model.inputs(batch), options.tuning_level
-    file = model.quantized(folder) if precision == "int8" else model.file
-    expected = reference(file, inputs)
-    with ExitStack() as sessions:
-        ours = gpu_engines.gpuacc(file, inputs, precision, level, sessions)
-        if precision == "int8":
-            columns = [[gpu_engines.gpuacc(model.file, inputs, "fp16", level, sessions)]]
-        else:
-            forms = [["eager", "folded"] if model.has_batch_norms else ["eager"]]
-            if precision in options.compiled:
-                forms.append(["compiled"])
-            pytorch = partial(gpu_engines.pytorch, model.module, inputs, precision)
-            columns = [list(map(pytorch, each)) for each in forms]
+def measure(case: Case, options: argparse.Namespace, card: Lock, everyone: Barrier) -> Result:
+    """Processes export and compile side by side. Then each is timed while the others sleep."""
+    torch.set_num_threads(1)
+    with ExitStack() as stack:
+        try:
+            model = Model.named(case.name, Path(stack.enter_context(TemporaryDirectory())))
+            columns, error = prepare(model, case, options, card, stack)
+        finally:
+            everyone.wait()
         seconds = {}
-        for way in WAYS:
-            times = iter(in_bursts([ours, *itertools.chain(*columns)], way, options.seconds))
-            seconds[way] = [min(next(times) for _ in each) for each in ([ours], *columns)]
-        differences = np.abs([ours.pinned(), ours.pageable()] - expected)
-    error = float(differences.max() / np.abs(expected).max())
-    return Result(model.architecture, precision, batch, seconds, error)
+        with card:
+            for way in WAYS:
+                times = iter(in_bursts([*itertools.chain(*columns)], way, options.seconds))
+                seconds[way] = [min(next(times) for _ in each) for each in columns]
+            result = Result(model.architecture, case.precision, case.batch, seconds, error)
+            print("|", " | ".join(result.cells()), "|", result.verdict, flush=True)
+            stack.close()
+    return result
+
+
+def prepare(
+    model: Model, case: Case, options: argparse.Namespace, card: Lock, sessions: ExitStack
+) -> tuple[list[list[gpu_engines.Engine]], float]:
+    """The engines whose best time makes each figure, ours first, and our error."""
+    inputs, precision = model.inputs(case.batch), case.precision
+    file = model.quantized() if precision == "int8" else model.file
+    gpuacc = partial(gpu_engines.gpuacc, tuning_level=options.tuning_level, sessions=sessions)
+    with card if options.tuning_level else nullcontext():
+        ours = gpuacc(file, inputs, precision)
+        columns = [[ours], [gpuacc(model.file, inputs, "fp16")] if precision == "int8" else []]
+    if precision != "int8":
+        pytorch = partial(gpu_engines.pytorch, model.module, inputs, precision)
+        with card:  # cuDNN chooses its kernels by timing them.
+            columns[1] += map(pytorch, ["eager", "folded"] if model.has_batch_norms else ["eager"])
+        if precision in options.compiled:
+            columns.append([pytorch("compiled")])
+    expected = reference(file, inputs)
+    differences = np.abs([ours.pinned(), ours.pageable()] - expected)
+    return columns, float(differences.max() / np.abs(expected).max())
+
+
+def measure_together(cases: Sequence[Case], options: argparse.Namespace) -> list[Result]:
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(cases), context) as pool:
+        turns = {"card": manager.Lock(), "everyone": manager.Barrier(len(cases))}
+        return list(pool.map(partial(measure, options=options, **turns), cases))
 
 
 def in_bursts(engines: Sequence[gpu_engines.Engine], way: str, seconds: float) -> list[float]:
@@ -126,23 +163,26 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--compiled", nargs="*", default=["fp16"], help="precisions for torch.compile"
     )
+    parser.add_argument("--jobs", type=int, default=4, help="cases that are prepared at once")
     parser.add_argument("--tuning-level", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=0.15, help="for each figure, at least")
     parser.add_argument("--write", action="store_true", help="update docs/gpu-performance.md")
     return parser.parse_args()
 
 
+def cases_of(options: argparse.Namespace) -> Iterator[Case]:
+    for name in options.models:
+        targeted = [precision for each, precision in TARGETS if each == name]
+        precisions = options.precisions or targeted or ["fp32", "fp16"]
+        yield from itertools.starmap(Case, itertools.product([name], precisions, options.batches))
+
+
 def main() -> int:
     options, results = parse_options(), []
-    print(table(HEADER, []))
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.models:
-            model = Model.named(name, Path(folder))
-            targeted = [precision for each, precision in TARGETS if each == model.architecture]
-            precisions = options.precisions or targeted or ["fp32", "fp16"]
-            for precision, batch in itertools.product(precisions, options.batches):
-                results.append(result := measure(model, batch, precision, options, Path(folder)))
-                print("|", " | ".join(result.cells()), "|", "" if result.passes else "FAILS")
+    cases = list(cases_of(options))
+    print(table(HEADER, []), flush=True)
+    for start in range(0, len(cases), options.jobs):
+        results += measure_together(cases[start : start + options.jobs], options)
     machine = (
         f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, "
         f"cuDNN {torch.backends.cudnn.version()}, tuning level {options.tuning_level}. "
@@ -152,7 +192,7 @@ def main() -> int:
     if options.write:
         text = f"{table(HEADER, (result.cells() for result in results))}\n\n{machine}"
         replace_section(DOCS / "gpu-performance.md", "results", text)
-    return 0 if all(result.passes for result in results) else 1
+    return 1 if any(result.verdict for result in results) else 0
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ class Model:
     architecture: str
     module: Any
     file: Path
+    folder: Path
 
     @classmethod
     def named(cls, name: str, folder: Path) -> "Model":
@@ -35,8 +36,8 @@ class Model:
         torch.manual_seed(0)
         module = _MiniLM().eval() if architecture == MINILM else _classifier(architecture)
         if name != architecture:
-            return cls(architecture, module, Path(name))
-        model = cls(architecture, module, folder / f"{name}.onnx")
+            return cls(architecture, module, Path(name), folder)
+        model = cls(architecture, module, folder / f"{name}.onnx", folder)
         model._export()
         return model
 
@@ -52,13 +53,12 @@ class Model:
     def has_batch_norms(self) -> bool:
         return any(type(each) is nn.BatchNorm2d for each in self.module.modules())
 
-    def quantized(self, folder: Path) -> Path:
+    def quantized(self) -> Path:
         """An int8 copy of the file in ONNX Runtime's QDQ form, with a scale for each channel."""
         samples = iter([{f"input{index}": x for index, x in enumerate(self.inputs(2))}])
         reader = types.SimpleNamespace(get_next=lambda: next(samples, None))
-        file = folder / f"{self.architecture}_int8.onnx"
-        if not file.exists():
-            quantization.quantize_static(self.file, file, reader, per_channel=True)
+        file = self.folder / f"{self.architecture}_int8.onnx"
+        quantization.quantize_static(self.file, file, reader, per_channel=True)
         return file
 
     def _export(self) -> None:

@@ -14,7 +14,7 @@ from armnn.graph import Node, Tensor
 from armnn.memory import BlobLifetimeManager, MemoryAffinity, OffsetLifetimeManager
 from armnn_gpuacc.backend import GpuAcc
 from armnn_gpuacc.device import Stream
-from armnn_gpuacc.execution import layers
+from armnn_gpuacc.execution import layers, train
 from armnn_gpuacc.memory import ClMemoryManager
 from support.gpuacc import Spy, load
 from support.networks import (
@@ -101,7 +101,8 @@ def test_a_run_sets_no_argument_and_waits_once(monkeypatch):
             calls.append("finish")
             super().finish()
 
-    monkeypatch.setattr(layers, "cl", Spy(cl, Kernel=Kernel))
+    for module in (layers, train):
+        monkeypatch.setattr(module, "cl", Spy(cl, Kernel=Kernel))
     monkeypatch.setattr(cl, "CommandQueue", Queue)
     with load(perceptron(1)) as session:
         assert "set_arg" in calls
@@ -130,12 +131,15 @@ def test_each_layer_can_be_timed_and_watched():
 
 
 def relay_race():
-    """Only CpuRef sorts, and CpuAcc leaves running sums to GpuAcc."""
+    """Only CpuRef reads floats as bits, and CpuAcc leaves shifts to GpuAcc."""
     network = armnn.Network()
     hidden = network.tanh(network.fully_connected(network.input("x", (1, 32)), FIRST))
-    sums = network.apply(ops.CumSum(1), network.softmax(hidden))
-    largest, _ = network.apply_many(ops.TopK(1, count=48), sums)
-    network.output("y", network.softmax(network.concat([largest, hidden], 0)))
+    bits = network.apply(ops.Bitcast(np.int32), network.softmax(hidden))
+    exponents = network.apply(
+        ops.Binary(ops.BinaryKind.SHIFT_RIGHT), bits, network.constant(23, np.int32)
+    )
+    steps = network.multiply(network.apply(ops.Cast(np.float32), exponents), 0.01)
+    network.output("y", network.softmax(network.concat([steps, hidden], 0)))
     return network
 
 
@@ -154,8 +158,8 @@ def test_backends_mix_in_any_order(order, importing):
 
 
 def test_copies_appear_only_at_the_borders():
-    runtime = armnn.Runtime(plugins=[plugin(backends=[host_backend("Sorter", "TopK")])])
-    with load(relay_race(), runtime, ["GpuAcc", "Sorter"]) as session:
+    runtime = armnn.Runtime(plugins=[plugin(backends=[host_backend("Caster", "Bitcast")])])
+    with load(relay_race(), runtime, ["GpuAcc", "Caster"]) as session:
         steps = [event.op for event in session.profile(features())]
-    border = steps.index("TopK")
+    border = steps.index("Bitcast")
     assert [at for at, op in enumerate(steps) if op == "Transfer"] == [border - 1, border + 1]

@@ -113,7 +113,7 @@ def test_a_kernel_that_does_not_build_gives_the_log_and_leaks_nothing(monkeypatc
     runtime = armnn.Runtime({"GpuAcc": allocator})
     with monkeypatch.context() as broken:
         broken.setattr(source, "read_source", lambda name: "#error a word from the compiler")
-        with pytest.raises(armnn.BackendError, match=r"(?s)does not build.*from the compiler"):
+        with pytest.raises(armnn.UnsupportedError, match=r"(?s)does not build.*from the compiler"):
             load(perceptron(1), runtime)
     assert allocator.held == 0
     with load(perceptron(1), runtime) as session:

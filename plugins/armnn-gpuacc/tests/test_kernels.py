@@ -1,12 +1,13 @@
 """Every kernel against CpuRef: integers to the bit. test_oclgrind.py runs this file again."""
 
+import attrs
 import numpy as np
 import pytest
 
 import armnn
 from armnn import ops
 from armnn_gpuacc.device import Device
-from armnn_gpuacc.tuning import Tuner
+from armnn_gpuacc.tuning import Tuner, stopwatch
 from support.cpuacc.sketch import Sketch, assert_matches_reference
 from support.gpuacc import is_thorough, load
 from support.gpuacc.cases import CASES, SAMPLE, build
@@ -19,16 +20,57 @@ def test_kernels_match_cpuref(name):
         assert_matches_reference(sketch, session.run(sketch.feeds))
 
 
-@pytest.mark.skipif(not Device.open().takes_ptx, reason="other devices' few ways are tested above")
-@pytest.mark.parametrize("rank", range(26))
-def test_every_way_to_multiply_bytes_gives_the_same_bits(monkeypatch, rank):
+def take_way(monkeypatch, rank):
     def launches(_, node):
         return [*node.ways.values()][rank % len(node.ways)]()
 
     monkeypatch.setattr(Tuner, "launches", launches)
+
+
+@pytest.mark.skipif(not Device.open().takes_ptx, reason="other devices' few ways are tested above")
+@pytest.mark.parametrize("rank", range(24))
+def test_every_way_to_multiply_bytes_gives_the_same_bits(monkeypatch, rank):
+    take_way(monkeypatch, rank)
     sketch = build("quantized_layers_with_their_neighbours")
-    sketch.output("wide", sketch.layer(ops.Conv2d(), sketch.q(1, 15, 11, 272), 200, 1, 1, 272))
+    sketch.output("wide", sketch.layer(ops.Conv2d(), sketch.q(1, 15, 11, 272), 208, 1, 1, 272))
     with load(sketch) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds))
+
+
+@pytest.mark.skipif(not Device.open().takes_ptx, reason="only tensor cores take a norm in")
+@pytest.mark.parametrize("rank", range(24))
+def test_a_layer_norm_over_halves_joins_the_layers_that_read_it(monkeypatch, rank):
+    take_way(monkeypatch, rank)
+    sketch = Sketch()
+    rows = sketch.random.standard_normal((2, 75, 200), np.float32)
+    rows[0, :3] = np.float32([[0], [3], [np.nan]])
+    rows[1] += 2
+    x = sketch.fully_connected(sketch.given(rows), np.eye(200, dtype=np.float32))
+    normal = sketch.apply(ops.LayerNorm(), x, sketch.w(200), sketch.w(200))
+    sketch.output("y", sketch.add(sketch.dense(normal, 136), sketch.dense(normal, 136)))
+    with load(sketch, fp16=True) as session, load(sketch, backends=["CpuRef"]) as reference:
+        expected = reference.run(sketch.feeds)["y"]
+        tolerance = 5e-3 * np.nanmax(abs(expected))
+        np.testing.assert_allclose(session.run(sketch.feeds)["y"], expected, atol=tolerance)
+        assert "LayerNorm" not in {event.op for event in session.profile(sketch.feeds)}
+
+
+def test_a_gpu_reads_a_wide_quantized_first_layer_as_patches(monkeypatch):
+    target = attrs.evolve(Device.open().target, is_gpu=True)
+    monkeypatch.setattr(Device, "target", target)
+    sketch = build("wide_quantized_first_layers")
+    with load(sketch) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds))
+        assert [event.op for event in session.profile(sketch.feeds)].count("RowPatches") == 2
+
+
+@pytest.mark.skipif(not is_thorough(), reason="Oclgrind would report a stray access")
+def test_tuning_a_layer_that_looks_its_rows_up_stays_within_its_buffers(monkeypatch, tmp_path):
+    monkeypatch.setattr(Device, "target", attrs.evolve(Device.open().target, is_gpu=True))
+    monkeypatch.setattr(stopwatch, "_REPEATS", 1)
+    monkeypatch.setattr(stopwatch, "_DELAY", stopwatch._DELAY.replace("100000", "1"))
+    sketch = build("shifted_windows")
+    with load(sketch, gpuacc={"tuning_level": 1, "tuning_file": tmp_path / "file"}) as session:
         assert_matches_reference(sketch, session.run(sketch.feeds))
 
 

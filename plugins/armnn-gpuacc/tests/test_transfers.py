@@ -1,5 +1,7 @@
 """The way of inputs and outputs to and from a card. Any device can play one."""
 
+from contextlib import closing
+
 import attrs
 import numpy as np
 import pyopencl as cl
@@ -7,7 +9,7 @@ import pytest
 
 import armnn
 import armnn_gpuacc
-from armnn_gpuacc.device import Device, upload
+from armnn_gpuacc.device import Device, copier, upload
 from armnn_gpuacc.fusion import batch_split
 from armnn_gpuacc.memory import pinned
 from support.cpuacc.sketch import Sketch, assert_matches_reference
@@ -87,3 +89,15 @@ def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch,
     assert [queue != computing for queue, _ in pieces] == [True] * upload.PIECES
     assert all(pinned.is_pinned(array) for _, array in pieces)
     assert {np.shares_memory(array, sketch.feeds["x0"]) for _, array in pieces} == {prepare is pin}
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_threads_copy_an_array_in_order_and_whole(monkeypatch, threads):
+    monkeypatch.setattr(copier, "_PART_BYTES", 100)
+    source, target = np.arange(1, 5001).reshape(50, 100), np.zeros((50, 100), int)
+    with closing(copier.Copier(threads)) as team:
+        copy = team.start(target, source)
+        copy.finish(source[:20].nbytes)
+        np.testing.assert_array_equal(target[:20], source[:20])
+        copy.finish()
+    np.testing.assert_array_equal(target, source)

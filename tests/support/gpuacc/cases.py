@@ -92,6 +92,7 @@ def lstm(n):
 def pools(n):
     negative = n.given(-1 - np.abs(n.random.standard_normal((2, 5, 6, 3), np.float32)))
     yield n.apply(ops.Pool2d(PoolKind.MAX, (3, 3), (2, 2), "same"), negative)
+    yield n.apply(ops.Pool2d(PoolKind.MAX, (2, 5), (1, 2), "same"), negative)
     yield n.apply(ops.Pool3d(PoolKind.MAX, (2, 2, 2)), n.x(1, 3, 4, 3, 2))
     for counts in (False, True):
         op = ops.Pool2d(PoolKind.AVERAGE, (3, 2), (1, 2), "same", counts_padding=counts)
@@ -232,6 +233,13 @@ def quantized_layers_with_their_neighbours(n):
     yield n.layer(op, n.transpose(n.q(2, 3, 6, 5), (0, 2, 3, 1)), 8, 3, 3, 3)
 
 
+@case
+def wide_quantized_first_layers(n):
+    op = ops.Conv2d((2, 2), "same")
+    yield n.layer(op, n.transpose(n.q(2, 3, 6, 7), (0, 2, 3, 1)), 8, 5, 5, 3)
+    yield n.layer(op, n.q(1, 5, 6, 2, dtype=np.uint8), 3, 5, 7, 2)
+
+
 @case(sample=True)
 def uint8_convolutions(n):
     yield n.layer(ops.Conv2d(padding="same"), n.q(1, 3, 3, 4, dtype=np.uint8), 6, 3, 3, 4)
@@ -289,7 +297,7 @@ def conversions(n):
     ties = n.given(np.float32(np.arange(-140, 140) + 0.5) * np.float32(SCALE.scale))
     for rounding in (Rounding.DOUBLE, Rounding.FLOAT):
         yield n.apply(ops.Quantize("int8", SCALE, rounding), ties)
-    yield n.apply(ops.Dequantize(), n.q(67))
+    yield from (n.apply(ops.Dequantize(), n.q(length)) for length in (67, 68))
     yield n.apply(ops.Quantize("uint8", OTHER_SCALE), n.q(300))
 
 

@@ -15,9 +15,11 @@ from armnn.graph import Graph, Node
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.fusion.batch_split import split_first_layers
 from armnn_gpuacc.fusion.blocks import fuse
+from armnn_gpuacc.fusion.first_layer import unfold_rows
 from armnn_gpuacc.fusion.half_storage import store_as_half
+from armnn_gpuacc.fusion.norms import fuse_norms
 from armnn_gpuacc.fusion.quantized import fuse_quantized
-from armnn_gpuacc.launch import Launch
+from armnn_gpuacc.launch import Launch, Way
 from armnn_gpuacc.lowering import DeclinedError, check, variants
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
 
@@ -51,9 +53,12 @@ class Compiler:
         return ""
 
     def rewrite(self, partition: Graph) -> Graph:
-        graph = fuse(fuse_quantized(partition), self.target)
+        graph = unfold_rows(partition, self.target)
+        graph = fuse(fuse_quantized(graph), self.target)
         if self.target.fp16:
             graph = store_as_half(graph)
+        if self.target.fp16 and self.target.ptx:
+            graph = fuse_norms(graph)
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
         if self._is_wary:
@@ -87,7 +92,8 @@ class Compiler:
         target, reason = self.target, ""
         while target.max_work_group_size:
             choices, has_built = variants(node, target), False
-            for way in (partial(self._tuner.launches, choices), *choices.ways.values()):
+            ways: list[Way] = [partial(self._tuner.launches, choices), *choices.ways.values()]
+            for way in ways:
                 try:
                     if not (reason := self._device.programs.misfit(launches := way())):
                         return launches

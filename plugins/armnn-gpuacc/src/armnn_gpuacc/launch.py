@@ -18,6 +18,11 @@ from armnn.sizes import is_known_to_be, open_sizes_in
 HOPPER_ONLY = "//sm_90a "
 """Starts a line of inline PTX that only the target sm_90a has. `Programs` brings it to life."""
 
+AWAIT_EARLIER = "// await earlier launches"
+"""Marks the place in a kernel's PTX before which it touches nothing that kernels write."""
+HOPPER_LOCAL_BYTES = 110 * 2**10
+"""What each of two work-groups can have, in a program that has `HOPPER_ONLY`."""
+
 
 @attrs.frozen
 class Target:
@@ -38,6 +43,11 @@ class Target:
     """One of compute capability 9.0, whose warps can multiply in groups of four."""
     fp16: bool = False
     fast_math: bool = False
+
+    @property
+    def roomy_local_bytes(self) -> int:
+        """Hopper has more than its driver reports."""
+        return HOPPER_LOCAL_BYTES if self.hopper else self.local_memory_bytes
 
 
 @attrs.frozen
@@ -122,7 +132,7 @@ class Launch:
     global_size: tuple[int]
     local_size: tuple[int]
     is_light: bool = True
-    """It can do with 128 registers for each work-item, and so share a launch with others."""
+    """It can do with 128 registers and two work-groups to a unit, and so be a car of a train."""
 
     def only_if(self, flag: int) -> Launch:
         """Left out of runs in which `flag` is 0, as is any launch whose range is empty."""
@@ -156,6 +166,7 @@ class Variants:
     """A measure of the work. Where it is open, the way is chosen at each run, by `times`."""
     times: Callable[[int], Mapping[str, float]] | None = None
     """How long each way would take, the likeliest first, if the extent were this."""
+    typical_extent: int = 1
 
     @classmethod
     def only(cls, *launches: Launch) -> Variants:
@@ -171,12 +182,21 @@ class Variants:
         return attrs.evolve(self, ways=ways)
 
 
+def for_hopper(is_needed: bool) -> dict[str, object]:
+    """The define of a program with Hopper's own instructions, or with its larger local memory."""
+    return {"HOPPER_ONLY": is_needed and f'"{HOPPER_ONLY}"'}
+
+
 def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
     """OpenCL C text: the defines (`False` leaves one out), storage.h, then the parts.
 
     A part is a `read_source(...)`, a `Sizes.declaration` or other text of our own, never a model's.
     """
-    traits = {"PTX": target.ptx, "EXACT_DIVISION": target.exact_division}
+    traits = {
+        "PTX": target.ptx,
+        "AWAIT_EARLIER_MARK": target.ptx and f'"{AWAIT_EARLIER}"',
+        "EXACT_DIVISION": target.exact_division,
+    }
     lines = [
         f"#define {name} {1 if value is True else value}"
         for name, value in {**traits, **defines}.items()

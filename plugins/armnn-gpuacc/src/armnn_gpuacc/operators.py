@@ -36,6 +36,8 @@ class Block:
     layer's weights and bias are the last operands."""
     moves: tuple[Node, ...] = ()
     """A dense core reads its input's rows in the order that these nodes would leave them in."""
+    norm: ops.LayerNorm | None = None
+    """Comes before a dense core, with no gain or bias. The last operand has its weights' sums."""
 
     @classmethod
     def of(cls, node: Node) -> Block | None:
@@ -120,11 +122,30 @@ class QuantizedBlock(Operator):
         return layer, Node(self.addition, (result, *residual), node.outputs)
 
 
+@attrs.frozen
+class RowPatches(Operator):
+    """For each place of a filter's row on an image, the channels under it, padded to whole chunks.
+
+    The result is an NHWC image, as high as the input and as wide as the convolution's output.
+    """
+
+    taps: int
+    stride: int
+    dilation: int
+    padding_before: int
+    planar: bool
+    """The input is NCHW."""
+    output: Tensor
+
+    def infer(self, *inputs: Tensor) -> Tensor:
+        return self.output.like()
+
+
 class Features(NamedTuple):
     """Part of a tensor's last axis."""
 
     start: int
-    count: int
+    length: int
 
 
 @attrs.frozen

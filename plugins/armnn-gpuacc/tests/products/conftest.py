@@ -13,6 +13,7 @@ from armnn.graph import Graph, Tensor
 from armnn_gpuacc import lowering
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.fusion.blocks import fuse
+from armnn_gpuacc.fusion.first_layer import unfold_rows
 from armnn_gpuacc.launch import Target
 
 GUARD = 64  # Elements of NaN on either side of a tensor.
@@ -63,7 +64,8 @@ class Bench:
 
     def fused(self, *outputs, **changes):
         graph = Graph.pruned(self.network.nodes, self.values, outputs)
-        return fuse(graph, self.target(**changes))
+        target = self.target(**changes)
+        return fuse(unfold_rows(graph, target), target)
 
     def check(self, output, precision="float", choose=lambda names: names[:1], **changes):
         """Compare with CpuRef the variants that `choose` picks for the last node. Return them."""

@@ -56,9 +56,19 @@ def test_repeated_squaring_does_not_explode(bench):
 
 def test_a_first_layer_reads_channels_first_images_itself(bench, precision):
     x = bench.apply(ops.Transpose((0, 2, 3, 1)), bench.input(2, 3, 11, 9))
-    y = bench.layer(ops.Conv2d((2, 2), "same", clamp=(0.0, 6.0)), x, 5, 7, 7)
+    y = bench.layer(ops.Conv2d((2, 2), "same", clamp=(0.0, 6.0)), x, 5, 3, 7)
     assert launches(bench, y) == ["Conv2d"]
     bench.check(y, precision)
+
+
+@pytest.mark.parametrize("planar", [False, True])
+def test_a_wide_first_layer_reads_patches_and_spreads_no_nan(bench, precision, planar):
+    x = bench.input(2, 3, 9, 13) if planar else bench.input(2, 9, 13, 3)
+    bench.values[x][0, 2, 2, 2] = np.nan
+    image = bench.apply(ops.Transpose((0, 2, 3, 1)), x) if planar else x
+    y = bench.layer(ops.Conv2d((2, 3), ((2, 1), (3, 0)), (1, 2)), image, 5, 5, 5)
+    assert launches(bench, y, is_gpu=True) == ["RowPatches", "Conv2d"]
+    bench.check(y, precision, is_gpu=True)
 
 
 def test_a_depthwise_layer_joins_the_next_only_while_it_is_small(bench, precision):

@@ -39,7 +39,7 @@ def test_attention(bench, precision, queries, keys, mask):
     bias = bench.input(*mask)
     bench.values[bias][..., 1:40] = -np.inf
     y = bench.apply(ops.Attention(3, 0.25), *operands, bias)
-    bench.check(y, precision, lambda names: sorted(names)[-1:])
+    bench.check(y, precision, lambda names: {max(names), *(x for x in names if "tensor" in x)})
 
 
 def test_attention_with_odd_heads_and_no_mask(bench):

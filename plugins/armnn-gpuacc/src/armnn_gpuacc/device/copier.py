@@ -1,36 +1,64 @@
 """Copying large arrays on several threads: one alone is many times slower than a card's bus."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import math
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
 from armnn.graph import Array
 
-_MOST_THREADS = 6
+_MOST_HELPERS = 3  # Each costs the caller time to wake.
+_PART_BYTES = 768 * 2**10
 
 
 class Copier:
     def __init__(self, threads: int) -> None:
-        self._threads = min(threads, _MOST_THREADS)
-        self._pool = ThreadPoolExecutor(self._threads, "GpuAcc-copy")
+        self._helpers = min(threads - 1, _MOST_HELPERS)
+        self._pool = ThreadPoolExecutor(_MOST_HELPERS, "GpuAcc-copy")
 
-    def start(self, target: Array, source: Array) -> Callable[[], None]:
-        """Both are contiguous, and alike. Gives the function that waits for the end."""
-        shares = (np.array_split(each.reshape(-1), self._threads) for each in (target, source))
-        try:
-            copies = [self._pool.submit(np.copyto, *pair) for pair in zip(*shares, strict=True)]
-        except RuntimeError:  # Python is ending, and starts no more threads.
-            return lambda: np.copyto(target, source)
-
-        def wait() -> None:
-            for copy in copies:
-                copy.result()
-
-        return wait
+    def start(self, target: Array, source: Array) -> Copy:
+        """Both are contiguous, and alike."""
+        copy = Copy(target, source)
+        with suppress(RuntimeError):  # Python is ending, and starts no more threads.
+            for _ in range(self._helpers):
+                self._pool.submit(copy.take_parts)
+        return copy
 
     def copy(self, target: Array, source: Array) -> None:
-        self.start(target, source)()
+        self.start(target, source).finish()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)
+
+
+class Copy:
+    """Threads take its parts in order. The caller does too, so it never waits for one to wake."""
+
+    def __init__(self, target: Array, source: Array) -> None:
+        self._target, self._source = (each.reshape(-1).view(np.uint8) for each in (target, source))
+        self._locks = {start: threading.Lock() for start in range(0, target.nbytes, _PART_BYTES)}
+        self._done: set[int] = set()
+
+    def take_parts(self, end: float = math.inf) -> None:
+        """Copy those before byte `end` that no other thread has taken."""
+        for start, lock in self._locks.items():
+            if start < end and not lock.locked():
+                self._copy_part(start)
+
+    def finish(self, end: float = math.inf) -> None:
+        """Return once the bytes before `end` have been copied."""
+        self.take_parts(end)
+        for start in self._locks:
+            if start < end:
+                self._copy_part(start)
+
+    def _copy_part(self, start: int) -> None:
+        with self._locks[start]:
+            if start not in self._done:
+                part = slice(start, start + _PART_BYTES)
+                self._target[part] = self._source[part]
+                self._done.add(start)

@@ -5,14 +5,15 @@ import warnings
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 import pyopencl as cl
 
 from armnn.backend import DiskCache
 from armnn.errors import BackendError
+from armnn_gpuacc.device import splicing
 from armnn_gpuacc.device.choice import is_nvidia
-from armnn_gpuacc.launch import HOPPER_ONLY, Launch
+from armnn_gpuacc.launch import Launch
 
 _LOG_CHARACTERS = 2000
 _CORRECTLY_ROUNDED = cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
@@ -82,8 +83,8 @@ class Programs:
             # False turns PyOpenCL's own cache off.
             program.build(self._options_for(source), [self._device], cache_dir=False)  # type: ignore[arg-type]
             binary = self.binary(program)
-            if HOPPER_ONLY in source:
-                binary = _for_hopper(binary)
+            if splicing.needs_editing(source):
+                binary = splicing.edited(binary.decode("latin-1"), source).encode("latin-1")
                 program = self._from_binary(binary, source)
         except cl.Error as error:
             raise BackendError(
@@ -95,8 +96,8 @@ class Programs:
 
     def binary(self, program: cl.Program) -> bytes:
         """NVIDIA's is PTX text."""
-        devices = program.get_info(cl.program_info.DEVICES)
-        binaries = program.get_info(cl.program_info.BINARIES)
+        devices: Any = program.get_info(cl.program_info.DEVICES)
+        binaries: Any = program.get_info(cl.program_info.BINARIES)
         return cast("bytes", binaries[devices.index(self._device)])
 
     def _from_binary(self, binary: bytes, source: str) -> cl.Program:
@@ -108,8 +109,3 @@ class Programs:
         """A program may name more on its first line."""
         first = source.partition("\n")[0]
         return self._options + (first.split()[2:] if first.startswith("// Options:") else [])
-
-
-def _for_hopper(ptx: bytes) -> bytes:
-    """The driver's assembler takes sm_90a, but its OpenCL compiler cannot be told to write that."""
-    return ptx.replace(HOPPER_ONLY.encode(), b"").replace(b".target sm_90", b".target sm_90a")

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import deque
-from collections.abc import Callable
 
 import numpy as np
 import pyopencl as cl
@@ -22,32 +22,28 @@ class Upload:
     def __init__(
         self, array: Array, pinned: Array, buffer: cl.Buffer, queue: cl.CommandQueue, copier: Copier
     ) -> None:
-        given, self._pinned = (each.reshape(-1).view(np.uint8) for each in (array, pinned))
-        self._buffer, self._queue = buffer, queue
+        self._pinned, self._buffer, self._queue = pinned.reshape(-1).view(np.uint8), buffer, queue
+        self._copy = None if array is pinned else copier.start(pinned, array)
         edges = itertools.pairwise(array.nbytes * index // PIECES for index in range(PIECES + 1))
-        self._unsent: deque[tuple[slice, Callable[[], None]]] = deque()
+        self._unsent = deque(itertools.starmap(slice, edges))
         self._sent: deque[tuple[int, cl.Event]] = deque()
-        for piece in itertools.starmap(slice, edges):
-            if array is pinned:
-                self._send(piece)
-            else:
-                self._unsent.append((piece, copier.start(self._pinned[piece], given[piece])))
-        queue.flush()
+        if not self._copy:
+            self._send_before(math.inf)
 
     def events_before(self, end: float) -> list[cl.Event]:
         """The copies of the bytes before `end`, less those that were given before."""
-        while self._unsent and self._unsent[0][0].start < end:
-            piece, wait = self._unsent[0]
-            wait()
-            self._send(piece)
-            self._unsent.popleft()
-            self._queue.flush()
+        self._send_before(end)
         events = []
         while self._sent and self._sent[0][0] < end:
             events.append(self._sent.popleft()[1])
         return events
 
-    def _send(self, piece: slice) -> None:
-        where = self._queue, self._buffer, self._pinned[piece]
-        event = cl.enqueue_copy(*where, dst_offset=piece.start, is_blocking=False)
-        self._sent.append((piece.start, event))
+    def _send_before(self, end: float) -> None:
+        while self._unsent and (piece := self._unsent[0]).start < end:
+            if self._copy:
+                self._copy.finish(piece.stop)
+            where = self._queue, self._buffer, self._pinned[piece]
+            event = cl.enqueue_copy(*where, dst_offset=piece.start, is_blocking=False)
+            self._sent.append((piece.start, event))
+            self._unsent.popleft()
+            self._queue.flush()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +96,11 @@ class ArgumentTable:
         return has_moved
 
     def _fill(
-        self, row: int, launch: Launch, spans: Any, place_of: Callable[[Tensor], Place]
+        self,
+        row: int,
+        launch: Launch,
+        spans: Iterator[tuple[int, int]],
+        place_of: Callable[[Tensor], Place],
     ) -> list[Parameter]:
         parameters = []
         for argument in launch.arguments:

@@ -7,7 +7,6 @@ becomes the cars of a train. A car starts about as soon after the last as a CUDA
 
 from __future__ import annotations
 
-import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -18,13 +17,14 @@ from armnn.errors import BackendError
 from armnn.sizes import is_open
 from armnn_gpuacc.device import Stream
 from armnn_gpuacc.device.programs import Programs
+from armnn_gpuacc.device.splicing import with_splices
 from armnn_gpuacc.execution.arguments import WORD, ArgumentTable, layout
 from armnn_gpuacc.execution.command import Command
 from armnn_gpuacc.execution.places import Place
 from armnn_gpuacc.execution.ptx import Block, as_block
-from armnn_gpuacc.launch import Launch, read_source
+from armnn_gpuacc.launch import Launch, Target, for_hopper, read_source
 
-_ITEMS, _REGISTERS, _MOST_LOCAL_BYTES = 256, 128, 3 * 2**14  # So two work-groups fit a unit.
+_ITEMS, _REGISTERS = 256, 128  # So two work-groups fit a unit.
 _GROUPS_PER_UNIT = 3  # A launch of more is worth its cost.
 _FEWEST_CARS, _MOST_CARS, _BUFFERS = 3, 48, 32  # Each buffer adds to the cost of a launch.
 _ROW_BITS = 16
@@ -37,6 +37,7 @@ class Railway:
         self.table, self._stream, device = table, stream, stream.device
         self.items = np.array([launch.local_size[0] for launch in launches], np.uintp)
         self.limits = self.items * (_GROUPS_PER_UNIT * device.info.max_compute_units)
+        target = device.target
         kinds: dict[tuple[Block, int], int] = {}
         blocks: dict[Hashable, Block | None] = {}
         for row, launch in enumerate(launches):
@@ -44,7 +45,7 @@ class Railway:
             key = launch.source, launch.kernel, items
             is_small = launch.is_light and (is_open(size) or size <= self.limits[row])
             if is_small and key not in blocks:
-                blocks[key] = _as_car(launch, device.programs)
+                blocks[key] = _as_car(launch, device.programs, target)
             if is_small and (block := blocks[key]):
                 table.words[row, 0] = kinds.setdefault((block, items), len(kinds))
             else:
@@ -52,7 +53,7 @@ class Railway:
         self.program = None
         if np.count_nonzero(self.limits) >= _FEWEST_CARS and len(launches) < 2**_ROW_BITS:
             with suppress(BackendError):  # Each launch still runs by itself.
-                self.program = device.programs.build(_source(kinds))
+                self.program = device.programs.build(_source(kinds, target))
         if self.program is None:
             self.limits[:] = 0
         self.words = cl.Buffer(device.context, cl.mem_flags.READ_ONLY, table.words.nbytes)
@@ -116,26 +117,26 @@ def _whole_or_single(rows: Sequence[int]) -> list[Sequence[int]]:
     return [rows] if len(rows) >= _FEWEST_CARS else [[row] for row in rows]
 
 
-def _as_car(launch: Launch, programs: Programs) -> Block | None:
+def _as_car(launch: Launch, programs: Programs, target: Target) -> Block | None:
     (items,), spans = launch.local_size, layout(launch)
     if items > _ITEMS or sum(spans[-1]) > _ITEMS * WORD:
         return None
     ptx = programs.binary(programs.build(launch.source)).decode(errors="replace")
     block = as_block(ptx, launch.kernel, [start for start, _ in spans], items)
-    return block if block and block.local_bytes <= _MOST_LOCAL_BYTES else None
+    return block if block and block.local_bytes <= target.roomy_local_bytes else None
 
 
-def _source(kinds: Mapping[tuple[Block, int], int]) -> str:
+def _source(kinds: Mapping[tuple[Block, int], int], target: Target) -> str:
     defines = {
+        **for_hopper(target.hopper),
         "ITEMS": _ITEMS,
         "MOST_CARS": _MOST_CARS,
         "ROW_BITS": _ROW_BITS,
         "LOCAL_BYTES": max(16, *(block.local_bytes for block, _ in kinds)),
         "BUFFERS(X)": " ".join(f"X({number})" for number in range(_BUFFERS)),
-        "CARS": " ".join(
-            f"CAR({n}, {items}, {json.dumps(x.text)})" for (x, items), n in kinds.items()
-        ),
+        "CARS": " ".join(f"CAR({number}, {items})" for (_, items), number in kinds.items()),
     }
-    lines = (f"#define {name} {value}" for name, value in defines.items())
+    lines = (f"#define {name} {value}" for name, value in defines.items() if value)
     options = f"// Options: -cl-nv-maxrregcount={_REGISTERS}"
-    return "\n".join([options, *lines, read_source("train.cl")])
+    source = "\n".join([options, *lines, read_source("train.cl")])
+    return with_splices(source, [block.text for block, _ in kinds])

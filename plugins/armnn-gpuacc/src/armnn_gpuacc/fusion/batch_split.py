@@ -21,11 +21,12 @@ from armnn_gpuacc.device import upload
 from armnn_gpuacc.device.upload import PIECES
 from armnn_gpuacc.formulas import tensors_in
 from armnn_gpuacc.launch import Target, is_multiple
-from armnn_gpuacc.operators import Block, QuantizedBlock
+from armnn_gpuacc.operators import Block, QuantizedBlock, RowPatches
 
 _MOST_LAYERS = 16
+_OUTPUTS_PER_BYTE = 5.5  # Layers make so many elements while a byte crosses the bus.
 _LARGE_BATCH = 32  # What decides which layers are split, where the batch is open.
-_PIXELS_PER_UNIT = 128  # With fewer in a part, a layer no longer fills the device.
+_PIXELS_PER_UNIT = 40  # With fewer in a part, a layer no longer fills the device.
 
 
 def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
@@ -43,7 +44,8 @@ def split_first_layers(graph: Graph, target: Target, alignment: int) -> Graph:
         if separable and _fills_device(node, large_batch // PIECES, target):
             first.append(node)
             made.add(node.output)
-        if len(first) == _MOST_LAYERS:
+        outputs = sum(math.prod(each.output.shape[1:]) for each in first)
+        if len(first) == _MOST_LAYERS or outputs >= _OUTPUTS_PER_BYTE * _image_bytes(source):
             break
     if not first:
         return graph
@@ -94,6 +96,8 @@ def _is_per_image(node: Node) -> bool:
         filters, others = node.inputs[1:3], node.inputs[3:]
     elif isinstance(node.op, ops.Binary | ops.Quantize | ops.Cast | ops.Lookup | ops.Pool2d):
         filters, others = (), node.inputs
+    elif isinstance(node.op, RowPatches):
+        return True
     else:
         return isinstance(node.op, ops.Transpose) and node.op.axes[0] == 0
     spans_batch = any(x.is_constant and x.rank == 4 and x.shape[0] > 1 for x in others)

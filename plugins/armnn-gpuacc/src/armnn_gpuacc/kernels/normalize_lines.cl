@@ -41,6 +41,7 @@ kernel void normalize_lines(TENSORS, const Sizes s) {
     const Line line = own_line(s);
     const int length = line.exists ? s.length : 0;
     Vector held[HELD];
+    AWAIT_EARLIER_LAUNCHES();
     UNROLL for (int i = 0; i < HELD; i++) {
         const int k = line.split + i * s.splits;
         held[i] = k < length ? GET_VECTOR(x, (line.start + k) * WIDTH) : (Vector)0;

@@ -17,11 +17,23 @@ kernel void pool(TENSORS, const Sizes s) {
     const Place place = place_of(item, s);
     Totals total = NEUTRAL, excess = 0;
     int count = 0;
+#ifdef FILTER_WIDTH  // The maximum of a small flat window. With no branch, all its loads overlap.
+    UNROLL for (int tap = 0; tap < FILTER_HEIGHT * FILTER_WIDTH; tap++) {
+        const int y = SOURCE(1, place.position.s1, tap / FILTER_WIDTH);
+        const int x_ = SOURCE(2, place.position.s2, tap % FILTER_WIDTH);
+        const bool inside = ((uint)y < (uint)s.in_size[1]) & ((uint)x_ < (uint)s.in_size[2]);
+        const int pixel = inside ? (place.image * s.in_size[1] + y) * s.in_size[2] + x_ : 0;
+        const Totals loaded = CONVERT(Total, GET_VECTOR(x, pixel * s.channels + place.channel));
+        const Totals value = inside ? loaded : (Totals)NEUTRAL;
+        TAKE(value)
+    }
+#else
     FOR_TAPS(place, tap, pixel, {
         const Totals value = CONVERT(Total, GET_VECTOR(x, pixel * s.channels + place.channel));
         TAKE(value)
         count++;
     })
+#endif
     count = AVERAGE ? max(s.counts_padding ? s.window[0] * s.window[1] * s.window[2] : count, 1) : 1;
 #ifdef FLOATING
     total = CLAMP(WIDTH, QUOTIENT(WIDTH, total, (Totals)count), (Totals)s.low, (Totals)s.high);

@@ -18,6 +18,14 @@
 #define ADVANCE(pointer, elements) pointer += (elements)
 #endif
 
+// In a train, a kernel gets this far while earlier ones still run. All work-items must come here.
+#ifdef PTX
+#define AWAIT_EARLIER_LAUNCHES() asm volatile(AWAIT_EARLIER_MARK ::: "memory")
+#define PREFETCH(pointer) asm volatile("prefetch.global.L2 [%0];" :: "l"(pointer))
+#else
+#define AWAIT_EARLIER_LAUNCHES()
+#endif
+
 // Division of a non-negative int by a run-time value, as a multiply and a shift.
 typedef struct {
     int value;
@@ -45,6 +53,11 @@ INLINE int modulo(int n, Divisor d) { return n - divide(n, d) * d.value; }
 #else
 #define VECTOR(type) JOIN(type, WIDTH)
 #endif
+// One from a private array.
+#define SPELL(type, array) (VECTOR(type))(JOIN(SPELL_, WIDTH)(array))
+#define SPELL_1(x) (x)[0]
+#define SPELL_4(x) (x)[0], (x)[1], (x)[2], (x)[3]
+#define SPELL_8(x) SPELL_4(x), SPELL_4((x) + 4)
 #define CONVERT(type, x) JOIN(convert_, VECTOR(type))(x)
 
 // The product, rounded: a compiler may not merge this with an addition.

@@ -9,12 +9,14 @@ typedef struct {
 #define BUFFER_PARAMETER(i) global char *buffer##i,
 #define PICK_BUFFER(i) word = slot == i + 1 ? (ulong)buffer##i : word;
 
-// A car is a kernel's PTX. It takes its work-group's number, its arguments and its local memory.
-#define CAR(kind, items, code)                                                         \
-    case kind:                                                                         \
-        if (item >= items) return;                                                     \
-        asm volatile(code :: "r"(group - first), "r"((uint)(size_t)arguments),         \
-                     "r"((uint)(size_t)memory) : "memory");                            \
+// A car is a kernel's PTX, which `Programs` splices in here. It takes its work-group's number,
+// its arguments, its local memory, and what to wait for.
+#define CAR(kind, items)                                                                    \
+    case kind:                                                                              \
+        if (item >= items) return;                                                          \
+        asm volatile("// splice " #kind " %0 %1 %2 %3 %4"                                   \
+                     :: "r"(group - first), "r"((uint)(size_t)arguments),                   \
+                        "r"((uint)(size_t)memory), "l"(finished), "r"(first) : "memory");   \
         break;
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
@@ -34,13 +36,7 @@ void train(BUFFERS(BUFFER_PARAMETER) const global ulong *table, const global uch
         BUFFERS(PICK_BUFFER)
         arguments[item] = word;
     }
-    if (item == ITEMS - 1 && first) {
-        uint count;
-        do asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(finished) : "memory");
-        while (count < first);
-        asm volatile("fence.acq_rel.gpu;" ::: "memory");
-    }
-    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);
 
     switch ((int)arguments[0]) { CARS }
 

@@ -4,6 +4,7 @@ from armnn_gpuacc.lowering import (  # noqa: F401
     elementwise,
     indexing,
     layout,
+    patches,
     pooling,
     products,
     quantized,

@@ -59,6 +59,9 @@ class Epilogue:
             f"    return {value};",
             "}",
         ]
+        if writer.residuals:
+            fetches = (f"PREFETCH({x} + {x}_offset + (index));" for x in writer.residuals)
+            lines.append(f"#define {macro}_PREFETCH(index) {' '.join(fetches)}")
         return cls("\n".join(lines), tuple(writer.arguments))
 
 
@@ -68,6 +71,7 @@ class _Writer:
         self.passed: list[str] = []
         self.arguments: list[Argument] = []
         self.statements: list[str] = []
+        self.residuals: list[str] = []  # The operands that are as large as the output.
         self._output, self._prefix = output, prefix
         self._variables: dict[Expression, str] = {}
 
@@ -97,6 +101,8 @@ class _Writer:
         self.passed.append(f", {name}, {name}_offset")
         self.arguments.append(tensor)
         at = access(tensor, self._output)
+        if at == "index":
+            self.residuals.append(name)
         if at == "period":
             self.parameters.append(f", const Divisor {name}_size")
             self.passed.append(f", {name}_size")

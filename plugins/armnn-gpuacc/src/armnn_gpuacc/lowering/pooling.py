@@ -10,6 +10,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Node
+from armnn.sizes import is_open
 from armnn_gpuacc.launch import Launch, Target, is_multiple, same_sizes
 from armnn_gpuacc.lowering.reduction import reduce
 from armnn_gpuacc.lowering.registry import decline_if, lowers
@@ -17,6 +18,7 @@ from armnn_gpuacc.lowering.source import Kernel
 from armnn_gpuacc.lowering.window import window_sizes
 
 _Pool = ops.Pool2d | ops.Pool3d
+_MOST_UNROLLED_TAPS = 9
 
 
 @lowers(ops.Pool2d, ops.Pool3d)
@@ -70,5 +72,8 @@ def pool_launch(op: _Pool, node: Node, bounds: tuple[float, float], target: Targ
         "AVERAGE": int(is_average),
         "NEUTRAL": 0 if is_average else "-INFINITY" if is_float else "INT_MIN",
     }
+    is_flat = isinstance(op, ops.Pool2d) and not is_open(*op.window)
+    if is_flat and not is_average and math.prod(op.window) <= _MOST_UNROLLED_TAPS:
+        defines["FILTER_HEIGHT"], defines["FILTER_WIDTH"] = op.window
     kernel = Kernel("pool", {"x": x}, {"out": node.output}, sizes, defines, ["window.h"], width)
     return kernel.over(node.output.size // width, target)

@@ -21,8 +21,8 @@ def rotate(op: ops.RotaryEmbedding, node: Node, target: Target) -> Iterator[Laun
     batch, length, turned = cosines.shape
     sizes = {
         "items": node.output.size,
-        "features": Divisor(features.count),
-        "head_size": Divisor(features.count // op.heads),
+        "features": Divisor(features.length),
+        "head_size": Divisor(features.length // op.heads),
         "stride": x.shape[2],
         "start": features.start,
         "turned": turned,
@@ -38,13 +38,13 @@ def update_cache(op: ops.CacheUpdate, node: Node, target: Target) -> Iterator[La
     (cache, fresh, starts), features = node.inputs, Sliced.of(node).features[1]
     (batch, heads, capacity, head_size), tokens = cache.shape, fresh.shape[1]
     width = 4 if is_multiple(head_size, 4) else 1
-    new_vectors, cache_vectors = batch * tokens * (features.count // width), cache.size // width
+    new_vectors, cache_vectors = batch * tokens * (features.length // width), cache.size // width
     items = maximum(new_vectors, minimum(cache_vectors, _COPYING_ITEMS))
     sizes = {
         "items": items,
         "new_vectors": new_vectors,
         "cache_vectors": cache_vectors,
-        "features": Divisor(features.count // width),
+        "features": Divisor(features.length // width),
         "head_size": Divisor(head_size // width),
         "heads": Divisor(heads),
         "tokens": Divisor(tokens),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from armnn.sizes import at_least, estimate, is_known_to_be
+from armnn.sizes import at_least, is_known_to_be
 from armnn_gpuacc.launch import Launch, Variants
 
 _POWERS = range(-4, 6)  # Of two: the multiples of the typical extent for which a way is chosen.
@@ -17,7 +17,7 @@ def ladder(node: Variants) -> tuple[Launch, ...]:
     assert node.times
     rungs: list[tuple[str, int]] = []  # Each way, and whether the extent has reached it.
     for power in _POWERS:
-        extent = max(int(estimate(node.extent) * 2.0**power), 1)
+        extent = max(int(node.typical_extent * 2.0**power), 1)
         times = node.times(extent)
         best = next(iter(times))
         if not rungs:

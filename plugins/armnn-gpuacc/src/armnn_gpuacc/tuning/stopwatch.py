@@ -43,7 +43,7 @@ class Stopwatch:
 
         def locate(tensor: Tensor) -> tuple[cl.Buffer, int]:
             if tensor not in buffers:
-                buffers[tensor] = _filled(queue, tensor.nbytes)
+                buffers[tensor] = _filled(queue, tensor)
             return buffers[tensor], 0
 
         def bind(launch: Launch) -> Callable[[], cl.Event]:
@@ -65,8 +65,11 @@ class Stopwatch:
         return 1e-9 * statistics.median(run[-1].profile.end - run[0].profile.start for run in runs)
 
 
-def _filled(queue: cl.CommandQueue, size: int) -> cl.Buffer:
-    """A buffer of numbers that are ordinary whether read as floats or as halves."""
-    buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, round_up(size, 4))
+def _filled(queue: cl.CommandQueue, tensor: Tensor) -> cl.Buffer:
+    """Indices as they are. Else numbers that are ordinary whether read as floats or as halves."""
+    if tensor.is_constant and tensor.dtype == np.int32:
+        values = np.ascontiguousarray(tensor.value)
+        return cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, round_up(tensor.nbytes, 4))
     cl.enqueue_fill_buffer(queue, buffer, np.array([0x3D3A_2E5B], np.uint32), 0, buffer.size)
     return buffer

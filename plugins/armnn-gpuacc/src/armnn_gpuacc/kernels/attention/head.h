@@ -3,13 +3,14 @@
 // A work-group takes QUERIES queries of one head. It passes over the keys in blocks and keeps a
 // running softmax: the highest score so far, and sums weighted relative to it.
 //
-// MASKS(X) is X(number, type) for each mask. Its strides are those of batch, head, query and key.
+// MASKS(X) is X(number, type, query stride, key stride) for each mask. Those two are numbers where
+// they can be, which spares most of the loads and their arithmetic. `s` has all four strides.
 
-#define MASK_PARAMETER(i, type) INPUT(type, mask##i),
-#define SEEK_MASK(i, type) \
+#define MASK_PARAMETER(i, type, by_query, by_key) INPUT(type, mask##i),
+#define SEEK_MASK(i, type, by_query, by_key) \
     ADVANCE(mask##i, mask##i##_offset + batch * s.mask##i[0] + head * s.mask##i[1]);
-#define APPLY_MASK(i, type) \
-    score = mask_by_##type(score, mask##i + (query_index * s.mask##i[2] + k * s.mask##i[3]), k < stop, s.fill##i);
+#define APPLY_MASK(i, type, by_query, by_key) \
+    score = mask_by_##type(score, mask##i + query_index * by_query + k * by_key, k < stop, s.fill##i);
 
 INLINE float mask_by_float(float score, const global float *p, bool valid, float fill) {
     return score + load_float1(p, valid);
@@ -71,6 +72,7 @@ INLINE float mask_by_uchar(float score, const global uchar *p, bool valid, float
     ADVANCE(value, value_offset + s.value_start + batch * s.value_batch + group * s.value_head); \
     ADVANCE(out, out_offset + batch * s.queries * s.out_stride + head * VALUE_SIZE);           \
     MASKS(SEEK_MASK)                                                                           \
+    AWAIT_EARLIER_LAUNCHES();                                                                  \
     FIND_KEYS
 
 INLINE int first_query(const Sizes s) { return modulo(get_group_id(0), s.query_blocks) * QUERIES; }

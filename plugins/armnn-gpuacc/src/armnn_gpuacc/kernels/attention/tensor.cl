@@ -1,13 +1,18 @@
-// Attention in fp16 on tensor cores. Each of four warps takes 16 queries, and each lane two of them.
-// The sums of the first product lie just as the second wants its left operand, so scores stay in
-// registers. ptx.h explains the layout.
+// Attention in fp16 on tensor cores. A warp takes 16 queries, and each lane two of them. The sums of
+// the first product lie just as the second wants its left operand, so scores stay in registers.
+// ptx.h explains the layout. Where queries are few, SLICES warps share each block of their keys.
 
-#define ITEMS 128
-#define BLOCK_KEYS (KEY_SIZE + VALUE_SIZE <= 160 ? 64 : 32)  // Two blocks of each fit in 48 KB.
-#define LANE_KEYS (BLOCK_KEYS / 4)
+#define ITEMS (QUERIES / 16 * SLICES * 32)
+#define BLOCK_KEYS (WARP_KEYS * SLICES)
+#define LANE_KEYS (WARP_KEYS / 4)
 
 // An odd number of chunks to a row puts eight rows in different memory banks.
 #define AT(size, row, chunk) ((row) * (size / CHUNK + 1) + (chunk))
+
+#define KEYS_SIZE AT(KEY_SIZE, BLOCK_KEYS, 0)
+#define SIDE_SIZE (KEYS_SIZE + AT(VALUE_SIZE, BLOCK_KEYS, 0))
+#define PARTIAL_ROW (VALUE_SIZE / 2 + 4)  // In pairs: sums, then the peak and the total.
+#define PARTIAL_SIZE (SLICES > 1 ? SLICES * QUERIES * PARTIAL_ROW / 2 : 0)
 
 #define COPY_half(to, from, valid) START_COPY("cg", to, from, valid)
 #define COPY_float(to, from, valid) *(to) = as_float4(pack_halves8(load_float8(from, valid)))
@@ -21,8 +26,8 @@
             JOIN(COPY_, type)(to + AT(size, row, chunk), from + (at * stride + chunk * CHUNK), at < stop); \
     }
 #define STAGE_BLOCK(side, first)                                                 \
-    STAGE(all_keys[side], KEY, key, KEY_SIZE, s.key_stride, first)               \
-    STAGE(all_values[side], VALUE, value, VALUE_SIZE, s.value_stride, first)     \
+    STAGE(memory + (side) * SIDE_SIZE, KEY, key, KEY_SIZE, s.key_stride, first)  \
+    STAGE(memory + (side) * SIDE_SIZE + KEYS_SIZE, VALUE, value, VALUE_SIZE, s.value_stride, first) \
     END_COPY_BATCH()
 
 INLINE uint pair_of_half(const global half *p) { return *(const global uint *)p; }
@@ -33,9 +38,10 @@ INLINE int column_of(int lane, int j) { return j / 2 * 8 + lane % 4 * 2 + j % 2;
 INLINE uint pack_pair(const float *x) { return pack_halves((float2)(x[0], x[1])); }
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTION_PARAMETERS) {
-    local float4 all_keys[2][AT(KEY_SIZE, BLOCK_KEYS, 0)], all_values[2][AT(VALUE_SIZE, BLOCK_KEYS, 0)];
+    local float4 memory[2 * SIDE_SIZE > PARTIAL_SIZE ? 2 * SIDE_SIZE : PARTIAL_SIZE];
     SEEK_HEAD;
-    const uint lane = get_local_id(0) % 32, warp_row = get_local_id(0) / 32 * 16;
+    const uint item = get_local_id(0), lane = item % 32;
+    const int warp_row = item / 32 / SLICES * 16, slice = item / 32 % SLICES, skipped = slice * WARP_KEYS;
     const int position = first_query(s) + warp_row + lane / 4;
 
     STAGE_BLOCK(0, begin);
@@ -53,8 +59,9 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
         if (block + BLOCK_KEYS < stop) {
             STAGE_BLOCK(side ^ 1, block + BLOCK_KEYS);
         }
-        if (first_query(s) + warp_row >= s.queries) continue;
-        const local float4 *keys = all_keys[side], *values = all_values[side];
+        if (first_query(s) + warp_row >= s.queries || block + skipped >= stop) continue;
+        const local float4 *keys = memory + side * SIDE_SIZE + AT(KEY_SIZE, skipped, 0);
+        const local float4 *values = memory + side * SIDE_SIZE + KEYS_SIZE + AT(VALUE_SIZE, skipped, 0);
 
         float scores[2][LANE_KEYS] = {0};
         UNROLL for (int c = 0; c < KEY_SIZE / 16; c++) {
@@ -70,7 +77,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
             const int query_index = min(position + 8 * i, s.queries - 1);
             float peak = peaks[i];
             UNROLL for (int j = 0; j < LANE_KEYS; j++) {
-                const int k = block + column_of(lane, j);
+                const int k = block + skipped + column_of(lane, j);
                 float score = scores[i][j] * s.scale;
                 MASK_SCORE(totals[i]);
                 scores[i][j] = score;
@@ -103,10 +110,38 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
     UNROLL for (int i = 0; i < 2; i++) {
         totals[i] += exchange(totals[i], 1);
         totals[i] += exchange(totals[i], 2);
+    }
+#if SLICES == 1
+    UNROLL for (int i = 0; i < 2; i++) {
         const float share = SHARE(1, totals[i]);
         const int row = position + 8 * i;
         if (row >= s.queries) continue;
         UNROLL for (int j = 0; j < VALUE_SIZE / 4; j += 2)
             STORE(2, OUT, out, row * s.out_stride + column_of(lane, j), (float2)(sums[i][j], sums[i][j + 1]) * share);
     }
+#else  // Bring the slices to a common peak, and add them up.
+    local float2 *partial = (local float2 *)memory;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int i = 0; i < 2; i++) {
+        local float2 *row = partial + (slice * QUERIES + warp_row + lane / 4 + 8 * i) * PARTIAL_ROW;
+        UNROLL for (int j = 0; j < VALUE_SIZE / 4; j += 2)
+            row[column_of(lane, j) / 2] = (float2)(sums[i][j], sums[i][j + 1]);
+        if (lane % 4 == 0) row[VALUE_SIZE / 2] = (float2)(peaks[i], totals[i]);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (uint at = item; at < QUERIES * VALUE_SIZE / 4; at += ITEMS) {
+        const int row = at / (VALUE_SIZE / 4), pair = at % (VALUE_SIZE / 4) * 2;
+#define OF_SLICE(n, pair) partial[(n * QUERIES + row) * PARTIAL_ROW + pair]
+        float highest = -FLT_MAX, total = 0;
+        float4 sum = 0;
+        UNROLL for (int n = 0; n < SLICES; n++) highest = fmax(highest, OF_SLICE(n, VALUE_SIZE / 2).x);
+        UNROLL for (int n = 0; n < SLICES; n++) {
+            const float shrink = native_exp(OF_SLICE(n, VALUE_SIZE / 2).x - highest);
+            total += shrink * OF_SLICE(n, VALUE_SIZE / 2).y;
+            sum += shrink * (float4)(OF_SLICE(n, pair), OF_SLICE(n, pair + 1));
+        }
+        if (first_query(s) + row < s.queries)
+            STORE(4, OUT, out, (first_query(s) + row) * s.out_stride + 2 * pair, sum * (SHARE(1, total)));
+    }
+#endif
 }

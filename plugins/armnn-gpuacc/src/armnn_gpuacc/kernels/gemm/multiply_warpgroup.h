@@ -21,12 +21,17 @@ INLINE void pin(Sum sums[ITEM_M][ROW_SUMS]) {
         UNROLL for (int j = 0; j < ITEM_N; j++) asm volatile("" : SUM_OPERAND(sums[i][j]) :: "memory");
 }
 
+// It runs on until `await_product`.
 INLINE void multiply(Sum sums[ITEM_M][ROW_SUMS], const local Words *a, const local Words *b,
                      int first_chunk, int lane) {
     const ulong left = describe(a - get_local_id(0) / 32 % 4 * WARP_M * CHUNKS), right = describe(b);
     pin(sums);
     asm volatile(HOPPER_ONLY "wgmma.fence.sync.aligned;" ::: "memory");
     UNROLL for (int c = 0; c < CHUNKS; c += 2) WARPGROUP_PRODUCT(left + c, right + c);
-    asm volatile(HOPPER_ONLY "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    asm volatile(HOPPER_ONLY "wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+INLINE void await_product(Sum sums[ITEM_M][ROW_SUMS]) {
+    asm volatile(HOPPER_ONLY "wgmma.wait_group.sync.aligned 0;" ::: "memory");
     pin(sums);
 }

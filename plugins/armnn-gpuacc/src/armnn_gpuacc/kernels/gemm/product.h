@@ -12,9 +12,21 @@
 #define FIND_ROW(row) locate_row(min(row, s.rows), s)
 #endif
 
+// NORMALIZED rows: sum((a - mean) * b) is sum(a * b) - mean * sum(b). `moments` has the mean and the
+// reciprocal deviation of each row of the tile.
+#ifdef NORMALIZED
+#define NORM_PARAMETER , INPUT(float, column_sums)
+#define NORMALIZE(sum, row, channel)                                                                \
+    (((sum) - moments[(row) - tile_row].x * LOAD(WIDTH, float, column_sums, column_sums_offset + channel)) \
+     * moments[(row) - tile_row].y)
+#else
+#define NORM_PARAMETER
+#define NORMALIZE(sum, row, channel) sum
+#endif
+
 #define PRODUCT_PARAMETERS \
     INPUT(A, a), INPUT(B, b), OUTPUT(OUT, out), const Sizes s ROW_PARAMETERS ORDER_PARAMETER \
-    COLUMN_PARAMETERS EPILOGUE_PARAMETERS
+    NORM_PARAMETER COLUMN_PARAMETERS EPILOGUE_PARAMETERS
 
 // Find the work-group's matrix and tile. Neighbours share rows of `a`, which then come from the cache.
 #define SEEK_TILE                                                                    \
@@ -49,16 +61,8 @@ INLINE Place place_of(int matrix, int row, int column, const Sizes s) {
 }
 
 // WIDTH neighbouring sums.
-#if WIDTH == 1
-typedef Sum Sums;
-INLINE Sums gather_sums(const Sum *x) { return x[0]; }
-#elif WIDTH == 4
-typedef JOIN(Sum, 4) Sums;
-INLINE Sums gather_sums(const Sum *x) { return (Sums)(x[0], x[1], x[2], x[3]); }
-#else
-typedef JOIN(Sum, 8) Sums;
-INLINE Sums gather_sums(const Sum *x) { return (Sums)(x[0], x[1], x[2], x[3], x[4], x[5], x[6], x[7]); }
-#endif
+typedef VECTOR(Sum) Sums;
+INLINE Sums gather_sums(const Sum *x) { return SPELL(Sum, x); }
 
 // Take the weights' zero point out of column j of the sums, which is `column` of the result.
 #ifdef ASYMMETRIC
@@ -69,15 +73,23 @@ INLINE Sums gather_sums(const Sum *x) { return (Sums)(x[0], x[1], x[2], x[3], x[
 #define CENTRE_SUMS(j, column)
 #endif
 
-// Finish WIDTH columns of the sums from j on. The epilogues come first, so that their loads overlap.
-#define STORE_SUMS(j, row, row_step, column)                                                  \
-    {                                                                                         \
-        Place places[ITEM_M];                                                                 \
-        Vector results[ITEM_M];                                                               \
-        UNROLL for (int i = 0; i < ITEM_M; i++) {                                             \
-            places[i] = place_of(matrix, row + row_step * i, column, s);                      \
-            results[i] = EPILOGUE(gather_sums(&sums[i][j]), places[i].index, places[i].channel); \
+#define VECTORS_N (ITEM_N / WIDTH)
+#define VECTORS (ITEM_M * VECTORS_N)
+#define FINISH(sum, row, place) EPILOGUE(NORMALIZE(sum, row, place.channel), place.index, place.channel)
+
+// Finish and store all the sums. AT_ONCE epilogues come before their stores, so that their loads
+// overlap. `column_of` gives how far a column of the sums is from the first.
+#define STORE_SUMS(row, row_step, column, column_of)                                          \
+    UNROLL for (int first = 0; first < VECTORS; first += AT_ONCE) {                           \
+        Place places[AT_ONCE];                                                                \
+        Vector results[AT_ONCE];                                                              \
+        UNROLL for (int n = 0; n < AT_ONCE; n++) {                                            \
+            if (first + n >= VECTORS) continue;                                               \
+            const int i = (first + n) % ITEM_M, j = (first + n) / ITEM_M * WIDTH;             \
+            places[n] = place_of(matrix, row + row_step * i, column + column_of(j), s);       \
+            results[n] = FINISH(gather_sums(&sums[i][j]), row + row_step * i, places[n]);     \
         }                                                                                     \
-        UNROLL for (int i = 0; i < ITEM_M; i++)                                               \
-            if (places[i].valid) STORE(WIDTH, OUT, out, places[i].index, results[i]);         \
+        UNROLL for (int n = 0; n < AT_ONCE; n++)                                              \
+            if (first + n < VECTORS && places[n].valid)                                       \
+                STORE(WIDTH, OUT, out, places[n].index, results[n]);                          \
     }

@@ -20,5 +20,5 @@ kernel void gemm(PRODUCT_PARAMETERS) {
         add_up_rows(sums, left);
     }
     UNROLL for (int j = 0; j < ITEM_N; j++) CENTRE_SUMS(j, column + j);
-    UNROLL for (int j = 0; j < ITEM_N; j += WIDTH) STORE_SUMS(j, row, 1, column + j)
+    STORE_SUMS(row, 1, column, (int))
 }

@@ -17,12 +17,21 @@ INLINE int column_of_sum(uint j) { return j / RUN * (4 * RUN) + j % RUN; }
 
 #define PIPELINE_SIZE (STAGES * STAGE_SIZE)
 #define PARTIAL_SUMS_SIZE (SLICES > 1 ? SLICES * TILE_M * TILE_N / 4 : 0)
-#define VECTORS_N (ITEM_N / WIDTH)
-#define VECTORS (ITEM_M * VECTORS_N)
+#define ENDING_SIZE (PARTIAL_SUMS_SIZE + TILE_M / 2)  // With the rows' moments.
+#define LINE (128 / (int)sizeof(OUT))
+
+#define STAGE_ROWS(at, k) stage_rows(memory + (at), a, rows, (k) + staged_chunk() * CHUNK, s ROW_ARGUMENTS)
+#define STAGE_COLUMNS(at, k) \
+    stage_columns(memory + (at) + TILE_M * CHUNKS, b, columns, (k) + staged_chunk() * CHUNK, s COLUMN_ARGUMENTS)
+#define FOR_FIRST_STAGES(at, k) \
+    _Pragma("unroll 1") for (int at = 0, k = 0; at < PIPELINE_SIZE - STAGE_SIZE; at += STAGE_SIZE, k += STAGE_DEPTH)
+#define MULTIPLY(at)                                                                          \
+    multiply(sums, memory + (at) + warp_row * CHUNKS, memory + (at) + (TILE_M + warp_column) * CHUNKS, \
+             slice * SLICE_CHUNKS, lane)
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
 void gemm(PRODUCT_PARAMETERS) {
-    local Words memory[PIPELINE_SIZE > PARTIAL_SUMS_SIZE ? PIPELINE_SIZE : PARTIAL_SUMS_SIZE]
+    local Words memory[PIPELINE_SIZE > ENDING_SIZE ? PIPELINE_SIZE : ENDING_SIZE]
         __attribute__((aligned(TILE_ALIGNMENT)));
     SEEK_TILE;
 
@@ -37,46 +46,86 @@ void gemm(PRODUCT_PARAMETERS) {
     const int warp_row = item / 32 / WARPS_N % WARPS_M * WARP_M;
     const int warp_column = item / 32 % WARPS_N * WARP_N;
 
-    Sum sums[ITEM_M][ROW_SUMS] = {0};
-
-    // A ring of stages: each turn fills the one that was multiplied in the turn before.
-    int filled = 0;
-    _Pragma("unroll 1") for (int k = 0; k < s.depth + (STAGES - 1) * STAGE_DEPTH; k += STAGE_DEPTH) {
-        const bool primed = k >= (STAGES - 1) * STAGE_DEPTH;
-        if (primed) AWAIT_COPIES(STAGES - 2);
-        PUBLISH_STAGE();
-        barrier(CLK_LOCAL_MEM_FENCE);
+#ifdef EARLY_COLUMNS  // Weights need not wait.
+    FOR_FIRST_STAGES(at, k) if (k < s.depth) STAGE_COLUMNS(at, k);
+#endif
+    AWAIT_EARLIER_LAUNCHES();
+    FOR_FIRST_STAGES(at, k) {
         if (k < s.depth) {
-            const int own_k = k + staged_chunk() * CHUNK;
-            stage_columns(memory + filled + TILE_M * CHUNKS, b, columns, own_k, s COLUMN_ARGUMENTS);
-            stage_rows(memory + filled, a, rows, own_k, s ROW_ARGUMENTS);
+#ifndef EARLY_COLUMNS
+            STAGE_COLUMNS(at, k);
+#endif
+            STAGE_ROWS(at, k);
         }
         END_COPY_BATCH();
-        filled = filled == PIPELINE_SIZE - STAGE_SIZE ? 0 : filled + STAGE_SIZE;
-        if (primed)
-            multiply(sums, memory + filled + warp_row * CHUNKS,
-                     memory + filled + (TILE_M + warp_column) * CHUNKS, slice * SLICE_CHUNKS, lane);
+    }
+#if defined(PTX) && defined(EPILOGUE_PREFETCH)
+    for (uint line = item; line < TILE_M * CEIL_DIV(TILE_N, LINE); line += ITEMS) {
+        EPILOGUE_PREFETCH(place_of(matrix, tile_row + line % TILE_M, tile_column + line / TILE_M * LINE, s).index)
+    }
+#endif
+
+    // A ring of stages: each turn fills the one that was multiplied in the turn before.
+    Sum sums[ITEM_M][ROW_SUMS] = {0};
+#ifdef NORMALIZED
+    float2 totals[PASSES_M] = {0};
+#endif
+    int full = 0, empty = PIPELINE_SIZE - STAGE_SIZE;
+    _Pragma("unroll 1") for (int k = 0; k < s.depth; k += STAGE_DEPTH) {
+        const int ahead = k + (STAGES - 1) * STAGE_DEPTH;
+        AWAIT_COPIES(STAGES - 2);
+        PUBLISH_STAGE();
+        barrier(CLK_LOCAL_MEM_FENCE);
+#ifdef WARPGROUPS
+        MULTIPLY(full);
+#endif
+        if (ahead < s.depth) {
+            STAGE_COLUMNS(empty, ahead);
+            STAGE_ROWS(empty, ahead);
+        }
+        END_COPY_BATCH();
+#ifdef NORMALIZED
+        add_to_moments(totals, memory + full);
+#endif
+#ifdef WARPGROUPS
+        await_product(sums);
+#else
+        MULTIPLY(full);
+#endif
+        empty = full;
+        full = full == PIPELINE_SIZE - STAGE_SIZE ? 0 : full + STAGE_SIZE;
     }
 
     const int row = tile_row + warp_row + lane_row(lane);
     const int column = tile_column + warp_column + lane_column(lane) * RUN;
     UNROLL for (int j = 0; j < ITEM_N; j++) CENTRE_SUMS(j, column + column_of_sum(j));
-#if SLICES == 1
-    UNROLL for (int j = 0; j < ITEM_N; j += WIDTH) STORE_SUMS(j, row, 8, column + column_of_sum(j))
-#else
-    // The slices meet in local memory, and share out the adding up.
-    local Sums *partial = (local Sums *)memory + item % SLICE_ITEMS;
+
+    // Slices and moments meet in local memory.
+#if SLICES > 1 || defined(NORMALIZED)
     barrier(CLK_LOCAL_MEM_FENCE);
+#ifdef NORMALIZED
+    local float2 *moments = (local float2 *)(memory + PARTIAL_SUMS_SIZE);
+    share_moments(moments, totals, s);
+#endif
+#if SLICES > 1
+    local Sums *partial = (local Sums *)memory + item % SLICE_ITEMS;
     UNROLL for (int v = 0; v < VECTORS; v++)
         partial[(v * SLICES + slice) * SLICE_ITEMS] = gather_sums(&sums[v / VECTORS_N][v % VECTORS_N * WIDTH]);
+#endif
     barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+
+#if SLICES == 1
+    STORE_SUMS(row, 8, column, column_of_sum)
+#else  // The slices share out the adding up.
     UNROLL for (int first = 0; first < VECTORS; first += SLICES) {
         const uint v = first + slice;
         if (v >= VECTORS) break;
         Sums sum = 0;
         UNROLL for (int other = 0; other < SLICES; other++) sum += partial[(v * SLICES + other) * SLICE_ITEMS];
-        const Place place = place_of(matrix, row + v / VECTORS_N * 8, column + column_of_sum(v % VECTORS_N * WIDTH), s);
-        const Vector result = EPILOGUE(sum, place.index, place.channel);
+        const int own_row = row + v / VECTORS_N * 8;
+        const Place place = place_of(matrix, own_row, column + column_of_sum(v % VECTORS_N * WIDTH), s);
+        const Vector result = FINISH(sum, own_row, place);
         if (place.valid) STORE(WIDTH, OUT, out, place.index, result);
     }
 #endif

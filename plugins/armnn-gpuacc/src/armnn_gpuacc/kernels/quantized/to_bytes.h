@@ -70,6 +70,7 @@ INLINE Ints add(Ints own, Ints other, const Sizes s) {
 }
 #endif
 
+#define EPILOGUE_PREFETCH(index) PREFETCH(residual + residual_offset + (index));
 #define EPILOGUE_PARAMETERS LAYER_PARAMETERS, INPUT(RESIDUAL, residual) ADDITION_PARAMETER
 #define EPILOGUE(sums, index, channel)                                                          \
     (add(LAYER(sums, channel), CONVERT(int, READ(RESIDUAL, residual, index)) - s.residual_zero, \

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
 from functools import partial
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -13,6 +14,8 @@ from armnn.sizes import (
     at_least,
     ceil_div,
     estimate,
+    is_known_to_be,
+    is_open,
 )
 from armnn_gpuacc.launch import (
     Argument,
@@ -21,6 +24,7 @@ from armnn_gpuacc.launch import (
     Sizes,
     Target,
     Variants,
+    for_hopper,
     program,
     read_source,
     storage_type,
@@ -30,9 +34,33 @@ from armnn_gpuacc.lowering.registry import decline_if, lowers
 from armnn_gpuacc.operators import AnyAttention, Features, Sliced, is_float
 
 _QUERIES, _ITEM_KEYS = 32, 8  # In portable.cl.
-_TENSOR_QUERIES, _TENSOR_ITEMS = 64, 128  # In tensor.cl.
-_NO_WINDOW = 2**30
+_NO_WINDOW, _USUAL_CONTEXT = 2**30, 256
+# Microseconds of a work-group alone: starting, merging slices, a block of keys, a warp's key.
+_START, _MERGE, _BLOCK, _KEY = 1.0, 0.3, 0.4, 0.01
+_ITEMS_PER_UNIT = 256  # With more, work-groups slow each other down.
 _LARGEST_HEAD = 128  # A work-item keeps a query and its result in registers.
+
+
+class TensorTile(NamedTuple):
+    """kernels/attention/tensor.cl explains the terms."""
+
+    queries: int
+    slices: int
+    warp_keys: int
+
+    def __str__(self) -> str:
+        return f"tensor {'-'.join(map(str, self))}"
+
+    @property
+    def items(self) -> int:
+        return 2 * self.queries * self.slices
+
+    def local_bytes(self, key_size: int, value_size: int) -> int:
+        staged = 4 * self.slices * self.warp_keys * (key_size + value_size + 16)
+        return max(staged, 4 * self.slices * self.queries * (value_size + 8) * (self.slices > 1))
+
+
+_TENSOR_TILES = (TensorTile(64, 1, 32), TensorTile(16, 8, 16), TensorTile(16, 4, 16))
 
 
 @lowers(ops.Attention, ops.GroupedAttention)
@@ -64,11 +92,11 @@ class Attention:
 
     @property
     def key_size(self) -> int:
-        return self.features[0].count // self.op.heads
+        return self.features[0].length // self.op.heads
 
     @property
     def groups(self) -> int:
-        return self.key.shape[1] if self.key.rank == 4 else self.features[1].count // self.key_size
+        return self.key.shape[1] if self.key.rank == 4 else self.features[1].length // self.key_size
 
     def slice_counts(self, target: Target) -> list[int]:
         """Those that fit the device: none if the heads are too large."""
@@ -88,18 +116,53 @@ class Attention:
         counts = sorted(self.slice_counts(target), key=lambda count: abs(count - max(wanted, 2)))
         shape = (*self.output.shape[:2], self.key.shape[-2], self.op.heads, self.key_size)
         problem = f"attention {storage_type(self.query)} {'x'.join(map(str, shape))}"
-        ways: dict[str, Callable[[], tuple[Launch]]] = {}
-        if Arithmetic.best(target) is Arithmetic.HALF and self._is_multiple_of(16):
-            ways["tensor"] = partial(self._on_tensor_cores, target)
-        ways.update({f"{n} slices": partial(self._in_slices, n, target) for n in counts})
-        return Variants(problem, ways)
+        ways = {f"{n} slices": partial(self._in_slices, n, target) for n in counts}
+        if Arithmetic.best(target) is not Arithmetic.HALF or not self._is_multiple_of(16):
+            return Variants(problem, ways)
+        batch, queries, _ = self.output.shape
+        typical = estimate(batch) * estimate(queries)
+        tiles = self._tensor_times(target, typical)
+        ways = {**{str(x): partial(self._on_tensor_cores, x, target) for x in tiles}, **ways}
+
+        def times(extent: int) -> dict[str, float]:
+            return {str(tile): time for tile, time in self._tensor_times(target, extent).items()}
+
+        return Variants(problem, ways, batch * queries, times, typical)
+
+    def _tensor_times(self, target: Target, extent: int) -> dict[TensorTile, float]:
+        """In microseconds on an H200, the least first, if there were this many queries in all."""
+        batch, queries = map(estimate, self.output.shape[:2])
+        if is_open(self.output.shape[1]):
+            queries = ceil_div(extent, batch)
+        else:
+            batch = ceil_div(extent, queries)
+        keys = estimate(self.key.shape[-2])
+        if is_open(self.key.shape[-2]):
+            keys = max(keys, queries, _USUAL_CONTEXT if self.op.causal else 1)
+        times = {}
+        for tile in _TENSOR_TILES:
+            if tile.local_bytes(self.key_size, self.value_size) <= target.roomy_local_bytes:
+                groups = batch * self.op.heads * ceil_div(queries, tile.queries)
+                blocks = ceil_div(keys, tile.slices * tile.warp_keys)
+                alone = (
+                    _START + _MERGE * (tile.slices > 1) + blocks * (_BLOCK + _KEY * tile.warp_keys)
+                )
+                times[tile] = alone * ceil_div(
+                    groups * tile.items, _ITEMS_PER_UNIT * target.compute_units
+                )
+        return dict(sorted(times.items(), key=lambda item: item[1]))
 
     def _is_multiple_of(self, size: int) -> bool:
         return self.key_size % size == self.value_size % size == 0
 
-    def _on_tensor_cores(self, target: Target) -> tuple[Launch]:
-        defines = {"QUERIES": _TENSOR_QUERIES, "CHUNK": Arithmetic.HALF.chunk}
-        return (self._launch(("ptx.h", "attention/tensor.cl"), defines, _TENSOR_ITEMS, target),)
+    def _on_tensor_cores(self, tile: TensorTile, target: Target) -> tuple[Launch]:
+        is_roomy = tile.local_bytes(self.key_size, self.value_size) > target.local_memory_bytes
+        defines = {
+            **{name.upper(): value for name, value in tile._asdict().items()},
+            **for_hopper(is_roomy),
+            "CHUNK": Arithmetic.HALF.chunk,
+        }
+        return (self._launch(("ptx.h", "attention/tensor.cl"), defines, tile.items, target),)
 
     def _in_slices(self, slices: int, target: Target) -> tuple[Launch]:
         width = 4 if self._is_multiple_of(4) else 1
@@ -107,7 +170,7 @@ class Attention:
         return (self._launch(("attention/portable.cl",), defines, slices * _QUERIES, target),)
 
     def _launch(
-        self, files: tuple[str, ...], geometry: dict[str, int], items: int, target: Target
+        self, files: tuple[str, ...], geometry: dict[str, Any], items: int, target: Target
     ) -> Launch:
         queries = geometry["QUERIES"]
         masks, starts = self.op.masks_and_starts(self.extras)
@@ -132,13 +195,12 @@ class Attention:
             }
         )
         tensors = {"QUERY": self.query, "KEY": self.key, "VALUE": self.value, "OUT": self.output}
-        mask_types = ("uchar" if mask.dtype == bool else storage_type(mask) for mask in masks)
         defines = {
             **{name: storage_type(tensor) for name, tensor in tensors.items()},
             **geometry,
             "KEY_SIZE": self.key_size,
             "VALUE_SIZE": self.value_size,
-            "MASKS(X)": " ".join(f"X({number}, {name})" for number, name in enumerate(mask_types)),
+            "MASKS(X)": " ".join(itertools.starmap(self._mask_macro, enumerate(masks))),
             "CAUSAL": bool(self.op.causal),
             "STARTS": starts is not None,
             "ZERO_NANS": bool(self.op.zero_nans),
@@ -156,6 +218,13 @@ class Attention:
         return Launch(
             source, "attention", arguments, (self._work_groups(queries) * items,), (items,)
         )
+
+    def _mask_macro(self, number: int, mask: Tensor) -> str:
+        *_, queries, keys = mask.shape
+        stored = "uchar" if mask.dtype == bool else storage_type(mask)
+        by_query = 0 if is_known_to_be(queries, 1) else f"s.mask{number}[2]"
+        by_key = 1 if is_known_to_be(keys, self.key.shape[-2]) else f"s.mask{number}[3]"
+        return f"X({number}, {stored}, {by_query}, {by_key})"
 
     def _work_groups(self, queries_each: int) -> int:
         batch, queries, _ = self.output.shape

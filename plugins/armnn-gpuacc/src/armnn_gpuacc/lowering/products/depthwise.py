@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import attrs
@@ -44,13 +45,8 @@ class DepthwiseConvolution:
     epilogue: Expression
 
     def variants(self, target: Target) -> Variants:
-        def drawbacks(block: tuple[int, int]) -> tuple[bool, bool]:
-            heavy = self._span(block) * self.image.dtype.itemsize > _LIGHT_SPAN_BYTES
-            starves = estimate(self._items(block)) < _ITEMS_PER_UNIT * target.compute_units
-            return block[1] > 1 and (heavy or starves), heavy
-
-        # On a CPU, the smallest block saves more in building than others would in running.
-        blocks = sorted(filter(self._suits, _BLOCKS), key=drawbacks if target.is_gpu else sum)
+        typical = self.window.typical_pixels
+        blocks = self._ranked_blocks(target, typical)
         group_sizes = dict.fromkeys(min(size, target.max_work_group_size) for size in _GROUP_SIZES)
         ways = {
             f"{block[0]}x{block[1]}-{size}": partial(self.launches, block, size, target)
@@ -58,7 +54,26 @@ class DepthwiseConvolution:
             for block in blocks
         }
         problem = f"depthwise {storage_type(self.image)} {self.window} to {self.output.size}"
-        return Variants(problem, ways)
+
+        def times(pixels: int) -> dict[str, float]:
+            """Only their order is known."""
+            first, *_ = group_sizes
+            ranked = self._ranked_blocks(target, pixels)
+            return {f"{y}x{x}-{first}": 2**rank for rank, (y, x) in enumerate(ranked)}
+
+        return Variants(problem, ways, self.window.pixels, times, typical)
+
+    def _ranked_blocks(self, target: Target, pixels: int) -> list[tuple[int, int]]:
+        """The likeliest first, if the output had this many pixels."""
+        vectors = pixels * estimate(self.output.shape[3]) // self._width
+
+        def drawbacks(block: tuple[int, int]) -> tuple[bool, bool]:
+            heavy = self._span(block) * self.image.dtype.itemsize > _LIGHT_SPAN_BYTES
+            starves = vectors // math.prod(block) < _ITEMS_PER_UNIT * target.compute_units
+            return block[1] > 1 and (heavy or starves), heavy
+
+        # On a CPU, the smallest block saves more in building than others would in running.
+        return sorted(filter(self._suits, _BLOCKS), key=drawbacks if target.is_gpu else sum)
 
     def launches(self, block: tuple[int, int], group_size: int, target: Target) -> tuple[Launch]:
         window, channels = self.window, self.output.shape[3]

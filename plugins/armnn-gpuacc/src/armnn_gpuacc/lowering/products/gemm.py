@@ -24,6 +24,7 @@ from armnn_gpuacc.launch import (
     Target,
     Variants,
     constant,
+    for_hopper,
     is_multiple,
     packed,
     program,
@@ -39,6 +40,7 @@ from armnn_gpuacc.lowering.source import c_type
 _LARGEST_CHUNK = 8  # Of floats.
 # Work-groups that all read so few weights queue for them, unless each unit caches its own.
 _CROWDED_BYTES = 2**14
+_EPILOGUES_AT_ONCE = 4  # With 8, their registers cost an H200 more than their overlap gains.
 
 
 @attrs.frozen
@@ -67,6 +69,14 @@ class Depthwise:
 
 
 @attrs.frozen
+class Normalization:
+    """Each row counts as if it had a mean of 0 and a variance of 1."""
+
+    epsilon: float
+    column_sums: Tensor
+
+
+@attrs.frozen
 class Rows:
     """The left operand: for each output pixel, `channels` channels of each tap of its window."""
 
@@ -79,6 +89,7 @@ class Rows:
     """A factor for each channel of each image."""
     order: Tensor | None = None
     """Which of a matrix's rows each one is."""
+    norm: Normalization | None = None
 
     @property
     def depth(self) -> int:
@@ -92,7 +103,8 @@ class Rows:
         """What staging reads besides the tensor."""
         if self.depthwise:
             return (self.depthwise.filter,)
-        return tuple(filter(None, (self.gate, self.order)))
+        column_sums = self.norm.column_sums if self.norm else None
+        return tuple(filter(None, (self.gate, self.order, column_sums)))
 
     def kind(self, chunk: int) -> str:
         """Which kernels/gemm/rows_*.h stages it."""
@@ -194,7 +206,8 @@ class Product:
             f"to {work.matrices}x{work.rows}x{work.columns}"
         )
         ways = {str(tile): partial(self.launches, tile, target) for tile in estimates(work, target)}
-        return Variants(problem, ways, self.extent, partial(self.times, target))
+        typical = estimate(self.stacked) * work.rows
+        return Variants(problem, ways, self.extent, partial(self.times, target), typical)
 
     def launches(self, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
         arithmetic, blocks = self._arithmetic(target), self.columns.blocks
@@ -209,6 +222,7 @@ class Product:
             *([] if kind in ("dense", "gated") else ["window.h"]),
             f"rows_{kind}.h",
             "columns_blocks.h" if blocks else "columns_dense.h",
+            *(["moments.h"] if self.rows.norm else []),
             "product.h",
             *kernel,
         ]
@@ -225,7 +239,8 @@ class Product:
         arguments = (*operands, sizes, *parameters, *self.epilogue.arguments)
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
         ranges = (work_groups * tile.items,), (tile.items,)
-        return (Launch(source, "gemm", arguments, *ranges, tile.is_light),)
+        is_light = tile.is_light and not self._workload(target).is_long
+        return (Launch(source, "gemm", arguments, *ranges, is_light),)
 
     def _arithmetic(self, target: Target) -> Arithmetic:
         return Arithmetic.best(target) if self.rows.tensor.dtype.kind == "f" else Arithmetic.BYTES
@@ -234,7 +249,7 @@ class Product:
         arithmetic = self._arithmetic(target)
         return Workload(
             matrices=estimate(self.groups * self.stacked),
-            rows=estimate(self.rows.window.pixels),
+            rows=self.rows.window.typical_pixels,
             columns=estimate(self.columns.count),
             depth=estimate(self.rows.depth),
             staging=self._staging(arithmetic.chunk),
@@ -259,8 +274,12 @@ class Product:
             as_stored = operand.tensor.dtype.itemsize * arithmetic.chunk == 16
             if not (target.ptx and as_stored):
                 return "COPY_CONVERTING"
-            crowded = operand is self.columns and estimate(operand.tensor.nbytes) <= _CROWDED_BYTES
-            return "COPY_CACHED" if crowded else "COPY_ASYNC"
+            is_weights = operand is self.columns
+            is_crowded = is_weights and estimate(operand.tensor.nbytes) <= _CROWDED_BYTES
+            # A sector of the shared cache is two chunks, and reading half of one is slow.
+            run = self.columns.stride if is_weights else self.rows.channels
+            splits_sectors = not is_multiple(run, 2 * arithmetic.chunk)
+            return "COPY_CACHED" if is_crowded or splits_sectors else "COPY_ASYNC"
 
         # The widest store, up to 16 bytes, that stays within a group and within a work-item.
         channels = self.output.shape[-1] // self.groups
@@ -273,6 +292,10 @@ class Product:
             **tile.defines(arithmetic),
             **self.epilogue.defines,
             **(self.columns.blocks.defines(arithmetic.chunk) if self.columns.blocks else {}),
+            **for_hopper(target.hopper and tile.needs_hopper(target)),
+            "EARLY_COLUMNS": target.ptx and self.columns.tensor.is_constant,
+            "AT_ONCE": max(tile.item_m, _EPILOGUES_AT_ONCE if target.ptx else 1),
+            "NORMALIZED": self.rows.norm is not None,
             "ORDERED": self.rows.order is not None,
             "CHUNK": arithmetic.chunk,
             "WIDTH": width,
@@ -310,6 +333,7 @@ class Product:
                 "channel_matrix_stride": group_channels,
                 "depthwise_low": float(low),
                 "depthwise_high": float(high),
+                "epsilon": float(self.rows.norm.epsilon if self.rows.norm else 0),
                 **(self.scatter or {}),
                 **self.epilogue.sizes,
                 **(self.columns.blocks.sizes if self.columns.blocks else {}),

@@ -20,7 +20,15 @@ from armnn_gpuacc.launch import Divisor, Target, Variants, computed, packed, sam
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.chain import Chain
 from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
-from armnn_gpuacc.lowering.products.gemm import Batch, Blocks, Columns, Depthwise, Product, Rows
+from armnn_gpuacc.lowering.products.gemm import (
+    Batch,
+    Blocks,
+    Columns,
+    Depthwise,
+    Normalization,
+    Product,
+    Rows,
+)
 from armnn_gpuacc.lowering.products.squeeze import Squeeze
 from armnn_gpuacc.lowering.products.window import Window
 from armnn_gpuacc.lowering.products.winograd import Winograd
@@ -78,7 +86,9 @@ def _dense_layer(
 ) -> Product:
     x, weights, *others = block.operands
     order = computed(np.int32, row_order, block.moves) if block.moves else None
-    rows = Rows(x, Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1]), x.shape[-1], order=order)
+    norm = Normalization(block.norm.epsilon, others[-1]) if block.norm else None
+    window = Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1])
+    rows = Rows(x, window, x.shape[-1], order=order, norm=norm)
     if isinstance(op, ops.FullyConnected):
         columns, epilogue = Columns.of_weights(weights, 1, target), _after_bias(block, op.clamp)
     else:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import attrs
@@ -58,15 +58,24 @@ _TENSOR_TILES = (
     Tile(2, 8, 1, 1, slices=8, chunks=32, stages=2),
     Tile(2, 4, 1, 1, slices=8, chunks=32, stages=3),
 )
+# For Hopper's larger local memory. A small layer is soonest done by one such group on each unit.
+_ROOMY_TILES = (
+    Tile(2, 8, 4, 2, slices=1, chunks=8, stages=6),
+    Tile(4, 8, 2, 1, slices=4, chunks=16, stages=4),
+    Tile(2, 8, 1, 1, slices=8, chunks=32, stages=4),
+    Tile(4, 4, 1, 1, slices=8, chunks=32, stages=4),
+)
 _WARPGROUP_TILES = (
+    WarpgroupTile(item_n=24, warps_m=12, chunks=8, stages=5),
     WarpgroupTile(item_n=32, warps_m=8, chunks=8, stages=3),
+    WarpgroupTile(item_n=32, warps_m=8, chunks=8, stages=2),
     WarpgroupTile(item_n=24, warps_m=8, chunks=8, stages=3),
-    WarpgroupTile(item_n=24, warps_m=8, chunks=4, stages=4),
-    WarpgroupTile(item_n=16, warps_m=8, chunks=8, stages=3),
-    WarpgroupTile(item_n=16, warps_m=8, chunks=4, stages=3),
+    WarpgroupTile(item_n=16, warps_m=8, chunks=8, stages=4),
+    WarpgroupTile(item_n=32, warps_m=4, chunks=8, stages=6),
     WarpgroupTile(item_n=32, warps_m=4, chunks=8, stages=3),
     WarpgroupTile(item_n=32, warps_m=4, chunks=4, stages=3),
     WarpgroupTile(item_n=16, warps_m=4, chunks=8, stages=4),
+    WarpgroupTile(item_n=16, warps_m=4, chunks=8, stages=2),
 )
 # Sums down and across, and the most work-items across. Mali keeps all its threads only for kernels
 # of at most 32 registers, and half of them up to 64.
@@ -76,28 +85,31 @@ _MOST_PORTABLE_ITEMS, _MOST_PORTABLE_SUMS = 256, 32  # Mobile GPUs have few regi
 
 
 class _Costs(NamedTuple):
-    """For one chunk of depth: a sum's multiply-adds, a warp's read of local memory, and staging a
-    row. Then storing a sum, starting a work-group and awaiting memory."""
+    multiply: float  # A sum's multiply-adds, for one chunk of depth.
+    read: float  # A warp's read of a chunk from local memory.
+    stage: float  # Staging a chunk.
+    store: float  # Finishing and storing a sum.
+    start: float  # Starting a work-group.
+    wait: float  # Awaiting memory.
+    step: float = 0  # A turn of the pipeline.
+    lone: float = 1.55  # How much slower a lone warp is than a full unit.
+    lone_gathering: float = 1.55  # The same, where it stages through its registers.
+    launch: float = 3.0
 
-    multiply: float
-    read: float
-    stage: float
-    store: float
-    start: float
-    wait: float
 
-
-_NARROW_COSTS = _Costs(2.2e-6, 9.1e-5, 1.2e-4, 8.4e-5, 1.5, 0.22)
+_NARROW_COSTS = _Costs(5.2e-6, 1.5e-5, 6.3e-5, 1e-4, 1.2, 0.22, 0.16, 0.08, 8.6, 3.8)
 _COSTS = {
     Arithmetic.FLOAT: _Costs(1.9e-5, 4.4e-4, 7e-5, 8e-5, 1.0, 0.35),
     Arithmetic.TF32: _Costs(2.6e-6, 2.7e-4, 7e-5, 8e-5, 1.0, 0.35),
     Arithmetic.HALF: _NARROW_COSTS,
     Arithmetic.BYTES: _NARROW_COSTS,
 }
-_WARPGROUP_COSTS = _NARROW_COSTS._replace(multiply=1.2e-6, read=0)
-_LAUNCH, _LONE_WARP_SLOWDOWN, _LONE_WARPGROUP_SHARE = 3.0, 1.55, 0.78
-# A short kernel that cannot share a launch with its neighbours mostly waits for the host.
-_HOST_LAUNCH, _HOST_SHARE, _SHARED_GROUPS = 10.0, 0.7, 3
+_WARPGROUP_COSTS = _NARROW_COSTS._replace(multiply=9.1e-7, read=0, stage=9.4e-5, store=1.3e-4)
+_LAUNCH, _LONE_WARPGROUP_SHARE = 3.0, 0.4
+# In a train, a launch costs little, unless its groups leave no room for the next to get ready.
+_CAR, _CAR_CROWDING, _CAR_GROUPS = 1.1, 0.8, 2
+# A short kernel that cannot be a car mostly waits for the host.
+_HOST_LAUNCH, _HOST_SHARE, _LONG_PRODUCTS = 10.0, 0.7, 25_000_000
 _PLAIN_STEP, _ROOMY_SUMS, _GROUPS_TO_FILL = 5e-3, 16, 4  # Reasoned from Mali's guide, not fitted.
 _UNIT_LOCAL_BYTES, _UNIT_REGISTERS, _UNIT_BYTES_PER_MICROSECOND = 227_000, 2**16, 22_000
 
@@ -121,6 +133,12 @@ class Workload:
     staging: Staging
     arithmetic: Arithmetic
     asymmetric: bool = False
+
+    @property
+    def is_long(self) -> bool:
+        """It outlasts a launch of its own, and needs more warps on a unit than a train has."""
+        products = self.matrices * self.rows * self.columns * self.depth
+        return self.arithmetic is Arithmetic.FLOAT and products >= _LONG_PRODUCTS
 
 
 @functools.lru_cache(4096)
@@ -152,12 +170,13 @@ def _register_tiles(target: Target) -> Iterator[RegisterTile]:
 def _staged_tiles(work: Workload, target: Target) -> list[Tile]:
     if not target.is_gpu:
         return []
-    tiles = (
-        _TENSOR_TILES if target.ptx and work.arithmetic is not Arithmetic.FLOAT else _FLOAT_TILES
-    )
+    on_tensor_cores = target.ptx and work.arithmetic is not Arithmetic.FLOAT
+    is_narrow = work.arithmetic in (Arithmetic.HALF, Arithmetic.BYTES)
     # Only asynchronous copies gain from a longer pipeline.
     asynchronous = target.ptx and work.staging is Staging.CHUNKS
-    sized = (tile if asynchronous else attrs.evolve(tile, stages=2) for tile in tiles)
+
+    def sized(tiles: Iterable[Tile]) -> list[Tile]:
+        return [tile if asynchronous else attrs.evolve(tile, stages=2) for tile in tiles]
 
     def fits(tile: Tile) -> bool:
         modest = tile.items <= _MOST_PORTABLE_ITEMS and tile.sums <= _MOST_PORTABLE_SUMS
@@ -167,9 +186,12 @@ def _staged_tiles(work: Workload, target: Target) -> list[Tile]:
             and (target.ptx or modest)
         )
 
-    narrow = work.arithmetic in (Arithmetic.HALF, Arithmetic.BYTES) and not work.asymmetric
-    in_warpgroups = _WARPGROUP_TILES if target.hopper and asynchronous and narrow else ()
-    return [*filter(fits, sized), *in_warpgroups]
+    usual = list(filter(fits, sized(_TENSOR_TILES if on_tensor_cores else _FLOAT_TILES)))
+    if not (target.hopper and is_narrow):
+        return usual
+    if not asynchronous or work.asymmetric:
+        return [*usual, *sized(_ROOMY_TILES)]
+    return [*(tile for tile in usual if tile.is_light), *_ROOMY_TILES, *_WARPGROUP_TILES]
 
 
 def _plain_microseconds(work: Workload, tile: RegisterTile, target: Target) -> float:
@@ -196,14 +218,19 @@ def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
     waits = steps / (tile.stages - 1)
     if work.staging is Staging.DEPTHWISE:  # Each of a work-item's chunks is several waits.
         waits *= 2 * ceil_div(tile.rows * tile.chunks, tile.items)
-    share = _LONE_WARPGROUP_SHARE if in_warpgroups else _LONE_WARP_SLOWDOWN / tile.warps
-    alone = costs.start + waits * costs.wait + share * busy
+    lone = costs.lone if work.staging is Staging.CHUNKS else costs.lone_gathering
+    share = _LONE_WARPGROUP_SHARE if in_warpgroups else lone / tile.warps
+    alone = costs.start + steps * costs.step + waits * costs.wait + share * busy
 
     groups = work.matrices * ceil_div(work.rows, tile.rows) * ceil_div(work.columns, tile.columns)
     unit_groups = ceil_div(groups, target.compute_units)
+
+    def working(resident: int) -> float:
+        return math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)
+
+    if target.ptx and tile.is_light and not work.is_long and unit_groups <= _CAR_GROUPS:
+        return _CAR + _CAR_CROWDING * (unit_groups - 1) + working(2)
     registers = tile.items * (56 + tile.sums if in_warpgroups else 64 + 3 * tile.sums // 2)
     resident = max(1, min(_UNIT_LOCAL_BYTES // tile.local_bytes, _UNIT_REGISTERS // registers))
-    time = _LAUNCH + math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)
-    if target.ptx and not (tile.is_light and unit_groups <= _SHARED_GROUPS):
-        time += _HOST_SHARE * max(_HOST_LAUNCH - time, 0)
-    return time
+    time = costs.launch + working(resident)
+    return time + _HOST_SHARE * max(_HOST_LAUNCH - time, 0) if target.ptx else time

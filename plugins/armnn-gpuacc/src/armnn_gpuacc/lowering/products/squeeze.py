@@ -27,6 +27,7 @@ from armnn_gpuacc.lowering.epilogue import Epilogue
 
 # Past either, an H100 is sooner done with a launch for each step.
 _ELEMENTS_PER_ITEM, _PIXELS_PER_ITEM = 400, 2
+_ELEMENTS_BESIDE_TRAINS = 105  # There those launches cost little.
 _MOST_SLICES = 32  # One work-item adds them up.
 
 
@@ -34,12 +35,13 @@ def fits(image: Tensor, narrowing: Tensor, widening: Tensor, target: Target) -> 
     """Whether an image and both layers' weights are little enough for one work-group."""
     _, height, width, channels = image.shape
     pixels, items = height * width, _items(target)
+    most = _ELEMENTS_BESIDE_TRAINS if target.ptx else _ELEMENTS_PER_ITEM
     return (
         channels % 4 == 0
         and max(channels, narrowing.shape[0], widening.shape[0]) <= 4 * items
         and not is_open(pixels)
         and pixels <= _PIXELS_PER_ITEM * items
-        and pixels * channels + narrowing.size + widening.size <= _ELEMENTS_PER_ITEM * items
+        and pixels * channels + narrowing.size + widening.size <= most * items
     )
 
 

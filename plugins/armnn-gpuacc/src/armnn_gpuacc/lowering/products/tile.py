@@ -8,7 +8,7 @@ from typing import ClassVar, TypeAlias
 
 import attrs
 
-from armnn_gpuacc.launch import HOPPER_ONLY, Target
+from armnn_gpuacc.launch import Target
 
 
 class Arithmetic(enum.Enum):
@@ -69,12 +69,15 @@ class Tile:
     def local_bytes(self) -> int:
         pipeline = 16 * self.stages * self.chunks * (self.rows + self.columns)
         partial_sums = 4 * self.slices * self.rows * self.columns if self.slices > 1 else 0
-        return max(pipeline, partial_sums)
+        return max(pipeline, partial_sums + 8 * self.rows)
 
     @property
     def is_light(self) -> bool:
         """As `Launch` has it."""
         return type(self) is Tile and self.sums <= 32 and self.items <= 256
+
+    def needs_hopper(self, target: Target) -> bool:
+        return self.local_bytes > target.local_memory_bytes
 
     def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
         """The files that give the geometry, and then those that give the kernel."""
@@ -96,6 +99,9 @@ class WarpgroupTile(Tile):
     def __str__(self) -> str:
         return f"warpgroups {self.rows}x{self.columns}-{self.chunks}-{self.stages}"
 
+    def needs_hopper(self, target: Target) -> bool:
+        return True
+
     def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
         return "tile.h", "multiply_warpgroup.h", "tiled.cl"
 
@@ -112,8 +118,7 @@ class WarpgroupTile(Tile):
             f"{{{sums}}}, %{self.sums}, %{self.sums + 1}, 1{factors};"
         )
         statement = f'asm volatile(HOPPER_ONLY "{instruction}" : {operands} : "l"(a), "l"(b))'
-        hidden = f'"{HOPPER_ONLY}"'
-        return {**_in_capitals(self), "HOPPER_ONLY": hidden, "WARPGROUP_PRODUCT(a, b)": statement}
+        return {**_in_capitals(self), "WARPGROUP_PRODUCT(a, b)": statement}
 
 
 @attrs.frozen
@@ -140,6 +145,9 @@ class RegisterTile:
     @property
     def items(self) -> int:
         return self.down * self.across
+
+    def needs_hopper(self, target: Target) -> bool:
+        return False
 
     def parts(self, arithmetic: Arithmetic, target: Target) -> tuple[str, ...]:
         return "registers.h", "registers.cl"

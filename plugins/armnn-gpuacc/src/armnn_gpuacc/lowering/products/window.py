@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import attrs
 
 from armnn import ops
 from armnn.graph import Shape
+from armnn.sizes import estimate
 from armnn_gpuacc.launch import Divisor, same_sizes
 
 
@@ -44,6 +47,11 @@ class Window:
     @property
     def pixels(self) -> int:
         return self.image_shape[0] * self.out_size[0] * self.out_size[1]
+
+    @property
+    def typical_pixels(self) -> int:
+        """Those of at least one image, also for a part of a batch that is typically empty."""
+        return math.prod(map(estimate, (self.image_shape[0], *self.out_size)))
 
     @property
     def taps(self) -> int:

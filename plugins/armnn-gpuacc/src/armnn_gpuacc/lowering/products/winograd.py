@@ -74,25 +74,23 @@ class Winograd:
         for name, way in product.variants(target).ways.items():
             ways[f"winograd {name}"] = partial(self._launches, product, way, target)
         times = partial(self._times, product, target)
-        ranked = {name: ways[name] for name in times(estimate(direct.extent))}
+        ranked = {name: ways[name] for name in times(direct.typical_extent)}
         return attrs.evolve(direct, ways=ranked, times=times)
 
     def _is_worth_it(self, target: Target, extent: int) -> bool:
         return min(self.direct.times(target, extent).values()) > _THREE_LAUNCHES
 
     def _times(self, product: Product, target: Target, extent: int) -> dict[str, float]:
-        def scaled(size: int) -> int:
-            return ceil_div(estimate(size) * extent, estimate(self.direct.extent))
-
+        _, height, width, outputs = map(estimate, self.direct.output.shape)
+        tiles = ceil_div(extent * ceil_div(height, _SIDE) * ceil_div(width, _SIDE), height * width)
         times = self.direct.times(target, extent)
-        passes = (
-            (self.direct.rows.tensor, product.rows.tensor),
-            (product.output, self.direct.output),
+        transforms = sum(
+            pass_microseconds(4 * channels * (extent + _POINTS * tiles), target)
+            for channels in (self.weights.shape[3], outputs)
         )
-        transforms = sum(pass_microseconds(scaled(a.nbytes + b.nbytes), target) for a, b in passes)
         if not self._is_worth_it(target, extent):
             transforms = math.inf
-        for name, time in product.times(target, scaled(product.extent)).items():
+        for name, time in product.times(target, _POINTS * tiles).items():
             times[f"winograd {name}"] = transforms + time
         # The kind of kernel that suits the device stays first, whatever the times say.
         suits_registers = not target.has_local_memory

@@ -9,30 +9,42 @@ import numpy as np
 
 from armnn import fixed_point, ops
 from armnn.graph import Node, Quantization, Tensor
-from armnn_gpuacc.launch import Launch, Target, constant
+from armnn_gpuacc.launch import Launch, Target, constant, is_multiple
 from armnn_gpuacc.lowering import layout
-from armnn_gpuacc.lowering.quantized.constants import HEADER, shares_one_scale
+from armnn_gpuacc.lowering.quantized.constants import HEADER, narrow_zero_point, shares_one_scale
 from armnn_gpuacc.lowering.registry import DeclinedError, decline_if, lowers
-from armnn_gpuacc.lowering.source import c_type
+from armnn_gpuacc.lowering.source import Kernel, c_type
 from armnn_gpuacc.lowering.strided import mapping
 
+_WIDTH = 4
 
-def _scale_operands(tensor: Tensor, quantization: Quantization) -> dict[str, Tensor]:
-    decline_if(tensor.dtype.itemsize > 4, f"it does not convert quantised {tensor.dtype}")
-    scales, zero_points = quantization.arrays(tensor.rank)
-    return {"scale": constant(scales, np.float32), "zero": constant(zero_points, np.int64)}
+
+def _converted(
+    text: str, x: Tensor, output: Tensor, stored: Tensor, target: Target, **sizes: int
+) -> Launch:
+    """`text` is in terms of an element `a`, and of the `scale` and the `zero` of `stored`."""
+    quantization = fixed_point.quantization_of(stored)
+    decline_if(stored.dtype.itemsize > 4, f"it does not convert quantised {stored.dtype}")
+    if quantization.per_channel or stored.dtype.itemsize > 2 or not is_multiple(x.size, _WIDTH):
+        scales, zero_points = quantization.arrays(x.rank)
+        scaling = {"scale": constant(scales, np.float32), "zero": constant(zero_points, np.int64)}
+        kernel = mapping(text, {"a": x, **scaling}, output, sizes=sizes, headers=[HEADER])
+        return kernel.over(output.size, target)
+    items, scale, zero = x.size // _WIDTH, float(quantization.scale), narrow_zero_point(stored)
+    every = {"items": items, "scale": scale, "zero": zero, **sizes}
+    tensors = {"x": x}, {"out": output}
+    kernel = Kernel("quantized/convert", *tensors, every, {"CONVERSION": text}, [HEADER], _WIDTH)
+    return kernel.over(items, target)
 
 
 def _to_integers(x: Tensor, output: Tensor, rounding: ops.Rounding, target: Target) -> Launch:
-    operands = {"a": x, **_scale_operands(output, fixed_point.quantization_of(output))}
     text = f"convert_{c_type(output.dtype)}_sat(steps_of(a, scale, s.to_even) + zero)"
-    sizes = {"to_even": int(rounding is ops.Rounding.FLOAT)}
-    return mapping(text, operands, output, sizes=sizes, headers=[HEADER]).over(output.size, target)
+    return _converted(text, x, output, output, target, to_even=int(rounding is ops.Rounding.FLOAT))
 
 
 def _to_floats(x: Tensor, quantization: Quantization, output: Tensor, target: Target) -> Launch:
-    operands = {"a": x, **_scale_operands(x, quantization)}
-    return mapping("(float)(a - zero) * scale", operands, output).over(output.size, target)
+    stored = attrs.evolve(x, quantization=quantization)
+    return _converted("(float)(a - zero) * scale", x, output, stored, target)
 
 
 @lowers(ops.Dequantize, quantized=True)
