@@ -11,6 +11,7 @@ from typing import Any
 import tokenizers
 import torch
 import transformers
+from report import DOCS, replace_section, table
 
 from armnn_generate import Generator
 
@@ -53,7 +54,7 @@ def agreement(model: Any, prompt: list[int], tokens: list[int]) -> float:
     )
 
 
-def compare(folder: Path) -> bool:
+def compare(folder: Path, write: bool) -> bool:
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float16).cuda()
     ours, theirs = [], []
     with Generator(folder, ["GpuAcc"], fp16=True) as generator:
@@ -65,22 +66,24 @@ def compare(folder: Path) -> bool:
             theirs.append((whole - first) / (_NEW - 1))
     own, peer = statistics.median(ours[1:]), statistics.median(theirs[1:])  # Round 0 compiles.
     share = agreement(model, prompt[0].tolist(), tokens)
-    print(
-        f"A token: {own * 1e3:.2f} / {peer * 1e3:.2f} ms = {own / peer:.2f} (target {TARGET:.2f}). "
-        f"{share:.0%} are float32's choice. {torch.cuda.get_device_name()}, "
-        f"transformers {transformers.__version__}."
-    )
+    header = ["GpuAcc", "`transformers`", "Ratio", "Tokens that float32 chooses too"]
+    cells = [f"{own * 1e3:.2f} ms", f"{peer * 1e3:.2f} ms", f"**{own / peer:.2f}**", f"{share:.0%}"]
+    machine = f"{torch.cuda.get_device_name()}, transformers {transformers.__version__}."
+    print(text := f"{table(header, [cells])}\n\n{machine}")
+    if write:
+        replace_section(DOCS / "gpu-performance.md", "tokens", text)
     return own <= TARGET * peer and share >= 0.9
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="by default, random weights")
-    if folder := parser.parse_args().folder:
-        return 0 if compare(folder) else 1
+    parser.add_argument("--write", action="store_true", help="update docs/gpu-performance.md")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        save_random_model(Path(name))
-        return 0 if compare(Path(name)) else 1
+        if not options.folder:
+            save_random_model(Path(name))
+        return 0 if compare(options.folder or Path(name), options.write) else 1
 
 
 if __name__ == "__main__":

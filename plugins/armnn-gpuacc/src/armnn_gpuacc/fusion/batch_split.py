@@ -24,7 +24,7 @@ from armnn_gpuacc.launch import Target, is_multiple
 from armnn_gpuacc.operators import Block, QuantizedBlock, RowPatches
 
 _MOST_LAYERS = 16
-_OUTPUTS_PER_BYTE = 5.5  # Layers make so many elements while a byte crosses the bus.
+_OUTPUTS_PER_BYTE = 6.5  # Layers make so many elements while a byte crosses the bus.
 _LARGE_BATCH = 32  # What decides which layers are split, where the batch is open.
 _PIXELS_PER_UNIT = 40  # With fewer in a part, a layer no longer fills the device.
 

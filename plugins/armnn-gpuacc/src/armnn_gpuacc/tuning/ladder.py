@@ -6,7 +6,7 @@ from armnn.sizes import at_least, is_known_to_be
 from armnn_gpuacc.launch import Launch, Variants
 
 _POWERS = range(-4, 6)  # Of two: the multiples of the typical extent for which a way is chosen.
-_WORTH_A_BUILD = 1.1  # A way stays on for larger extents while it is within this of the best.
+_WORTH_A_BUILD = 1.04  # A way stays on for larger extents while it is within this of the best.
 
 
 def ladder(node: Variants) -> tuple[Launch, ...]:

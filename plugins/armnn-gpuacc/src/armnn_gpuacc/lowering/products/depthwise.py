@@ -122,7 +122,8 @@ class DepthwiseConvolution:
         arguments = (self.image, taps, self.output, sizes, *epilogue.arguments)
         global_size = round_up(self._items(block), group_size)
         source = program(target, defines, *parts)
-        return (Launch(source, "depthwise", arguments, (global_size,), (group_size,)),)
+        ranges, is_light = ((global_size,), (group_size,)), block[1] == 1
+        return (Launch(source, "depthwise", arguments, *ranges, is_light),)
 
     @property
     def _width(self) -> int:

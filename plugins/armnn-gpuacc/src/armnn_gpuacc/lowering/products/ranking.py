@@ -108,6 +108,9 @@ _WARPGROUP_COSTS = _NARROW_COSTS._replace(multiply=9.1e-7, read=0, stage=9.4e-5,
 _LAUNCH, _LONE_WARPGROUP_SHARE = 3.0, 0.4
 # In a train, a launch costs little, unless its groups leave no room for the next to get ready.
 _CAR, _CAR_CROWDING, _CAR_GROUPS = 1.1, 0.8, 2
+# The narrow costs come mostly from cars. In a large launch, roomy tiles fall short of them, and so
+# do all but the warpgroups' where the result is wide.
+_OUTDONE_SLOWDOWN, _WIDE_COLUMNS = 1.5, 128
 # A short kernel that cannot be a car mostly waits for the host.
 _HOST_LAUNCH, _HOST_SHARE, _LONG_PRODUCTS = 10.0, 0.7, 25_000_000
 _PLAIN_STEP, _ROOMY_SUMS, _GROUPS_TO_FILL = 5e-3, 16, 4  # Reasoned from Mali's guide, not fitted.
@@ -133,6 +136,10 @@ class Workload:
     staging: Staging
     arithmetic: Arithmetic
     asymmetric: bool = False
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.arithmetic in (Arithmetic.HALF, Arithmetic.BYTES)
 
     @property
     def is_long(self) -> bool:
@@ -171,7 +178,6 @@ def _staged_tiles(work: Workload, target: Target) -> list[Tile]:
     if not target.is_gpu:
         return []
     on_tensor_cores = target.ptx and work.arithmetic is not Arithmetic.FLOAT
-    is_narrow = work.arithmetic in (Arithmetic.HALF, Arithmetic.BYTES)
     # Only asynchronous copies gain from a longer pipeline.
     asynchronous = target.ptx and work.staging is Staging.CHUNKS
 
@@ -187,11 +193,16 @@ def _staged_tiles(work: Workload, target: Target) -> list[Tile]:
         )
 
     usual = list(filter(fits, sized(_TENSOR_TILES if on_tensor_cores else _FLOAT_TILES)))
-    if not (target.hopper and is_narrow):
+    if not (target.hopper and work.is_narrow):
         return usual
-    if not asynchronous or work.asymmetric:
+    if not _has_warpgroups(work, target):
         return [*usual, *sized(_ROOMY_TILES)]
     return [*(tile for tile in usual if tile.is_light), *_ROOMY_TILES, *_WARPGROUP_TILES]
+
+
+def _has_warpgroups(work: Workload, target: Target) -> bool:
+    is_copied = work.staging is Staging.CHUNKS and not work.asymmetric
+    return target.hopper and work.is_narrow and is_copied
 
 
 def _plain_microseconds(work: Workload, tile: RegisterTile, target: Target) -> float:
@@ -232,5 +243,7 @@ def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
         return _CAR + _CAR_CROWDING * (unit_groups - 1) + working(2)
     registers = tile.items * (56 + tile.sums if in_warpgroups else 64 + 3 * tile.sums // 2)
     resident = max(1, min(_UNIT_LOCAL_BYTES // tile.local_bytes, _UNIT_REGISTERS // registers))
-    time = costs.launch + working(resident)
+    is_wide = _has_warpgroups(work, target) and work.columns >= _WIDE_COLUMNS
+    is_outdone = tile in _ROOMY_TILES or (is_wide and not in_warpgroups)
+    time = costs.launch + working(resident) * (_OUTDONE_SLOWDOWN if is_outdone else 1)
     return time + _HOST_SHARE * max(_HOST_LAUNCH - time, 0) if target.ptx else time
