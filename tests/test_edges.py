@@ -52,6 +52,7 @@ ELEMENTWISE = [
 ELEMENTWISE_SAMPLE = [
     *(f"{name} float32" for name in ("Sin", "Exp", "Tanh")),
     *("Pow float32 float32", "CAST float32 > uint8", "Cast float32 > int32"),
+    "Cast float32 > uint32",
     "QuantizeLinear float32 > int8",
 ]
 
@@ -106,6 +107,10 @@ def test_elementwise_on_cpuref(case):
     )
     if name in ("ADD", "SUB", "MUL", "DIV") and ours.dtype.kind == "f":
         ours = ours.clip(-LARGEST, LARGEST)
+    if name == "Cast" and "float" in case and ours.dtype == np.uint32:
+        (real,) = (x.astype(np.float64) for x in feeds.values())
+        is_settled = (real >= -(2**31)) & (real < 2**32)  # Or the oracle's depends on the position.
+        ours, theirs = ours[is_settled], theirs[is_settled]
     assert_each_close(ours, theirs)
 
 

@@ -186,6 +186,8 @@ def select(node: Node, condition: Array, a: Array, b: Array) -> Array:
 
 @kernel(ops.Cast, declines=never)
 def convert(node: Node, x: Array) -> Array:
+    if x.dtype.kind == "f" and node.output.dtype == np.uint32:
+        x = x.astype(np.int64)  # Out of range, NumPy's own result depends on the position.
     return x.astype(node.output.dtype, copy=False)
 
 
