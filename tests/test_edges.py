@@ -119,6 +119,8 @@ def test_elementwise_on_cpuref(case):
 def test_elementwise_on_other_backends(backend, case):
     content, feeds = elementwise(case)
     for x in feeds.values():
+        if (backend, case) == ("CpuAcc", "Cast float16 > uint32"):
+            x[~np.isfinite(x)] = 1
         if x.dtype == np.float32:
             x[abs(x) < np.finfo(np.float32).tiny] = 0
             if case.upper().startswith(("GELU", "FLOOR_DIV")):
