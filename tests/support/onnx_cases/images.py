@@ -106,6 +106,12 @@ def pixel_shuffle(g):
     return spread, g.SpaceToDepth(spread, blocksize=block)
 
 
+def affine_grid(g):
+    batch, rank = g.pick(1, 1, 3), g.pick(2, 3)
+    size = [batch, 2, *g.sizes(rank)]
+    return g.AffineGrid(g.input([batch, rank, rank + 1]), size, align_corners=g.pick(0, 1))
+
+
 def grid_sample(g):
     shape = _image(g, rank=g.pick(2, 2, 3))
     rank = len(shape) - 2

@@ -11,6 +11,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
 from armnn.ops import BinaryKind, UnaryKind
+from armnn.sizes import maximum
 from armnn_onnx._operators.context import Context, choose, require_choice
 from armnn_onnx._operators.convolution import kernel_size
 from armnn_onnx._operators.registry import translates
@@ -64,6 +65,27 @@ def _terms(net: Context, images: Tensor, which: Tensor, taps: Sequence[_Taps]) -
             index = net.add(net.multiply(index, size), at)
         weight = functools.reduce(net.multiply, (weight for _, weight in corner))
         yield net.multiply(net.gather(pixels, index, 0), net.unsqueeze(weight, -1))
+
+
+@translates("AffineGrid")
+def affine_grid(net: Context, theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:
+    """The specification's own function squeezes a batch of 1 away, and then fails."""
+    sides = size.sizes[2:]
+    rank = len(sides)
+    fits = rank in (2, 3) and theta.shape == (size.sizes[0], rank, rank + 1)
+    refuse_if(not fits, "theta does not fit the size")
+    real = np.promote_types(theta.dtype, np.float32)
+    matrices = net.reshape(net.cast(theta, real), (theta.shape[0], *[1] * rank, rank, rank + 1))
+    *factors, grid = net.unstack(matrices, -1)
+    for axis, (side, factor) in enumerate(zip(sides, factors[::-1], strict=True)):
+        # From the last pixel, at which ONNX Runtime puts a lone one whose corners are aligned.
+        span, margin = (maximum(side - 1, 1), 0) if align_corners else (side, 1)
+        first = net.scalar(2 * (side - 1) + margin, real)
+        behind = net.subtract(first, net.multiply(net.arange(side, real), 2))
+        places = net.subtract(1, net.divide(behind, net.scalar(span, real)))
+        places = net.along(places, axis + 1, rank + 2)
+        grid = net.add(grid, net.multiply(places, factor))
+    return net.cast(grid, theta.dtype)
 
 
 @translates("GridSample")
