@@ -1,6 +1,7 @@
 """How many plans a session makes, what they hold, and what released code sees of them."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import attrs
 import numpy as np
@@ -10,7 +11,7 @@ import armnn
 from armnn import ops
 from armnn.backend import HostBackend, Status
 from armnn.graph import Node, Tensor
-from armnn.network import Macro
+from armnn.network import If, Macro
 
 BACKENDS = pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
 
@@ -111,7 +112,7 @@ def test_a_plan_tells_why_it_was_made():
         np.testing.assert_array_equal(y, rows(2, a) + rows(2, b))
     first, second = session.plans
     assert (first.reason, first.shapes) == ("the first run", {"a": (2, "n"), "b": (2, "n")})
-    assert second.reason == "a size is 1, where the last plan has n"
+    assert second.reason == "axis 1 of 'b' is 1, where the last plan has n"
     assert second.shapes == {"a": (2, "n"), "b": (2, 1)}
     assert session.inputs["a"].shape == (2, None)
     assert session.inputs["a"].dimension_names == ("", "n")
@@ -219,6 +220,35 @@ def test_a_run_past_the_bound_is_made_and_its_memory_given_back():
     assert heap.held > 20 * 2**20
     np.testing.assert_allclose(session.run(rows(9))["y"], doubled(rows(9)), 1e-6)
     assert heap.held < 2**20
+
+
+def test_the_memory_of_concurrent_runs_is_given_back():
+    session, heap = load_counted(doubler(), working_memory=20 * 2**20)
+    both = threading.Barrier(2, timeout=60)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda x: session.run(x, on_layer=lambda _: both.wait()), [rows(2**19)] * 2))
+    np.testing.assert_allclose(session.run(rows(9))["y"], doubled(rows(9)), 1e-6)
+    assert heap.held < 2**20
+
+
+def test_the_memory_of_a_branch_that_is_not_taken_is_given_back():
+    network, negated = armnn.Network(), armnn.Network()
+    negated.output("y", negated.subtract(0, negated.input("x", ("rows", 4))))
+    x = network.input("x", ("rows", 4))
+    is_large = network.apply(ops.Cast(np.bool_), network.input("switch", ()))
+    branch = Node(If(doubler(), negated), (is_large, x), (Tensor((None, 4), "f"),), "branch")
+    network.output("y", *network.append(branch))
+    session, heap = load_counted(network, working_memory=40 * 2**20)
+    large, made = rows(2**20), []
+    for _ in range(2):
+        np.testing.assert_allclose(
+            session.run({"x": large, "switch": 1})["y"], doubled(large), 1e-6
+        )
+        assert heap.held > 40 * 2**20
+        session.run({"x": rows(9), "switch": 0})
+        assert heap.held < 2**20
+        made.append(len(session.plans))
+    assert made[0] == made[1]
 
 
 def test_a_failure_to_grow_leaves_the_session_usable():

@@ -7,7 +7,7 @@ import attrs
 
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.entry import Entry
-from armnn.graph import Node, Tensor
+from armnn.graph import Constant, Node, Tensor
 from armnn.sizes import Binding, Evaluation
 from armnn.sizes._guards import Guard, Guards
 from armnn.sizes._size import as_size, expression_of
@@ -45,16 +45,17 @@ class Assumptions:
 
     def bind(self, values: Sequence[Any]) -> tuple[int, ...] | Mismatch:
         """What each symbol is in a run on these values, or why the plan does not serve it."""
-        if self._entry.kinds(values) != self._kinds:
-            return Mismatch("a rank, a type or a value that decides a shape is new")
+        if (kinds := self._entry.kinds(values)) != self._kinds:
+            return Mismatch(self._new_kind(values, kinds))
         given = list(self._entry.sizes(values))
         symbols = tuple(given[source] for source in self._sources)
         guards, evaluation = self._evaluation()
         results = evaluation(symbols)
-        for size, expected, actual in zip(self._sizes, results, given, strict=False):
-            if actual != expected:
+        for index, actual in enumerate(given):
+            if actual != results[index]:
+                name, size = self._entry.name_of_size(values, index), self._sizes[index]
                 why = f": {self.why_fixed}" if self.why_fixed else ""
-                return Mismatch(f"a size is {actual}, where the last plan has {size}{why}")
+                return Mismatch(f"{name} is {actual}, where the last plan has {size}{why}")
         for guard, value in zip(guards, results[len(given) :], strict=True):
             if not guard.holds(value):
                 return Mismatch(f"{guard.size} is {value}, where the last plan assumes {guard}")
@@ -64,6 +65,13 @@ class Assumptions:
                 if self._backends.ready[name].validate_node(binding.evaluate(node)):
                     return Mismatch(f"{name} takes {node} at this size")
         return symbols
+
+    def _new_kind(self, values: Sequence[Any], kinds: Sequence[Hashable]) -> str:
+        index = next(index for index, kind in enumerate(kinds) if kind != self._kinds[index])
+        name = self._entry.arguments[index].tensor.name
+        if type(values[index]) is Constant:
+            return f"{name!r} has a new value, which decides a shape or a branch"
+        return f"{name!r} has a new rank or type"
 
     def _evaluation(self) -> tuple[list[Guard], Evaluation]:
         """Configuring a plan adds guards, so this is made anew whenever there are more."""

@@ -113,6 +113,17 @@ class Entry:
             if argument.contents:
                 yield from value.sizes if isinstance(value, Tensor) else value.ravel().tolist()
 
+    def name_of_size(self, values: Sequence[Shaped], index: int) -> str:
+        """Which of `sizes` this is, for a message."""
+        for argument, value in zip(self.arguments, values, strict=True):
+            rank, elements = len(value.shape), len(argument.contents or ())
+            if index < rank:
+                return f"axis {index} of {argument.tensor.name!r}"
+            if index < rank + elements:
+                return f"element {index - rank} of {argument.tensor.name!r}"
+            index -= rank + elements
+        raise IndexError(index)
+
 
 def _unknown(tensor: Tensor, axis: int, rank: int) -> Dimension:
     names = tensor.dimension_names

@@ -80,9 +80,13 @@ class LoadedPlan:
     def close(self) -> None:
         """Free the idle executions. A run in progress frees its own when it ends."""
         self._closed = True
+        self.free_idle(keep=0)
+
+    def free_idle(self, keep: int) -> None:
+        """Free the idle executions but for the last `keep` to have run."""
         with ExitStack() as closing, suppress(IndexError):
-            while True:
-                closing.callback(self._drop, self._idle.pop())
+            while len(self._idle) > keep:
+                closing.callback(self._drop, self._idle.pop(0))
 
     def _resized(self, execution: Execution, sizes: Sizes) -> Execution:
         """This execution or, if it cannot move its memory, another. A failure frees it."""

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any, cast
 
@@ -64,10 +64,10 @@ class PlanCache:
             newest_first = sorted(self._plans, key=lambda each: -each.last_used)
             for each in newest_first:
                 latest.setdefault(_place(each.plan.entry), each)
-            held = sum(max(each.nbytes, _LEAST_PLAN_BYTES) for each in newest_first)
+            held = sum(map(_cost, newest_first))
             for each in reversed(newest_first):
                 if held > self._most_bytes and latest[_place(each.plan.entry)] is not each:
-                    held -= max(each.nbytes, _LEAST_PLAN_BYTES)
+                    held -= _cost(each)
                     self._by_signature.clear()
                     self._plans.remove(each)
                     closing.callback(each.close)
@@ -81,6 +81,19 @@ class PlanCache:
                 self._by_signature.clear()
                 self._plans.remove(loaded)
                 loaded.close()
+
+    def give_back(self, needed: Container[LoadedPlan]) -> None:
+        """After a run that `needed` these plans, free the idle pools that are past the bound.
+
+        They are those of a branch that was not taken, and those that concurrent runs added.
+        """
+        with self._lock:
+            held = sum(map(_cost, self._plans))
+            for each in sorted(self._plans, key=lambda each: each.last_used):
+                if held > self._most_bytes and (cost := _cost(each)) > _LEAST_PLAN_BYTES:
+                    each.free_idle(keep=1 if each in needed else 0)
+                    held -= cost - _cost(each)
+            self.is_exceeded = held > self._most_bytes
 
     def close(self) -> None:
         with self._lock, ExitStack() as closing:
@@ -137,6 +150,10 @@ class PlanCache:
             return Execution(plan, backends, *names, sizes, growth)
 
         return LoadedPlan(plan, cast(Sizes, plan.assumptions.bind(values)), new_execution, self)
+
+
+def _cost(loaded: LoadedPlan) -> int:
+    return max(loaded.nbytes, _LEAST_PLAN_BYTES)
 
 
 def _place(entry: Entry) -> Hashable:

@@ -203,6 +203,8 @@ class Session:
         else:
             results = executor.run(arguments, run, destinations)
         self._last = run
+        if self._plans.is_exceeded:
+            self._plans.give_back(run.plans)
         if out is not None:
             results = [getattr(each, "buffer", each) for each in results]
         return dict(zip(self._output_names, results, strict=False))
