@@ -80,12 +80,13 @@ def test_a_picture_of_any_size_is_resized_by_one_plan(mode, scale):
     assert len(plans_for(model, ({"x": noise(1, 2, *size)} for size in sizes))) == 1
 
 
-@pytest.mark.parametrize("scale", [1 / 3, 0.7, 0.9, 1 / 41, 1 / 300, 2.7182817])
+@pytest.mark.parametrize("scale", [1 / 3, 0.7, 0.9, 1 / 41, 1 / 300, 1.3, 2.7182817])
 def test_a_scaled_length_is_rounded_as_float32_rounds_it(scale):
     text = "(float[N] x) => (float[] y) { y = Resize(x, , scales) }"
-    lengths = [*range(1, 31), 41, 82, 299, 300, 600]
+    lengths = [*range(1, 31), *range(40, 700, 10), 41, 82, 299, 123_450]
     with load(parse(text, scales=np.float32([scale]))) as session:
         sizes = [session.run(noise(n))["y"].size for n in lengths]
+        assert len(session.plans) <= 2  # An empty result has its own.
     assert sizes == [int(np.float32(scale) * np.float32(n)) for n in lengths]
 
 
@@ -95,6 +96,23 @@ def test_an_empty_cache_needs_no_plan_of_its_own():
     sizes = (0, 5), (5, 1), (1, 1), (0, 1)
     feeds = ({"past": noise(2, past, 4), "new": noise(2, new, 4)} for past, new in sizes)
     assert len(plans_for(model, feeds)) == 1
+
+
+@pytest.mark.parametrize(
+    "body", ["y = Conv <pads = [1, 1, 1, 1]> (x, w)", "z = Relu(x) y = Slice(z, zeros, threes)"]
+)
+def test_an_empty_batch_leaves_the_other_sizes_open(body):
+    text = f"(float[B,4,H,8] x) => (float[] y) {{ {body} }}"
+    model = parse(text, w=noise(4, 4, 3, 3), zeros=[0], threes=[3])
+    with load(model, FAST) as session:
+        assert [session.run(noise(0, 4, h, 8))["y"].shape[2] for h in (8, 9, 20)] == [8, 9, 20]
+        assert len(session.plans) == 1
+
+
+def test_a_plan_names_the_value_that_it_was_made_for():
+    model = parse("(float[4] x, float[1] scale) => (float[] y) { y = Resize(x, , scale) }")
+    feeds = ({"x": noise(4), "scale": np.float32([scale])} for scale in (2, 3))
+    assert plans_for(model, feeds)[-1].startswith("'scale' has a new value")
 
 
 def test_a_position_is_data():

@@ -8,6 +8,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Node, Tensor
+from armnn.sizes import is_known_to_be
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels import copy
 from armnn_cpuacc.kernels.arange import ArangeParameters, arange
@@ -52,7 +53,9 @@ def _broadcast(layer: Layer) -> Sequence[Call]:
 
 @lowers(ops.Slice, strided=True, takes_empty=True)
 def _slice(layer: Layer) -> Sequence[Call]:
-    return copy.copy(layer.view(layer.inputs[0])[layer.op.slices], layer.result)
+    part = layer.view(layer.inputs[0])[layer.op.slices]
+    # Guards may have proved it empty since the result's shape was worked out.
+    return [] if is_known_to_be(part.size, 0) else copy.copy(part, layer.result)
 
 
 @lowers(ops.Concat, declines=needs_same_scale, strided=True, takes_empty=True)
@@ -128,6 +131,7 @@ def _frame(layer: Layer) -> Stage:
 
     def stage(strip: Strip) -> Sequence[Call]:
         source = strip.source.transposed(0, 2, 3, 1) if op.planar else strip.source
-        return [frame(source, strip.result, top, left, value).part(strip.rows)]
+        call = frame(source, strip.result, top, left, value)
+        return [call.part(strip.rows)] if call.units.count else []
 
     return stage

@@ -12,7 +12,7 @@ from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.network import integers
 from armnn.ops import UnaryKind
-from armnn.sizes import ceil_div, is_known_to_be, is_open
+from armnn.sizes import at_least, ceil_div, is_known_to_be, is_open
 from armnn_onnx._dtypes import DType
 from armnn_onnx._operators.context import Context, require_choice
 from armnn_onnx._operators.registry import translates
@@ -280,14 +280,24 @@ def _fraction(factor: float) -> _Scale:
 
 
 def _scaled(size: int, scale: _Scale) -> int:
-    """The size times the scale in float32, rounded down. It stays open where integers agree."""
+    """The size times the scale in float32, rounded down, in integers so that it stays open."""
     fraction = Fraction(*scale)
     factor = np.float32(fraction)
     # A factor any lower than this may round a whole product down to the float below.
     is_close = Fraction(float(factor)) > fraction * (1 - Fraction(1, 2**25))
     if is_close and scale.numerator < _SIMPLE**2 and size * scale.numerator < _SMALL:
         return size * scale.numerator // scale.denominator
+    top, bottom = float(factor).as_integer_ratio()
+    if bottom < _SMALL**2 and size < _SMALL and size * top < _SMALL * bottom:
+        return (size * top + _half_of_last_place(size * top)) // bottom
     return int(factor * int(size))
+
+
+def _half_of_last_place(product: int) -> int:
+    """The most that float32 adds, when it rounds a product of a size and a significand."""
+    return at_least(product, 2**24) + sum(
+        at_least(product, 2**power) * 2 ** (power - 25) for power in range(25, 46)
+    )
 
 
 def _ratio(old: int, new: int) -> _Scale:
