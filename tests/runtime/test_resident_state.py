@@ -67,3 +67,14 @@ def test_a_run_makes_no_copy_of_it():
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         assert peak + session.memory.scratch_bytes + session.memory.arena_bytes < 2**20
+
+
+def test_a_new_value_goes_straight_to_the_backend():
+    with armnn.load(cache_network(), ["CpuAcc"]) as session:
+        write(session, 0, 1)
+        session.update_state({"cache": np.ones((1, 1, 2**20, 4), np.float32)})
+        tracemalloc.start()
+        assert write(session, 1, 2) == [[1, 2, 1]]
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < 2**22

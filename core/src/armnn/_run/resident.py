@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from armnn._plan.backends import blaming
 from armnn.backend import IDeviceBackend, TensorHandle
 from armnn.graph import Array, Tensor
 
@@ -17,10 +18,16 @@ class Resident:
 
     def __init__(self, backend: IDeviceBackend, space: str, array: Array) -> None:
         self.space, self.shape, self.dtype = space, array.shape, array.dtype
+        self._backend = backend
         self._handle = backend.create_tensor(Tensor(array.shape, array.dtype))
         weakref.finalize(self, self._handle.free).atexit = False
         self._handle.allocate()
         self._handle.write(array)
+
+    def beside(self, array: Array) -> "Resident":
+        """Another value, in the same backend's memory."""
+        with blaming(self.space, "holding the state"):
+            return Resident(self._backend, self.space, array)
 
     def lend(self, port: TensorHandle) -> None:
         """Make this a port's memory, in place of any that it had."""

@@ -150,8 +150,13 @@ class Session:
         checked = Ports(infos, {}, self._backends).arguments({name: values[name] for name in infos})
         given = {name: Constant.of(each).read() for name, each in zip(infos, checked, strict=True)}
         with self._state_lock:
-            pairs = zip(variables, self._state, strict=True)
-            self._state = [given.get(variable.name, value) for variable, value in pairs]
+            state = list(self._state)
+            for index, variable in enumerate(variables):
+                if (new := given.get(variable.name)) is not None:
+                    # A cache goes straight to its backend, so that it is not held twice.
+                    old = state[index]
+                    state[index] = old.beside(new) if type(old) is Resident else new
+            self._state = state
 
     def reset_state(self) -> None:
         """Put a stateful model back as it was when loaded."""
