@@ -46,10 +46,13 @@ def test_shards_of_16_bits(dtype, tmp_path):
     expected = reference_logits(config, {n: w.astype(float) for n, w in stored.items()}, TOKENS)
     with Generator(write_model(tmp_path, config, stored, shards=3), ["CpuRef"]) as generator:
         assert_follows(generator, TOKENS, expected, first=13)
+    with Generator(tmp_path, ["CpuRef"], bits=8) as generator:
+        assert_follows(generator, TOKENS, expected, first=13, tolerance=0.08)
 
 
 @pytest.mark.parametrize("bits", [4, 8])
-def test_weights_on_the_grid_survive_rounding(bits, tmp_path):
+def test_weights_on_the_grid_survive_rounding(bits, tmp_path, monkeypatch):
+    monkeypatch.setattr("armnn_generate._models.checkpoint._SLAB", 3000)
     config, random = configuration(), np.random.default_rng(0)
     weights, middle = random_weights(config), 2 ** (bits - 1)
     for name, matrix in weights.items():

@@ -61,7 +61,7 @@ def test_a_long_prompt_goes_in_pieces_and_the_cache_grows_under_it(generator, mo
     monkeypatch.setattr(generator.session, "run", counting)
     expected = reference_logits(CONFIG, WEIGHTS, prompt)
     assert_follows(generator, prompt, expected, first=511)
-    assert lengths == [256, 255, 1, 1, 1]
+    assert lengths == [1, 256, 255, 1, 1, 1]  # The first run prepares.
 
 
 def test_a_shared_prefix_is_reused_even_by_calls_that_take_turns(generator):
@@ -173,10 +173,28 @@ def test_a_template_cannot_leave_its_sandbox_and_its_errors_are_told(folder, tem
         (lambda g: g.text("\udcff"), "not valid Unicode"),
     ],
 )
-def test_a_bad_call_is_refused_before_weights_are_loaded(generator, call, message):
-    with pytest.raises(InvalidArgumentError, match=message):
-        call(generator)
-    assert generator.session.memory.weights_bytes == 0
+def test_a_bad_call_is_refused_before_the_model_is_loaded(folder, monkeypatch, call, message):
+    load, sizes = armnn.load, []
+
+    def counting(network, **options):
+        sizes.append(len(network.nodes))
+        return load(network, **options)
+
+    monkeypatch.setattr(armnn, "load", counting)
+    with pytest.raises(InvalidArgumentError, match=message), Generator(folder, ["CpuRef"]) as each:
+        call(each)
+    assert not any(sizes)
+
+
+def test_a_wrong_option_is_refused_at_once(folder):
+    with pytest.raises(InvalidArgumentError, match="threads"):
+        Generator(folder, ["CpuRef"], threads=-1)
+
+
+def test_a_closed_generator_loads_nothing(generator):
+    generator.close()
+    with pytest.raises(InvalidArgumentError, match="closed"):
+        generator.logits(PROMPT)
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,7 @@ def _chat(
     generator: Generator, answer: Callable[..., Iterator[str]], history: list[dict[str, str]]
 ) -> None:
     """Ctrl-C ends a reply, and the end of the input ends the chat."""
+    generator.logits([0])  # The model loads before the user has typed.
     for line in _lines():
         pieces: list[str] = []
         try:

@@ -1,11 +1,11 @@
 """Running a model on a growing sequence, of which only what is new is computed."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from armnn import Session
+from armnn import InvalidArgumentError, Session
 from armnn.graph import Array
 from armnn.sizes import round_up
 from armnn_generate._models import Model
@@ -18,20 +18,39 @@ _GROWTH = 1.5
 class Decoder:
     """An interrupt at any point leaves it usable: `_cached` never claims more than is there."""
 
-    def __init__(self, model: Model, session: Session, context: int) -> None:
-        self._feeds, self._session, self._context = model.feeds, session, context
+    def __init__(self, model: Model, load: Callable[[], Session], context: int) -> None:
+        self._feeds, self._load, self._context = model.feeds, load, context
+        self._session: Session | None = None
         self._cached: list[int] = []
         self._capacity = 0
-        self._is_prepared = False
+        self._is_prepared = self._is_closed = False
         self._lock = threading.RLock()
 
-    def prepare(self, length: int) -> None:
-        """Make room for this many tokens and, the first time, have the weights packed."""
+    @property
+    def session(self) -> Session:
+        """Loading reads weights, so it waits until a prompt has passed its checks."""
         with self._lock:
+            if self._session is None:
+                if self._is_closed:
+                    raise InvalidArgumentError("this generator is closed; make another")
+                self._session = self._load()
+                if self._is_closed:  # By another thread, meanwhile.
+                    self._session.close()
+            return self._session
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._session:
+            self._session.close()
+
+    def prepare(self, length: int) -> None:
+        """Make room for this many tokens. The first run packs weights and places the caches."""
+        with self._lock:
+            if not self._is_prepared:
+                self._reserve(1)
+                self.session.run(self._feeds([0], 0, self._capacity))
+                self._is_prepared = True
             self._reserve(length)
-            if not self._is_prepared and not self._cached:
-                self._session.run(self._feeds([0], 0, self._capacity))
-            self._is_prepared = True
 
     def reusable(self, tokens: list[int]) -> int:
         """How many of the first tokens need no run. The last always does, for its logits."""
@@ -45,13 +64,13 @@ class Decoder:
         """The scores of each token that could follow these."""
         with self._lock:
             del self._cached[self.reusable(tokens) :]
-            self._reserve(len(tokens))
+            self.prepare(len(tokens))
             for start in range(len(self._cached), len(tokens), _PIECE):
                 logits = self._run(tokens[start : start + _PIECE], start)
             return logits
 
     def _run(self, piece: Sequence[int], start: int) -> Array:
-        logits = self._session.run(self._feeds(piece, start, self._capacity))[LOGITS]
+        logits = self.session.run(self._feeds(piece, start, self._capacity))[LOGITS]
         self._cached += piece
         return logits.reshape(-1)
 
@@ -63,8 +82,9 @@ class Decoder:
         self._capacity = 0  # Unknown, until the caches have all been replaced.
         kept = len(self._cached)
         capacity = max(capacity, kept)
-        grown = {name: _resized(old, kept, capacity) for name, old in self._session.state.items()}
-        self._session.update_state(grown)
+        caches = self.session.state
+        for name in list(caches):  # One at a time, to hold few copies.
+            self.session.update_state({name: _resized(caches.pop(name), kept, capacity)})
         self._capacity = capacity
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import attrs
@@ -53,8 +54,13 @@ class Generator:
         model = self._source.build(limits)
         self.context = self._source.config.context
         self.report = Report()
-        self.session = armnn.load(model.network, backends, threads=threads, **options)
-        self._decoder = Decoder(model, self.session, self.context)
+        load = partial(armnn.load, backends=backends, threads=threads, **options)
+        load(_empty_network()).close()  # A wrong option is told now, though the model loads later.
+        self._decoder = Decoder(model, partial(load, model.network), self.context)
+
+    @property
+    def session(self) -> armnn.Session:
+        return self._decoder.session
 
     def tokens(
         self,
@@ -96,7 +102,7 @@ class Generator:
         return self._decoder.logits(self._source.checked(prompt))
 
     def close(self) -> None:
-        self.session.close()
+        self._decoder.close()
 
     def __enter__(self) -> Self:
         return self
@@ -122,3 +128,9 @@ class Generator:
                 return
             yield tokens[-1]
         report.ending = "max_tokens" if report.new_tokens == count else "context"
+
+
+def _empty_network() -> armnn.Network:
+    network = armnn.Network()
+    network.output("y", network.input("x", (1, "size")))
+    return network

@@ -1,7 +1,7 @@
 """Weights in safetensors files, as constants that are read when a backend packs them."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from armnn_generate._folder import Folder
 
 _SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _DTYPES = {"F32": np.float32, "BF16": np.float32, "F16": np.float16}
+_SLAB = 1 << 21  # Weights.
 
 
 class _Entry(NamedTuple):
@@ -47,6 +48,7 @@ class Checkpoint:
         self._folder, self._token = folder, uuid.uuid4().hex
         self._versions = {path: path.stat().st_mtime_ns for path in shards}
         self._entries: dict[str, _Entry] = {}
+        self._constants: dict[str, Constant] = {}  # A tied embedding is then examined once.
         for path in shards:
             with self._open(path) as file:
                 for name in file.keys():  # noqa: SIM118 - It is not iterable.
@@ -74,7 +76,20 @@ class Checkpoint:
             with self._open(entry.path) as file:
                 return np.asarray(file.get_tensor(name))
 
-        return Constant(shape, np.dtype(_DTYPES[entry.dtype]), read, f"{self._token}:{name}")
+        if name not in self._constants:
+            dtype = np.dtype(_DTYPES[entry.dtype])
+            self._constants[name] = Constant(shape, dtype, read, f"{self._token}:{name}")
+        return self._constants[name]
+
+    def slabs(self, names: Iterable[str]) -> Iterator[Array]:
+        """The rows of these matrices, a few at a time. An embedding alone can take gigabytes."""
+        for name in names:
+            path, (rows, width), _ = self._entries[name]
+            step = max(_SLAB // width, 1)
+            for first in range(0, rows, step):
+                with self._open(path) as file:
+                    slab = np.asarray(file.get_slice(name)[first : min(first + step, rows)])
+                yield slab
 
     @contextmanager
     def _open(self, path: Path) -> Iterator[Any]:

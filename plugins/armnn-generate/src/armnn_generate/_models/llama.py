@@ -1,6 +1,7 @@
 """The Llama family, built from its configuration and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from armnn_generate._models.architecture import Architecture
 from armnn_generate._models.checkpoint import Checkpoint
 from armnn_generate._models.model import LOGITS, TOKENS, Model, add_cache, last_token, widened
 from armnn_generate._models.rounding import rounded
+
+_EMBEDDING = "model.embed_tokens"
 
 
 def build(
@@ -38,8 +41,7 @@ class _Builder:
         self._start = net.input("start", (1,), np.int32)
         self._rotation = [net.input(name, (1, TOKENS, shape.depth)) for name in ("cos", "sin")]
 
-        table = checkpoint.constant("model.embed_tokens.weight", (shape.vocabulary, shape.width))
-        x = self._embed(tokens, table)
+        x = self._embed(tokens)
         for layer in range(shape.layers):
             name = f"model.layers.{layer}"
             attended = self._attend(self._norm(x, f"{name}.input_layernorm"), layer)
@@ -47,9 +49,8 @@ class _Builder:
             normal = self._norm(x, f"{name}.post_attention_layernorm")
             x = net.add(x, self._feed_forward(normal, f"{name}.mlp"))
         last = self._norm(last_token(net, x), "model.norm")
-        if not shape.is_tied:
-            table = checkpoint.constant("lm_head.weight", table.shape)
-        net.output(LOGITS, self._product(last, table, np.zeros(shape.vocabulary), "lm_head"))
+        head = _EMBEDDING if shape.is_tied else "lm_head"
+        net.output(LOGITS, self._linear(last, {head: shape.vocabulary}))
 
     def _attend(self, x: Tensor, layer: int) -> Tensor:
         net, shape, name = self.network, self._shape, f"model.layers.{layer}.self_attn"
@@ -94,31 +95,41 @@ class _Builder:
 
     def _linear(self, x: Tensor, outputs: dict[str, int]) -> Tensor:
         """Layers of these names and sizes as one product, with their results side by side."""
-        stored, depth = self._checkpoint, x.shape[-1]
-        parts = [stored.constant(f"{name}.weight", (n, depth)) for name, n in outputs.items()]
-        biases = [
-            stored.constant(f"{name}.bias", (n,)).read()
-            if f"{name}.bias" in stored
-            else np.zeros(n)
-            for name, n in outputs.items()
-        ]
-        shape, dtype = (sum(outputs.values()), depth), np.result_type(*(p.dtype for p in parts))
-        weights = Constant.derived("stack", shape, dtype, lambda *each: np.vstack(each), *parts)
-        return self._product(x, weights, np.concatenate(biases), "+".join(outputs))
-
-    def _product(self, x: Tensor, weights: Constant, bias: Array, name: str) -> Tensor:
-        net = self.network
+        net, stored, name = self.network, self._checkpoint, "+".join(outputs)
+        weights = self._stacked(outputs, x.shape[-1])
+        bias = np.concatenate([self._bias(each, size) for each, size in outputs.items()])
         if self._bits is None:
             return net.fully_connected(x, self._floats(weights), bias, name=name)
-        coding, matrix = rounded(net, weights, self._bits)
+        coding, matrix = rounded(net, weights, partial(stored.slabs, _weights(outputs)), self._bits)
         op = ops.BlockFullyConnected(coding, may_round=True)
         return net.apply(op, x, *matrix, net.constant(bias, np.float32), name=name)
 
-    def _embed(self, tokens: Tensor, table: Constant) -> Tensor:
+    def _embed(self, tokens: Tensor) -> Tensor:
+        net, table = (
+            self.network,
+            self._stacked({_EMBEDDING: self._shape.vocabulary}, self._shape.width),
+        )
         if self._bits is None:
-            return self.network.apply(ops.Gather(), self._floats(table), tokens, name="embed")
-        coding, matrix = rounded(self.network, table, self._bits)
-        return self.network.apply(ops.BlockGather(coding), tokens, *matrix, name="embed")
+            return net.apply(ops.Gather(), self._floats(table), tokens, name="embed")
+        slabs = partial(self._checkpoint.slabs, _weights([_EMBEDDING]))
+        coding, matrix = rounded(net, table, slabs, self._bits)
+        return net.apply(ops.BlockGather(coding), tokens, *matrix, name="embed")
+
+    def _stacked(self, outputs: dict[str, int], depth: int) -> Constant:
+        shapes = [(size, depth) for size in outputs.values()]
+        parts = list(map(self._checkpoint.constant, _weights(outputs), shapes))
+        if len(parts) == 1:
+            return parts[0]
+        shape, dtype = (sum(outputs.values()), depth), np.result_type(*(p.dtype for p in parts))
+        return Constant.derived("stack", shape, dtype, lambda *each: np.vstack(each), *parts)
+
+    def _bias(self, layer: str, size: int) -> Array:
+        name, stored = f"{layer}.bias", self._checkpoint
+        return stored.constant(name, (size,)).read() if name in stored else np.zeros(size)
 
     def _floats(self, constant: Constant) -> Tensor:
         return widened(self.network, self.network.constant(constant))
+
+
+def _weights(layers: Iterable[str]) -> list[str]:
+    return [f"{layer}.weight" for layer in layers]

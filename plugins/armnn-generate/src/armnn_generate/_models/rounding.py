@@ -1,5 +1,7 @@
 """Rounding a matrix to a few bits, with a scale for each block of a row."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 
 from armnn import Network, ops
@@ -11,21 +13,26 @@ _CHUNK = 1 << 16  # Weights at a time, so that they stay in the cache.
 
 
 def rounded(
-    network: Network, weights: Constant, bits: int
+    network: Network, weights: Constant, slabs: Callable[[], Iterable[Array]], bits: int
 ) -> tuple[ops.BlockDequantize, tuple[Tensor, Tensor, Tensor]]:
     """The operator that describes the rounded matrix, and its inputs.
 
+    `slabs` reads the weights' rows in turn.
     Rounding waits until a backend packs the codes, and only the scales are held after that.
     """
     rows, width = weights.shape
     coding, shape = ops.BlockDequantize(bits, width), (rows, ceil_div(width, _BLOCK))
+    packed_shape = (*shape, _BLOCK * bits // 8)
     held: list[Array] = []
 
     def codes() -> Array:
-        chunks = np.array_split(weights.read(), min(ceil_div(rows * width, _CHUNK), rows))
-        packed, halves = zip(*(_round(coding, chunk) for chunk in chunks), strict=True)
-        held[:] = [np.concatenate(halves)]
-        return np.concatenate(packed)
+        packed, halves, done = np.empty(packed_shape, np.uint8), np.empty(shape, np.float16), 0
+        for slab in slabs():
+            for chunk in np.array_split(slab, min(ceil_div(slab.size, _CHUNK), len(slab))):
+                where, done = slice(done, done + len(chunk)), done + len(chunk)
+                packed[where], halves[where] = _round(coding, chunk)
+        held[:] = [halves]
+        return packed
 
     def scales() -> Array:
         if not held:
@@ -33,7 +40,7 @@ def rounded(
         return held[0]
 
     key = f"{weights.key} in {bits} bits"
-    packed = Constant((*shape, _BLOCK * bits // 8), np.dtype(np.uint8), codes, f"codes of {key}")
+    packed = Constant(packed_shape, np.dtype(np.uint8), codes, f"codes of {key}")
     halves = Constant(shape, np.dtype(np.float16), scales, f"scales of {key}")
     floats = network.apply(ops.Cast(np.float32), network.constant(halves))
     return coding, (network.constant(packed), floats, network.constant(2 ** (bits - 1), np.float32))
