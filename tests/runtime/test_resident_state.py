@@ -71,6 +71,7 @@ def test_a_run_makes_no_copy_of_it():
 
 def test_a_new_value_goes_straight_to_the_backend():
     with armnn.load(cache_network(), ["CpuAcc"]) as session:
+        session.update_state({"cache": np.zeros((1, 1, 2**20, 4), np.float32)})
         write(session, 0, 1)
         session.update_state({"cache": np.ones((1, 1, 2**20, 4), np.float32)})
         tracemalloc.start()

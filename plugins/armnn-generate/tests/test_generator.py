@@ -176,9 +176,9 @@ def test_a_template_cannot_leave_its_sandbox_and_its_errors_are_told(folder, tem
 def test_a_bad_call_is_refused_before_the_model_is_loaded(folder, monkeypatch, call, message):
     load, sizes = armnn.load, []
 
-    def counting(network, **options):
+    def counting(network, *backends, **options):
         sizes.append(len(network.nodes))
-        return load(network, **options)
+        return load(network, *backends, **options)
 
     monkeypatch.setattr(armnn, "load", counting)
     with pytest.raises(InvalidArgumentError, match=message), Generator(folder, ["CpuRef"]) as each:

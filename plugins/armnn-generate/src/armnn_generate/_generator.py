@@ -54,7 +54,10 @@ class Generator:
         model = self._source.build(limits)
         self.context = self._source.config.context
         self.report = Report()
-        load = partial(armnn.load, backends=backends, threads=threads, **options)
+
+        def load(network: armnn.Network) -> armnn.Session:
+            return armnn.load(network, backends, threads=threads, **options)
+
         load(_empty_network()).close()  # A wrong option is told now, though the model loads later.
         self._decoder = Decoder(model, partial(load, model.network), self.context)
 

@@ -88,6 +88,7 @@ def _parameters(
         layer.scratch_per_thread((packed_rows, size)).address
         for size in (variant.packed_depth, variant.packed_features)
     )
+    rooms: list[Word] = [scores.address, scores.strides[0], packed_keys, packed_values]
     return AttentionParameters(
         queries,
         keys,
@@ -100,7 +101,7 @@ def _parameters(
         placed(*(layer.view(mask).broadcast((batch, op.heads, queries, keys)) for mask in masks)),
         *placed(by_head(query, variant.depth), by_head(key, variant.depth)),
         *placed(by_head(value, variant.features), by_head(layer.outputs[0], variant.features)),
-        *(scores.address, scores.strides[0], packed_keys, packed_values),
+        *rooms,
     )
 
 
