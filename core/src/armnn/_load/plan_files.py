@@ -82,7 +82,7 @@ def keep(key: str, write: Callable[[BinaryIO], object]) -> None:
             draft.seek(0)
             while part := draft.read(_STEP):
                 checksum = zlib.crc32(part, checksum)
-            text = json.dumps(facts).encode()
+            text = json.dumps(facts, default=int).encode()  # NumPy has integers of its own.
             named = zlib.crc32(path.name.encode() + text)
             draft.write(text + _TRAILER.pack(size, checksum, len(text), named))
         Path(name).replace(path)
