@@ -178,6 +178,30 @@ static void check_parallel_sessions(void) {
         assert(!pthread_join(threads[id], NULL));
 }
 
+static _Atomic int collisions;
+
+static void *run_until_collision(void *session) {
+    int64_t *ids = calloc(LONGEST, sizeof *ids);
+    float *weights = calloc(LONGEST, sizeof *weights), *rows = calloc(LONGEST, 16), total[4];
+    while (!collisions) {
+        int status = totals_run(session, (const void *[]){ids, weights}, (void *[]){rows, total});
+        assert(status == TOTALS_OK || status == TOTALS_ERROR_BUSY);
+        collisions += status == TOTALS_ERROR_BUSY;
+    }
+    free(ids), free(weights), free(rows);
+    return NULL;
+}
+
+static void check_shared_session(void) {
+    totals_session *session;
+    pthread_t other;
+    assert(totals_open(&session, NULL) == TOTALS_OK && set_length(session, LONGEST) == TOTALS_OK);
+    assert(!pthread_create(&other, NULL, run_until_collision, session));
+    run_until_collision(session);
+    assert(!pthread_join(other, NULL));
+    totals_close(session);
+}
+
 static void check_fork(void) {
     totals_session *session;
     float total[5];
@@ -200,6 +224,7 @@ int main(void) {
     check_errors();
     check_awkward_buffers();
     check_parallel_sessions();
+    check_shared_session();
     check_fork();
     return 0;
 }

@@ -103,6 +103,22 @@ def test_an_older_x86_gets_an_error(tmp_path):
         assert b"this CPU lacks a feature of the target" in error
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86 CPU")
+def test_the_guides_program_needs_no_file_and_gets_each_builds_weights(tmp_path):
+    guide = (HERE.parents[1] / "docs" / "compile.md").read_text(encoding="utf-8")
+    (tmp_path / "main.c").write_text(re.search(r"```c\n(.*?)```", guide, re.DOTALL)[1])
+    for score in (1, 2):  # Zig has a cache, which knows nothing of the file of weights.
+        network = armnn.Network()
+        first = network.split(network.input("image", (32 * 32 * 3,)), [10, 3062], 0)[0]
+        network.output("scores", network.add(first, np.full(10, score, np.float32)))
+        armnn.compile_model(network, tmp_path / "libmodel.a", target="x86-64-v3", threads=2)
+        call(tmp_path, "cc", "-O2", "-static", *STRICT, "main.c", "libmodel.a", "-o", "main")
+        assert float(call(tmp_path, "./main")) == score
+    undefined = call(tmp_path, "nm", "-u", "-j", "libmodel.a").decode().split()
+    assert "pthread_create" in undefined
+    assert not [name for name in undefined if re.search("open|getenv|write|mmap", name)]
+
+
 def check_on_a_pi5(folder, model, feeds, output):
     armnn.compile_model(model, folder / output, target="pi5", threads=(1, 2))
     zig = sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-linux-gnu.2.17", "-O2", "-s"

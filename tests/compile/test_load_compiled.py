@@ -41,6 +41,18 @@ def test_it_is_used_as_a_session_is(library):
         session.run(FEEDS)
 
 
+def test_large_arrays_with_any_strides(tmp_path):
+    network = armnn.Network()
+    network.output("y", network.relu(network.input("x", (200, 200))))
+    armnn.compile_model(network, tmp_path / "lib.so", threads=1)
+    x = np.random.default_rng(0).standard_normal((200, 200), np.float32)
+    with armnn.load_compiled(tmp_path / "lib.so") as session:
+        for out in (None, np.empty_like(x), np.empty_like(x).T):
+            y = session.run(x.T, out)["y"]
+            np.testing.assert_array_equal(y, np.maximum(x.T, 0))
+            assert out is None or y is out
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [

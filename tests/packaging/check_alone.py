@@ -1,6 +1,9 @@
 """`check_alone.py [BACKEND...]`: the core works with just these backends installed, or none."""
 
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +25,14 @@ network.output("y", network.softmax(network.fully_connected(network.mean(x, (1, 
 if not expected_backends:
     with pytest.raises(armnn.BackendUnavailableError, match="install armnn-cpuref"):
         armnn.load(network)
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("interface_1.c"), Path(folder, "libfirst.so")
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+        with armnn.load_compiled(library, threads=3) as first:
+            assert first.inputs["x"] == armnn.TensorInfo((2,), np.int8, armnn.Quantization(0.5, -3))
+            assert [first.run([-5, 5])["y"].tolist() for _ in range(2)] == [[-4, 6], [-3, 7]]
+            first.reset_state()
+            assert first.run([0, 0])["y"].tolist() == [1, 1]
 else:
     with armnn.load(network, expected_backends) as session:
         for batch in (1, 3):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from armnn._compiled.buffers import Buffers
 from armnn._compiled.interface import ERROR_CPU, ERROR_MEMORY, Interface, Options
 from armnn._compiled.loader import open_library
 from armnn._fork import ForkSafeLock
@@ -51,10 +52,8 @@ class CompiledSession:
         self._free = weakref.finalize(self, _close, library, self._handle)
         self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
         self._kinds = {name: (each.dtype, each.rank) for name, each in library.inputs.items()}
-        self._sources = (c_void_p * len(library.inputs))()
-        self._targets = (c_void_p * len(library.outputs))()
-        self._input_shapes: list[Shape] | None = None
-        self._results: list[tuple[Shape, np.dtype[Any]]] = []
+        self._input_shapes: list[Shape] | None = None  # Those that the buffers are ready for.
+        self._sources = self._targets = Buffers([])
         self._lock = ForkSafeLock()
 
     @cached_property
@@ -72,19 +71,19 @@ class CompiledSession:
         """
         arguments = self._as_they_are(inputs) or self._ports.arguments(inputs)
         given = None if out is None else self._ports.destinations(out, arguments)
-        arguments = [np.asarray(array, order="C") for array in arguments]
         with self._lock:
-            self._require_open()
             if (shapes := [array.shape for array in arguments]) != self._input_shapes:
                 self._resize(shapes)
-            results = self._buffers(given)
-            self._sources[:] = [array.ctypes.data for array in arguments]
-            self._targets[:] = [array.ctypes.data for array in results]
-            self._check(self._library.run(self._handle, self._sources, self._targets))
-        for destination, result in zip(given or (), results, strict=False):
-            if destination is not result:
-                destination[...] = result
-        return dict(zip(self._library.outputs, given or results, strict=True))
+            if given:
+                self._check_destinations(given)
+            sources, targets = self._sources, self._targets
+            lent = sources.write(arguments)
+            results = targets.aim(given)
+            status = self._library.run(self._handle, sources.addresses, targets.addresses)
+            del lent
+            self._check(status)
+            targets.read(results, given)
+        return dict(zip(self._library.outputs, results, strict=False))
 
     def reset_state(self) -> None:
         """Put a stateful model back as it was when loaded."""
@@ -95,6 +94,7 @@ class CompiledSession:
     def close(self) -> None:
         """End the threads and free the memory, once a run in progress has finished."""
         with self._lock:
+            self._input_shapes = None  # So the next run resizes, and finds it closed.
             self._free()
 
     def __enter__(self) -> Self:
@@ -129,25 +129,27 @@ class CompiledSession:
         return arrays
 
     def _resize(self, shapes: list[Shape]) -> None:
+        self._require_open()
         library, self._input_shapes = self._library, None
         for index, shape in enumerate(shapes):
             self._check(library.set_shape(self._handle, index, (c_int64 * len(shape))(*shape)))
-        self._results = []
+        results = []
         for index, tensor in enumerate(library.outputs.values()):
             sizes = (c_int64 * tensor.rank)()
             self._check(library.output_shape(self._handle, index, sizes))
-            self._results.append((tuple(sizes), tensor.dtype))
+            results.append((tuple(sizes), tensor.dtype))
+        dtypes = (dtype for dtype, _ in self._kinds.values())
+        self._sources = Buffers(list(zip(shapes, dtypes, strict=True)))
+        self._targets = Buffers(results)
         self._input_shapes = shapes
 
-    def _buffers(self, given: Sequence[Array] | None) -> list[Array]:
-        """What the library writes into: the caller's own arrays, where they are contiguous."""
-        if given is None:
-            return [np.empty(shape, dtype) for shape, dtype in self._results]
+    def _check_destinations(self, given: Sequence[Array]) -> None:
         from armnn._run.ports import check_destination
 
-        for name, array, result in zip(self._library.outputs, given, self._results, strict=True):
-            check_destination(name, array, *result)
-        return [a if a.flags.c_contiguous else np.empty(a.shape, a.dtype) for a in given]
+        for name, array, kind in zip(
+            self._library.outputs, given, self._targets.kinds, strict=True
+        ):
+            check_destination(name, array, *kind)
 
     def _check(self, status: int) -> None:
         if status:
