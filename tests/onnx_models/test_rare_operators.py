@@ -79,3 +79,21 @@ def test_a_batched_scan_takes_each_item_alone():
     g = OnnxGraph()
     feeds = {"s": g.random([2, 3]), "x": g.random([2, 4, 3])}
     assert_close(run_ours(model, feeds)[0], run_oracle(model, feeds))
+
+
+@pytest.mark.parametrize("size", [[1, 3, 4, 5], [1, 1, 2, 3, 4], [2, 1, 2, 3]])
+@pytest.mark.parametrize("align_corners", [0, 1])
+def test_affine_grid(size, align_corners):
+    g = OnnxGraph(opset=20)
+    theta = g.input([size[0], len(size) - 2, len(size) - 1])
+    model = g.model(g.AffineGrid(theta, np.int64(size), align_corners=align_corners))
+    assert_close(run_ours(model, g.feeds)[0], run_oracle(model, g.feeds))
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+@pytest.mark.parametrize("count", [1, 7, 50])
+def test_the_top_integers_keep_ties_in_order(count, largest):
+    g = OnnxGraph()
+    x = g.input([2, 50, 3], np.int64, -4, 4)
+    model = g.model(*g.TopK(x, np.int64([count]), axis=1, largest=largest, outputs=2))
+    assert_close(run_ours(model, g.feeds)[0], run_oracle(model, g.feeds))

@@ -444,3 +444,67 @@ def regions(n):
     inputs = n.x(2, 8, 9, 70), n.given(boxes), n.given([1, 0, 0, 1])
     kinds = zip(ops.PoolKind, (2, 0), strict=True)
     return [n.apply(ops.RoiAlign(kind, (2, 3), samples), *inputs) for kind, samples in kinds]
+
+
+@case(core=True)
+def weighted_gathers(n):
+    def resampled(x, axis):
+        indices = n.given(n.random.integers(-x.shape[axis], x.shape[axis], (3, 5)))
+        weights = n.x(3, 5, *[1] * (x.rank - 1 - axis))
+        terms = n.multiply(n.apply(ops.Gather(axis), x, indices), weights)
+        return n.apply(ops.Reduce(ops.ReduceKind.SUM, (axis,), axis == 1), terms)
+
+    return [resampled(n.x(2, 6, 70), 1), resampled(n.x(5, 6, 3), 1), resampled(n.x(3, 3, 7), 2)]
+
+
+@case
+def planar_resizes(n):
+    def resized(method, size):
+        op = ops.Resize(size, method, half_pixel_centers=True)
+        pixels = n.transpose(n.x(2, 3, 9, 17), (0, 2, 3, 1))
+        return n.transpose(n.apply(op, pixels), (0, 3, 1, 2))
+
+    return [resized(method, size) for method in ops.ResizeMethod for size in ((4, 20), (13, 33))]
+
+
+@case
+def pools_in_turns(n):
+    padding, volume = ((2, 1), (0, 3)), n.transpose(n.x(2, 5, 4, 6, 20), (0, 2, 3, 4, 1))
+    pools = [ops.Pool2d(kind, (5, 4), (2, 1), padding, clamp=_RELU6) for kind in ops.PoolKind]
+    deep = ops.Pool3d(ops.PoolKind.MAX, (2, 3, 2), (2, 1, 2), ((1, 0), *padding[:1], (0, 1)))
+    return [*(n.apply(op, n.x(2, 70, 33, 2)) for op in pools), n.apply(deep, volume)]
+
+
+@case
+def depthwise_by_computed_weights(n):
+    op = ops.Conv2d(padding="same", groups=20)
+    return n.apply(op, n.x(2, 6, 7, 20), n.x(20, 3, 2, 1), n.x(20))
+
+
+@case(core=True)
+def softmax_across_lines(n):
+    columns = n.apply(ops.Softmax(1, 0.5, log=True), n.x(2, 21, 35))
+    return [columns, n.softmax(n.x(37, 2)), n.softmax(n.x(20, 3, 2), 1)]
+
+
+@case
+def rotated_heads(n):
+    def rotated(x, heads, table_batch):
+        rows = n.reshape(n.transpose(x, (0, 2, 1, 3)), (2, 5, 48))
+        rows = n.apply(ops.RotaryEmbedding(heads), rows, *(n.x(table_batch, 5, 8) for _ in "cs"))
+        return n.transpose(n.reshape(rows, (2, 5, 3, 16)), (0, 2, 1, 3))
+
+    return [rotated(n.x(2, 3, 5, 16), *each) for each in ((3, 1), (3, 2), (6, 1))]
+
+
+@case
+def long_transposes(n):
+    return [
+        n.transpose(n.x(2, rows, columns), (0, 2, 1)) for rows, columns in ((259, 19), (9, 300))
+    ]
+
+
+@case
+def doubles(n):
+    x, y = n.given(n.random.random((3, 19)) + 1e9), n.given(n.random.random(19))
+    return n.clamp(n.divide(n.subtract(x, n.add(y, 1e9)), n.unary("sqrt", y)), -0.1, 2.5)

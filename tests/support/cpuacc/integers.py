@@ -250,3 +250,21 @@ def integer_lstms(n):
         )
 
     return [*lstm(4), *lstm(3, cell_clip=1.5)]
+
+
+@case
+def sixteen_bit_arithmetic(n):
+    a, b = q(n, 3, 37, dtype="int16"), q(n, 37, dtype="int16", scale=Quantization(3e-4, 0))
+    kinds = map(ops.BinaryKind, ("add", "sub", "mul", "prelu"))
+    scale, image = Quantization(2.3e-4, 0), q(n, 1, 5, 4, 19, dtype="int16")
+    return [
+        *(n.apply(ops.Binary(kind, (-5, 6)), a, b, quantization=scale) for kind in kinds),
+        n.apply(ops.Binary(ops.BinaryKind.MAXIMUM), a, q(n, 37, dtype="int16")),
+        n.apply(ops.Resize((7, 9), ops.ResizeMethod.BILINEAR, half_pixel_centers=True), image),
+    ]
+
+
+@case
+def quantised_comparisons(n):
+    a, b = q(n, 40, 37), q(n, 37, scale=_OTHER)
+    return [n.apply(ops.Compare(ops.CompareKind(kind)), a, b) for kind in ("less", "equal")]

@@ -81,3 +81,30 @@ def exact_sums_of_bytes(n):
         n.apply(ops.IntegerProduct(ops.Conv2d(padding="same")), x, weights(19, 3, 3, 20), zero),
         n.apply(ops.IntegerProduct(ops.FullyConnected()), x, weights(19, 20), zero),
     ]
+
+
+@case(core=True)
+def integer_matrices(n):
+    def centred(*shape):
+        x = n.given(n.random.choice(np.uint8([0, 1, 254]), shape, p=[0.9, 0.05, 0.05]))
+        return n.subtract(n.apply(ops.Cast(np.int32), x), 255)
+
+    wrapping = (n.given(n.random.integers(2**40, size=shape)) for shape in ((2, 5, 3), (3, 9)))
+    exact = (n.matmul(centred(2, 1, 5, depth), centred(3, depth, 70)) for depth in (258, 301))
+    return [n.matmul(*wrapping), *exact]
+
+
+@case
+def clamps_and_powers_of_integers(n):
+    x = n.given(np.int64([-(2**62) - 1, -7, 0, 3, 2**62 + 1]))
+    cubes = n.binary(ops.BinaryKind.POW, x, 3)
+    return [n.clamp(x, -5.5, np.inf), n.clamp(n.x(9, dtype=np.int8), -1000, 5), cubes]
+
+
+@case
+def means_of_bytes(n):
+    def mean(axes):
+        real = n.apply(ops.Dequantize(Quantization(0.03, 121)), n.x(2, 5, 15, 70, dtype=np.uint8))
+        return n.mean(real, axes)
+
+    return [mean((1, 2)), mean((2, 3))]

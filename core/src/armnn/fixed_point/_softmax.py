@@ -66,8 +66,10 @@ def _softmax_16(node: Node, gaps: Array) -> Array:
     op, one, span = _operator(node), np.float64(1), np.float64(2)
     # Exponents from -10 to 0 fill the range of int16.
     factor = scale_of(node.inputs[0]) * float(np.float32(op.beta)) / (10 / 65535)
-    exponents = np.maximum(Rescale.of(factor)(-gaps) + 2**15 - 1, -(2**15))
-    exponentials = interpolate(knots(np.exp, -10 * one, 0 * one, span), exponents)
+    repeats = gaps.size > 2**16  # Then each possible gap is worked out once.
+    exponents = Rescale.of(factor)(-np.arange(2**16) if repeats else -gaps) + 2**15 - 1
+    exponentials = interpolate(knots(np.exp, -10 * one, 0 * one, span), exponents.clip(-(2**15)))
+    exponentials = exponentials[gaps] if repeats else exponentials
     total = exponentials.sum(op.axis, keepdims=True)
     length = bit_length(total)
     excess = np.minimum((((total << 31) >> length) + 2**13 >> 14) - 3 * 2**15, 2**15 - 1)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from armnn.graph import Graph, Node, Operator, Tensor
+from armnn.graph.shapes import with_size
 
 
 @attrs.frozen(eq=False)
@@ -81,3 +82,14 @@ class Frame(Operator):
         sizes, channels = (x.shape[2:], x.shape[1]) if self.planar else (x.shape[1:3], x.shape[3])
         padded = (size + sum(pads) for size, pads in zip(sizes, self.pads, strict=True))
         return x.like((x.shape[0], *padded, channels))
+
+
+@attrs.frozen
+class WeightedGather(Operator):
+    """x, indices [taps, picks], as many weights -> x with each pick's weighted sum along `axis`."""
+
+    axis: int
+    wraps: bool = False
+
+    def infer(self, x: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
+        return x.like(with_size(x.shape, self.axis, indices.shape[1]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import attrs
+import numpy as np
 
 from armnn import ops
 from armnn.backend import find_chains
@@ -44,7 +45,8 @@ def _fuse(chain: Sequence[Node], feeders: Sequence[Node]) -> Sequence[Node]:
     tensors = [tensor for node in chain for tensor in (*node.inputs, node.output)]
     if not shape or estimate(shape[-1]) < _FEWEST_COLUMNS:
         return chain
-    if {tensor.dtype.name for tensor in tensors} not in ({"float32"}, {"float16"}):
+    is_uniform = {tensor.dtype.name for tensor in tensors} in ({"float32"}, {"float16"})
+    if not is_uniform and not _casts_a_product(chain, feeders):
         return chain
     if not all(spread_of(tensor.shape, shape) for tensor in tensors):
         return chain
@@ -54,6 +56,13 @@ def _fuse(chain: Sequence[Node], feeders: Sequence[Node]) -> Sequence[Node]:
     # A product hides the time that operands take to arrive. Among equals, the last is in cache.
     head = max(reversed(heads), key=lambda node: len(node.inputs) > 1)
     return [head, *filter(_adds_zero_columns, feeders), *chain]
+
+
+def _casts_a_product(chain: Sequence[Node], feeders: Sequence[Node]) -> bool:
+    """A matrix product stores its tiles as they are, so int32 fits where float32 would."""
+    is_cast = [node.op for node in chain] == [ops.Cast(np.int32)]
+    is_float = chain[0].inputs[0].dtype == np.float32
+    return is_cast and is_float and all(isinstance(node.op, ops.MatMul) for node in feeders)
 
 
 def _adds_zero_columns(node: Node) -> bool:

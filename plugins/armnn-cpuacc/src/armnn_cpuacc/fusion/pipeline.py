@@ -7,10 +7,12 @@ from armnn_cpuacc.fusion.epilogues import group_elementwise
 from armnn_cpuacc.fusion.halves import compute_in_halves
 from armnn_cpuacc.fusion.images import prepare_images
 from armnn_cpuacc.fusion.recurrent import fuse_steps
+from armnn_cpuacc.fusion.resampling import fuse_resampling
 from armnn_cpuacc.fusion.respelling import respell
 from armnn_cpuacc.fusion.strips import group_strips
 from armnn_cpuacc.integer.fusion.dynamic import use_integers
 from armnn_cpuacc.integer.fusion.products import respell_products
+from armnn_cpuacc.integer.fusion.sums import respell_sums
 from armnn_cpuacc.integer.fusion.tables import tabulate
 
 
@@ -18,9 +20,11 @@ def fuse(graph: Graph, config: GraphConfig, threads: int, *, halves: bool = Fals
     graph = fuse_steps(graph, lambda step: fuse(step, config, threads))
     graph = use_integers(graph)
     graph = respell_products(graph)
+    graph = respell_sums(graph)
     graph = tabulate(graph)
     graph = allow_rounding(graph, config)
     graph = keep_halves(graph)
+    graph = fuse_resampling(graph)
     graph = respell(graph)
     graph = prepare_images(graph)
     if halves:

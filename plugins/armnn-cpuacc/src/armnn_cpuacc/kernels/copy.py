@@ -26,7 +26,8 @@ from armnn_cpuacc.jit.vector import entry, load, store, transpose
 from armnn_cpuacc.kernels.view import Loop, View, merged_loops
 from armnn_cpuacc.native.program import Address
 
-_SQUARE = 8  # The side of a transposed tile.
+_SQUARE = 8  # The least side of a transposed tile.
+_STRETCH = 256  # So many source rows stay in cache while each band takes its part of them.
 _LONGEST_RUN = 4096  # A plain copy is cut into runs, for threads to share.
 
 
@@ -97,38 +98,49 @@ def _locate(p: CopyParameters, index: int) -> tuple[int, int]:
 
 @kernel
 def copy_runs(v: RunVariant, p: CopyParameters, begin: int, end: int) -> None:
-    """Units are runs."""
+    """Units are runs. The two innermost loops need no divisions."""
+    lines = entry(p.outer, 0)
     while begin < end:
-        source, target = _locate(p, begin // p.size)
-        first = begin % p.size
-        last = min(p.size, first + end - begin)
-        begin += last - first
-        for index in range(first, last):
-            copy_run(v, source + index * p.source_step, target + index * p.target_step, p.run)
+        line, first = begin // p.size, begin % p.size
+        source, target = _locate(p, line)
+        stop = min(end, (line - line % lines + lines) * p.size)
+        while begin < stop:
+            last = min(p.size, first + stop - begin)
+            for index in range(first, last):
+                copy_run(v, source + index * p.source_step, target + index * p.target_step, p.run)
+            begin, first = begin + last - first, 0
+            source, target = source + entry(p.outer, 1), target + entry(p.outer, 2)
 
 
 @attrs.frozen
 class SquareVariant:
     itemsize: int
+    side: int
 
 
 @kernel
 def transpose_squares(v: SquareVariant, p: CopyParameters, begin: int, end: int) -> None:
-    """Units are bands of target rows. The last square on each axis overlaps its neighbour."""
-    bands = (p.size + _SQUARE - 1) // _SQUARE
-    for unit in range(begin, end):
-        source, target = _locate(p, unit // bands)
-        row = min(unit % bands * _SQUARE, p.size - _SQUARE)
-        source += row * v.itemsize
-        target += row * p.target_step
-        for start in range(0, p.run, _SQUARE):
-            column = min(start, p.run - _SQUARE)
-            _transpose_square(v, p, source + column * p.source_step, target + column * v.itemsize)
+    """Units are bands of target rows, stretch after stretch of their columns.
+
+    The last square on each axis overlaps its neighbour.
+    """
+    bands, stretches = (p.size + v.side - 1) // v.side, (p.run + _STRETCH - 1) // _STRETCH
+    while begin < end:
+        block, first = begin // bands, begin % bands
+        last, left = min(bands, first + end - begin), block % stretches * _STRETCH
+        begin += last - first
+        sources, targets = _locate(p, block // stretches)
+        for band in range(first, last):
+            row = min(band * v.side, p.size - v.side)
+            source, target = sources + row * v.itemsize, targets + row * p.target_step
+            for start in range(left, min(left + _STRETCH, p.run), v.side):
+                at = min(start, p.run - v.side)
+                _transpose_square(v, p, source + at * p.source_step, target + at * v.itemsize)
 
 
 @staged
 def _transpose_square(v: SquareVariant, p: CopyParameters, source: Word, target: Word) -> None:
-    rows = [load(source + i * p.source_step, _SQUARE, f"u{v.itemsize}") for i in range(_SQUARE)]
+    rows = [load(source + i * p.source_step, v.side, f"u{v.itemsize}") for i in range(v.side)]
     for index, column in enumerate(transpose(rows)):
         store(target + index * p.target_step, column)
 
@@ -148,13 +160,17 @@ def copy(source: View, target: View) -> list[Call]:
         return runs
     outer = [loop for loop in loops if loop is not down and loop is not across]
     inner = Loop(down.size, (across.strides[0], down.strides[1]))
+    shortest = minimum(down.size, across.size)
+    fills_lines = item == 4 and cpu().lanes == 16 and not is_open(shortest) and shortest >= 16
+    side = 16 if fills_lines else _SQUARE
+    blocks = math.prod(loop.size for loop in outer) * ceil_div(across.size, _STRETCH)
     squares = transpose_squares(
-        SquareVariant(item),
+        SquareVariant(item, side),
         _parameters(source.address, target.address, outer, inner, across.size),
-        units=math.prod(loop.size for loop in outer) * ceil_div(down.size, _SQUARE),
+        units=blocks * ceil_div(down.size, side),
         cycles=target.size * (item + 20) // 30,
     )
-    fits = at_least(minimum(down.size, across.size), _SQUARE)
+    fits = at_least(shortest, _SQUARE)
     return [squares.only_if(fits), *(call.only_if(1 - fits) for call in runs)]
 
 
@@ -192,7 +208,7 @@ def _runs(
     def call(source: Address, target: Address, loops: Sequence[Loop], run: int) -> Call:
         # Starting the inner loop costs divisions, so a short one gives way to a longer.
         inner = (_wide(loops) or loops or [Loop(1, (0, 0))])[-1]
-        outer = [loop for loop in loops if loop is not inner]
+        outer = [loop for loop in loops if loop is not inner] or [Loop(1, (0, 0))]
         units = math.prod(loop.size for loop in loops)
         parameters = _parameters(source, target, outer, inner, run)
         return copy_runs(variant, parameters, units=units, cycles=units * (run + 20) // 10)

@@ -94,6 +94,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "or": operator.or_,
     "xor": operator.xor,
     "select": where,
+    "shift_left": operator.lshift,
     "shift_right": operator.rshift,
     "nudge": lambda x, positive, negative: x + where(x < 0, negative, positive),
     **{
@@ -111,7 +112,7 @@ _SIMPLE = {
 
 def _apply(name: str, arguments: Sequence[Value]) -> Value:
     first, lanes = arguments[0], target().lanes
-    is_native = first.dtype != np.float16 and first.lanes <= lanes
+    is_native = first.dtype == np.float64 or (first.dtype == np.float32 and first.lanes <= lanes)
     if name in _SIMPLE or first.dtype.kind != "f" or is_native:
         return FUNCTIONS[name](*arguments)
     spans = (range(at, min(at + lanes, first.lanes)) for at in range(0, first.lanes, lanes))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import attrs
 import numpy as np
 
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
-from armnn_cpuacc.jit.value import Word
-from armnn_cpuacc.jit.vector import entry, read, store
+from armnn_cpuacc.jit.value import Value, Word, as_value
+from armnn_cpuacc.jit.vector import call_llvm, entry, read, store
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.native.program import Address
@@ -38,30 +38,57 @@ class GatherParameters(NamedTuple):
 @kernel
 def gather_runs(v: GatherVariant, p: GatherParameters, begin: int, end: int) -> None:
     """[outer, *sizes, run] -> [outer, picks, run]. An index out of range is noted at `fault`."""
-    outer, pick = begin // p.picks, begin % p.picks
-    for unit in range(begin, end):
-        row = locate(v, p, outer, outer * p.outer_indices + pick * v.axes)
-        copy_run(v.run, p.source + row * p.run, p.target + unit * p.run, p.run)
-        pick += 1
-        if pick == p.picks:
-            outer, pick = outer + 1, 0
+    run = v.run.piece if v.run.is_one_piece else p.run
+    outer, first = begin // p.picks, begin % p.picks
+    while begin < end:
+        last = min(p.picks, first + end - begin)
+        target = p.target + (begin - first) * run
+        for pick in range(first, last):
+            row = locate(v, p, outer, outer * p.outer_indices + pick * v.axes)
+            copy_run(v.run, p.source + row * run, target + pick * run, run)
+        begin += last - first
+        outer, first = outer + 1, 0
+
+
+class Picking(Protocol):
+    """What `locate` needs of a variant."""
+
+    @property
+    def index_type(self) -> str: ...
+
+    @property
+    def axes(self) -> int: ...
 
 
 @subroutine
-def locate(v: GatherVariant, p: GatherParameters, row: int, first: int) -> int:
-    """Return the run that the indices from `first` on pick, within this row of the outer axes."""
+def locate(v: Picking, p: Word, row: int, first: int) -> int:
+    """Return the run that the indices from `first` on pick, within this row of the outer axes.
+
+    `p` has `indices`, `sizes`, `wraps` and `fault`, as `GatherParameters` does.
+    """
     for axis in range(v.axes):
         size, index = entry(p.sizes, axis), _read_index(v, p.indices, first + axis)
-        if not -size * p.wraps <= index < size:
-            store(p.fault, 1)
-            store(p.fault + 8, index)
-            index = 0
-        row = row * size + (index + size if index < 0 else index)
+        if _is_outside(index, size):
+            if -size * p.wraps <= index < 0:
+                index += size
+            else:
+                store(p.fault, 1)
+                store(p.fault + 8, index)
+                index = 0
+        row = row * size + index
     return row
 
 
 @staged
-def _read_index(v: GatherVariant, indices: Word, position: Word) -> Word:
+def _is_outside(index: Word, size: Word) -> Word:
+    """One comparison tells, and LLVM is told that it seldom holds."""
+    outside = index.view(np.uint64) >= size.view(np.uint64)
+    rare = call_llvm("llvm.expect.i1", outside.ir.type, outside.ir, as_value(False).ir)
+    return Value(rare, np.bool_)
+
+
+@staged
+def _read_index(v: Picking, indices: Word, position: Word) -> Word:
     return read(indices + position * np.dtype(v.index_type).itemsize, v.index_type).astype(np.int64)
 
 

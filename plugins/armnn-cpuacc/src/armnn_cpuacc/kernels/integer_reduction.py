@@ -20,11 +20,16 @@ from armnn_cpuacc.native.program import Address
 class IntegerFold:
     kind: str
     dtype: str
+    total_type: str
     lanes: int
 
     @property
     def itemsize(self) -> int:
         return np.dtype(self.dtype).itemsize
+
+    @property
+    def total_size(self) -> int:
+        return np.dtype(self.total_type).itemsize
 
 
 class IntegerFoldParameters(NamedTuple):
@@ -43,7 +48,7 @@ def fold_rows(v: IntegerFold, p: IntegerFoldParameters, begin: int, end: int) ->
         for column in range(0, whole, v.lanes):
             totals = _fold(v, totals, source + column * v.itemsize, None)
         totals = _fold(v, totals, source + whole * v.itemsize, p.length - whole)
-        store(p.target + row * v.itemsize, _fold_lanes(v, totals))
+        store(p.target + row * v.total_size, _fold_lanes(v, totals))
 
 
 @kernel
@@ -55,19 +60,20 @@ def fold_columns(v: IntegerFold, p: IntegerFoldParameters, begin: int, end: int)
         totals, count = _identities(v), p.columns - column
         for row in range(outer * p.length, (outer + 1) * p.length):
             totals = _fold(v, totals, p.source + (row * p.columns + column) * v.itemsize, count)
-        store(p.target + (outer * p.columns + column) * v.itemsize, totals, count)
+        store(p.target + (outer * p.columns + column) * v.total_size, totals, count)
 
 
 @staged
 def _identities(v: IntegerFold) -> Value:
-    limits = np.iinfo(v.dtype)
+    limits = np.iinfo(v.total_type)
     identity = {"sum": 0, "prod": 1, "max": limits.min, "min": limits.max}[v.kind]
-    return constant(identity, v.dtype, v.lanes)
+    return constant(identity, v.total_type, v.lanes)
 
 
 @staged
 def _fold(v: IntegerFold, totals: Value, source: Word, count: Word) -> Value:
-    combined = FOLDS[v.kind].combine(totals, load(source, v.lanes, v.dtype, count))
+    terms = load(source, v.lanes, v.dtype, count).astype(v.total_type)
+    combined = FOLDS[v.kind].combine(totals, terms)
     return combined if count is None else where(first_lanes(count, v.lanes), combined, totals)
 
 
@@ -77,11 +83,19 @@ def _fold_lanes(v: IntegerFold, totals: Value) -> Value:
 
 
 def fold(
-    kind: str, source: Address, target: Address, dtype: str, shape: tuple[int, int, int]
+    kind: str,
+    source: Address,
+    target: Address,
+    dtype: str,
+    shape: tuple[int, int, int],
+    *,
+    total_type: str = "",
 ) -> Call:
     """Return the call that folds dense [outer, length, inner] to [outer, inner]."""
     outer, length, inner = shape
-    variant = IntegerFold(kind, dtype, cpu().vector_bytes // np.dtype(dtype).itemsize)
+    variant = IntegerFold(
+        kind, dtype, total_type or dtype, cpu().vector_bytes // np.dtype(dtype).itemsize
+    )
     parameters = IntegerFoldParameters(source, target, length, inner)
     cycles = outer * length * inner // variant.lanes
     if is_known_to_be(inner, 1):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from armnn.sizes import ceil_div
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
@@ -129,6 +130,36 @@ def _softmax_correction(v: SoftmaxVariant, total: Value) -> Value:
 def _correct(v: SoftmaxVariant, target: Word, correction: Value, column: Word, count: Word) -> None:
     value = load(target + FLOAT * column, v.lanes, count=count)
     store(target + FLOAT * column, value - correction if v.log else value * correction, count)
+
+
+@kernel
+def softmax_columns(v: SoftmaxVariant, p: RowParameters, begin: int, end: int) -> None:
+    """Units are vectors of columns, matrix after matrix. Each lane has a softmax of its own."""
+    columns = p.stride // FLOAT
+    vectors = (columns + v.lanes - 1) // v.lanes
+    for unit in range(begin, end):
+        column = unit % vectors * v.lanes
+        first, count = unit // vectors * p.length * columns + column, columns - column
+        stop = first + p.length * columns
+        peaks, sums = _lowest(v), _zeros(v)
+        for at in range(first, stop, columns):
+            peaks = _store_logits(v, p, p.source, p.target, peaks, at, count)
+        for at in range(first, stop, columns):
+            sums = _exponentiate(v, p.target, peaks, sums, at, count)
+        correction = _softmax_correction(v, sums)
+        for at in range(first, stop, columns):
+            _correct(v, p.target, correction, at, count)
+
+
+def softmax_down(
+    source: Address, target: Address, shape: tuple[int, int, int], beta: float, log: bool
+) -> Call:
+    """Return the call along the middle axis of dense tensors. Its sums are in float32."""
+    outer, length, inner = shape
+    variant = SoftmaxVariant(cpu().lanes, log)
+    parameters = RowParameters(source, target, length, FLOAT * inner, beta)
+    units = outer * ceil_div(inner, variant.lanes)
+    return softmax_columns(variant, parameters, units=units, cycles=units * 20 * (length + 1))
 
 
 @kernel

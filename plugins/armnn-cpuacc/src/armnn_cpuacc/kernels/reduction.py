@@ -11,10 +11,11 @@ import attrs
 import numpy as np
 
 from armnn.sizes import ceil_div, estimate, is_known_to_be, is_open
+from armnn_cpuacc.jit.branches import any_lane
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, constant
-from armnn_cpuacc.jit.vector import across_lanes, first_lanes, load, minimum, store, where
+from armnn_cpuacc.jit.vector import across_lanes, first_lanes, load, maximum, minimum, store, where
 from armnn_cpuacc.kernels.formula import FLOAT, Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.functions import larger, smaller
 from armnn_cpuacc.kernels.view import Rows
@@ -147,6 +148,8 @@ class RowFold:
     @classmethod
     def over(cls, length: int, kind: str) -> RowFold:
         """A long row is folded four registers at a time, to hide the latency."""
+        if not is_open(length) and length <= 4:
+            return cls(kind, 4)
         return cls(kind, cpu().lanes * (4 if estimate(length) >= 256 else 1))
 
 
@@ -191,7 +194,12 @@ def _fold_vector(v: RowFold, total: Value, source: Word, count: Word) -> Value:
 @staged
 def _fold_lanes(v: RowFold, total: Word, part: Value) -> Word:
     combine = FOLDS[v.kind].combine
-    return combine(total, across_lanes(combine, part).astype(np.float64))
+    if v.kind in ("max", "min"):  # One test for NaN is quicker than one at each halving.
+        extreme = across_lanes(maximum if v.kind == "max" else minimum, part)
+        folded = where(any_lane(part.differs(part)), np.nan, extreme)
+    else:
+        folded = across_lanes(combine, part)
+    return combine(total, folded.astype(np.float64))
 
 
 def reduce(

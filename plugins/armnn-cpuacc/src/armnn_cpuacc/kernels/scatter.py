@@ -28,13 +28,14 @@ class ScatterVariant(GatherVariant):
 @kernel
 def scatter_runs(v: ScatterVariant, p: GatherParameters, _begin: int, _end: int) -> None:
     """[picks, run] -> [*sizes, run]. Indices may repeat, so one thread takes them in order."""
-    whole = p.run - p.run % v.run.piece
+    run = v.run.piece if v.run.is_one_piece else p.run
+    whole = run - run % v.run.piece
     for pick in range(p.picks):
-        source, target = p.source + pick * p.run, p.target + locate(v, p, 0, pick * v.axes) * p.run
+        source, target = p.source + pick * run, p.target + locate(v, p, 0, pick * v.axes) * run
         for offset in range(0, whole, v.run.piece):
             _merge(v, source + offset, target + offset, None)
-        if whole < p.run:
-            _merge(v, source + whole, target + whole, p.run - whole)
+        if whole < run:
+            _merge(v, source + whole, target + whole, run - whole)
 
 
 @staged
@@ -60,7 +61,8 @@ def scatter(
     picks, axes = indices.shape
     run = result.itemsize * math.prod(result.shape[axes:])
     dtype = f"{dtype_kind if kind in _MERGES else 'u'}{result.itemsize}"
-    variant = ScatterVariant(RunVariant.of(run), f"i{indices.itemsize}", axes, kind, dtype)
+    pieces = RunVariant.of(run).for_exactly(run)
+    variant = ScatterVariant(pieces, f"i{indices.itemsize}", axes, kind, dtype)
     sizes = result.shape[:axes]
     parameters = GatherParameters(
         updates, result.address, indices.address, picks, 0, sizes, wraps, run, fault

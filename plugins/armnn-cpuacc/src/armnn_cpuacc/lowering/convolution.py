@@ -54,9 +54,10 @@ def _has_constant_weights(node: Node) -> bool:
 
 
 def is_depthwise(node: Node) -> bool:
-    """Whether it is so, with a window that is small enough to unroll."""
+    """Whether it is so, with constant weights and a window that is small enough to unroll."""
     taps = math.prod(node.inputs[1].shape[1:])
-    return has_a_filter_for_each_channel(node) and taps <= depthwise.MOST_TAPS
+    is_fixed = has_a_filter_for_each_channel(node) and _has_constant_weights(node)
+    return is_fixed and taps <= depthwise.MOST_TAPS
 
 
 def wants_frame(node: Node) -> bool:

@@ -10,6 +10,7 @@ from armnn import ops
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels import detection
 from armnn_cpuacc.kernels.copy import fill
+from armnn_cpuacc.kernels.heap import RANK
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
 
@@ -31,7 +32,7 @@ def _post_process(layer: Layer) -> Sequence[Call]:
         list_classes=classes // lists,
         least_score=float(op.least_score),
         most_overlap=float(op.most_overlap),
-        heap=layer.scratch_per_thread((candidates,), detection.RANK).address,
+        heap=layer.scratch_per_thread((candidates,), RANK).address,
         survivors=layer.scratch((lists, most + 1), detection.SURVIVOR).address,
         most=most,
         heads=layer.scratch((lists,), 8).address,

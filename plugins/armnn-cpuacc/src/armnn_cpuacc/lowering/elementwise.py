@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from armnn.graph import Node, Tensor
-from armnn.sizes import is_known_shape
+from armnn.sizes import estimate, is_known_shape
 from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.lowering.formulas import ELEMENTWISE, has_no_formula, translate
 from armnn_cpuacc.lowering.layer import Layer
@@ -20,6 +21,9 @@ def _declines(node: Node) -> str:
 
 def _like_output(node: Node) -> list[Tensor]:
     output = node.output
+    is_narrow = output.rank > 1 and estimate(output.shape[-1]) < target().lanes
+    if is_narrow and any(1 < estimate(t.size) < estimate(output.size) for t in node.inputs):
+        return []  # Each row's load would overlap the last row's masked store, and wait for it.
     return [
         t for t in node.inputs if t.dtype == output.dtype and is_known_shape(t.shape, output.shape)
     ]

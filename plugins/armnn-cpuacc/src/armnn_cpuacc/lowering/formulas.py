@@ -20,7 +20,9 @@ Input: TypeAlias = Tensor | Array
 ELEMENTWISE = (ops.Unary, ops.Binary, ops.Clamp, ops.Compare, ops.Select, ops.Cast)
 
 _ON_BOOLEANS = {"not", "and", "or", "xor"}
-_ON_INTEGERS = _ON_BOOLEANS | {"abs", "neg", "add", "sub", "mul", "maximum", "minimum"}
+_ARITHMETIC = {"abs", "neg", "add", "sub", "mul", "maximum", "minimum", "square", "clamp"}
+_ON_INTEGERS = _ON_BOOLEANS | _ARITHMETIC | {"cube"}
+_ON_DOUBLES = _ARITHMETIC | {"div", "floor", "ceil", "round", "sqrt"}
 DIVISIONS = {"div", "floor_div", "floor_mod", "truncated_mod"}
 _ATTRIBUTES = {"hard_sigmoid": ("alpha", "beta"), "leaky_relu": ("alpha",), "elu": ("alpha",)}
 _POWERS = {2.0: "square", 3.0: "cube", -1.0: "reciprocal"}
@@ -32,20 +34,20 @@ def has_no_formula(node: Node) -> str:
     missing = f"it has no {op.label} kernel for {node.inputs[-1].dtype}"
     if isinstance(op, ops.Cast):
         known = all(tensor.dtype.name in FUNCTIONS for tensor in tensors)
-        known &= (node.inputs[0].dtype, op.dtype) != (np.float64, np.float16)  # It rounds twice.
+        known &= not (node.inputs[0].dtype == "f8" and op.dtype == "f2")  # It rounds twice.
         return "" if known else f"it cannot cast {node.inputs[0].dtype} to {op.dtype}"
     dtype = node.inputs[-1].dtype
-    if any(tensor.quantization for tensor in tensors) or dtype == np.float64:
+    if any(tensor.quantization for tensor in tensors):
         return missing
     if isinstance(op, ops.Compare | ops.Select):
         return ""
     name = _function(node)
     if dtype.kind == "f":
-        return "" if name in FUNCTIONS else missing
+        return "" if name in (_ON_DOUBLES if dtype == np.float64 else FUNCTIONS) else missing
     if name in DIVISIONS and not (node.inputs[1].is_constant and (node.inputs[1].value > 0).all()):
         return "its divisor must be checked"
     exact = name in (_ON_BOOLEANS if dtype.kind == "b" else _ON_INTEGERS | DIVISIONS)
-    return "" if exact and _bounds(op) == ops.UNBOUNDED else missing
+    return "" if exact and (name == "clamp" or _bounds(op) == ops.UNBOUNDED) else missing
 
 
 def _function(node: Node) -> str:
@@ -116,7 +118,7 @@ class _Translation:
         if name in _POWERS.values():
             return self._step(name, self.read(node.inputs[0]))
         arguments = [self.read(tensor) for tensor in node.inputs]
-        if name == "add" and node.output.dtype.kind == "f":
+        if name == "add" and node.output.dtype in (np.float16, np.float32):
             for tensor, product, addend in zip(
                 node.inputs, arguments, arguments[::-1], strict=True
             ):
@@ -140,8 +142,11 @@ class _Translation:
 
     def _number(self, number: float, node: Node) -> int:
         """Numbers are inputs, so that one kernel serves them all."""
+        dtype = node.output.dtype
+        if dtype.kind != "f":
+            number = int(min(max(number, np.iinfo(dtype).min), np.iinfo(dtype).max))
         with np.errstate(over="ignore"):
-            self.inputs.append(np.array(number, node.output.dtype))
+            self.inputs.append(np.array(number, dtype))
         return len(self.inputs) - 1
 
     def _step(self, function: str, *arguments: int) -> int:

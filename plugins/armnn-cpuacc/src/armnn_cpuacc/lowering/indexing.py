@@ -11,9 +11,11 @@ from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.gather import gather
 from armnn_cpuacc.kernels.scatter import scatter
-from armnn_cpuacc.kernels.view import View
+from armnn_cpuacc.kernels.view import View, around
+from armnn_cpuacc.kernels.weighted_gather import weighted_gather
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.operators import WeightedGather
 
 
 def _declines(node: Node) -> str:
@@ -48,6 +50,14 @@ def _gather_nd(layer: Layer) -> Sequence[Call]:
     first, (*shape, axes) = layer.op.batch_rank, layer.inputs[1].shape
     batch, picks = math.prod(shape[:first]), math.prod(shape[first:])
     return _pick(layer, range(first, first + axes), (batch, picks, axes))
+
+
+@lowers(WeightedGather)
+def _weighted_gather(layer: Layer) -> Sequence[Call]:
+    op, (x, indices, weights) = layer.op, map(layer.view, layer.inputs)
+    source = View.dense(x.address, around(x.shape, op.axis, op.axis + 1))
+    fault, target = out_of_range(layer, source.shape[1:2]), layer.result.address
+    return [weighted_gather(source, indices, weights.address, target, op.wraps, fault)]
 
 
 def _declines_scatter(node: Node) -> str:

@@ -103,4 +103,4 @@ class Layer:
             spread = spread or Spread.FIRST_COLUMNS
             stride = 0 if spread in (Spread.SCALAR, Spread.BY_COLUMN) else view.row_stride
             operands.append(Operand(view.address, spread, stride, (1, *view.shape)[-1]))
-        return Epilogue(formula, tuple(operands), self.outputs[0].dtype.name)
+        return Epilogue(formula, tuple(operands), self.node.outputs[0].dtype.name)

@@ -8,10 +8,12 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Node, Tensor
-from armnn.sizes import is_known_to_be
+from armnn.sizes import at_least, is_known_to_be
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels import copy
 from armnn_cpuacc.kernels.arange import ArangeParameters, arange
+from armnn_cpuacc.kernels.elementwise import evaluate
+from armnn_cpuacc.kernels.formula import Formula
 from armnn_cpuacc.kernels.frame import frame
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
@@ -48,7 +50,11 @@ def _transpose(layer: Layer) -> Sequence[Call]:
 
 @lowers(ops.Broadcast, strided=True, takes_empty=True)
 def _broadcast(layer: Layer) -> Sequence[Call]:
-    return copy.copy(layer.view(layer.inputs[0]).broadcast(layer.op.shape), layer.result)
+    source, result = layer.view(layer.inputs[0]).broadcast(layer.op.shape), layer.result
+    if not source.shape or not is_known_to_be(source.strides[-1], 0):
+        return copy.copy(source, result)
+    spread = evaluate(Formula(), [source], result, [f"uint{8 * result.itemsize}"])
+    return [spread.only_if(at_least(result.size, 1))]
 
 
 @lowers(ops.Slice, strided=True, takes_empty=True)

@@ -11,6 +11,7 @@ from armnn.sizes import at_least, is_known_to_be, is_open, round_up
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
+from armnn_cpuacc.kernels.integer_product import multiply_integers
 from armnn_cpuacc.kernels.panels import Packing, Panels
 from armnn_cpuacc.kernels.product import USUAL_ROWS, Tile, best_packing, multiply, tile_shape
 from armnn_cpuacc.kernels.view import View
@@ -123,6 +124,25 @@ def _matmul_of_any_width(layer: Layer) -> Sequence[Call]:
         *_products(layer, packed, packing, panel, wide),
         *copy(wide.narrow(-1, 0, columns), result),
     ]
+
+
+def _needs_plain_integers(node: Node) -> str:
+    is_plain = not any(x.quantization for x in (*node.inputs, node.output))
+    usable = is_plain and node.output.dtype.kind in "iu" and node.output.dtype.itemsize >= 4
+    return "" if usable else "not plain integers"
+
+
+@lowers(ops.MatMul, priority=2, declines=_needs_plain_integers)
+def _matmul_of_integers(layer: Layer) -> Sequence[Call]:
+    result, batch = layer.result, layer.result.shape[:-2]
+    left, right = (layer.view(x).broadcast((*batch, *x.shape[-2:])) for x in layer.inputs)
+
+    def product(number: int) -> list[Call]:
+        index = _unravel(number, batch)
+        return [multiply_integers(left[index], right[index], result[index])]
+
+    count = math.prod(batch)
+    return for_each(count, product, in_order=not is_open(count) and count < 2 * layer.threads)
 
 
 def _products(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from armnn import ops
 from armnn.graph import Node, Shape
-from armnn.sizes import ceil_div, is_known_to_be, is_open, maximum, minimum
+from armnn.sizes import ceil_div, estimate, is_known_to_be, is_open, maximum, minimum
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels import normalization
@@ -21,6 +21,8 @@ from armnn_cpuacc.lowering.registry import lowers, needs_float32
 from armnn_cpuacc.native.program import Address
 
 _USUAL_PARTS, _SHORTEST_PART = 32, 64
+# A softmax runs across its lines if they are columns that stay in cache, or too short for vectors.
+_LONGEST_COLUMN, _SHORT_ROW = 256, 8
 
 
 def fold(
@@ -94,6 +96,15 @@ def _softmax(layer: Layer) -> Sequence[Call]:
         rows = View.dense(source.address, (outer * inner, length)).rows
         return normalization.softmax(rows, result.address, outer * inner, length, op.beta, op.log)
 
+    def down_columns(source: View, result: View, shape: tuple[int, int, int]) -> Call:
+        return normalization.softmax_down(source.address, result.address, shape, op.beta, op.log)
+
+    if not is_open(length) and length <= _LONGEST_COLUMN and estimate(inner) >= target().lanes:
+        return [down_columns(source, result, shape)]
+    if not is_open(length) and length <= _SHORT_ROW and estimate(outer) >= target().lanes:
+        columns = layer.scratch((length, outer, inner))
+        turned, shape = columns.transposed(1, 2, 0), (1, length, outer * inner)
+        return [*copy(source, turned), down_columns(columns, columns, shape), *copy(turned, result)]
     if is_known_to_be(inner, 1):
         return [along_rows(source, result)]
     turned = layer.scratch(source.shape)

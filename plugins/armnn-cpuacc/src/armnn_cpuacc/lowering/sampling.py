@@ -74,11 +74,13 @@ def _roi_align(layer: Layer) -> Sequence[Call]:
     op, (source, boxes, which), result = layer.op, map(layer.view, layer.inputs), layer.result
     parameters = regions.RegionParameters(
         source.address,
-        *source.shape,
+        source.shape[0],
+        *source.image_size,
+        source.shape[3],
         boxes.address,
         which.address,
         result.address,
-        *op.size,
+        *result.image_size,
         op.samples,
         out_of_range(layer, source.shape[:1]),
         layer.fault(lambda _: op.TOO_LARGE),

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Node
-from armnn.sizes import is_known_to_be, round_up
+from armnn.sizes import ceil_div, is_known_to_be, is_open, round_up
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.kernels import depthwise, depthwise_rows
-from armnn_cpuacc.kernels.copy import pad
+from armnn_cpuacc.kernels.copy import copy, pad
 from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.kernels.product import Windows, multiply, tile_shape
 from armnn_cpuacc.kernels.view import Rows, View
+from armnn_cpuacc.kernels.window import channel_lanes
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.linear import weight_panels
 from armnn_cpuacc.lowering.registry import lowers, needs_float32, replaced_by_fusion
 from armnn_cpuacc.native.loops import for_each
+from armnn_cpuacc.native.program import Address
 
 
 def has_a_filter_for_each_channel(node: Node) -> bool:
-    x, weights, bias = node.inputs
+    x, weights, _ = node.inputs
     outputs, *_, inputs = weights.shape
-    one_each = inputs == 1 and outputs == x.shape[-1] and outputs > 1
-    return one_each and weights.is_constant and bias.is_constant
+    return not is_open(*weights.shape) and inputs == 1 and outputs == x.shape[-1] and outputs > 1
 
 
 def padded(layer: Layer, source: View, pads: Sequence[tuple[int, int]]) -> tuple[View, list[Call]]:
@@ -46,7 +48,7 @@ def declines_depthwise(node: Node) -> str:
 
 def lower_depthwise(layer: Layer) -> Sequence[Call]:
     """An image counts as a volume of one layer."""
-    op, (x, weights, bias) = layer.op, layer.inputs
+    op, (x, weights, _) = layer.op, layer.inputs
     flat = (1,) * (5 - x.rank)
     taps, strides, dilations = (
         (*flat, *n) for n in (weights.shape[1:-1], op.strides, op.dilations)
@@ -55,12 +57,29 @@ def lower_depthwise(layer: Layer) -> Sequence[Call]:
         View.dense(view.address, (view.shape[0], *flat, *view.shape[1:]))
         for view in (layer.view(x), layer.result)
     )
-    *outer, (left, right) = *((0, 0) for _ in flat), *op.pads
+    *outer, (left, right) = [(0, 0)] * len(flat) + list(op.pads)
     spare = round_up(result.shape[3], depthwise_rows.tile_width()) - result.shape[3]
     source, padding = padded(layer, source, [*outer, (left, right + spare * strides[2])])
-    packed = layer.packed("depthwise", depthwise.pack, weights, bias)
-    window = taps, strides, dilations
-    return [*padding, depthwise_rows.convolve(source, packed, result, *window, layer.epilogue())]
+    (packed, packing), window = _depthwise_weights(layer), (taps, strides, dilations)
+    convolution = depthwise_rows.convolve(source, packed, result, *window, layer.epilogue())
+    return [*packing, *padding, convolution]
+
+
+def _depthwise_weights(layer: Layer) -> tuple[Address, list[Call]]:
+    """Lay them out as `depthwise.pack` does: once if they are constant, or else by these calls."""
+    _, weights, bias = layer.inputs
+    if weights.is_constant and bias.is_constant:
+        return layer.packed("depthwise", depthwise.pack, weights, bias), []
+    channels, taps = weights.shape[0], math.prod(weights.shape[1:])
+    lanes, calls = channel_lanes(channels), []
+    packed = layer.scratch((ceil_div(channels, lanes), 1 + taps, lanes))
+    whole = channels // lanes
+    for tensor, place in ((bias, packed[:, :1]), (weights, packed[:, 1:])):
+        rows = View.dense(layer.address(tensor), (channels, place.shape[1]))
+        calls += copy(rows[: whole * lanes].split(0, lanes).transposed(0, 2, 1), place[:whole])
+        if channels % lanes:
+            calls += copy(rows[-lanes:].transposed(1, 0), place[-1])
+    return packed.address, calls
 
 
 replaced_by_fusion(ops.Pool3d, declines=needs_float32)

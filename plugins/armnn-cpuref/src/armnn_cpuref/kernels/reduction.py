@@ -58,6 +58,10 @@ def arg_reduce(node: Node, x: Array) -> Array:
 @kernel(ops.TopK, declines=never)
 def top_k(node: Node, x: Array) -> tuple[Array, Array]:
     op = cast(ops.TopK, node.op)
+    if x.dtype.kind in "iu" and x.size and op.count:
+        indices = _least_indices(np.moveaxis(~x if op.largest else x, op.axis, -1), op.count)
+        indices = np.moveaxis(indices, -1, op.axis)
+        return np.take_along_axis(x, indices, op.axis), indices
     if op.largest:  # Flipped before and after, so that equal values stay in order.
         from_end = np.argsort(np.flip(x, op.axis), op.axis, kind="stable")
         order = x.shape[op.axis] - 1 - np.flip(from_end, op.axis)
@@ -65,6 +69,17 @@ def top_k(node: Node, x: Array) -> tuple[Array, Array]:
         order = np.argsort(x, op.axis, kind="stable")
     indices = order.take(np.arange(op.count), op.axis)
     return np.take_along_axis(x, indices, op.axis), indices
+
+
+def _least_indices(keys: Array, count: int) -> Array:
+    """Along the last axis, in order. Keys past the `count`th least of a sample are not sorted."""
+    lines = keys.reshape(-1, keys.shape[-1])
+    sample = lines[:, :: max(min(lines.shape[1] // count, 4), 1)]
+    bounds = np.partition(sample, count - 1)[:, count - 1 : count]
+    line, place = np.divmod(np.flatnonzero(lines <= bounds), lines.shape[1])
+    place = place[np.lexsort((lines[line, place], line))]
+    starts = np.searchsorted(line, np.arange(len(lines)))
+    return np.asarray(place[starts[:, None] + np.arange(count)]).reshape(*keys.shape[:-1], count)
 
 
 @kernel(ops.CumSum)

@@ -38,7 +38,7 @@ def _taps(
     step = length / bins
     if not op.samples and not step <= op.MOST_SAMPLES:
         raise InvalidArgumentError(op.TOO_LARGE)
-    count = op.samples or int(max(np.ceil(step), 0))
+    count = op.samples or int(np.ceil(step).clip(0))
     cells, samples = (np.arange(n, dtype=step.dtype) for n in (bins, count))
     places = start + cells[:, None] * step + (samples + 0.5) * step / count
     counts = (places >= -1) & (places <= size)

@@ -19,7 +19,9 @@ def _sum_requantization(node: Node) -> Requantization | None:
 
 @quantized_kernel(ops.Reduce, constants=_sum_requantization)
 def sum_or_mean(node: Node, requantize: Requantization, x: Array) -> Array:
-    return requantize(centred(node.inputs[0], x).sum(cast(ops.Reduce, node.op).axes))
+    axes = cast(ops.Reduce, node.op).axes
+    zeros = zero_point_of(node.inputs[0]) * math.prod(x.shape[axis] for axis in axes)
+    return requantize(x.sum(axes, np.int64) - zeros)
 
 
 def _share_of_product(node: Node) -> Rescale | None:

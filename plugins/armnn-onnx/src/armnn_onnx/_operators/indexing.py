@@ -1,13 +1,15 @@
 """Gathers and scatters."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
+from armnn.graph.shapes import with_size
 from armnn.network import integer
-from armnn.sizes import is_known_to_be
+from armnn.sizes import is_known_shape, is_known_to_be
 from armnn_onnx._operators.context import Context, choose
 from armnn_onnx._operators.registry import translates
 
@@ -76,12 +78,27 @@ def scatter_elements(
     axis: int = 0,
     reduction: str = "none",
 ) -> Tensor:
-    return scatter_nd(net, x, _coordinates(net, x, indices, axis), updates, reduction=reduction)
+    axis, shape = positive_axis(axis, x.rank), x.shape
+    refuse_if(indices.rank != x.rank, "the indices must have as many dimensions as the data")
+    fits = is_known_shape(with_size(shape, axis, 1), with_size(indices.shape, axis, 1))
+    if fits and is_known_shape(indices.shape, updates.shape):
+        # An element needs a coordinate for each axis, so those around `axis` are merged.
+        before, after = (_merged(sizes) for sizes in (shape[:axis], shape[axis + 1 :]))
+        x, indices, updates = (
+            net.reshape(each, (*before, each.shape[axis], *after)) for each in (x, indices, updates)
+        )
+        axis = len(before)
+    result = scatter_nd(net, x, _coordinates(net, x, indices, axis), updates, reduction=reduction)
+    return net.reshape(result, shape)
+
+
+def _merged(sizes: Sequence[int]) -> tuple[int, ...]:
+    size = math.prod(sizes)
+    return () if is_known_to_be(size, 1) else (size,)
 
 
 def _coordinates(net: Context, x: Tensor, indices: Tensor, axis: int) -> Tensor:
     """Each element's own position, but for `axis`, where `indices` gives it."""
-    refuse_if(indices.rank != x.rank, "the indices must have as many dimensions as the data")
     columns = [net.positions(indices.shape, other, indices.dtype) for other in range(x.rank)]
     columns[positive_axis(axis, x.rank)] = indices
     return net.stack([net.broadcast(column, indices.shape) for column in columns], -1)

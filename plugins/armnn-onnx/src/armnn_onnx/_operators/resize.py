@@ -12,7 +12,7 @@ from armnn import ops
 from armnn.graph import Tensor, positive_axis, refuse_if
 from armnn.network import integers
 from armnn.ops import UnaryKind
-from armnn.sizes import at_least, ceil_div, is_known_to_be, is_open
+from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, is_open
 from armnn_onnx._dtypes import DType
 from armnn_onnx._operators.context import Context, require_choice
 from armnn_onnx._operators.registry import translates
@@ -217,9 +217,14 @@ def resize(
         cubic_a=cubic_coeff_a,
         exclude_outside=bool(exclude_outside),
     )
-    result = _by_core_operator(net, x, changes, sampling) or _by_gathering(
-        net, x, changes, sampling
-    )
+    blends = mode != "nearest"
+    values = net.cast(x, np.promote_types(x.dtype, np.float32)) if blends else x
+    result = _by_core_operator(net, values, changes, sampling)
+    result = result or _by_gathering(net, values, changes, sampling)
+    if blends and x.dtype.kind in "iu":
+        limits = np.iinfo(x.dtype)
+        result = net.clamp(net.unary(UnaryKind.ROUND, result), limits.min, limits.max)
+    result = net.cast(result, x.dtype)
     for index, axis in changes.items() if crops else ():
         sources = sampling.sources(net, axis)
         inside = net.along(net.equal(net.limit(sources, 0, axis.old - 1), sources), index, x.rank)
@@ -322,14 +327,13 @@ def _by_gathering(
         for index, axis in changes.items():
             x = net.gather(x, sampling.nearest(net, axis), index)
         return x
-    dtype, x = x.dtype, net.cast(x, np.promote_types(x.dtype, np.float32))
-    for index, axis in changes.items():
+    # Single elements are slow to pick, so the last axis has its turn while there are the fewest.
+    grows = not any(estimate(axis.new) < estimate(axis.old) for axis in changes.values())
+    for index, axis in sorted(changes.items(), reverse=grows):
         indices, weights = (net.transpose(t, (1, 0)) for t in sampling.taps(net, axis, x.dtype))
         weights = net.reshape(weights, (*weights.shape, *[1] * (x.rank - 1 - index)))
         x = net.sum(net.multiply(net.gather(x, indices, index), weights), [index])
-    if dtype.kind in "iu":
-        x = net.clamp(net.unary(UnaryKind.ROUND, x), np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return net.cast(x, dtype)
+    return x
 
 
 def _by_core_operator(
@@ -340,7 +344,7 @@ def _by_core_operator(
     is_nearest = sampling.mode == "nearest"
     if x.rank != 4 or not changes or set(changes) - set(image_axes):
         return None
-    if not (is_nearest or x.dtype.kind == "f") or any(x.shape[i] == 0 for i in image_axes):
+    if any(x.shape[i] == 0 for i in image_axes):
         return None
     first, *others = (sampling.core_flags(net, axis) for axis in changes.values())
     flags = next((each for each in first if all(each in other for other in others)), None)

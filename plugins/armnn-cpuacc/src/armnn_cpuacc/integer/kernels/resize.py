@@ -1,4 +1,4 @@
-"""Bilinear resizing of 8-bit images."""
+"""Bilinear resizing of 8-bit and 16-bit images."""
 
 from __future__ import annotations
 
@@ -29,6 +29,10 @@ class ResizeVariant:
     @property
     def weight_type(self) -> str:
         return "float32" if self.in_floats else "int32"
+
+    @property
+    def itemsize(self) -> int:
+        return np.dtype(self.dtype).itemsize
 
 
 class ResizeParameters(NamedTuple):
@@ -100,7 +104,7 @@ def resize_rows(v: ResizeVariant, p: ResizeParameters, begin: int, end: int) -> 
             taps = p.rows + TAP_BYTES * y, p.columns + TAP_BYTES * first
             stop = entry(taps[1], _STOP)
             for start in range(0, p.channels, v.lanes):
-                channel = min(start, p.channels - v.lanes)
+                channel = min(start, p.channels - v.lanes) * v.itemsize
                 terms = _blend_rows(v, p.source + image * p.source_image + channel, taps)
                 for x in range(first, stop):
                     store(target + x * p.target_pixel + channel, _blend_columns(v, p, terms, x))
@@ -125,6 +129,8 @@ def _blend_rows(v: ResizeVariant, source: Word, taps: Word) -> list[Value]:
     if v.in_floats:
         return terms
     left, right = terms[0] + terms[1], terms[2] + terms[3]
+    if v.itemsize > 1:
+        left, right = left.astype(np.int64), right.astype(np.int64)
     return [left * _ONE, right - left]
 
 
@@ -135,7 +141,7 @@ def _blend_columns(v: ResizeVariant, p: ResizeParameters, terms: list[Value], x:
         total = terms[0] * (1 - across) + terms[1] * (1 - across)
         total = total + terms[2] * across + terms[3] * across
         return (total + 0.5).astype(np.int32).astype(v.dtype)
-    total = terms[0] + terms[1] * across
-    if v.dtype == "int8":
-        total += total >> 31  # Halves go away from zero.
+    total = terms[0] + terms[1] * across.astype(terms[1].dtype)
+    if v.dtype != "uint8":
+        total += total >> (8 * total.dtype.itemsize - 1)  # Halves go away from zero.
     return ((total + _ONE * _ONE // 2) >> 2 * WEIGHT_BITS).astype(v.dtype)

@@ -9,7 +9,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.fixed_point import Requantization, quantization_of
-from armnn.graph import Array, Node, Operator, Tensor
+from armnn.graph import Node, Operator, Tensor
+from armnn_cpuacc.integer.lowering.arithmetic import Arithmetic
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
@@ -85,18 +86,6 @@ def _requantize(layer: Layer) -> Sequence[Call]:
 
 def requantize(layer: Layer, wanted: Requantization, sums: View, result: View) -> Call:
     """Return the call that follows `fixed_point.Rescale` literally, for int32 or int64 sums."""
-    rescale = wanted.rescale
-    scaling: list[tuple[str | int, ...]]
-    if rescale.rounding in (ops.Rounding.SINGLE, ops.Rounding.FLOAT):
-        is_single = rescale.rounding is ops.Rounding.SINGLE
-        dtype, rounding = ("float64", "round_away") if is_single else ("float32", "round")
-        scaling, factors = [("mul", 4), (rounding,)], [rescale.factor]
-    else:
-        dtype, scaling = "int64", [("mul", 4), ("nudge", 5, 6), ("shift_right", 7)]
-        factors = [rescale.multiplier, rescale.nudge, rescale.negative_nudge, rescale.shift]
-    stored = layer.outputs[0].dtype.name
-    formula = _in_line((dtype,), *scaling, ("add", 1), ("clamp", 2, 3), (stored,))
-    numbers: list[int | Array] = [wanted.zero_point, wanted.low, wanted.high, *factors]
-    views = [layer.view(np.array(each, dtype)) for each in numbers]
-    dtypes = [f"int{8 * sums.itemsize}", *[dtype] * len(views)]
-    return evaluate(formula, [sums, *views], result, dtypes)
+    terms = Arithmetic(layer)
+    terms.requantized(terms.read(sums, f"i{sums.itemsize}"), wanted)
+    return terms.call(result)

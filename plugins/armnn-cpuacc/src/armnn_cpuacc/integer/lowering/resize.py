@@ -22,13 +22,19 @@ from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import INTEGER, Stage, Strip, lowers_in_strips
+from armnn_cpuacc.lowering.registry import INTEGER, Stage, Strip, lowers_in_strips, needs_same_scale
 from armnn_cpuacc.native.program import Address
 
 _EXACT_WEIGHT = 2**-7  # With multiples of this, no float32 product or sum of bytes is rounded.
 
 
-@lowers_in_strips(ops.Resize, priority=INTEGER, declines=needs_one_scale, strided=True)
+def _declines(node: Node) -> str:
+    quantization = node.output.quantization
+    is_wide = node.output.dtype == np.int16 and quantization and not quantization.per_channel
+    return needs_same_scale(node) if is_wide else needs_one_scale(node)
+
+
+@lowers_in_strips(ops.Resize, priority=INTEGER, declines=_declines, strided=True)
 def _bilinear(layer: Layer) -> Stage:
     (x,), source = layer.inputs, layer.view(layer.inputs[0])
     is_loose = layer.context.config().fast_math

@@ -1,13 +1,14 @@
-"""Products of bytes whose result is the exact sums, and whose zero point arrives at run time."""
+"""Exact sums: of bytes, and of their products with a zero point that arrives at run time."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
+import attrs
 import numpy as np
 
 from armnn import ops
-from armnn.graph import Node
+from armnn.graph import Node, Operator, Shape, Tensor
 from armnn_cpuacc.integer.kernels.rescale import SumForm
 from armnn_cpuacc.integer.kernels.vector import operand_shift
 from armnn_cpuacc.integer.lowering.checks import declines_weights
@@ -16,6 +17,8 @@ from armnn_cpuacc.integer.weights import signed_totals
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
+from armnn_cpuacc.kernels.integer_reduction import fold
+from armnn_cpuacc.kernels.view import around
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
 
@@ -42,3 +45,22 @@ def _sums(layer: Layer) -> Sequence[Call]:
         evaluate(_STARTS, operands, starts, dtypes),
         product(whole(source, result), x.dtype.name, zero.address, SumForm(), starts.address),
     ]
+
+
+@attrs.frozen
+class ByteSum(Operator):
+    """The int32 sums of the stored bytes over the axes from `first` to `stop`, in this shape."""
+
+    first: int
+    stop: int
+    shape: Shape
+
+    def infer(self, x: Tensor) -> Tensor:
+        return Tensor(self.shape, np.int32)
+
+
+@lowers(ByteSum)
+def _byte_sum(layer: Layer) -> Sequence[Call]:
+    op, (x,) = layer.op, layer.inputs
+    ends, shape = (layer.address(x), layer.result.address), around(x.shape, op.first, op.stop)
+    return [fold("sum", *ends, x.dtype.name, shape, total_type="int32")]
