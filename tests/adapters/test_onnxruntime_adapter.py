@@ -152,6 +152,14 @@ def test_what_would_change_results_is_refused_by_name():
         options.register_custom_ops_library("libops.so")
     with pytest.raises(adapter.InvalidArgument, match="add_initializer"):
         options.add_initializer("s", adapter.OrtValue.ortvalue_from_numpy(X))
-    options.optimized_model_filepath = "fast.onnx"
-    with pytest.raises(adapter.InvalidArgument, match="optimized_model_filepath"):
-        adapter.InferenceSession(MODEL, options)
+
+
+def test_a_program_that_caches_the_optimised_model_can_load_it_again(tmp_path):
+    options, cached = adapter.SessionOptions(), tmp_path / "fast.onnx"
+    options.optimized_model_filepath = str(cached)
+    for source in (MODEL, cached):
+        adapter.InferenceSession(source, options)
+        assert cached.read_bytes() == MODEL
+    options.optimized_model_filepath = str(tmp_path / "missing/fast.onnx")
+    with pytest.raises(adapter.Fail, match="optimized_model_filepath"):
+        adapter.InferenceSession(cached, options)

@@ -72,7 +72,9 @@ def test_old_files_list_weights_as_inputs_without_offering_them():
 
 
 def test_signatures_pass_on_the_variables_that_they_share():
-    put, get = (armnn.load(store(), ["CpuRef"], signature=key) for key in ("put", "get"))
+    with pytest.warns(match="only reads 'total'.*update_state") as warned:
+        put, get, _ = (armnn.load(store(), ["CpuRef"], signature=k) for k in ("put", "get", "add"))
+    assert len(warned) == 1
     assert get.run({})["value"] == 1
     put.run({"value": [5]})
     get.update_state(put.state | {"another": np.zeros(3)})

@@ -1,6 +1,7 @@
 """What a model keeps between runs: variable tensors, and resource variables."""
 
 import copy
+import warnings
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -71,9 +72,9 @@ class State:
         """Make what each variable holds at the end of a run its value in the next."""
         if self._role is not Role.MAIN:
             return
-        if (
-            self._subgraph.model.shares_variables
-        ):  # Another signature may read what is only written.
+        if self._subgraph.model.shares_variables:
+            self._warn_of_borrowed()
+            # Another signature may read what is only written.
             unread = {key: x for key, x in self.latest.items() if key not in self._first}
             self._first |= {key: self._start(key, x) for key, x in unread.items()}
         updates = {variable: self._subgraph.values[i] for i, variable in self._tensors.items()}
@@ -94,6 +95,15 @@ class State:
             elif last is not first:
                 raise UnsupportedError("a loop's condition cannot change a variable")
         return network
+
+    def _warn_of_borrowed(self) -> None:
+        """What this signature never sets is another's to set, which has a session of its own."""
+        if borrowed := [key for key, first in self._first.items() if self.latest[key] is first]:
+            warnings.warn(
+                f"this signature only reads {borrowed[0]!r}, and will not see what others store in "
+                "it; call session.update_state(other.state), or use armnn_adapters' Interpreter",
+                stacklevel=2,
+            )
 
     def _resource(self, handle: int) -> str:
         if handle not in self._handles:

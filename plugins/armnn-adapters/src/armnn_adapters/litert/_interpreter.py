@@ -1,6 +1,7 @@
 """`Interpreter` and its signature runners, with a session for each subgraph that is run."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any, NoReturn
@@ -118,7 +119,9 @@ class Interpreter:
 
     def _read(self, signature: str | None) -> Subgraph:
         try:
-            network = armnn.read_model(self._source, signature=signature)
+            with warnings.catch_warnings():  # Here signatures do see each other's variables.
+                warnings.filterwarnings("ignore", "this signature only reads")
+                network = armnn.read_model(self._source, signature=signature)
         except armnn.ArmnnError as error:
             raise ValueError(str(error)) from error
         if network.header.get("format") != "TFLite":

@@ -1,6 +1,7 @@
 """`InferenceSession`, over an `armnn.Session`."""
 
 import os
+import shutil
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
@@ -14,7 +15,7 @@ from armnn.graph import Array
 from armnn_adapters.onnxruntime import errors
 from armnn_adapters.onnxruntime._environment import CPU_PROVIDER, Providers, backends_for
 from armnn_adapters.onnxruntime._model import ModelMetadata, NodeArg, describe_port
-from armnn_adapters.onnxruntime._options import RunOptions, SessionOptions, refusal
+from armnn_adapters.onnxruntime._options import RunOptions, SessionOptions
 from armnn_adapters.onnxruntime._values import IOBinding, OrtValue, require_names
 
 _ERRORS: dict[type[Exception], type[Exception]] = {
@@ -34,13 +35,13 @@ class InferenceSession:
         **hints: Any,
     ) -> None:
         self._options = sess_options or SessionOptions()
-        if self._options.optimized_model_filepath:
-            raise refusal("optimized_model_filepath", "leave it empty, and load the original model")
         if self._options.enable_profiling:
             warnings.warn("enable_profiling writes no file; use `armnn profile`", stacklevel=2)
         self._network = _read(path_or_bytes)
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._load(backends_for(providers))
+        if target := self._options.optimized_model_filepath:
+            _save_copy(path_or_bytes, Path(target))
         self._scalars = [name for name, info in self._session.inputs.items() if info.shape == ()]
 
     def run(
@@ -183,6 +184,17 @@ def _read(source: str | bytes | os.PathLike[str]) -> armnn.Network:
     if network.header.get("format") != "ONNX":
         raise errors.InvalidProtobuf(f"{network.source} is not an ONNX model; use armnn.load")
     return network
+
+
+def _save_copy(source: str | bytes | os.PathLike[str], target: Path) -> None:
+    """armnn optimises at each load, so the model itself serves a program that caches one."""
+    try:
+        if isinstance(source, bytes):
+            target.write_bytes(source)
+        elif not (target.exists() and target.samefile(source)):
+            shutil.copyfile(source, target)
+    except OSError as error:
+        raise errors.Fail(f"cannot write optimized_model_filepath: {error}") from error
 
 
 def _translated(error: armnn.ArmnnError) -> Exception:
