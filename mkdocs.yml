@@ -57,6 +57,7 @@ nav:
       - reliability.md
   - Figures:
       - performance.md
+      - operator-performance.md
       - gpu-performance.md
   - architecture.md
   - changelog.md

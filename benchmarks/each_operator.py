@@ -6,9 +6,12 @@ first run raise the process's peak, over the size of the operator's own tensors.
 
 import argparse
 import ctypes
+import os
 import re
+import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +19,16 @@ import engines
 import numpy as np
 from operator_cases import cases
 from operator_cases.case import Array, Case
+from report import DOCS, replace_section, table
 from timing import cpu_name, median_seconds
 
 PEERS = {".onnx": engines.onnxruntime, ".tflite": engines.litert}
+PAGE = "operator-performance.md"
+HEADER = ["Operator", "Ours, ms", "Peer, ms", "Ours / peer", "Peak memory / tensors"]
+OF_NOTE = {
+    *("TopK of a detector", "NonMaxSuppression", "RoiAlign", "Conv depthwise 13 x 13"),
+    *("ConvTranspose 3-D", "A 3-D CNN", "ConvInteger with a bias"),
+}
 
 
 class Result(NamedTuple):
@@ -32,10 +42,11 @@ class Result(NamedTuple):
     def ratio(self) -> float:
         return self.ours / self.peer
 
-    def __str__(self) -> str:
-        times = f"{self.ours * 1e3:.3f} | {self.peer * 1e3:.3f} | {self.ratio:.2f}"
+    @property
+    def cells(self) -> list[str]:
         name = self.name if self.agrees else f"{self.name} (other results)"
-        return f"| {name} | {times} | {self.memory:.1f} |"
+        times = f"{self.ours * 1e3:.3f}", f"{self.peer * 1e3:.3f}"
+        return [name, *times, f"{self.ratio:.2f}", f"{self.memory:.1f}"]
 
 
 def resident_bytes(field: str) -> int:
@@ -71,23 +82,43 @@ def measure(case: Case, folder: Path, seconds: float) -> Result:
     return Result(case.name, times["ours"], times["peer"], memory, agrees)
 
 
+def summary(results: Sequence[Result]) -> str:
+    ratios = np.array([result.ratio for result in results])
+    groups = {
+        "The worst times": sorted(results, key=lambda result: -result.ratio)[:15],
+        "The most memory": sorted(results, key=lambda result: -result.memory)[:5],
+        "Detectors, volumes and others": [each for each in results if each.name in OF_NOTE],
+    }
+    opening = (
+        f"{cpu_name()}.\n\nOf {len(results)} cases, {(ratios < 1).sum()} take less time than the "
+        f"peer, and {(ratios > 2).sum()} over twice as long. The median ratio is "
+        f"{np.median(ratios):.2f}."
+    )
+    tables = (
+        f"### {title}\n\n{table(HEADER, (result.cells for result in group))}"
+        for title, group in groups.items()
+    )
+    return "\n\n".join([opening, *tables])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="only names that match this")
     parser.add_argument("--seconds", type=float, default=0.1, help="to time each case for")
+    parser.add_argument("--write", action="store_true", help=f"update docs/{PAGE}")
     options = parser.parse_args()
-    print(cpu_name(), end="\n\n")
-    print("| Operator | Ours, ms | Peer, ms | Ours / peer | Peak memory / tensors |")
-    print("| --- | --- | --- | --- | --- |")
+    chosen = [case for case in cases() if re.search(options.pattern, case.name)]
+    if not chosen:
+        parser.error(f"no case's name matches {options.pattern!r}")
+    os.environ["ARMNN_PLAN_CACHE_BYTES"] = "0"  # The memory of planning counts too.
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        for case in cases():
-            if re.search(options.pattern, case.name):
-                results.append(measure(case, Path(folder), options.seconds))
-                print(results[-1], flush=True)
-    median = np.median([result.ratio for result in results])
-    print(f"\nThe median ratio of {len(results)} cases is {median:.2f}. The worst:\n")
-    print(*sorted(results, key=lambda result: -result.ratio)[:10], sep="\n")
+        for case in chosen:
+            results.append(measure(case, Path(folder), options.seconds))
+            print(*results[-1].cells, sep="\t", file=sys.stderr)
+    print(summary(results))
+    if options.write:
+        replace_section(DOCS / PAGE, "operators", summary(results))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import Any
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from operator_cases.case import (
     RANDOM,
@@ -21,6 +22,13 @@ from operator_cases.case import (
 )
 
 IMAGE, TOKENS = (1, 112, 112, 64), (1, 384, 1024)
+# With their zero points: those that LiteRT asks of a softmax's or a sigmoid's output.
+_SCALES = {"int8": (2**-8, -128), "uint8": (2**-8, 0), "int16": (2**-15, 0)}
+_NOT_IN_LITERT = {
+    *(f"{name} uint8" for name in ("ABS", "SQUARED_DIFFERENCE")),
+    *(f"{n} int16" for n in ("HARD_SWISH", "SQUARED_DIFFERENCE", "ARG_MAX", "DEPTH_TO_SPACE")),
+    "PRELU int16",  # It runs, but its negative results are wrong.
+}
 
 
 def table(kind: str, **fields: Any) -> Any:
@@ -46,10 +54,11 @@ def _array(operand: Any) -> Array:
 
 
 def _tensor(name: str, dtype: str, shape: Sequence[int], buffer: int = 0) -> Any:
-    """All int8 tensors have the scale that LiteRT asks of a softmax's or a sigmoid's output."""
-    scale = table("QuantizationParameters", scale=[1 / 256], zeroPoint=[-128])
     fields = {"type": getattr(schema.TensorType, dtype.upper()), "buffer": buffer}
-    quantization = scale if dtype == "int8" else None
+    quantization = None
+    if dtype in _SCALES:
+        scale, zero_point = _SCALES[dtype]
+        quantization = table("QuantizationParameters", scale=[scale], zeroPoint=[zero_point])
     return table("Tensor", name=name, shape=list(shape), quantization=quantization, **fields)
 
 
@@ -84,19 +93,38 @@ def _model(
     ends = {"inputs": list(map(int, feeds)), "outputs": operators[-1].outputs}
     graph = table("SubGraph", tensors=tensors, operators=operators, **ends)
     root = table("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
+    _fill_in_shapes(root, feeds)
+    return _serialized(root), feeds
+
+
+def _serialized(root: Any) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(root.Pack(builder), b"TFL3")
-    return bytes(builder.Output()), feeds
+    return bytes(builder.Output())
+
+
+def _fill_in_shapes(root: Any, feeds: dict[str, Array]) -> None:
+    """Converters write the outputs' shapes, and without them XNNPACK leaves a node to LiteRT."""
+    plain = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(model_content=_serialized(root), experimental_op_resolver_type=plain)
+    interpreter.allocate_tensors()
+    for index, array in feeds.items():
+        interpreter.set_tensor(int(index), array)
+    interpreter.invoke()
+    for port in interpreter.get_output_details():
+        root.subgraphs[0].tensors[port["index"]].shape = port["shape"].tolist()
 
 
 def cases() -> Iterator[Case]:
-    yield from _on_either_type(normal(*IMAGE), "")
-    yield from _on_either_type(integers(256, *IMAGE, dtype=np.int8), " int8")
+    yield from _on_any_type(normal(*IMAGE), "")
+    for dtype in _SCALES:
+        each = _on_any_type(integers(2**16, *IMAGE, dtype=dtype), f" {dtype}")
+        yield from (case for case in each if case.name not in _NOT_IN_LITERT)
     yield from _on_floats()
     yield from _indexing()
 
 
-def _on_either_type(x: Fed, suffix: str) -> Iterator[Case]:
+def _on_any_type(x: Fed, suffix: str) -> Iterator[Case]:
     other, reducer = Fed(x.array[:, ::-1].copy()), table("ReducerOptions")
     for name in ("LOGISTIC", "HARD_SWISH", "RELU6", "ABS"):
         yield node(name + suffix, x)
@@ -137,6 +165,18 @@ def _on_floats() -> Iterator[Case]:
     yield node("L2_NORMALIZATION", x, options=table("L2NormOptions"))
     yield node("CUMSUM", x, 2, options=table("CumsumOptions"))
     yield node("RFFT2D", normal(1000, 1, 512), [1, 512], to=["complex64"])
+    small, unit_steps = normal(1, 56, 56, 128), {"strideW": 1, "strideH": 1}
+    plain = table("Conv2DOptions", **unit_steps)
+    yield node("CONV_2D", small, weights(128, 3, 3, 128), weights(128), options=plain)
+    depthwise = table("DepthwiseConv2DOptions", depthMultiplier=1, **unit_steps)
+    yield node("DEPTHWISE_CONV_2D", small, weights(1, 5, 5, 128), weights(128), options=depthwise)
+    doubling = table("TransposeConvOptions", strideW=2, strideH=2)
+    operands = [1, 112, 112, 64], weights(64, 4, 4, 128), small
+    yield node("TRANSPOSE_CONV", *operands, to=["float32"], options=doubling)
+    dense = table("FullyConnectedOptions")
+    yield node("FULLY_CONNECTED", x, weights(1024, 1024), weights(1024), options=dense)
+    heads = normal(12, 384, 64), normal(12, 384, 64)
+    yield node("BATCH_MATMUL", *heads, options=table("BatchMatMulOptions", adjY=True))
     steps = {f"stride{axis}": 1 for axis in "DHW"}
     volume, filters = normal(1, 16, 56, 56, 32), weights(3, 3, 3, 32, 32)
     yield node("CONV_3D", volume, filters, options=table("Conv3DOptions", **steps))
