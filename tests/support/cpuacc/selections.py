@@ -98,7 +98,12 @@ def integer_matrices(n):
 def clamps_and_powers_of_integers(n):
     x = n.given(np.int64([-(2**62) - 1, -7, 0, 3, 2**62 + 1]))
     cubes = n.binary(ops.BinaryKind.POW, x, 3)
-    return [n.clamp(x, -5.5, np.inf), n.clamp(n.x(9, dtype=np.int8), -1000, 5), cubes]
+    return [
+        n.clamp(x, -5.5, np.inf),
+        n.clamp(n.x(9, dtype=np.int8), -1000, 5),
+        cubes,
+        n.unary("sign", x),
+    ]
 
 
 @case

@@ -37,7 +37,7 @@ def softmax_exponentials(node: Node) -> Array:
 def softmax(node: Node, x: Array) -> Array:
     """The output of a node for which `has_integer_softmax` holds."""
     op, dtype = _operator(node), node.output.dtype
-    gaps = x.max(op.axis, keepdims=True).astype(np.int64) - x
+    gaps = x.max(op.axis, keepdims=True).astype(np.int32) - x
     if x.dtype.itemsize == 2 and _is_symmetric(node):
         return saturate(_softmax_16(node, gaps), dtype)
     limits, exponentials = np.iinfo(dtype), softmax_exponentials(node)
@@ -74,7 +74,10 @@ def _softmax_16(node: Node, gaps: Array) -> Array:
     length = bit_length(total)
     excess = np.minimum((((total << 31) >> length) + 2**13 >> 14) - 3 * 2**15, 2**15 - 1)
     inverse = interpolate(knots(lambda x: 1 / (1 + x), 0 * one, one, span), excess)
-    return np.asarray((exponentials * inverse + (1 << length - 2)) >> length - 1)
+    exponentials *= inverse  # In place, since these are four times the size of the input.
+    exponentials += 1 << length - 2
+    exponentials >>= length - 1
+    return exponentials
 
 
 def _is_symmetric(node: Node) -> bool:

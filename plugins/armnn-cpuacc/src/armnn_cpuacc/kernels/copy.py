@@ -209,6 +209,8 @@ def _runs(
         # Starting the inner loop costs divisions, so a short one gives way to a longer.
         inner = (_wide(loops) or loops or [Loop(1, (0, 0))])[-1]
         outer = [loop for loop in loops if loop is not inner] or [Loop(1, (0, 0))]
+        # Neighbours in the source come next, while its cache lines are still at hand.
+        outer.sort(key=lambda loop: is_known_to_be(loop.strides[0], run))
         units = math.prod(loop.size for loop in loops)
         parameters = _parameters(source, target, outer, inner, run)
         return copy_runs(variant, parameters, units=units, cycles=units * (run + 20) // 10)

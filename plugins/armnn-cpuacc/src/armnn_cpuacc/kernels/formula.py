@@ -46,7 +46,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "ceil": lambda x: lanewise("ceil", x),
     "round": lambda x: lanewise("roundeven", x),
     "round_away": lambda x: lanewise("round", x),
-    "sign": lambda x: where(x > 0.0, 1.0, where(x < 0.0, -1.0, x)),
+    "sign": lambda x: where(x > 0, 1, where(x < 0, -1, x)),
     "square": lambda x: x * x,
     "cube": lambda x: x * x * x,
     "sqrt": lambda x: lanewise("sqrt", x),

@@ -21,7 +21,7 @@ ELEMENTWISE = (ops.Unary, ops.Binary, ops.Clamp, ops.Compare, ops.Select, ops.Ca
 
 _ON_BOOLEANS = {"not", "and", "or", "xor"}
 _ARITHMETIC = {"abs", "neg", "add", "sub", "mul", "maximum", "minimum", "square", "clamp"}
-_ON_INTEGERS = _ON_BOOLEANS | _ARITHMETIC | {"cube"}
+_ON_INTEGERS = _ON_BOOLEANS | _ARITHMETIC | {"cube", "sign"}
 _ON_DOUBLES = _ARITHMETIC | {"div", "floor", "ceil", "round", "sqrt"}
 DIVISIONS = {"div", "floor_div", "floor_mod", "truncated_mod"}
 _ATTRIBUTES = {"hard_sigmoid": ("alpha", "beta"), "leaky_relu": ("alpha",), "elu": ("alpha",)}

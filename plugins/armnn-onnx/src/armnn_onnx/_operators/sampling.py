@@ -10,7 +10,6 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Tensor, refuse_if
-from armnn.network import integers
 from armnn.ops import BinaryKind, UnaryKind
 from armnn.sizes import maximum
 from armnn_onnx._operators.context import Context, choose, require_choice
@@ -118,23 +117,6 @@ def grid_sample(
     images = net.channels_last(net.cast(x, real))
     terms = _terms(net, images, net.positions(grid.shape[:-1], 0), taps)
     return net.cast(net.channels_first(functools.reduce(net.add, terms)), x.dtype)
-
-
-@translates("AffineGrid")
-def affine_grid(net: Context, theta: Tensor, size: Tensor, *, align_corners: int = 0) -> Tensor:
-    """The specification's function squeezes a batch of 1 away, and then fails."""
-    sizes = integers(size)[2:]
-    fits = theta.rank == 3 and theta.shape[1:] == (len(sizes), len(sizes) + 1)
-    refuse_if(len(sizes) not in (2, 3) or not fits, "theta does not fit the size")
-    real = np.promote_types(theta.dtype, np.float32)
-    shape = (theta.shape[0], *[1] * len(sizes), len(sizes))
-    *factors, grid = (net.reshape(x, shape) for x in net.unstack(net.cast(theta, real), 2))
-    for axis, (count, factor) in enumerate(zip(sizes, factors[::-1], strict=True), 1):
-        span = net.scalar(maximum(count - 1, 1) if align_corners else count, real)
-        steps = net.add(net.multiply(net.arange(count, real), 2), net.scalar(1 - count, real))
-        places = net.divide(steps, span)
-        grid = net.add(grid, net.multiply(net.along(places, axis, len(shape)), factor))
-    return net.cast(grid, theta.dtype)
 
 
 def _reflected(net: Context, at: Tensor, start: float, span: int) -> Tensor:
