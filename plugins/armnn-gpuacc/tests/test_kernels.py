@@ -86,15 +86,30 @@ def test_aligned_parts_are_views_and_others_are_copied():
     assert moves == {"odd"}
 
 
-@pytest.mark.parametrize("name", ["shifted_windows", "a_language_models_layer"])
-def test_slices_and_shifts_cost_no_launch(name):
+@pytest.mark.parametrize(
+    "name",
+    ["shifted_windows", "a_language_models_layer", "summed_embeddings", "concatenated_layers"],
+)
+def test_moves_cost_no_launch(name):
     sketch = build(name)
     with load(sketch) as session:
-        assert not {event.op for event in session.profile(sketch.feeds)} & {
-            "Slice",
-            "Concat",
-            "Transpose",
-        }
+        steps = {event.op for event in session.profile(sketch.feeds)}
+    assert not steps & {"Slice", "Concat", "Transpose", "Gather"}
+
+
+def test_a_layer_that_writes_in_a_concatenation_can_be_watched():
+    sketch, events = build("concatenated_layers"), []
+    with load(sketch) as session:
+        joined = session.run(sketch.feeds, on_layer=events.append)["y0"]
+    (doubled,) = (event.outputs[0] for event in events if event.op == "TransposeConv2d")
+    np.testing.assert_array_equal(doubled, joined[..., 8:12])
+
+
+def test_a_fused_embedding_still_checks_its_indices():
+    sketch = build("summed_embeddings")
+    message = "index 5 is out of range for size 5"
+    with load(sketch) as session, pytest.raises(armnn.InvalidArgumentError, match=message):
+        session.run(sketch.feeds | {"x0": np.int64([[0, 5, 0]])})
 
 
 def test_attention_over_windows_with_a_mask_for_each_is_one_launch():

@@ -65,9 +65,9 @@ def test_it_finds_nothing_in_the_kernels(tmp_path, file):
 @pytest.mark.parametrize(
     ("board", "models"),
     [
-        ("Mali-G52", ["kws_dscnn_int8"]),
-        ("Mali-G610", ["mnist_lstm_f32"]),
-        ("Adreno-740", ["mnist_lstm_f32"]),
+        ("Mali-G52", ["kws_dscnn_int8", "anomaly_toycar_hybrid"]),
+        ("Mali-G610", ["anomaly_toycar_int8", "mnist_lstm_f32"]),
+        ("Adreno-740", ["anomaly_toycar_int8", "mnist_lstm_f32"]),
     ],
 )
 def test_real_models_run_within_the_limits_of_a_board(tmp_path, corpus, board, models):

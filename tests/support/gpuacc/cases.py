@@ -213,6 +213,30 @@ def shifted_windows(n):
     yield n.add(x, shuffled(n.dense(n.tanh(n.dense(shuffled(x), 16)), 8)))
 
 
+@case(sample=True)
+def summed_embeddings(n):
+    words, kinds = n.given(np.int64([[4, -1, 0]])), n.given(np.int8([[1, 0, 1]]))
+    rows = n.apply(ops.Gather(), n.w(5, 12), words), n.apply(ops.Gather(), n.x(2, 12), kinds)
+    yield n.add(n.add(*rows), n.w(3, 12))
+
+
+@case
+def concatenated_layers(n):
+    x = n.x(2, 4, 6, 8)
+    doubled = n.apply(ops.TransposeConv2d((2, 2)), n.x(2, 2, 3, 4), n.w(4, 2, 2, 4), n.w(4))
+    yield n.concat([n.add(n.conv(x, 8), x), doubled, n.conv(x, 8, 3, groups=2)], 3)
+    yield n.softmax(n.concat([n.dense(n.x(3, 8), count) for count in (4, 8)], 1))
+
+
+@case
+def layers_that_cannot_write_in_their_concatenation(n):
+    x = n.x(3, 8)
+    shared = n.dense(x, 4)
+    yield from (n.concat([shared, n.dense(x, 4)], 1) for _ in range(2))
+    yield n.concat([n.dense(x, 3), n.dense(x, 5)], 1)
+    yield n.concat([n.concat([n.dense(x, 4), n.dense(x, 4)], 1), n.dense(x, 4)], 1)
+
+
 # Quantised tensors.
 
 

@@ -125,7 +125,11 @@ class GpuAcc(IDeviceBackend):
         return self.create_tensor(parent.tensor.like(shape)).share(parent, coords)
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
-        return view.is_dense and is_known_to_be(view.offset % self.device.alignment, 0)
+        from armnn_gpuacc.fusion.concatenation import takes_view
+
+        if not view.is_dense:
+            return takes_view(node, tensor, view)
+        return is_known_to_be(view.offset % self.device.alignment, 0)
 
     def in_place_inputs(self, node: Node) -> Sequence[Tensor]:
         from armnn_gpuacc.operators import unsliced

@@ -15,6 +15,7 @@ from armnn.graph import Graph, Node
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.fusion.batch_split import split_first_layers
 from armnn_gpuacc.fusion.blocks import fuse
+from armnn_gpuacc.fusion.concatenation import write_in_place
 from armnn_gpuacc.fusion.first_layer import unfold_rows
 from armnn_gpuacc.fusion.half_storage import store_as_half
 from armnn_gpuacc.fusion.norms import fuse_norms
@@ -61,6 +62,7 @@ class Compiler:
             graph = fuse_norms(graph)
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
+        graph = write_in_place(graph, self.target)
         if self._is_wary:
             try:
                 for node in graph.nodes:

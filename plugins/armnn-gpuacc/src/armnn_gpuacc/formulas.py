@@ -25,6 +25,9 @@ Expression: TypeAlias = Formula | Tensor | float
 RESULT = Formula("result")
 """What the kernel itself has computed."""
 
+LOOK_UP = "look up"
+"""The text of a formula that the epilogue spells itself."""
+
 _BUILT_IN = "sqrt rsqrt exp log erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 
 # After the operand come alpha and beta.
@@ -75,6 +78,11 @@ def formula_of(op: Operator, *operands: Expression) -> Expression | None:
 
 def added(a: Expression, b: Expression) -> Expression:
     return Formula(_BINARY[BinaryKind.ADD], (a, b))
+
+
+def looked_up(table: Tensor, indices: Tensor, *, wraps: bool) -> Expression:
+    """Rows of a matrix, as `Gather` picks them."""
+    return Formula(LOOK_UP, (table, indices, float(wraps)))
 
 
 def clamped(x: Expression, low: float, high: float) -> Expression:

@@ -138,6 +138,14 @@ class Launch:
         """Left out of runs in which `flag` is 0, as is any launch whose range is empty."""
         return attrs.evolve(self, global_size=(self.global_size[0] * flag,))
 
+    def with_row_gap(self, elements: int) -> Launch:
+        """For an output with so many others' elements after each of its rows."""
+        arguments = (
+            Sizes({**x.fields, "row_gap": elements}) if isinstance(x, Sizes) else x
+            for x in self.arguments
+        )
+        return attrs.evolve(self, arguments=tuple(arguments))
+
     def values(self, locate: Callable[[Tensor], tuple[Any, int]]) -> Iterator[Any]:
         """What to give `Kernel.set_arg`, in order. `locate` gives a tensor's buffer and offset."""
         for argument in self.arguments:

@@ -38,6 +38,8 @@ class Block:
     """A dense core reads its input's rows in the order that these nodes would leave them in."""
     norm: ops.LayerNorm | None = None
     """Comes before a dense core, with no gain or bias. The last operand has its weights' sums."""
+    gapped: bool = False
+    """Its result may be some of the channels of a wider tensor."""
 
     @classmethod
     def of(cls, node: Node) -> Block | None:

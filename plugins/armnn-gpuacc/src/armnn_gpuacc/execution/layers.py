@@ -48,6 +48,8 @@ class Layer:
                 handles[tensor] = context.handle(tensor)
             elif not isinstance(tensor, Table):
                 handles[tensor] = context.scratch(tensor.shape, tensor.dtype)
+        if not (view := context.handle(node.outputs[0]).view).is_dense:
+            launches = [x.with_row_gap(view.strides[-2] - view.shape[-1]) for x in launches]
         return cls(str(node), launches, handles, reports, context)
 
     def __call__(self) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import attrs
 
+from armnn import ops
 from armnn.backend import ElementwiseChain, find_chains
 from armnn.graph import Graph, Node, Tensor
-from armnn_gpuacc.formulas import Expression, formula_of
+from armnn_gpuacc.formulas import Expression, formula_of, looked_up
 from armnn_gpuacc.lowering.epilogue import access
 from armnn_gpuacc.operators import Block, is_float
 
@@ -37,7 +38,19 @@ def _as_block(chain: ElementwiseChain) -> tuple[Block, Sequence[Node]]:
         if (block := Block.of(feeder)) and block.core:
             epilogue = _expression(chain.nodes, {feeder.output: block.epilogue})
             return attrs.evolve(block, epilogue=epilogue), (feeder, *chain.nodes)
-    return Block(None, epilogue=_expression(chain.nodes, {})), chain.nodes
+    rows = {feeder: found for feeder in chain.feeders if (found := _embedding(feeder))}
+    epilogue = _expression(chain.nodes, {feeder.output: found for feeder, found in rows.items()})
+    return Block(None, epilogue=epilogue), (*rows, *chain.nodes)
+
+
+def _embedding(node: Node) -> Expression | None:
+    """The node's result, if it is rows of a matrix, which a chain can fetch itself."""
+    if not isinstance(node.op, ops.Gather) or node.op.axis != 0:
+        return None
+    table, indices = node.inputs
+    if table.rank != 2 or not is_float(table) or indices.is_constant or indices.quantization:
+        return None
+    return looked_up(table, indices, wraps=node.op.wraps)
 
 
 def _expression(nodes: Sequence[Node], known: dict[Tensor, Expression]) -> Expression:

@@ -88,7 +88,8 @@ def _before_broadcast(tensor: Tensor, producers: Mapping[Tensor, Node]) -> Tenso
 
 
 def _stays_in_range(expression: Expression, halves: set[Tensor]) -> bool:
-    if not all(x in halves or _is_modest(x) for x in tensors_in(expression)):
+    others = [x for x in tensors_in(expression) if x not in halves]
+    if not all(x.is_constant for x in others) or not all(map(_is_modest, others)):
         return False
     return not any(map(_may_grow, terms(expression)))
 

@@ -14,8 +14,3 @@
         total += term;                                                         \
         excess = isfinite(total) ? (total - before) - term : (type)0;          \
     }
-
-// Tell the host of bad data. The first report stands.
-INLINE void report(global long *fault, long value) {
-    if (atomic_cmpxchg((volatile global int *)fault, 0, 1) == 0) fault[1] = value;
-}

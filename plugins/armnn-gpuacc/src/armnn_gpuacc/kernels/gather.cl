@@ -8,10 +8,7 @@ kernel void gather(TENSORS, const Sizes s) {
     int source = divide(row, s.picks);
     UNROLL for (int axis = 0; axis < DEPTH; axis++) {
         const long given = (INDEX)GET(indices, pick * DEPTH + axis);
-        const long index = given < 0 && s.wraps ? given + s.limits[axis] : given;
-        const bool inside = index >= 0 && index < s.limits[axis];
-        if (!inside) report((global long *)fault, given);
-        source = source * s.limits[axis] + (inside ? index : 0);
+        source = source * s.limits[axis] + checked_index(given, s.limits[axis], s.wraps, (global long *)fault);
     }
     source = source * s.row_items.value + modulo(item, s.row_items);
     PUT_VECTOR(out, item * WIDTH, GET_VECTOR(x, source * WIDTH));

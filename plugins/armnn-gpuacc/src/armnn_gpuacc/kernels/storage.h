@@ -35,6 +35,19 @@ typedef struct {
 INLINE int divide(int n, Divisor d) { return (mul_hi((uint)n, d.multiplier) + n) >> d.shift; }
 INLINE int modulo(int n, Divisor d) { return n - divide(n, d) * d.value; }
 
+// Tell the host of bad data. The first report stands.
+INLINE void report(global long *fault, long value) {
+    if (atomic_cmpxchg((volatile global int *)fault, 0, 1) == 0) fault[1] = value;
+}
+
+// An index into `count` things, or 0 with a report. If it `wraps`, a negative one is from the end.
+INLINE int checked_index(long given, int count, bool wraps, global long *fault) {
+    const long index = given < 0 && wraps ? given + count : given;
+    if (index >= 0 && index < count) return index;
+    report(fault, given);
+    return 0;
+}
+
 // Vectors of `width` (1, 4 or 8) floats, stored as `type` (float or half) at element `index`, which
 // is a multiple of `width`. LOAD_OR_ZERO touches no memory unless `valid`.
 #define FLOATS(width) JOIN(floats, width)

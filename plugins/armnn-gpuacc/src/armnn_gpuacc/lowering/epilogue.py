@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import dropwhile
+from typing import cast
 
 import attrs
 import numpy as np
@@ -17,8 +18,9 @@ from armnn.graph import Tensor
 from armnn.sizes import (
     is_known_to_be,
 )
-from armnn_gpuacc.formulas import Expression, Formula
-from armnn_gpuacc.launch import Argument, Divisor, same_sizes, storage_type
+from armnn_gpuacc.formulas import LOOK_UP, Expression, Formula
+from armnn_gpuacc.launch import Argument, Divisor, FaultReport, same_sizes, storage_type
+from armnn_gpuacc.lowering.source import c_type
 
 
 def access(operand: Tensor, output: Tensor) -> str | None:
@@ -60,7 +62,7 @@ class Epilogue:
             "}",
         ]
         if writer.residuals:
-            fetches = (f"PREFETCH({x} + {x}_offset + (index));" for x in writer.residuals)
+            fetches = (f"PREFETCH({x} + (index));" for x in writer.residuals)
             lines.append(f"#define {macro}_PREFETCH(index) {' '.join(fetches)}")
         return cls("\n".join(lines), tuple(writer.arguments))
 
@@ -81,31 +83,48 @@ class _Writer:
         if expression not in self._variables:
             if isinstance(expression, Tensor):
                 value = self._load(expression)
+            elif expression.text == LOOK_UP:
+                value = self._look_up(*cast("tuple[Tensor, Tensor, float]", expression.operands))
             else:
                 value = expression.text.format(*map(self.spell, expression.operands))
             name = self._variables[expression] = f"v{len(self._variables)}"
             self.statements.append(f"    const Vector {name} = {value};")
         return self._variables[expression]
 
-    def _number(self, value: float) -> str:
+    def _value(self, declared: str, argument: Argument) -> str:
+        """Add a parameter of this type, and give its name."""
         name = f"{self._prefix}{len(self.arguments)}"
-        self.parameters.append(f", const float {name}")
+        self.parameters.append(f", const {declared} {name}")
         self.passed.append(f", {name}")
-        with np.errstate(over="ignore"):
-            self.arguments.append(float(np.float32(value)))
-        return f"((Vector){name})"
+        self.arguments.append(argument)
+        return name
 
-    def _load(self, tensor: Tensor) -> str:
-        name, storage = f"{self._prefix}{len(self.arguments)}", storage_type(tensor)
-        self.parameters.append(f", INPUT({storage}, {name})")
+    def _pointer(self, stored: str, tensor: Tensor, direction: str = "INPUT") -> str:
+        """Add a tensor's parameters, and give the address of its first element."""
+        name = f"{self._prefix}{len(self.arguments)}"
+        self.parameters.append(f", {direction}({stored}, {name})")
         self.passed.append(f", {name}, {name}_offset")
         self.arguments.append(tensor)
-        at = access(tensor, self._output)
+        return f"({name} + {name}_offset)"
+
+    def _number(self, value: float) -> str:
+        with np.errstate(over="ignore"):
+            return f"((Vector){self._value('float', float(np.float32(value)))})"
+
+    def _load(self, tensor: Tensor) -> str:
+        storage, at = storage_type(tensor), access(tensor, self._output)
+        pointer = self._pointer(storage, tensor)
         if at == "index":
-            self.residuals.append(name)
+            self.residuals.append(pointer)
         if at == "period":
-            self.parameters.append(f", const Divisor {name}_size")
-            self.passed.append(f", {name}_size")
-            self.arguments.append(Divisor(tensor.size))
-            at = f"modulo(index, {name}_size)"
-        return f"LOAD({1 if at == '0' else 'WIDTH'}, {storage}, {name} + {name}_offset, {at})"
+            at = f"modulo(index, {self._value('Divisor', Divisor(tensor.size))})"
+        return f"LOAD({1 if at == '0' else 'WIDTH'}, {storage}, {pointer}, {at})"
+
+    def _look_up(self, table: Tensor, indices: Tensor, wraps: float) -> str:
+        storage, (count, length) = storage_type(table), table.shape
+        rows, picks = self._pointer(storage, table), self._pointer(c_type(indices.dtype), indices)
+        report = FaultReport("index {} is out of range for size {}", (count,))
+        fault, limit = self._pointer("long", report, "OUTPUT"), self._value("int", count)
+        width = self._value("Divisor", Divisor(length))
+        row = f"checked_index({picks}[divide(index, {width})], {limit}, {int(wraps)}, {fault})"
+        return f"LOAD(WIDTH, {storage}, {rows}, {row} * {width}.value + channel)"

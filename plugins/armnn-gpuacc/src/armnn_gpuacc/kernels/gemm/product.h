@@ -40,9 +40,15 @@
 
 // Where a sum belongs in the output. One that belongs nowhere still names an element that exists.
 typedef struct {
-    int index, channel;
+    int index, channel, row;
     bool valid;
 } Place;
+
+#ifdef GAPPED
+#define STORE_AT(place, x) STORE(WIDTH, OUT, out, place.index + place.row * s.row_gap, x)
+#else
+#define STORE_AT(place, x) STORE(WIDTH, OUT, out, place.index, x)
+#endif
 
 INLINE Place place_of(int matrix, int row, int column, const Sizes s) {
     bool valid = (row < s.rows) & (column < s.columns);
@@ -57,7 +63,7 @@ INLINE Place place_of(int matrix, int row, int column, const Sizes s) {
     column = modulo(column, s.group_channels);
 #endif
     const int index = matrix * s.out_matrix_stride + row * s.out_row_stride + column;
-    return (Place){valid ? index : 0, matrix * s.channel_matrix_stride + column, valid};
+    return (Place){valid ? index : 0, matrix * s.channel_matrix_stride + column, row, valid};
 }
 
 // WIDTH neighbouring sums.
@@ -91,5 +97,5 @@ INLINE Sums gather_sums(const Sum *x) { return SPELL(Sum, x); }
         }                                                                                     \
         UNROLL for (int n = 0; n < AT_ONCE; n++)                                              \
             if (first + n < VECTORS && places[n].valid)                                       \
-                STORE(WIDTH, OUT, out, places[n].index, results[n]);                          \
+                STORE_AT(places[n], results[n]);                                              \
     }

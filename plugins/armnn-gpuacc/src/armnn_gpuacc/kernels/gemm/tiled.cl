@@ -126,7 +126,7 @@ void gemm(PRODUCT_PARAMETERS) {
         const int own_row = row + v / VECTORS_N * 8;
         const Place place = place_of(matrix, own_row, column + column_of_sum(v % VECTORS_N * WIDTH), s);
         const Vector result = FINISH(sum, own_row, place);
-        if (place.valid) STORE(WIDTH, OUT, out, place.index, result);
+        if (place.valid) STORE_AT(place, result);
     }
 #endif
 }

@@ -8,7 +8,7 @@ from armnn.graph import Tensor
 from armnn.sizes import (
     round_up,
 )
-from armnn_gpuacc.formulas import Expression, tensors_in
+from armnn_gpuacc.formulas import LOOK_UP, Expression, Formula, tensors_in, terms
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
@@ -34,7 +34,8 @@ class Chain:
     def launches(self, target: Target) -> tuple[Launch]:
         output = self.output
         reads = {access(x, output) for x in tensors_in(self.expression)}
-        run = output.shape[-1] if reads & {"channel", "period"} else output.size
+        looks_up = any(x.text == LOOK_UP for x in terms(self.expression) if isinstance(x, Formula))
+        run = output.shape[-1] if looks_up or reads & {"channel", "period"} else output.size
         width = next(
             width for width in (16 // output.dtype.itemsize, 4, 1) if is_multiple(run, width)
         )

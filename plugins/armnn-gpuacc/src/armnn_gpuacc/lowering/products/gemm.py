@@ -184,6 +184,8 @@ class Product:
     stacked: int = 1
     scatter: Mapping[str, int | Divisor] | None = None
     """The sizes that `place_of` needs for a transposed convolution."""
+    gapped: bool = False
+    """The output may have gaps between its rows, which `Launch.with_row_gap` then gives."""
 
     @property
     def extent(self) -> int:
@@ -305,6 +307,7 @@ class Product:
             "OUT": storage_type(self.output),
             "COPY_A": copy(self.rows),
             "COPY_B": copy(self.columns),
+            "GAPPED": self.gapped,
             "SCATTERED": self.scatter is not None,
             "FILTER_HEIGHT": self.rows.depthwise is not None and filter_height,
             "FILTER_WIDTH": self.rows.depthwise is not None and filter_width,
@@ -330,6 +333,7 @@ class Product:
                 "out_matrix_stride": group_channels
                 if self.groups > 1
                 else self.rows.window.pixels * self.columns.count,
+                "row_gap": 0,
                 "channel_matrix_stride": group_channels,
                 "depthwise_low": float(low),
                 "depthwise_high": float(high),

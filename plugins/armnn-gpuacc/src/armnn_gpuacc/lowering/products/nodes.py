@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Protocol, get_args
+from typing import Protocol, cast, get_args
 
 import attrs
 import numpy as np
@@ -45,7 +45,16 @@ class _Kernel(Protocol):
 
 @lowers(Fused, *get_args(Core))
 def product(op: object, node: Node, target: Target) -> Variants:
-    return _kernel_for(node, target).variants(target)
+    kernel, block = _kernel_for(node, target), Block.of(node)
+    if block and block.gapped:
+        kernel = attrs.evolve(cast("Product", kernel), gapped=True)
+    return kernel.variants(target)
+
+
+def can_leave_gaps(node: Node, target: Target) -> bool:
+    """Whether a block's kernel can write rows that do not follow each other."""
+    kernel = _kernel_for(node, target)
+    return isinstance(kernel, Product) and is_known_to_be(kernel.stacked, 1)
 
 
 def _check_sizes(*sizes: int) -> None:
