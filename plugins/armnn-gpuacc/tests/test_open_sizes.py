@@ -6,9 +6,11 @@ import pytest
 
 import armnn
 from armnn import ops
+from armnn_gpuacc.backend import GpuAcc
 from armnn_gpuacc.device import Device, upload
 from armnn_gpuacc.device.programs import Programs
 from armnn_gpuacc.fusion import batch_split
+from armnn_gpuacc.launch import Target
 from support.gpuacc import load
 
 RANDOM = np.random.default_rng(0)
@@ -86,3 +88,25 @@ def test_tuning_gives_each_shape_a_plan(tmp_path):
         for length in (3, 4):
             session.run(np.zeros((2, length), np.float32))
         assert len(session.plans) == 2
+
+
+def test_each_part_of_an_open_batch_gets_the_tile_for_its_size(monkeypatch):
+    card = attrs.evolve(Device.open(), shares_host_memory=False, overlaps_copies=True)
+    hopper = Target(132, 1024, 48 * 1024, is_gpu=True, ptx=True, hopper=True)
+    monkeypatch.setattr(Device, "open", lambda *_: card)
+    monkeypatch.setattr(Device, "target", hopper)
+    kernels = []
+
+    def link(backend, layers, context):
+        launches = (launch for layer in layers for launch in layer.launches)
+        kernels[:] = [x.source for x in launches if context.sizes.evaluate(x.global_size[0])]
+        return lambda: None
+
+    monkeypatch.setattr(GpuAcc, "link", link)
+    network = armnn.Network()
+    x = network.input("x", (None, 64, 64, 16))
+    network.output("y", network.softmax(layer(network, ops.Conv2d(), x, 16, 1, 1, 16)))
+    with load(network, fp16=True) as session:
+        session.run(np.zeros((32, 64, 64, 16), np.float32))
+    products = [source for source in kernels if "void gemm(" in source]
+    assert (len(products), len(set(products))) == (upload.PIECES, 1)

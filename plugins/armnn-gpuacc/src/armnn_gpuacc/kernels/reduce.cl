@@ -6,7 +6,10 @@ kernel void reduce(TENSORS, const Sizes s) {
     SEEK_TENSORS;
     const Line line = own_line(s);
     VECTOR(Total) total = NEUTRAL, excess = 0;
-    _Pragma("unroll 8") FOR_SHARE(line, k, at) {
+#ifdef PTX
+    _Pragma("unroll 8")
+#endif
+    FOR_SHARE(line, k, at) {
         const VECTOR(Total) value = GET_VECTOR(x, at * WIDTH);
 #if DRIFTS
         ADD_UP(VECTOR(Total), total, excess, value)
