@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Barrier, Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import gpu_engines
@@ -135,7 +135,7 @@ def prepare(
 def measure_together(cases: Sequence[Case], options: argparse.Namespace) -> list[Result]:
     context = multiprocessing.get_context("spawn")
     with context.Manager() as manager, ProcessPoolExecutor(len(cases), context) as pool:
-        turns = {"card": manager.Lock(), "everyone": manager.Barrier(len(cases))}
+        turns: dict[str, Any] = {"card": manager.Lock(), "everyone": manager.Barrier(len(cases))}
         return list(pool.map(partial(measure, options=options, **turns), cases))
 
 
