@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import armnn
+from armnn._load import plan_store
 from armnn.backend import cache_folder
 from armnn_cpuacc.jit import cache
 from support.compiling import assert_same_bits
@@ -31,6 +32,8 @@ def plans(tmp_path, monkeypatch):
     (kernels := cache_folder() / "cpuacc").mkdir(0o755, parents=True, exist_ok=True)
     (tmp_path / "cpuacc").symlink_to(kernels.absolute())
     monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path))
+    # uv links equal files together, so installing anything makes our sources look newly changed.
+    monkeypatch.setattr(plan_store, "IMPORTED_AT", 2**63)
     return tmp_path / "plans"
 
 
@@ -106,9 +109,10 @@ def test_a_source_file_that_changed_makes_the_plan_stale(model, tmp_path, monkey
     (source := tmp_path / "passes.py").write_text("old")
     monkeypatch.setitem(sys.modules, "armnn.some_passes", type(sys)("some_passes"))
     sys.modules["armnn.some_passes"].__file__ = str(source)
+    monkeypatch.setattr(plan_store, "IMPORTED_AT", source.stat().st_ctime_ns)
     check(model, False)
     check(model, False)  # The file is newer than this process, which may be running older code.
-    monkeypatch.setattr("armnn._load.plan_store.IMPORTED_AT", 2**63)
+    monkeypatch.setattr(plan_store, "IMPORTED_AT", 2**63)
     check(model, False)
     check(model, True)
     source.write_text("newer")
