@@ -67,6 +67,9 @@ def integer_convolutions_that_fill_tile_registers(n):
         conv(n, x, 70, (2, 3), strides=(2, 1), dilations=(3, 2)),
         conv(n, q(n, 1, 7, 7, 650), 128),
         conv(n, q(n, 1, 15, 14, 64, dtype="uint8"), 64, (5, 5), strides=(2, 2)),
+        conv(n, q(n, 2, 9, 28, 37), 70, (3, 3)),
+        conv(n, q(n, 1, 21, 26, 37), 70, (2, 3), strides=(1, 2), dilations=(3, 1)),
+        conv(n, q(n, 1, 63, 64, 3), 32, (7, 7), strides=(2, 2)),
     ]
 
 

@@ -1,8 +1,9 @@
 """The product of `gemm`, on the tile registers of Intel's AMX.
 
-Such a register holds 16 rows of 64 bytes, which must lie evenly apart in memory, so each window is
-staged as a plain row. Four registers hold the sums of 32 rows and 32 columns, two the operands,
-and two the weights. The sums are finished from the stack, while the next tile is multiplied.
+Such a register holds up to 16 rows of 64 bytes, which must lie evenly apart in memory: they are
+plain rows, or the windows along one line. Four registers hold the sums of a tile's two halves for
+32 columns, two the operands, and two the weights. The sums are finished from the stack, while the
+next tile is multiplied.
 """
 
 from __future__ import annotations
@@ -12,11 +13,14 @@ import itertools
 import numpy as np
 from llvmlite import ir
 
+from armnn.sizes import ceil_div, round_up
 from armnn_cpuacc.integer.kernels.gemm import (
     GemmParameters,
     GemmVariant,
     finish_tile,
     first_sums,
+    list_rows,
+    list_steps,
     read_offset,
     stage,
 )
@@ -40,7 +44,8 @@ _FINISHED_ROWS = 4  # At a time.
 def multiply_in_tiles(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
     """Units are the panels of each block."""
     enter(v.form)
-    _configure()
+    _configure(v)
+    list_rows(v, p)
     block, first_panel = begin // p.panels, begin % p.panels
     while begin < end:
         first, rows = stage(p, block)
@@ -55,34 +60,42 @@ def multiply_in_tiles(v: GemmVariant, p: GemmParameters, begin: int, end: int) -
 @subroutine
 def _multiply_panel(v: GemmVariant, p: GemmParameters, panel: int, first: int, rows: int) -> None:
     table, column = p.tables + panel * v.table_bytes, entry(p.first_columns, panel)
-    starts, offsets = first_sums(v, p, table), p.step_offsets + LANE * panel * p.steps
+    starts, offsets = first_sums(v, p, table), list_steps(v, p, panel)
     packed = p.weights + panel * p.steps * v.step_bytes
     ahead, passes = packed + p.steps * v.step_bytes, v.vectors // 2
+    half, share = v.rows // 2, _share(v)
     sums, earlier_sums = _room_for_sums(), _room_for_sums()
     for row in range(0, rows + v.rows, v.rows):
         for number in range(passes):
             at = 2 * _ROW_BYTES * number
             if row < rows:
                 _start(starts + at)
+                upper = p.buffer + read_offset(p.starts + LANE * row)
+                lower = p.buffer + read_offset(p.starts + LANE * (row + half))
                 for step in range(p.steps):
-                    source = p.buffer + row * p.across + read_offset(offsets + LANE * step)
+                    offset = read_offset(offsets + LANE * step)
                     _load_weights(v, packed + step * v.step_bytes + at)
-                    _add_upper(source, p.across)
-                    if row + _SIDE < rows:
-                        _add_lower(source, p.across)
+                    _add_upper(upper + offset, p.across)
+                    if row + half < rows:
+                        _add_lower(lower + offset, p.across)
                     for line in range(0, p.ahead_step, CACHE_LINE):
                         prefetch(ahead + line)
                     ahead += p.ahead_step
             if row:
-                top, share = row - v.rows, v.rows // passes
-                for each in range(
-                    number * share, min((number + 1) * share, rows - top), _FINISHED_ROWS
-                ):
+                top = first + row - v.rows
+                count = min(v.rows, first + rows - top)
+                for each in range(number * share, min((number + 1) * share, count), _FINISHED_ROWS):
                     tile = _read_sums(v, earlier_sums + each * _SUMS_STRIDE)
-                    finish_tile(v, p, tile, table, first + top + each, first + rows - 1, column)
+                    finish_tile(v, p, tile, table, top + each, top + count - 1, column)
             if row < rows:
-                _store_sums(sums + at)
+                _store_sums(v, sums + at)
         sums, earlier_sums = earlier_sums, sums
+
+
+@staged
+def _share(v: GemmVariant) -> int:
+    """Return how many of a tile's rows are finished after each pair of vectors is multiplied."""
+    return round_up(ceil_div(v.rows, v.vectors // 2), _FINISHED_ROWS)
 
 
 def _instruction(name: str, *operands: ir.Value | int) -> None:
@@ -96,11 +109,12 @@ def _load(register: int, address: Word, stride: Word) -> None:
 
 
 @staged
-def _configure() -> None:
-    """Make all eight registers as large as they can be."""
+def _configure(v: GemmVariant) -> None:
+    """Give each register its width and its height."""
     settings, address = np.zeros(64, np.uint8), on_stack(64)
     settings[0] = 1  # The palette.
-    settings[16:32:2], settings[48:56] = _ROW_BYTES, _SIDE
+    settings[16:32:2] = _ROW_BYTES
+    settings[48:56] = [v.rows // 2] * _WEIGHTS + [_SIDE] * 2
     store(address, constant(settings, np.uint8, 64))
     _instruction("ldtilecfg", pointer(address))
 
@@ -129,7 +143,7 @@ def _load_weights(v: GemmVariant, weights: Word) -> None:
 
 
 def _add_products(half: int, source: Word, stride: Word) -> None:
-    _load(_OPERANDS + half, source + half * _SIDE * stride, stride)
+    _load(_OPERANDS + half, source, stride)
     for side in range(2):
         _instruction("tdpbusd", _SUMS + 2 * half + side, _OPERANDS + half, _WEIGHTS + side)
 
@@ -145,9 +159,9 @@ def _add_lower(source: Word, stride: Word) -> None:
 
 
 @staged
-def _store_sums(sums: Word) -> None:
+def _store_sums(v: GemmVariant, sums: Word) -> None:
     for register, (half, side) in enumerate(itertools.product(range(2), repeat=2), _SUMS):
-        address = sums + half * _SIDE * _SUMS_STRIDE + side * _ROW_BYTES
+        address = sums + half * (v.rows // 2) * _SUMS_STRIDE + side * _ROW_BYTES
         _instruction("tilestored64", register, pointer(address), as_value(_SUMS_STRIDE).ir)
 
 

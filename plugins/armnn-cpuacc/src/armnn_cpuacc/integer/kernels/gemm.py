@@ -83,18 +83,14 @@ class GemmParameters(NamedTuple):
 def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
     """Units are the panels of each block."""
     enter(v.form)
-    _list_rows(v, p)
+    list_rows(v, p)
     block, first_panel = begin // p.panels, begin % p.panels
     while begin < end:
         first, rows = stage(p, block)
         panels = min(p.panels - first_panel, end - begin)
         for panel in range(first_panel, first_panel + panels):
             packed = p.weights + panel * p.steps * v.step_bytes
-            offsets = p.step_offsets + LANE * panel * p.steps
-            if p.step_rows:
-                for at in range(0, LANE * p.steps, v.vector_bytes):
-                    _combine_offsets(p, LANE * panel * p.steps, at)
-                offsets = p.offsets
+            offsets = list_steps(v, p, panel)
             stop, table = offsets + LANE * p.steps, p.tables + panel * v.table_bytes
             # The tiles share the fetching of the next panel, which may be as far off as DRAM.
             ahead = packed + p.steps * v.step_bytes
@@ -128,7 +124,7 @@ def read_offset(address: Word) -> Word:
 
 
 @subroutine
-def _list_rows(v: GemmVariant, p: GemmParameters) -> None:
+def list_rows(v: GemmVariant, p: GemmParameters) -> None:
     """Work out where a block's rows start. Each line covers what the one before overshot."""
     first, line, line_bytes = 0, p.starts, LANE * p.block_width
     stop = p.starts + LANE * p.block_rows
@@ -144,6 +140,17 @@ def _list_rows(v: GemmVariant, p: GemmParameters) -> None:
 def _store_starts(address: Word, first: Word, step: Word) -> None:
     lanes = cpu().lanes
     store(address, constant(range(lanes), np.int32, lanes) * step + first)
+
+
+@subroutine
+def list_steps(v: GemmVariant, p: GemmParameters, panel: int) -> int:
+    """Return the address of the offsets, from a row's start, at which a panel's steps read."""
+    offsets: int = p.step_offsets + LANE * panel * p.steps
+    if p.step_rows:
+        for at in range(0, LANE * p.steps, v.vector_bytes):
+            _combine_offsets(p, LANE * panel * p.steps, at)
+        offsets = p.offsets
+    return offsets
 
 
 @staged

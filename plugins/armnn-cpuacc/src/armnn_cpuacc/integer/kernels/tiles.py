@@ -159,15 +159,23 @@ class TileRegisters(Broadcasting):
     """AMX, whose sums are not in vector registers. It has a kernel of its own."""
 
     depth: int = 16
+    along_line: int = 0  # If windows are read where they lie: how many a register holds.
 
     def heights(self, vectors: int) -> tuple[int, ...]:
-        return (32,)
+        return (2 * self.along_line,) if self.along_line else (32, 28)
 
 
-def suits_amx(rows: int, columns: int, depth: int, channels: int) -> bool:
-    """Whether a product repays waking AMX, gathering windows, and moving the sums out of it."""
-    is_large = rows * columns * depth >= _LEAST_FOR_AMX
-    return target().has("amx-int8") and is_large and min(2 * rows, columns, channels) >= 32
+def choose_amx(rows: int, columns: int, depth: int, run: int, line: int) -> TileRegisters | None:
+    """Return how to use AMX, if a product repays waking it and moving the sums out of it.
+
+    A row is read in runs of `run` operands. If rows are windows, `line` lie side by side.
+    """
+    is_large = rows * columns * depth >= _LEAST_FOR_AMX and min(2 * rows, columns) >= 32
+    if not is_large or not target().has("amx-int8"):
+        return None
+    along_line = next((count for count in range(16, 9, -1) if line and not line % count), 0)
+    # Otherwise each window is first gathered into a row, which short runs make slow.
+    return TileRegisters(along_line=along_line) if run >= (16 if along_line else 32) else None
 
 
 def choose_tiling(run: int, has_one_row: bool) -> Broadcasting:

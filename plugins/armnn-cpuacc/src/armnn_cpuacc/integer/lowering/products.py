@@ -21,7 +21,7 @@ from armnn_cpuacc.integer.kernels.gemm import (
     multiply_blocks,
 )
 from armnn_cpuacc.integer.kernels.rescale import REGISTERS, SumForm
-from armnn_cpuacc.integer.kernels.tiles import Broadcasting, TileRegisters, choose_tiling, suits_amx
+from armnn_cpuacc.integer.kernels.tiles import Broadcasting, choose_amx, choose_tiling
 from armnn_cpuacc.integer.kernels.vector import LANE, operand_shift, operand_type
 from armnn_cpuacc.integer.lowering.blocks import PatchCutter, PixelCutter, RowCutter, Staging
 from armnn_cpuacc.integer.lowering.checks import declines_product
@@ -77,11 +77,16 @@ class Product:
     ) -> None:
         pixel, (outputs, *_, channels) = int(source.strides[2]), weights.shape
         depth = weights.size // outputs
-        self._uses_amx = groups == 1 and suits_amx(rows, outputs, depth, channels)
         runs_abreast = 1 if window.dilations[1] * pixel == channels else window.size[1]
-        runs = 1 if self._uses_amx else window.size[0] * runs_abreast
+        runs = window.size[0] * runs_abreast
+        line = 0 if window.is_pointwise else layer.outputs[0].shape[2]
+        amx = None
+        if groups == 1:
+            amx = choose_amx(rows, outputs, depth, depth // runs, 0 if is_open(line) else line)
+        self._uses_amx, self._gathers = bool(amx), bool(amx and not amx.along_line)
+        runs = 1 if self._gathers else runs
         width = _panel_width(outputs // groups, self._uses_amx)
-        tiling = TileRegisters() if self._uses_amx else choose_tiling(depth // runs, rows == 1)
+        tiling = amx or choose_tiling(depth // runs, rows == 1)
         self._layer, self._rows = layer, _tile_height(rows, width, tiling)
         self._panels = Panels(layer, weights, runs, groups, width, tiling)
         self.columns = self._panels.columns
@@ -100,11 +105,13 @@ class Product:
         panels = self._panels
         weight_bytes = LANE * panels.tiling.depth * self.columns.size * panels.steps.shape[1]
         fits_l1 = weight_bytes <= _SMALL_WEIGHTS or len(self.columns) == 1
+        # AMX outruns the staging of the rows that small bands share.
+        fits_l1 &= self._gathers or not self._uses_amx
         room = _BLOCK_IN_L1 if fits_l1 else int(_BLOCK_IN_L2 * target().cache_bytes)
         budget = room // operand_type().itemsize
         if window.is_pointwise:
             return PixelCutter(pixel, self._rows, budget)
-        if self._uses_amx:
+        if self._gathers:
             return PatchCutter(round_up(depth, CACHE_LINE), self._rows, budget, window)
         return RowCutter(window, pixel, self._row_size, self._layer.outputs[0].shape[2], budget)
 
