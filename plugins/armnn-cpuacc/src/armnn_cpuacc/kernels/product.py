@@ -138,7 +138,9 @@ def _unrolling(steps: int, tile: Tile) -> int:
     """Choose how many steps the inner loop makes at once. A short run needs no loop at all."""
     if steps % 4 and steps <= _MOST_UNROLLED and tile.vectors <= 2:
         return steps
-    return next(count for count in (4, 3, 5, 2, 1) if steps % count == 0)
+    # NEON's steps are short, so it takes more while that leaves a trip for fetching each row.
+    longer = [n for n in (16, 8) if target().isa == "neon" and steps >= n * tile.rows]
+    return next(count for count in (*longer, 4, 3, 5, 2, 1) if steps % count == 0)
 
 
 def multiply(
