@@ -15,11 +15,13 @@ from typing import Any, NamedTuple
 
 import board
 import engines
+import numpy as np
 from board_count import ENGINES
 from cpu import find_models
 from numpy.typing import NDArray
 from report import DOCS, replace_section, table
 
+import armnn
 from armnn.backend import DiskCache
 
 QUANTISED = [
@@ -32,7 +34,15 @@ QUANTISED = [
     "movenet_lightning_int8",
     "minilm_dynamic_int8",
 ]
-FLOAT = ["vww_96_f32", "resnet8_cifar10_f32", "face_detection_short_fp16", "mobilenet_v2_224_f32"]
+FLOAT = [
+    "vww_96_f32",
+    "resnet8_cifar10_f32",
+    "face_detection_short_fp16",
+    "palm_detection_lite_fp16",
+    "selfie_segmentation_fp16",
+    "mobilenet_v2_224_f32",
+]
+HALF_CPU = "pi5"
 PEERS = [f"{name}=={version(name)}" for name in ("ai-edge-litert", "onnxruntime")]
 
 _FOLDER = Path(__file__).parent
@@ -85,29 +95,53 @@ def _report(ratios: Mapping[str, Mapping[str, float]]) -> str:
     return table(["Emulated cycles over the peer's", *ratios], rows)
 
 
+def _halves(boards: board.Boards, floats: Mapping[Path, Count]) -> str:
+    """Compare `fp16_arithmetic` with float32, in cycles and in answers."""
+    rows, ratios = [], []
+    halves = count(boards, HALF_CPU, "half", list(floats))
+    for (model, full), half in zip(floats.items(), halves, strict=True):
+        pairs = zip(half.outputs, full.outputs, strict=True)
+        error = max(np.abs(ours - exact).max() / np.abs(exact).max() for ours, exact in pairs)
+        ratios.append(half.cycles / full.cycles)
+        rows.append([model.stem, f"{ratios[-1]:.2f}", f"{error:.2%}"])
+    rows.append(["**Geometric mean**", f"**{statistics.geometric_mean(ratios):.2f}**", ""])
+    return table(["Model", "Emulated cycles over float32's", "Largest error"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the models are")
     parser.add_argument("models", nargs="*", help="file stems (default: those of the docs)")
     parser.add_argument("--cpus", nargs="+", choices=board.CPUS, default=list(board.CPUS))
-    parser.add_argument("--write", action="store_true", help="update docs/arm.md")
+    parser.add_argument(
+        "--write", action="store_true", help="update docs/arm.md and docs/numerics.md"
+    )
     args = parser.parse_args()
     if args.write and (args.models or len(args.cpus) < len(board.CPUS)):
         parser.error("--write needs the whole benchmark")
     if problem := board.missing():
         sys.exit(problem)
+    if "CpuAcc" not in armnn.Runtime().backends:
+        sys.exit("CpuAcc cannot run here; `armnn backends` says why")
     models = find_models(args.folder, args.models or [*QUANTISED, *FLOAT])
     ratios: dict[str, dict[str, float]] = {cpu: {} for cpu in args.cpus}
+    halves = ""
     with tempfile.TemporaryDirectory() as folder:
         boards = board.Boards(Path(folder), PEERS)
         for cpu in args.cpus:
-            counts = count(boards, cpu, "armnn", models), count_peers(boards, cpu, models)
-            for model, ours, theirs in zip(models, *counts, strict=True):
+            counts = dict(zip(models, count(boards, cpu, "armnn", models), strict=True))
+            for model, theirs in zip(models, count_peers(boards, cpu, models), strict=True):
+                ours = counts[model].cycles
                 ratios[cpu][model.stem] = ours / theirs
                 print(f"{cpu} {model.stem}: {ours:,} over {theirs:,}", file=sys.stderr)
-    print(text := _report(ratios))
+            floats = {model: each for model, each in counts.items() if model.stem in FLOAT}
+            if cpu == HALF_CPU and floats:
+                halves = _halves(boards, floats)
+    text = f"{_report(ratios)}\n\nThe peers: {', '.join(PEERS).replace('==', ' ')}."
+    print(text, halves, sep="\n\n")
     if args.write:
         replace_section(DOCS / "arm.md", "cycles", text)
+        replace_section(DOCS / "numerics.md", "halves", halves)
 
 
 if __name__ == "__main__":
