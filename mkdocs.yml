@@ -58,6 +58,8 @@ nav:
   - Figures:
       - performance.md
       - operator-performance.md
+      - arm.md
+      - x86.md
       - gpu-performance.md
   - architecture.md
   - changelog.md

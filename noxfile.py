@@ -70,6 +70,22 @@ def benchmark(session: nox.Session) -> None:
 
 
 @nox.session
+def arm_benchmark(session: nox.Session) -> None:
+    """Cycles on emulated Arm boards. With no arguments it runs the corpus, and updates the docs."""
+    arguments = session.posargs or [corpus(session), "--write"]
+    install(session, "peers")
+    session.run("python", "benchmarks/arm.py", *arguments)
+
+
+@nox.session
+def x86_benchmark(session: nox.Session) -> None:
+    """CpuAcc beside OpenVINO with AVX2 or AMX: `-- avx2|int8 FOLDER [--write]`."""
+    install(session, "peers")
+    session.install("--no-deps", "openvino")
+    session.run("python", "benchmarks/x86.py", *session.posargs)
+
+
+@nox.session
 def startup_benchmark(session: nox.Session) -> None:
     """The time to a first answer, and compiled libraries: `[-- --write]`."""
     install(session, "peers")

@@ -60,8 +60,9 @@ def count(boards: board.Boards, cpu: str, engine: str, models: Sequence[Path]) -
             for model in models:
                 ENGINES[engine](model, engines.sample_inputs(model), 1)()
     with tempfile.TemporaryDirectory() as folder:
-        arguments = _FOLDER / "board_count.py", engine, folder, *models
-        printed = subprocess.check_output(boards.python(cpu, *arguments, counts=True))
+        script = _FOLDER / "board_count.py"
+        command = boards.python(cpu, script, engine, folder, *models, counts=True)
+        printed = subprocess.check_output(command)
         outputs = [pickle.loads(Path(folder, model.stem).read_bytes()) for model in models]
     totals = list(map(int, printed.split()))
     return list(map(Count, map(operator.sub, totals[1::2], totals[::2]), outputs))

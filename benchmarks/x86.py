@@ -39,7 +39,7 @@ def vit_small(folder: Path) -> Path:
 
     def apply(op: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(op, inputs, [f"t{len(nodes)}"], **attributes))
-        return nodes[-1].output[0]
+        return str(nodes[-1].output[0])
 
     def dense(x: str, inputs: int, outputs: int) -> str:
         return apply("Add", apply("MatMul", x, weights(inputs, outputs)), weights(outputs))

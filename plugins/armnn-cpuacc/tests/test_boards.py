@@ -14,9 +14,14 @@ from support.cpuacc import CORE, HALF_SHARE, IN_HALVES, assert_matches_reference
 
 pytestmark = pytest.mark.skipif(bool(board.missing()), reason=board.missing())
 
-_PRODUCTS = ["integer_convolutions", "integer_depthwise_3x3", "block_products_in_integers"]
+_PRODUCTS = [
+    "epilogues_of_every_spread",
+    "integer_convolutions",
+    "integer_depthwise_3x3",
+    "block_products_in_integers",
+]
 # Only products differ from board to board, and the last two boards have the same kernels.
-CASES = {"pi4": CORE, "pi5": _PRODUCTS, "phone": _PRODUCTS, "graviton3": _PRODUCTS[:1]}
+CASES = {"pi4": CORE, "pi5": _PRODUCTS, "phone": _PRODUCTS, "graviton3": _PRODUCTS[:2]}
 FEATURES = {
     "pi4": "pi4 (neon), 256 KiB",
     "pi5": "pi5 (dotprod, fullfp16, lse, neon, rdm), 512 KiB",

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from armnn_cpuacc.jit.machine import sysctl
+from armnn_cpuacc.jit import machine
 
 _CPUS = Path("/sys/devices/system/cpu")
 _ALIKE = 0.8  # Cores of one kind differ a little in their clocks.
@@ -39,7 +39,7 @@ def choose_team(threads: int) -> Team:
 def _speeds() -> Mapping[int, int]:
     """Return the relative speed of each CPU that may be used, if the system tells."""
     if sys.platform == "darwin":
-        counts = (sysctl(f"hw.perflevel{level}.logicalcpu") for level in (0, 1))
+        counts = (machine.sysctl(f"hw.perflevel{level}.logicalcpu") for level in (0, 1))
         kinds = zip(counts, _APPLE_SPEEDS, strict=True)
         return dict(enumerate(speed for count, speed in kinds for _ in range(count)))
     try:
