@@ -32,14 +32,12 @@ nav:
       - guides/classify.md
       - guides/embed.md
       - guides/chat.md
-      - compile.md
-      - adapters.md
-      - migration.md
+      - guides/switch.md
+      - guides/move.md
       - guides/quantise.md
-      - compile.md
-      - backends.md
-      - quantized-backends.md
-      - quantized-backends.md
+      - guides/ship.md
+      - guides/backend.md
+      - guides/quantised-backend.md
   - Reference:
       - cli.md
       - api.md

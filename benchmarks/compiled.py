@@ -98,7 +98,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", help="files in it")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=3, help="for each model")
-    parser.add_argument("--write", action="store_true", help="update docs/compile.md")
+    parser.add_argument("--write", action="store_true", help="update docs/guides/ship.md")
     args = parser.parse_args()
     rows = []
     for name in args.models or MODELS:
@@ -108,7 +108,7 @@ def main() -> None:
     header += ["Weights (MiB)", "Arena (MiB)", "Other resident (MiB)"]
     print(text := f"{cpu_name()}; threads: {args.threads}.\n\n{table(header, rows)}")
     if args.write:
-        replace_section(DOCS / "compile.md", "compiled", text)
+        replace_section(DOCS / "guides" / "ship.md", "compiled", text)
 
 
 if __name__ == "__main__":

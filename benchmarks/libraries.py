@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("streams", type=Path, help="the folder of piper/ and speech/")
     parser.add_argument("--only", nargs="+", choices=WORKLOADS)
-    parser.add_argument("--write", action="store_true", help="update docs/adapters.md")
+    parser.add_argument("--write", action="store_true", help="update docs/guides/switch.md")
     args = parser.parse_args()
     rows = []
     for name in args.only or WORKLOADS:
@@ -94,7 +94,7 @@ def main() -> None:
     text = f"{cpu_name()}.\n\n" + table([*header, "Its ratio", "Largest difference"], rows)
     print(text)
     if args.write:
-        replace_section(DOCS / "adapters.md", "libraries", text)
+        replace_section(DOCS / "guides" / "switch.md", "libraries", text)
 
 
 if __name__ == "__main__":

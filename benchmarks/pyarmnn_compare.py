@@ -2,7 +2,7 @@
 
     python benchmarks/pyarmnn_compare.py CORPUS [MODEL...] [--write]
 
-CORPUS holds each NAME.tflite with its NAME.inputs.npz. `--write` updates docs/migration.md.
+CORPUS holds each NAME.tflite with its NAME.inputs.npz. `--write` updates docs/guides/move.md.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def main() -> None:
     header = ["Model", *(f"{name} (ms)" for name in ENGINES), "Largest difference"]
     print(text := f"{table(header, rows)}\n\nCPU: {cpu_name()}.")
     if given.write:
-        replace_section(DOCS / "migration.md", "pyarmnn", text)
+        replace_section(DOCS / "guides" / "move.md", "pyarmnn", text)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ PRINTED = {
     "classify.md": ["dog", "Most likely:"],
     "embed.md": ["Best match: Knead the dough"],
     "quantise.md": ["op-1"],
+    "switch.md": ["armnn_adapters"],
 }
 
 

@@ -105,7 +105,7 @@ def test_an_older_x86_gets_an_error(tmp_path):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86 CPU")
 def test_the_guides_program_needs_no_file_and_gets_each_builds_weights(tmp_path):
-    guide = (HERE.parents[1] / "docs" / "compile.md").read_text(encoding="utf-8")
+    guide = (HERE.parents[1] / "docs" / "guides" / "ship.md").read_text(encoding="utf-8")
     (tmp_path / "main.c").write_text(re.search(r"```c\n(.*?)```", guide, re.DOTALL)[1])
     for score in (1, 2):  # Zig has a cache, which knows nothing of the file of weights.
         network = armnn.Network()

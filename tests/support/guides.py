@@ -8,6 +8,7 @@ from support.classifiers import onnx_classifier, tflite_classifier
 from support.tflite_builder import Model, Type
 
 LABELS = ["cat", "dog", *(f"class {number}" for number in range(2, 10))]
+_PROGRAM = "import onnxruntime; print(type(onnxruntime.InferenceSession('model.onnx')))"
 
 
 def tflite_detector():
@@ -31,6 +32,8 @@ def lay_out(folder):
     (folder / "detector.tflite").write_bytes(bytes(tflite_detector()))
     (folder / "labels.txt").write_text("\n".join(LABELS), "utf-8")
     (folder / "objects.txt").write_text("cat\ndog", "utf-8")
+    (folder / "input.txt").write_text("0.5 " * 32 * 32 * 3, "utf-8")
+    (folder / "program.py").write_text(_PROGRAM, "utf-8")
     random = np.random.default_rng(0)
     for name in ["photo", "photos/1", "photos/2", "labelled/cat/1", "labelled/dog/1"]:
         path = folder / f"{name}.jpg"
