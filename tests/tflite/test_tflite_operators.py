@@ -127,3 +127,13 @@ def test_a_seed_is_refused_rather_than_ignored():
     model.output(model.apply("RANDOM_UNIFORM", [3], to=Type(), options=options))
     with pytest.raises(armnn.UnsupportedError, match="seed"):
         load(bytes(model))
+
+
+def test_a_large_16_bit_softmax_gives_what_its_rows_do_alone():
+    network = armnn.Network()
+    x = network.input("x", (None, 300), np.int16, armnn.Quantization(2e-4, 0))
+    scale = armnn.Quantization(2**-15, 0)
+    network.output("y", network.apply(armnn.ops.Softmax(), x, quantization=scale))
+    rows = np.random.default_rng(0).integers(-(2**15), 2**15, (220, 300), np.int16)
+    with armnn.load(network, ["CpuRef"]) as session:
+        np.testing.assert_array_equal(session.run(rows)["y"][:9], session.run(rows[:9])["y"])

@@ -39,7 +39,7 @@ def softmax(node: Node, x: Array) -> Array:
     op, dtype = _operator(node), node.output.dtype
     gaps = x.max(op.axis, keepdims=True).astype(np.int32) - x
     if x.dtype.itemsize == 2 and _is_symmetric(node):
-        return saturate(_softmax_16(node, gaps), dtype)
+        return np.asarray(np.minimum(_softmax_16(node, gaps), np.iinfo(dtype).max).astype(dtype))
     limits, exponentials = np.iinfo(dtype), softmax_exponentials(node)
     total = _WORDS.saturate(
         _WORDS.shift(exponentials, -_SUM_BITS)[gaps].sum(op.axis, keepdims=True)
@@ -69,15 +69,15 @@ def _softmax_16(node: Node, gaps: Array) -> Array:
     repeats = gaps.size > 2**16  # Then each possible gap is worked out once.
     exponents = Rescale.of(factor)(-np.arange(2**16) if repeats else -gaps) + 2**15 - 1
     exponentials = interpolate(knots(np.exp, -10 * one, 0 * one, span), exponents.clip(-(2**15)))
-    exponentials = exponentials[gaps] if repeats else exponentials
-    total = exponentials.sum(op.axis, keepdims=True)
+    exponentials = exponentials.astype(np.int32)
+    exponentials = exponentials.take(gaps) if repeats else exponentials
+    total = exponentials.sum(op.axis, np.int64, keepdims=True)
     length = bit_length(total)
     excess = np.minimum((((total << 31) >> length) + 2**13 >> 14) - 3 * 2**15, 2**15 - 1)
     inverse = interpolate(knots(lambda x: 1 / (1 + x), 0 * one, one, span), excess)
-    exponentials *= inverse  # In place, since these are four times the size of the input.
-    exponentials += 1 << length - 2
-    exponentials >>= length - 1
-    return exponentials
+    exponentials *= inverse.astype(np.int32)
+    exponentials >>= (length - 2).astype(np.int32)  # The last bit decides the rounding.
+    return np.asarray((exponentials + 1) >> 1)
 
 
 def _is_symmetric(node: Node) -> bool:
