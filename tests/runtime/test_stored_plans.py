@@ -1,9 +1,11 @@
 """A plan that an earlier load stored gives the same answers, and is never used when it is stale."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import attrs
 import numpy as np
@@ -158,3 +160,49 @@ def test_the_folder_is_bounded_and_can_be_switched_off(model, plans, tmp_path, m
     monkeypatch.setenv("ARMNN_PLAN_CACHE_BYTES", "1G")
     with pytest.raises(armnn.InvalidArgumentError, match="a number of bytes"):
         load(model)
+
+
+def test_making_room_spares_files_that_are_not_plans(model, plans, monkeypatch):
+    (plans / "drawings").mkdir(0o755, parents=True)
+    (plans / "house.txt").write_bytes(bytes(300_000))
+    monkeypatch.setenv("ARMNN_PLAN_CACHE_BYTES", "200000")
+    check(model, False)
+    assert {"drawings", "house.txt"} < {file.name for file in plans.iterdir()}
+
+
+def test_nothing_is_written_to_a_folder_that_would_not_be_trusted(model, plans):
+    plans.mkdir()
+    plans.chmod(0o777)
+    check(model, False)
+    assert not list(plans.iterdir())
+
+
+def test_a_session_outlives_its_cache_and_its_file(model, plans, tmp_path):
+    expected, session = load(model).run(IDS), load(model)
+    assert session.plans[0].is_stored
+    (tmp_path / "cpuacc").unlink()
+    shutil.rmtree(plans)
+    write_model(model, scale=2)
+    assert_same_bits(session.clone().run(IDS), expected)
+    with pytest.raises(armnn.ModelFormatError, match="has changed since"):
+        session.profile(IDS)
+    assert_same_bits(session.run(IDS), expected)
+
+
+def test_a_custom_operator_may_change_with_no_source_file(plans, tmp_path, monkeypatch):
+    settings = {"shift": 1}
+
+    def shift(network, inputs, *_):
+        return [network.add(inputs[0], network.constant(np.float32([settings["shift"]])))]
+
+    plugin = ModuleType("shifting")
+    plugin.ARMNN_CONTRACT = 1
+    plugin.armnn_operators = armnn.hookimpl(lambda: {"example::Shift": shift})
+    runtime = armnn.Runtime(plugins=[plugin])
+    monkeypatch.setattr("armnn._runtime.Runtime", lambda: runtime)  # As if it were installed.
+    graph = OnnxGraph()
+    shifted = graph.Shift(graph.Mul(graph.input((4000,)), np.zeros(4000, np.float32)))
+    graph.nodes[-1].domain = "example"
+    (model := tmp_path / "model.onnx").write_bytes(graph.model(shifted).SerializeToString())
+    for settings["shift"] in (1, 2):
+        assert load(model).run(graph.feeds)[shifted][0] == settings["shift"]

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import struct
 import tempfile
 import weakref
@@ -18,6 +19,7 @@ from armnn.graph import Array, refuse_if
 
 SIZE_VARIABLE = "ARMNN_PLAN_CACHE_BYTES"
 _MOST_BYTES, _MOST_FILES = 2**30, 256
+_OWN_NAME = r"[0-9a-f]{64}|tmp\w+\.draft"  # The user may have had a folder of plans already.
 _STEP = 2**18  # Small enough to stay in the CPU's cache until its checksum is taken.
 # A file is data, then JSON, then this: the size and checksum of each.
 _TRAILER = struct.Struct("<QIQI")
@@ -76,6 +78,8 @@ def keep(key: str, write: Callable[[BinaryIO], object]) -> None:
         descriptor, name = tempfile.mkstemp(dir=path.parent, suffix=".draft")
         cleanup.callback(Path(name).unlink, missing_ok=True)
         with os.fdopen(descriptor, "w+b") as draft:
+            if not is_trusted(path.parent, os.fstat(descriptor)):  # It would never be read.
+                return
             if (facts := write(draft)) is None:
                 return
             size, checksum = draft.tell(), 0
@@ -94,7 +98,8 @@ def _path(key: str) -> Path:
 
 
 def _make_room(folder: Path) -> None:
-    statuses = {path: path.stat() for path in folder.iterdir()}
+    own = (path for path in folder.iterdir() if re.fullmatch(_OWN_NAME, path.name))
+    statuses = {path: path.stat() for path in own}
     room = most_bytes()
     for count, path in enumerate(sorted(statuses, key=lambda path: -statuses[path].st_mtime_ns)):
         room -= statuses[path].st_size

@@ -35,7 +35,8 @@ class PlanStore:
         is_able = "save_linked" in vars(type(first)) and first.memory_space == HOST
         is_customised = registry.allocators or registry.memory_managers or settings.backend_options
         self._key = ""
-        if is_able and not is_customised and plan_files.most_bytes():
+        # What a custom operator builds may depend on any file or setting.
+        if is_able and not is_customised and not registry.operators and plan_files.most_bytes():
             plugins = [(each.name, each.distribution, each.problem) for each in registry.plugins]
             installation = __file__, sys.version, np.__version__, plugins
             choices = settings, list(backends.ready), first.describe_device()

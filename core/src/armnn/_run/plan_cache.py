@@ -73,13 +73,18 @@ class PlanCache:
                     closing.callback(each.close)
             self.is_exceeded = held > self._most_bytes
 
-    def drop_stored(self) -> None:
-        """A stored plan has no layers to watch, so the next run makes a whole one."""
+    def replace_stored(self, prepare: Callable[[], None]) -> None:
+        """A stored plan has no layers to watch. It goes once `prepare` has made a whole one."""
         with self._lock:
             self._drafts = [plan for plan in self._drafts if not plan.stored_memory]
             for loaded in [each for each in self._plans if each.plan.stored_memory]:
                 self._by_signature.clear()
                 self._plans.remove(loaded)
+                try:
+                    prepare()
+                except BaseException:  # The model's file may have changed, and runs must go on.
+                    self._plans.append(loaded)
+                    raise
                 loaded.close()
 
     def give_back(self, needed: Container[LoadedPlan]) -> None:

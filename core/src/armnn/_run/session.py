@@ -199,7 +199,8 @@ class Session:
         arguments = ports.arguments(inputs)
         destinations = () if out is None else ports.destinations(out, arguments)
         if observer:
-            self._plans.drop_stored()
+            prepare = partial(self._executor.prepare, self._optimized._arguments, Run())
+            self._plans.replace_stored(prepare)
         run = Run(observer)
         if self._state:
             with self._state_lock:

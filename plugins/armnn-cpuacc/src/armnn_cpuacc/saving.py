@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple, cast
 
@@ -18,6 +19,8 @@ from armnn_cpuacc.native.image import Image
 from armnn_cpuacc.native.pool import ThreadPool
 
 _ANY_VALUE = -(2**62) - 12345  # Stands for the bad value in a fault's message.
+# A session may need another execution at any time, even after the cache has been emptied.
+_addresses: weakref.WeakKeyDictionary[Precompiled, list[int]] = weakref.WeakKeyDictionary()
 
 
 class _Description(NamedTuple):
@@ -72,9 +75,10 @@ class Restored:
     def __init__(self, node: Node, pool: ThreadPool, context: PlanContext) -> None:
         op = cast("Precompiled", node.op)
         self._saved = saved = _Description(*op.description)
-        kernels = cache.stored_addresses(saved.symbols)
+        kernels = _addresses.get(op) or cache.stored_addresses(saved.symbols)
         if kernels is None or saved.threads != pool.threads:
             raise ReplanError("its kernels are gone, or it was made for other cores")
+        _addresses[op] = kernels
         self._kernels, self._pool, self._context = np.array(kernels, np.int64), pool, context
         self._data = context.precompiled(op).array
         self._arena: Any = context.scratch((max(saved.arena_bytes, 1),))
