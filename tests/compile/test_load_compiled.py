@@ -1,5 +1,6 @@
 """`load_compiled`: as a session, with nothing but the core, and on files that are not libraries."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 import armnn
 from armnn import InvalidArgumentError, ModelFormatError
 from support.compiling import TABLE, totals_network
+from support.onnx_builder import OnnxGraph
 
 FEEDS = {"ids": np.int64([[1, 2]]), "weights": np.ones((1, 2, 1), np.float32)}
 
@@ -95,10 +97,40 @@ def test_a_library_that_was_compiled_anew_is_not_mistaken_for_the_old(library, t
         assert old.run(FEEDS)["total"][0, 0] == 13
 
 
+def test_a_library_may_be_overwritten_in_place_while_it_is_loaded(library, tmp_path):
+    network = armnn.Network()
+    network.output("y", network.relu(network.input("x", (2,))))
+    armnn.compile_model(network, tmp_path / "live.so", threads=1)
+    program = (
+        "import armnn, shutil; old = armnn.load_compiled('live.so');"
+        f"shutil.copyfile({str(library)!r}, 'live.so'); new = armnn.load_compiled('live.so');"
+        "print(old.run([-1, 2])['y'], *new.inputs)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert printed == "[0. 2.] ids weights\n"
+
+
+def test_sessions_of_one_file_share_its_weights(library):
+    first, second = (armnn.load_compiled(library) for _ in range(2))
+    assert first._library is second._library
+
+
+def test_a_fault_without_an_index_keeps_its_own_words(tmp_path):
+    graph = OnnxGraph()
+    quotient = graph.Div(graph.input((3,), np.int32), graph.feed(np.int32([1, 0, 1])))
+    armnn.compile_model(graph.model(quotient).SerializeToString(), tmp_path / "lib.so", threads=1)
+    with pytest.raises(InvalidArgumentError, match="by zero"):
+        armnn.load_compiled(tmp_path / "lib.so").run(graph.feeds)
+
+
 def test_other_files_are_told_apart(library, tmp_path):
     path, whole = tmp_path / "lib.so", library.read_bytes()
     with pytest.raises(InvalidArgumentError, match="No such file"):
         armnn.load_compiled(path)
+    os.mkfifo(pipe := tmp_path / "pipe.so")
+    for other in (pipe, tmp_path):
+        with pytest.raises(InvalidArgumentError, match="not a file"):
+            armnn.load_compiled(other)
     contents = {
         b"": "not a compiled library",
         b"!<arch>\n": "is a static library",

@@ -3,6 +3,7 @@
 import _ctypes
 import ctypes
 import os
+import stat
 import struct
 import sys
 import weakref
@@ -18,17 +19,42 @@ _NAME_SYMBOL = "armnn_library_name"
 _ELF_HEADER = struct.Struct("<4s14xH20xQ10xHH2x")
 _MACHINES = {62: "x86_64", 183: "aarch64"}
 _COMPILE = "make one with `armnn compile MODEL --output libmodel.so`"
+_CLOSE_ON_EXEC = 1
+
+_by_version: weakref.WeakValueDictionary[tuple[int, ...], Interface] = weakref.WeakValueDictionary()
 
 
 def open_library(path: Path) -> Interface:
-    """It is unloaded when nothing holds the result."""
+    """Callers share it while the file stays the same. It is unloaded when nothing holds it."""
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise OSError("it is a folder or a device, not a file")
         with path.open("rb") as file:
-            status = os.fstat(file.fileno())
-            _require_loadable(path, file, status.st_size)
-        return _load(path, status.st_ino)
+            version = _version(file)
+            _require_loadable(path, file, version[0])
+            if (library := _by_version.get(version)) is None:
+                with _file_in_memory() as copy:
+                    while os.sendfile(copy.fileno(), file.fileno(), copy.tell(), 2**30):
+                        pass
+                    if _version(file) != version:
+                        raise OSError("it is still being written; try again")
+                    library = _by_version[version] = _load(path, copy)
     except OSError as error:
         raise InvalidArgumentError(f"cannot load {path}: {error.strerror or error}") from error
+    return library
+
+
+def _version(file: BinaryIO) -> tuple[int, ...]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_ctime_ns, status.st_dev, status.st_ino
+
+
+def _file_in_memory() -> BinaryIO:
+    """A copy is loaded, since `cp` or `scp` over a mapped library would crash the process."""
+    libc = ctypes.CDLL(None, use_errno=True)  # Some builds of Python lack os.memfd_create.
+    if (descriptor := libc.memfd_create(b"armnn-library", _CLOSE_ON_EXEC)) < 0:
+        raise OSError(os.strerror(ctypes.get_errno()))
+    return os.fdopen(descriptor, "wb", buffering=0)
 
 
 def _require_loadable(path: Path, file: BinaryIO, size: int) -> None:
@@ -54,19 +80,20 @@ def _require_loadable(path: Path, file: BinaryIO, size: int) -> None:
         )
 
 
-def _spelt_for(path: Path, inode: int) -> str:
-    """The same path, in a spelling that no other file has.
+def _name_of(file: BinaryIO) -> str:
+    """Its path, in a spelling that no other file has.
 
-    Given a name that it has seen, the system's loader returns that library, even if the file has
-    been compiled anew since. So the inode's bits go into the name, as steps that lead nowhere.
+    Given a name that it has seen, the system's loader returns that library, and descriptors are
+    reused. So the inode's bits go into the name, as steps that lead nowhere.
     """
+    inode = os.fstat(file.fileno()).st_ino
     steps = "".join("./" if bit == "1" else "/" for bit in f"{inode:b}")
-    return f"{path.absolute().parent}/{steps}{path.name}"
+    return f"/proc/self/fd/{steps}{file.fileno()}"
 
 
-def _load(path: Path, inode: int) -> Interface:
+def _load(path: Path, copy: BinaryIO) -> Interface:
     with ExitStack() as unload:
-        library = ctypes.CDLL(_spelt_for(path, inode))
+        library = ctypes.CDLL(_name_of(copy))
         unload.callback(_ctypes.dlclose, library._handle)
         if not hasattr(library, _NAME_SYMBOL):
             raise ModelFormatError(f"{path} is a library that armnn did not compile; {_COMPILE}")

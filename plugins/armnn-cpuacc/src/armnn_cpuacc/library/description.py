@@ -178,4 +178,6 @@ class _Plan:
 
 
 def _fault(fault: Fault, offset: int) -> str:
-    return struct(offset=offset, node=string(fault.node))
+    words = fault.describe(0)
+    cause = string(words) if words == fault.describe(1) else "NULL"
+    return struct(offset=offset, node=string(fault.node), cause=cause)

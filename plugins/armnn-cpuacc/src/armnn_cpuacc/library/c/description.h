@@ -37,6 +37,7 @@ struct exclusion {
 struct fault {
     int64_t offset;
     const char *node;
+    const char *cause; /* NULL if it is that the value is out of range. */
 };
 
 struct plan {

@@ -305,10 +305,13 @@ static int make_calls(model_session *session) {
         RUN_ALONE(0, entry, 0);
     }
     for (int index = 0; index < plan->fault_count; index++) {
-        const int64_t *words = (const int64_t *)(session->arena + plan->faults[index].offset);
+        const struct fault *fault = &plan->faults[index];
+        const int64_t *words = (const int64_t *)(session->arena + fault->offset);
+        if (words[0] && fault->cause)
+            return fail(session, MODEL_ERROR_DATA, "%.400s: %.100s", fault->node, fault->cause);
         if (words[0])
             return fail(session, MODEL_ERROR_DATA, "%.400s: the index or value %lld is out of range",
-                        plan->faults[index].node, (long long)words[1]);
+                        fault->node, (long long)words[1]);
     }
     return MODEL_OK;
 }
