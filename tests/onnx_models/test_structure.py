@@ -1,5 +1,7 @@
 """Open sizes, control flow, functions, noise, external data and the `onnx.backend` adapter."""
 
+import pickle
+
 import numpy as np
 import onnx
 import pytest
@@ -8,10 +10,19 @@ from onnx import helper
 import armnn
 from armnn_onnx import backend
 from support.onnx_builder import OnnxGraph, assert_close, run_oracle, run_ours
+from support.onnx_cases import FAMILIES, generate
 
 
 def load(model, **options):
     return armnn.load(model.SerializeToString(), ["CpuRef"], **options)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_session_of_any_operator_can_be_pickled(family):
+    for seed in range(2):
+        model, feeds, _ = generate(family, seed)
+        with load(model) as session, pickle.loads(pickle.dumps(session)) as copy:
+            np.testing.assert_equal(copy.run(feeds), session.run(feeds))
 
 
 def test_exported_flatten_takes_any_batch():

@@ -21,24 +21,27 @@ def _reduces(name: str, *, real: bool = False) -> Callable[[_Reduction], _Reduct
     """Register a reduction. A `real` one is computed on floats."""
 
     def register(reduction: _Reduction) -> _Reduction:
-        @translates(name)
-        def translate(
-            net: Context,
-            x: Tensor,
-            axes: Integers | None = None,
-            *,
-            keepdims: int = 1,
-            noop_with_empty_axes: int = 0,
-        ) -> Tensor:
-            chosen = _chosen_axes(x, axes, noop_with_empty_axes)
-            wide = net.cast(x, np.float64) if real and x.dtype.kind != "f" else _widened(net, x)
-            result = _narrowed(net, reduction(net, wide, chosen), x)
-            shape = [size for axis, size in enumerate(x.shape) if axis not in chosen]
-            return result if keepdims else net.reshape(result, shape)
-
+        translates(name, reduction=reduction, real=real)(_translate)
         return reduction
 
     return register
+
+
+def _translate(
+    net: Context,
+    x: Tensor,
+    axes: Integers | None = None,
+    *,
+    reduction: _Reduction,
+    real: bool,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Tensor:
+    chosen = _chosen_axes(x, axes, noop_with_empty_axes)
+    wide = net.cast(x, np.float64) if real and x.dtype.kind != "f" else _widened(net, x)
+    result = _narrowed(net, reduction(net, wide, chosen), x)
+    shape = [size for axis, size in enumerate(x.shape) if axis not in chosen]
+    return result if keepdims else net.reshape(result, shape)
 
 
 def _widened(net: Context, x: Tensor) -> Tensor:

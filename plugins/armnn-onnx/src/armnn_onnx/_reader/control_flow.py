@@ -1,5 +1,6 @@
 """If, Loop and Scan. What a subgraph uses of the graphs around it becomes further inputs."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -72,17 +73,8 @@ def _scan(
         raise ModelFormatError(f"Scan {name!r} cannot scan {num_scan_inputs} of its inputs")
     step, captured = scope.subgraph(body)
     complete(step, name, len(inputs), outputs, captured)
-
-    def to_front(net: Context, *sequences: Tensor) -> list[Tensor]:
-        layouts = _layouts(sequences, scan_input_axes, scan_input_directions)
-        moved = [net.flip(net.move_axis(x, axis, 0), 0, back) for x, axis, back in layouts]
-        length = moved[0].shape[0]
-        refuse_if(any(x.shape[0] != length for x in moved), "the scanned inputs differ in length")
-        return [net.scalar(length), *moved]
-
-    def from_front(net: Context, *stacks: Tensor) -> list[Tensor]:
-        layouts = _layouts(stacks, scan_output_axes, scan_output_directions)
-        return [net.move_axis(net.flip(x, 0, back), 0, axis) for x, axis, back in layouts]
+    to_front = functools.partial(_to_front, scan_input_axes, scan_input_directions)
+    from_front = functools.partial(_from_front, scan_output_axes, scan_output_directions)
 
     def add(
         translator: Callable[..., list[Tensor]], x: Sequence[Tensor], count: int
@@ -95,6 +87,23 @@ def _scan(
     results = scope.add(loop, arguments, outputs, name)
     stacks = results[states:]
     return [*results[:states], *(add(from_front, stacks, len(stacks)) if stacks else ())]
+
+
+def _to_front(
+    axes: Sequence[int], directions: Sequence[int], net: Context, *sequences: Tensor
+) -> list[Tensor]:
+    layouts = _layouts(sequences, axes, directions)
+    moved = [net.flip(net.move_axis(x, axis, 0), 0, back) for x, axis, back in layouts]
+    length = moved[0].shape[0]
+    refuse_if(any(x.shape[0] != length for x in moved), "the scanned inputs differ in length")
+    return [net.scalar(length), *moved]
+
+
+def _from_front(
+    axes: Sequence[int], directions: Sequence[int], net: Context, *stacks: Tensor
+) -> list[Tensor]:
+    layouts = _layouts(stacks, axes, directions)
+    return [net.move_axis(net.flip(x, 0, back), 0, axis) for x, axis, back in layouts]
 
 
 def _batched_scan(
@@ -131,11 +140,15 @@ def _scan_of_any_opset(scope: "Scope", *arguments: Any, **attributes: Any) -> li
     return read(scope, *arguments, **attributes)
 
 
+def _pick(net: Context, sequence: Tensor, index: Tensor) -> Tensor:
+    return net.gather(sequence, index, 0)
+
+
 def _picking_body(step: Network, states: int, scanned: int, name: str) -> Network:
     """A loop's body that calls `step` on one element of each scanned input."""
     body = Network(limits=step.limits)
     trip, go_on, *arguments = (body.input(str(i), None) for i in range(2 + len(step.inputs)))
-    pick = Translated.of("Scan", lambda net, x, index: net.gather(x, index, 0), 2, 1)
+    pick = Translated.of("Scan", _pick, 2, 1)
     for index in range(states, states + scanned):
         node = Node(pick, (arguments[index], trip), (undeclared_tensor(),), name)
         (arguments[index],) = body.append(node)

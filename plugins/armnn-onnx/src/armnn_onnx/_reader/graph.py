@@ -1,6 +1,5 @@
 """Graphs and function bodies, read node by node into a network."""
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import UNKNOWN, Constant, Node, Tensor
 from armnn.network import Custom, Macro, Network
 from armnn.network.control_flow import Value
-from armnn.reader import ReadOptions
+from armnn.reader import ModelFile, ReadOptions
 from armnn_onnx._dtypes import NARROW_TYPES, PLAIN_TYPES, type_problem
 from armnn_onnx._operators import IDIOM_DOMAIN, PREPARATIONS, TRANSLATORS, Translated
 from armnn_onnx._reader import schemas
@@ -211,24 +210,7 @@ class Scope:
             )
         if schema is None or not schemas.has_body(schema):
             return self.library.options.custom(label, attributes)
-
-        @functools.cache
-        def read_body(body: bytes) -> Network:
-            network = Network(limits=self.network.limits)
-            arguments = [network.input(str(i), None) if x else None for i, x in enumerate(given)]
-            function = schemas.with_defaults(onnx.FunctionProto.FromString(body), schema)
-            library = attrs.evolve(self.library, nodes_read=0)  # Each plan may read another body.
-            scope = attrs.evolve(self, library=library)
-            results = scope._call(function, node, arguments, node.name or label, network)
-            network.outputs = {str(index): result for index, result in enumerate(results)}
-            return network
-
-        def body_for(values: Sequence[Tensor | Value]) -> Network:
-            remaining = iter(values)
-            arguments = [next(remaining) if x else None for x in given]
-            return read_body(schemas.function_body(schema, opset, node, arguments))
-
-        return SchemaFunction(label, body_for)
+        return SchemaFunction(label, _Bodies(self, label, opset, node, given))
 
     def _call(
         self,
@@ -299,3 +281,43 @@ class Scope:
                 widens = element_type in NARROW_TYPES and index in _WIDENING_INPUTS.get(label, ())
                 if not widens:
                     raise UnsupportedError(type_problem(element_type))
+
+
+@attrs.frozen(eq=False)
+class _Bodies:
+    """Reads the body that the specification gives a node, for the types of its inputs."""
+
+    scope: Scope
+    label: str
+    opset: int
+    node: onnx.NodeProto
+    given: tuple[bool, ...]
+    _networks: dict[bytes, Network] = attrs.field(factory=dict, init=False)
+
+    def __call__(self, values: Sequence[Tensor | Value]) -> Network:
+        remaining, schema = iter(values), schemas.find_schema(self.label, self.opset)
+        arguments = [next(remaining) if x else None for x in self.given]
+        body = schemas.function_body(schema, self.opset, self.node, arguments)
+        if body not in self._networks:
+            function = schemas.with_defaults(onnx.FunctionProto.FromString(body), schema)
+            self._networks[body] = self._read(function)
+        return self._networks[body]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The scope holds the model's open file, which cannot go to another process."""
+        scope = self.scope.library.options, self.scope.opsets
+        return _bodies_without_file, (*scope, self.label, self.opset, self.node, self.given)
+
+    def _read(self, function: onnx.FunctionProto) -> Network:
+        network = Network(limits=self.scope.network.limits)
+        arguments = [network.input(str(i), None) if x else None for i, x in enumerate(self.given)]
+        library = attrs.evolve(self.scope.library, nodes_read=0)  # Each plan may read another body.
+        scope = attrs.evolve(self.scope, library=library)
+        results = scope._call(function, self.node, arguments, self.node.name or self.label, network)
+        network.outputs = {str(index): result for index, result in enumerate(results)}
+        return network
+
+
+def _bodies_without_file(options: ReadOptions, opsets: Mapping[str, int], *call: Any) -> _Bodies:
+    library = Library(options, TensorStore(ModelFile(b""), options.limits), {})
+    return _Bodies(Scope(library, Network(limits=options.limits), opsets), *call)
