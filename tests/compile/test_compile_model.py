@@ -204,6 +204,14 @@ def test_nothing_of_the_users_is_overwritten(library):
     assert [path.read_text() for path in library.parent.iterdir()] == ["int mine;\n"]
 
 
+@pytest.mark.parametrize("path", ["~no-such-user/lib.so", "a\0.so", "x" * 300 + ".so"])
+def test_a_path_that_cannot_be_is_refused(path):
+    with pytest.raises(InvalidArgumentError, match="cannot write"):
+        armnn.compile_model(relu(2), path)
+    with pytest.raises(InvalidArgumentError, match="cannot load"):
+        armnn.load_compiled(path)
+
+
 def test_a_missing_or_failing_toolchain_is_named(library, monkeypatch):
     assert "the C toolchain failed" in refusal(armnn.BackendError, relu(2), library, name="sem")
     monkeypatch.setenv("PATH", "")

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -87,9 +87,14 @@ def _destinations(output: str | os.PathLike[str], name: str) -> tuple[Path, Path
         "the name is a prefix in C: a letter, then up to 63 letters, digits or underscores; "
         f"got {name!r}",
     )
-    binary = Path(output).expanduser().absolute()
+    try:
+        binary = Path(output).expanduser().absolute()
+        with suppress(FileNotFoundError):
+            binary.stat()
+    except (OSError, RuntimeError, ValueError) as error:  # Too long, an unknown ~user or a NUL.
+        raise InvalidArgumentError(f"cannot write {output!r} ({error}); choose another") from error
     refuse_if(
-        not re.search(r"\.(a|so(\.\d+)*)\Z", binary.name),
+        not re.search(r".\.(a|so(\.\d+)*)\Z", binary.name),
         f"the output must end in .so for a shared library, or .a for a static one; got {output}",
     )
     header = binary.with_name(f"{name}.h")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from armnn._compiled.interface import VERSION, Interface
-from armnn.errors import InvalidArgumentError, ModelFormatError, UnsupportedError
+from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError, UnsupportedError
 
 _NAME_SYMBOL = "armnn_library_name"
 # Of an ELF header: its magic, machine, and the offset, size and count of its section headers.
@@ -27,6 +27,7 @@ _by_version: weakref.WeakValueDictionary[tuple[int, ...], Interface] = weakref.W
 def open_library(path: Path) -> Interface:
     """Callers share it while the file stays the same. It is unloaded when nothing holds it."""
     try:
+        path = path.expanduser()
         if not stat.S_ISREG(path.stat().st_mode):
             raise OSError("it is a folder or a device, not a file")
         with path.open("rb") as file:
@@ -39,8 +40,11 @@ def open_library(path: Path) -> Interface:
                     if _version(file) != version:
                         raise OSError("it is still being written; try again")
                     library = _by_version[version] = _load(path, copy)
-    except OSError as error:
-        raise InvalidArgumentError(f"cannot load {path}: {error.strerror or error}") from error
+    except ArmnnError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:  # The others: an unknown ~user, or a NUL.
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidArgumentError(f"cannot load {path}: {cause}") from error
     return library
 
 

@@ -40,7 +40,7 @@ def load_compiled(path: str | os.PathLike[str], threads: int = 1) -> CompiledSes
         raise InvalidArgumentError(
             f"threads must be a whole number from 1 to {_MOST_THREADS}; got {threads!r}"
         )
-    return CompiledSession(open_library(Path(path).expanduser()), int(threads))
+    return CompiledSession(open_library(Path(path)), int(threads))
 
 
 class CompiledSession:
