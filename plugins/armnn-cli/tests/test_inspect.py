@@ -70,6 +70,13 @@ def test_a_size_that_follows_from_others_is_shown_as_its_formula(armnn):
     assert "float32[x[0],2 * length]" in armnn("inspect", model, *REFERENCE)
 
 
+def test_a_backend_that_takes_no_open_sizes_is_shown_with_a_batch_of_one(armnn, install):
+    install("picky", PICKY.replace("Conv2d", "Concat"))
+    model = formula(lambda graph, x: graph.Concat(x, x, axis=1), x=[None, 3])
+    (node,) = armnn.json("inspect", model, *MIXED)["nodes"]
+    assert (node["backend"], node["outputs"][0]["shape"]) == ("Picky", [1, 6])
+
+
 def test_a_model_that_starts_with_a_branch_asks_for_data(armnn, corpus):
     model, data = corpus / "silero_vad.onnx", corpus / "silero_vad.inputs.npz"
     assert "Give --input" in armnn("inspect", model, *REFERENCE)

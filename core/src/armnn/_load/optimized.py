@@ -94,10 +94,13 @@ class OptimizedNetwork:
         """As `placement`, from a plan that leaves even the batch open, and with `open_shapes`."""
         if self._is_static or not all(tensor.has_rank for tensor in self._arguments):
             return self.placement
+        has_batch = any(tensor.shape[:1] == (UNKNOWN,) for tensor in self._arguments)
         for size in _TRIAL_SIZES:
             stand_ins = [_stand_in(tensor, _OPEN_BATCH, size) for tensor in self._arguments]
             with suppress(InvalidArgumentError, LimitError):
                 plan = self._planner.plan(self._start, stand_ins)
+                if has_batch and _OPEN_BATCH not in plan.example:
+                    break  # A backend that takes no open sizes has fixed the trial batch.
                 named = tuple(map(_with_open_shapes, plan.placements))
                 sizes = [1 if each == _OPEN_BATCH else each for each in plan.example]
                 return Binding(plan.assumptions.symbols, sizes).evaluate(named)
