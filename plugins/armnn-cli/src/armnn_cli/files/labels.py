@@ -65,12 +65,12 @@ class Labels:
                 rows = to_real(array, infos[name].quantization).reshape(-1, classes)
                 return [_top(row, names) for row in rows]
         shapes = ", ".join(f"{name!r} {format_shape(a.shape)}" for name, a in results.items())
-        self._refuse(f"the scores of no output ({shapes})")
+        self._refuse(f"which fit the scores of no output ({shapes})")
         return []
 
     def require_names(self, classes: int) -> list[str] | None:
         if not (names := self.names(classes)):
-            self._refuse(f"no model of {classes} classes")
+            self._refuse(f"but the model has {classes} classes")
         return names
 
     def names(self, classes: int) -> list[str] | None:
@@ -83,7 +83,7 @@ class Labels:
     def _refuse(self, what: str) -> None:
         if not self._is_optional:
             raise InvalidArgumentError(
-                f"{self.origin} has {len(list(filter(None, self.lines)))} labels, which fit "
+                f"{self.origin} has {len(list(filter(None, self.lines)))} labels, "
                 f"{what}; give one label for each class, and no heading"
             )
 
