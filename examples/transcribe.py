@@ -76,7 +76,8 @@ class Whisper:
             {"input_ids": np.array([opening]), "encoder_hidden_states": heard}
         )
         results["logits"][..., self.settings["begin_suppress_tokens"]] = -np.inf
-        tokens, cache = [], {}
+        tokens: list[int] = []
+        cache: dict[str, Array] = {}
         for _ in range(self.settings["max_length"] - len(opening)):
             logits = results.pop("logits")[0, -1]
             logits[self.settings["suppress_tokens"]] = -np.inf
