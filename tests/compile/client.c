@@ -14,7 +14,8 @@ enum { LONGEST = 8192 };
 int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void *, size_t),
                                               void (*)(const volatile void *));
 
-static _Atomic int mallocs;
+/* Of each thread: the sanitizer allocates on a worker as it starts, whenever that is. */
+static _Thread_local int mallocs;
 
 static void note_malloc(const volatile void *memory, size_t size) {
     (void)memory, (void)size;

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -73,3 +75,21 @@ def test_no_more_threads_work_than_were_asked_for(backend, tmp_path):
         )
         assert 1 <= sum(each > sum(ticks) / 20 for each in ticks) <= threads
     np.testing.assert_allclose(np.load(tmp_path / "1.npy"), np.load(tmp_path / "2.npy"), atol=1e-3)
+
+
+def test_threads_that_run_without_a_pause_leave_others_their_turn(monkeypatch):
+    monkeypatch.setattr("armnn._run.loaded_plan.available_cpus", lambda: 2)
+    network = armnn.Network()
+    network.output("y", network.tanh(network.input("x", (2**16,))))
+    x, counts, done = np.ones(2**16, np.float32), [0] * 5, threading.Event()
+
+    def serve(number):
+        while not done.is_set():
+            session.run(x, on_layer=lambda _: time.sleep(0.001))
+            counts[number] += 1
+            if sum(counts) >= 500:
+                done.set()
+
+    with armnn.load(network, ["CpuRef"]) as session, ThreadPoolExecutor(5) as threads:
+        list(threads.map(serve, range(5)))
+    assert min(counts) >= 20, counts

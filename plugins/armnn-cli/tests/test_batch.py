@@ -154,7 +154,7 @@ def test_a_folder_takes_no_other_job(armnn):
 def test_a_job_tells_how_many_plans_it_needed_and_why(armnn):
     make_items(3)
     text = armnn("batch", doubler(), *JOB, "--batch-size", 2)
-    assert "2 made" in text and "2: a size is 2" in text
+    assert "2 made" in text and "2: axis 0 of 'x' is 2" in text
 
 
 def test_an_entry_that_cannot_be_read_is_one_bad_item(armnn, monkeypatch):

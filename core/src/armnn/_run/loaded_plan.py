@@ -1,5 +1,6 @@
 """A plan with memory: as many executions as run at once, up to a limit."""
 
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
@@ -55,7 +56,8 @@ class LoadedPlan:
     ) -> int:
         execution = None
         try:  # Taking a turn inside the `try` means that Ctrl-C can add one, but never lose one.
-            self._turns.get()
+            with self._turnstile:
+                self._turns.get()
             try:
                 execution = self._idle.pop()
             except IndexError:
@@ -114,6 +116,8 @@ class LoadedPlan:
         execution.close()
 
     def _deal_turns(self) -> None:
+        # Without it, a thread that has just run takes its turn back before a waiting one wakes.
+        self._turnstile = threading.RLock()
         self._turns: SimpleQueue[None] = SimpleQueue()
         for _ in range(max(2, available_cpus())):
             self._turns.put(None)
