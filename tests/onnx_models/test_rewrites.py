@@ -48,7 +48,7 @@ def spoilt(feeds, lowest, random):
 
 def planned(model, backend, family):
     with pytest.MonkeyPatch.context() as patch:
-        if family == "separable":  # Only a GPU merges these layers.
+        if family in ("first_layer", "separable"):  # Only a GPU rewrites these layers.
             patch.setattr(Device, "is_gpu", True)
         return optimize(model.SerializeToString(), list(dict.fromkeys([backend, "CpuRef"])))
 

@@ -77,3 +77,38 @@ def qdq_block(g):
 def respelt_layers(g):
     volume = g.AveragePool(g.input([1, 16, 3, 4, 4]), kernel_shape=[2, 2, 2])
     return volume, g.Conv(g.input([1, 8, 9, 9]), g.random([16, 1, 3, 3]), group=8)
+
+
+def first_layer(g):
+    return g.Conv(g.input([1, 3, 11, 11]), g.random([16, 3, 5, 5]), strides=[2, 2], pads=[2] * 4)
+
+
+def pooled_colours(g):
+    x, window = g.input([1, 3, 33, 34]), {"kernel_shape": [3, 3], "pads": [1] * 4}
+    return g.AveragePool(x, **window), g.MaxPool(g.input([1, 3, 33, 34]), **window)
+
+
+def resized_planes(g):
+    """Tripled, some pixels lie just on a source, and their neighbours weigh nothing."""
+    x = g.input([1, 3, 6, 6])
+    linear = g.Resize(x, "", [1.0, 1.0, 3.0, 3.0], mode="linear")
+    return linear, g.Resize(g.input([1, 3, 6, 6]), "", [1.0, 1.0, 0.5, 2.0])
+
+
+def weighted_taps(g):
+    taps = g.Gather(g.input([2, 6, 16]), g.random([3, 5], np.int64, -6, 5), axis=1)
+    return g.ReduceSum(g.Mul(taps, g.random([3, 5, 1])), [1], keepdims=0)
+
+
+def rotated_heads(g):
+    cos, sin = (g.input([1, 5, 8]) for _ in range(2))
+    return g.RotaryEmbedding(g.input([1, 2, 5, 16]), cos, sin)
+
+
+def byte_sums(g):
+    def quantized(*shape):
+        return g.QuantizeLinear(g.input(shape), 2**-4, np.int8(3))
+
+    mean = g.ReduceMean(g.DequantizeLinear(quantized(2, 7, 16), 2**-4, np.int8(3)), [1])
+    left, right = (g.Cast(quantized(*shape), to=TensorProto.INT32) for shape in ([3, 9], [9, 16]))
+    return mean, g.MatMul(g.Sub(left, np.int32(3)), right)
