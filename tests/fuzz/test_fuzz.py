@@ -73,3 +73,8 @@ def test_no_elementwise_operator_accepts_a_type_that_its_kernel_fails_on(kind):
             network.output("y", y)
             outcomes.add(outcome_of(network))
     assert {"ran"} <= outcomes <= HARMLESS
+
+
+def test_a_token_id_of_billions_is_refused_before_a_table_is_made_for_it():
+    content = packed_folder("llama").replace(b'"3": 51', b'"3": 2147483647')
+    assert "a token has the id 2147483647" in str(exercise(content))

@@ -19,6 +19,8 @@ _TOKENIZER = "tokenizer.json"
 _UNFINISHED = "\N{REPLACEMENT CHARACTER}"
 # This tag of `transformers` marks the text to train on, and changes nothing of it.
 _GENERATION_TAG = re.compile(r"({%-?\s*)(end)?generation(\s*-?%})")
+# The library makes a table up to the largest id, and aborts the process if that does not fit.
+_HUGE_ID = re.compile(r'"(?<!"max_length")\s*:\s*(\d{8,})')
 
 
 class Codec:
@@ -89,6 +91,8 @@ class Codec:
 
 def _tokenizer(description: str) -> Any:
     """One that neither cuts nor pads. `transformers` holds the library below version 1."""
+    if huge := _HUGE_ID.search(description):
+        raise ValueError(f"a token has the id {huge[1][:20]}")
     tokenizer: Any = Tokenizer.from_str(description)
     if hasattr(tokenizer, "compile"):
         tokenizer.truncation = tokenizer.padding = None
