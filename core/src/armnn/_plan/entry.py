@@ -93,7 +93,7 @@ class Entry:
     def signature(self, values: Sequence[Any]) -> Hashable:
         """All that decides which plan serves these values, and its sizes."""
         signature: list[Hashable] = [self]
-        for argument, value in zip(self.arguments, values, strict=True):
+        for argument, value in zip(self.arguments, values):  # noqa: B905 - A keyword costs 0.2 us.
             if type(value) is Constant:
                 signature.append(value.key)
             elif argument.contents:

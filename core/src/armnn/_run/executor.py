@@ -60,7 +60,7 @@ class Executor:
             outputs: list[Any] = [None] * len(plan.graph.outputs)
             if out and plan.next is None:
                 self._aim(loaded, sizes, out, outputs)
-            feeds = [values[index] for index in routes.feeds]
+            feeds = values if routes.feeds_all else [values[index] for index in routes.feeds]
             run.copied_bytes += loaded.run(sizes, feeds, outputs, run.observer)
             if plan.next is None and routes.is_direct:
                 return outputs

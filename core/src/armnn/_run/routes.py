@@ -20,6 +20,7 @@ class Routes:
         places |= {tensor: index for index, tensor in enumerate(self._known, len(places))}
         self._symbols = plan.assumptions.symbols
         self.feeds = [places[tensor] for tensor in plan.graph.inputs]
+        self.feeds_all = self.feeds == list(range(len(plan.arguments)))
         self.sources = [places[tensor] for tensor in results]
         self.is_direct = results == outputs
 

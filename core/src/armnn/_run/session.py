@@ -213,7 +213,7 @@ class Session:
             self._plans.give_back(run.plans)
         if out is not None:
             results = [getattr(each, "buffer", each) for each in results]
-        return dict(zip(self._output_names, results, strict=False))
+        return dict(zip(self._output_names, results))  # noqa: B905 - A keyword costs 0.2 us.
 
     def _variant(self, fed: tuple[str, ...]) -> tuple[Ports, Executor]:
         if not fed:

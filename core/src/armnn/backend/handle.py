@@ -171,7 +171,7 @@ class HostTensor(TensorHandle):
 
     @property
     def array(self) -> Array:
-        if self._array is None or self._sizes is not self.sizes:
+        if self._array is None or (self.context and self._sizes is not self.context.sizes):
             self._array, self._address, self._sizes = self._as_array(), None, self.sizes
         return self._array
 

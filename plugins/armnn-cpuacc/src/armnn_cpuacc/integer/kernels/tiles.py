@@ -48,11 +48,12 @@ class Broadcasting:
     def add(self, sums: Sums, rows: Sequence[Word], weights: Word) -> Sums:
         """Make a step, with the addresses of each row's operands and of the weights."""
         rights = _registers(weights, len(sums[0]))
-        lefts = (broadcast(row, target().lanes, np.int32) for row in rows)
-        return [
-            [dot(total, left, right) for total, right in zip(totals, rights, strict=True)]
-            for totals, left in zip(sums, lefts, strict=True)
-        ]
+        added = []
+        for totals, row in zip(sums, rows, strict=True):
+            left = broadcast(row, target().lanes, np.int32)
+            pairs = zip(totals, rights, strict=True)
+            added.append([in_order(dot(total, left, right)) for total, right in pairs])
+        return added
 
     def by_row(self, sums: Sums) -> Sums:
         """Return the tile as [row, vector of columns]."""
