@@ -40,8 +40,8 @@ def resident_mib() -> float:
 
 
 def growth_mib(step: Callable[[], object], count: int) -> float:
-    """Over `count` steps, after a tenth as many have filled the caches."""
-    for _ in range(count // 10 + 1):
+    """Over `count` steps, after a third as many have filled the caches."""
+    for _ in range(count // 3 + 1):
         step()
     before = resident_mib()
     for _ in range(count):

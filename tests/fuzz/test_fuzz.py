@@ -13,7 +13,7 @@ from support.folder_mutation import packed_folder
 from support.language_models import ARCHITECTURES
 from support.mutation import HARMLESS, exercise, mutators_of, outcome_of, with_open_sizes
 from support.tflite_cases import FAMILIES, Case
-from support.tree_mutation import as_saved
+from support.tree_mutation import as_saved, resealed
 
 FORMATS = pytest.mark.parametrize("convert", [bytes, as_saved], ids=["as read", "saved"])
 
@@ -78,3 +78,12 @@ def test_no_elementwise_operator_accepts_a_type_that_its_kernel_fails_on(kind):
 def test_a_token_id_of_billions_is_refused_before_a_table_is_made_for_it():
     content = packed_folder("llama").replace(b'"3": 51', b'"3": 2147483647')
     assert "a token has the id 2147483647" in str(exercise(content))
+
+
+def test_a_saved_clamp_of_nan_is_refused(tmp_path):
+    network = armnn.Network()
+    x = network.input("x", (2,), np.int32)
+    network.output("y", network.apply(ops.Binary(ops.BinaryKind.ADD, (0.5, 6.0)), x, x))
+    armnn.save_network(network, path := tmp_path / "model.armnn")
+    content = resealed(path.read_bytes().replace(b"0.5", b"NaN"))
+    assert "clamp is NaN" in str(exercise(content))
