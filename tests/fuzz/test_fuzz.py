@@ -86,4 +86,4 @@ def test_a_saved_clamp_of_nan_is_refused(tmp_path):
     network.output("y", network.apply(ops.Binary(ops.BinaryKind.ADD, (0.5, 6.0)), x, x))
     armnn.save_network(network, path := tmp_path / "model.armnn")
     content = resealed(path.read_bytes().replace(b"0.5", b"NaN"))
-    assert "clamp is NaN" in str(exercise(content))
+    assert "is empty" in str(exercise(content))

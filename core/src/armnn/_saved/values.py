@@ -119,10 +119,7 @@ def _decode_fields(data: dict[str, Any], kind: Any) -> Any:
     kinds = field_types(kind)
     for name in data:
         require_known(name, kinds, f"{kind.__name__} attribute")
-    fields = {name: decode(value, kinds[name]) for name, value in data.items()}
-    if any(map(math.isnan, fields.get("clamp", ()))):
-        raise ValueError("a bound of its clamp is NaN")
-    return kind(**fields)
+    return kind(**{name: decode(value, kinds[name]) for name, value in data.items()})
 
 
 def _has_just_these_fields(kind: Any, data: Any) -> bool:

@@ -1,13 +1,37 @@
 """Checks and attribute types that several operators share."""
 
 import math
-from typing import Final, TypeAlias
+from enum import StrEnum
+from typing import Final, NoReturn, TypeAlias
 
+from armnn.errors import InvalidArgumentError
 from armnn.graph import Tensor, refuse_if
 
 # The real values to which an operator limits its result: a fused ReLU is (0, inf).
 Bounds: TypeAlias = tuple[float, float]
 UNBOUNDED: Final[Bounds] = (-math.inf, math.inf)
+
+
+class Choice(StrEnum):
+    """An attribute with a few named values.
+
+    Kernels compare members by identity, so a field converts the plain string that it may be given.
+    """
+
+    @classmethod
+    def _missing_(cls, value: object) -> NoReturn:
+        raise InvalidArgumentError(f"{value!r} is no {cls.__name__}; choose from {', '.join(cls)}")
+
+
+def require_range(low: float, high: float) -> None:
+    """Backends differ in what they make of a bound that is NaN, or of bounds in the wrong order."""
+    if not low <= high:
+        raise InvalidArgumentError(f"the range [{low}, {high}] is empty")
+
+
+def require_clips(*clips: float) -> None:
+    for clip in clips:
+        refuse_if(not clip >= 0, f"a clip must be 0 or more, or infinity for none; got {clip}")
 
 
 def require_rank(rank: int, **tensors: Tensor) -> None:

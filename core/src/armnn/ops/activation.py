@@ -1,11 +1,12 @@
 """The functions that a recurrent layer's gates may apply."""
 
 import math
-from enum import StrEnum, auto
+from enum import auto
 
 import attrs
 
 from armnn.graph import Builder, Tensor
+from armnn.ops._checks import Choice, require_clips, require_range
 from armnn.ops.elementwise import (
     Binary,
     BinaryKind,
@@ -18,7 +19,7 @@ from armnn.ops.elementwise import (
 )
 
 
-class ActivationKind(StrEnum):
+class ActivationKind(Choice):
     """Those with no comment are as in `UnaryKind`."""
 
     SIGMOID = auto()
@@ -38,7 +39,7 @@ class ActivationKind(StrEnum):
 class Activation:
     """Its argument is first limited to [-clip, clip]."""
 
-    kind: ActivationKind
+    kind: ActivationKind = attrs.field(converter=ActivationKind)
     alpha: float = 0.0
     beta: float = 0.0
     clip: float = math.inf
@@ -65,6 +66,13 @@ class Activation:
                 is_above = builder.apply(Compare(CompareKind.GREATER), x, alpha)
                 return builder.apply(Select(), is_above, x, zero)
         return builder.apply(Unary(UnaryKind(self.kind), self.alpha, self.beta), x)
+
+
+def check_activations(*activations: Activation) -> None:
+    for activation in activations:
+        require_clips(activation.clip)
+        if activation.kind is ActivationKind.CLAMP:
+            require_range(activation.alpha, activation.beta)
 
 
 def clipped(builder: Builder, x: Tensor, limit: float) -> Tensor:

@@ -1,24 +1,33 @@
 """Convolutions, over channels-last images."""
 
-from typing import Self, cast
+from typing import ClassVar, Self, cast
 
 import attrs
 
 from armnn.graph import Operator, Shape, Tensor, refuse_if
 from armnn.graph.shapes import is_known
-from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_real, require_weights
+from armnn.ops._checks import (
+    UNBOUNDED,
+    Bounds,
+    require_range,
+    require_rank,
+    require_real,
+    require_weights,
+)
 from armnn.ops.quantization import Rounding
 from armnn.ops.window import Padding, Pair, Window
 
 
 @attrs.frozen
 class _Convolution(Operator):
+    _RANK: ClassVar[int]
+
     strides: Shape
     padding: Padding
     dilations: Shape
     groups: int = 1
     clamp: Bounds = UNBOUNDED
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding = attrs.field(default=Rounding.DOUBLE, converter=Rounding)
 
     @property
     def pads(self) -> tuple[Pair, ...]:
@@ -26,12 +35,13 @@ class _Convolution(Operator):
         return cast("tuple[Pair, ...]", self.padding)
 
     def resolve(self, x: Tensor, weights: Tensor, bias: Tensor) -> Self:
-        require_rank(len(self.strides) + 2, input=x, weights=weights)
+        require_rank(self._RANK, input=x, weights=weights)
         window = self._window(x, weights)
         return attrs.evolve(self, padding=window.pads) if is_known(window.sizes) else self
 
     def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
         _check_channels(x, weights, bias, self.groups)
+        require_range(*self.clamp)
         return x.like((x.shape[0], *self._window(x, weights).positions, weights.shape[0]))
 
     def _window(self, x: Tensor, weights: Tensor) -> Window:
@@ -46,24 +56,28 @@ class Conv2d(_Convolution):
     A depthwise convolution has one group for each input channel.
     """
 
+    _RANK = 4
+
     strides: Shape = (1, 1)
     padding: Padding = ((0, 0), (0, 0))
     dilations: Shape = (1, 1)
     groups: int = 1
     clamp: Bounds = UNBOUNDED
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding = attrs.field(default=Rounding.DOUBLE, converter=Rounding)
 
 
 @attrs.frozen
 class Conv3d(_Convolution):
     """x [N, D, H, W, C], weights [O, KD, KH, KW, C / groups], bias [O] -> [N, OD, OH, OW, O]."""
 
+    _RANK = 5
+
     strides: Shape = (1, 1, 1)
     padding: Padding = ((0, 0), (0, 0), (0, 0))
     dilations: Shape = (1, 1, 1)
     groups: int = 1
     clamp: Bounds = UNBOUNDED
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding = attrs.field(default=Rounding.DOUBLE, converter=Rounding)
 
 
 @attrs.frozen
@@ -79,11 +93,12 @@ class TransposeConv2d(Operator):
     dilations: Shape = (1, 1)
     groups: int = 1
     clamp: Bounds = UNBOUNDED
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding = attrs.field(default=Rounding.DOUBLE, converter=Rounding)
 
     def infer(self, x: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
         require_rank(4, input=x, weights=weights)
         _check_channels(x, weights, bias, self.groups)
+        require_range(*self.clamp)
         taps = weights.shape[1:3]
         window = Window.of(x.shape[1:3], taps, self.strides, self.dilations, self.crops)
         return x.like((x.shape[0], *window.transposed_sizes, weights.shape[0]))

@@ -1,7 +1,7 @@
 """Operators that treat each element alone. Their inputs broadcast as NumPy's do."""
 
 import math
-from enum import StrEnum, auto
+from enum import auto
 from typing import Any
 
 import attrs
@@ -9,11 +9,18 @@ import numpy as np
 
 from armnn.graph import Builder, Operator, Tensor, broadcast, refuse_if
 from armnn.graph.tensor import as_dtype
-from armnn.ops._checks import UNBOUNDED, Bounds, require_real, require_same_dtype
+from armnn.ops._checks import (
+    UNBOUNDED,
+    Bounds,
+    Choice,
+    require_range,
+    require_real,
+    require_same_dtype,
+)
 from armnn.ops.quantization import Rounding
 
 
-class _Kind(StrEnum):
+class _Kind(Choice):
     @property
     def label(self) -> str:
         return self.title().replace("_", "")
@@ -98,7 +105,7 @@ def _require_bits(*tensors: Tensor) -> None:
 
 @attrs.frozen
 class Unary(Operator):
-    kind: UnaryKind
+    kind: UnaryKind = attrs.field(converter=UnaryKind)
     alpha: float = 0.0
     beta: float = 0.0
 
@@ -125,9 +132,9 @@ class Unary(Operator):
 
 @attrs.frozen
 class Binary(Operator):
-    kind: BinaryKind
+    kind: BinaryKind = attrs.field(converter=BinaryKind)
     clamp: Bounds = UNBOUNDED
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding = attrs.field(default=Rounding.DOUBLE, converter=Rounding)
 
     @property
     def label(self) -> str:
@@ -135,6 +142,7 @@ class Binary(Operator):
 
     def infer(self, a: Tensor, b: Tensor) -> Tensor:
         require_same_dtype(a, b)
+        require_range(*self.clamp)
         if self.kind in _BITWISE:
             _require_bits(a, b)
         return a.like(broadcast(a.shape, b.shape))
@@ -142,7 +150,7 @@ class Binary(Operator):
 
 @attrs.frozen
 class Compare(Operator):
-    kind: CompareKind
+    kind: CompareKind = attrs.field(converter=CompareKind)
 
     @property
     def label(self) -> str:
@@ -161,7 +169,7 @@ class Clamp(Operator):
     high: float = math.inf
 
     def infer(self, x: Tensor) -> Tensor:
-        refuse_if(not self.low <= self.high, f"the range [{self.low}, {self.high}] is empty")
+        require_range(self.low, self.high)
         return x.like()
 
 

@@ -4,13 +4,13 @@ A negative index counts from the end if the operator `wraps`, and is out of rang
 kernel checks each index, and raises `InvalidArgumentError` for one that is out of range.
 """
 
-from enum import StrEnum, auto
+from enum import auto
 
 import attrs
 
 from armnn.graph import Operator, Tensor, positive_axis, refuse_if
 from armnn.graph.shapes import differ
-from armnn.ops._checks import require_indices, require_same_dtype
+from armnn.ops._checks import Choice, require_indices, require_same_dtype
 
 
 @attrs.frozen
@@ -44,7 +44,7 @@ class GatherNd(Operator):
         return x.like((*indices.shape[:-1], *x.shape[batch + indices.shape[-1] :]))
 
 
-class ScatterKind(StrEnum):
+class ScatterKind(Choice):
     REPLACE = auto()
     ADD = auto()
     MUL = auto()
@@ -56,7 +56,7 @@ class ScatterKind(StrEnum):
 class ScatterNd(Operator):
     """A copy of `x` with `updates` merged in, in order, where the rows of `indices` point."""
 
-    kind: ScatterKind = ScatterKind.REPLACE
+    kind: ScatterKind = attrs.field(default=ScatterKind.REPLACE, converter=ScatterKind)
     wraps: bool = True
 
     def infer(self, x: Tensor, indices: Tensor, updates: Tensor) -> Tensor:

@@ -1,14 +1,14 @@
 """Operators that move elements without computing."""
 
 import math
-from enum import StrEnum, auto
+from enum import auto
 from typing import NamedTuple
 
 import attrs
 
 from armnn.graph import UNKNOWN, Operator, Shape, Tensor, broadcast, positive_axis, refuse_if
 from armnn.graph.shapes import as_shape, as_size, differ, is_known, with_size
-from armnn.ops._checks import require_same_dtype
+from armnn.ops._checks import Choice, require_same_dtype
 from armnn.ops.window import Pair
 from armnn.sizes import ceil_div, maximum, minimum
 
@@ -145,7 +145,7 @@ class Slice(Operator):
         return x.like(tuple(n if n is UNKNOWN else Span.of(part, n).length for n, part in taken))
 
 
-class PadMode(StrEnum):
+class PadMode(Choice):
     """As in `numpy.pad`."""
 
     CONSTANT = auto()
@@ -160,7 +160,7 @@ class Pad(Operator):
     """Adds (before, after) elements on each axis. `value` is real, also for a quantised tensor."""
 
     widths: tuple[Pair, ...]
-    mode: PadMode = PadMode.CONSTANT
+    mode: PadMode = attrs.field(default=PadMode.CONSTANT, converter=PadMode)
     value: float = 0.0
 
     def infer(self, x: Tensor) -> Tensor:

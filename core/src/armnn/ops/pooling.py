@@ -1,24 +1,26 @@
 """Pooling, over channels-last images."""
 
-from enum import StrEnum, auto
-from typing import Self, cast
+from enum import auto
+from typing import ClassVar, Self, cast
 
 import attrs
 
 from armnn.graph import Operator, Shape, Tensor, refuse_if
 from armnn.graph.shapes import is_known
-from armnn.ops._checks import UNBOUNDED, Bounds, require_rank, require_real
+from armnn.ops._checks import UNBOUNDED, Bounds, Choice, require_range, require_rank, require_real
 from armnn.ops.window import Padding, Pair, Window
 
 
-class PoolKind(StrEnum):
+class PoolKind(Choice):
     MAX = auto()
     AVERAGE = auto()
 
 
 @attrs.frozen
 class _Pool(Operator):
-    kind: PoolKind
+    _RANK: ClassVar[int]
+
+    kind: PoolKind = attrs.field(converter=PoolKind)
     window: Shape
     strides: Shape
     padding: Padding
@@ -36,12 +38,13 @@ class _Pool(Operator):
         return cast("tuple[Pair, ...]", self.padding)
 
     def resolve(self, x: Tensor) -> Self:
-        require_rank(len(self.strides) + 2, input=x)
+        require_rank(self._RANK, input=x)
         window = self._window(x)
         return attrs.evolve(self, padding=window.pads) if is_known(window.sizes) else self
 
     def infer(self, x: Tensor) -> Tensor:
         refuse_if(x.dtype.kind == "b", "cannot pool booleans")
+        require_range(*self.clamp)
         if self.kind is PoolKind.AVERAGE:
             require_real(x)
         return x.like((x.shape[0], *self._window(x).positions, x.shape[-1]))
@@ -54,6 +57,8 @@ class _Pool(Operator):
 class Pool2d(_Pool):
     """x [N, H, W, C] -> [N, OH, OW, C]. Padding never wins a maximum."""
 
+    _RANK = 4
+
     strides: Shape = (1, 1)
     padding: Padding = ((0, 0), (0, 0))
     dilations: Shape = (1, 1)
@@ -64,6 +69,8 @@ class Pool2d(_Pool):
 @attrs.frozen
 class Pool3d(_Pool):
     """x [N, D, H, W, C] -> [N, OD, OH, OW, C]. Padding never wins a maximum."""
+
+    _RANK = 5
 
     strides: Shape = (1, 1, 1)
     padding: Padding = ((0, 0), (0, 0), (0, 0))

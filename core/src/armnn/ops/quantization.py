@@ -1,7 +1,7 @@
 """Moving between real numbers and quantised integers, and operators that exist only on those."""
 
 import math
-from enum import StrEnum, auto
+from enum import auto
 from typing import Any
 
 import attrs
@@ -10,10 +10,10 @@ import numpy as np
 from armnn.graph import Operator, Quantization, Tensor, refuse_if
 from armnn.graph.shapes import differ
 from armnn.graph.tensor import as_dtype
-from armnn.ops._checks import require_rank
+from armnn.ops._checks import Choice, require_clips, require_rank
 
 
-class Rounding(StrEnum):
+class Rounding(Choice):
     """How a quantised operator brings its result to the output's scale."""
 
     DOUBLE = auto()  # A doubling high multiply, then a rounding shift: most of TFLite.
@@ -28,7 +28,7 @@ class Quantize(Operator):
 
     dtype: np.dtype[Any] = attrs.field(converter=as_dtype)
     quantization: Quantization
-    rounding: Rounding = Rounding.DOUBLE
+    rounding: Rounding = attrs.field(default=Rounding.DOUBLE, converter=Rounding)
 
     def infer(self, x: Tensor) -> Tensor:
         refuse_if(x.dtype.kind != "f" and not x.quantization, "the input has no scale")
@@ -104,6 +104,7 @@ class QuantizedLstm(Operator):
     ) -> tuple[Tensor, Tensor, Tensor]:
         require_rank(3, input=x)
         require_rank(2, cell=cell, projection=projection)
+        require_clips(self.cell_clip, self.projection_clip)
         refuse_if(len(self.gate_scales) not in (3, 4), "it must have 3 or 4 gates")
         refuse_if(min(self.gate_scales) <= 0, "the gates' scales must be above 0")
         (steps, batch, features), units = x.shape, cell.shape[1]

@@ -10,8 +10,8 @@ import numpy as np
 
 from armnn.graph import Builder, Operator, Shape, Tensor, refuse_if
 from armnn.graph.shapes import differ
-from armnn.ops._checks import require_rank, require_same_dtype
-from armnn.ops.activation import Activation, ActivationKind, clipped
+from armnn.ops._checks import require_clips, require_rank, require_same_dtype
+from armnn.ops.activation import Activation, ActivationKind, check_activations, clipped
 from armnn.ops.composite import LayerNorm, RoundToBytes
 from armnn.ops.elementwise import Binary, BinaryKind, Select
 from armnn.ops.layout import Concat, Reshape, Slice
@@ -44,6 +44,7 @@ class Lstm(Operator):
         require_same_dtype(x, weights, recurrent, bias, hidden, cell)
         require_rank(3, input=x)
         require_rank(2, hidden=hidden)
+        require_clips(self.cell_clip)
         (steps, batch, features), units = x.shape, hidden.shape[1]
         _require_shapes(
             weights=(weights, (4 * units, features)),
@@ -108,6 +109,7 @@ class Rnn(Recurrence):
     def infer(
         self, fed: Tensor, live: Tensor, hidden: Tensor, recurrent: Tensor
     ) -> tuple[Tensor, ...]:
+        check_activations(self.activation)
         outputs = self._outputs(fed, live, hidden, recurrent)
         units = hidden.shape[1]
         _require_shapes(
@@ -143,6 +145,7 @@ class Gru(Recurrence):
         weights: Tensor,
         bias: Tensor,
     ) -> tuple[Tensor, ...]:
+        check_activations(self.gate, self.candidate)
         outputs = self._outputs(fed, live, hidden, gate_weights, weights, bias)
         units = hidden.shape[1]
         _require_shapes(
@@ -206,6 +209,9 @@ class GeneralLstm(Recurrence):
         self, fed: Tensor, live: Tensor, hidden: Tensor, cell: Tensor, *parameters: Tensor
     ) -> tuple[Tensor, ...]:
         refuse_if(len(parameters) != 6, "it takes 10 inputs")
+        refuse_if(self.coupled not in (None, "input", "forget"), "coupled is input, forget or None")
+        check_activations(self.gate, self.candidate, self.output)
+        require_clips(self.cell_clip, self.projection_clip)
         outputs = self._outputs(fed, live, hidden, cell, *parameters)
         recurrent, peepholes, gains, shifts, projection, projection_bias = parameters
         batch, units = cell.shape

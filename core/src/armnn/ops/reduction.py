@@ -1,16 +1,16 @@
 """Operators that combine elements along axes."""
 
-from enum import StrEnum, auto
+from enum import auto
 
 import attrs
 import numpy as np
 
 from armnn.graph import Operator, Shape, Tensor, positive_axis, refuse_if
 from armnn.graph.shapes import as_shape, with_size
-from armnn.ops._checks import require_real
+from armnn.ops._checks import Choice, require_real
 
 
-class ReduceKind(StrEnum):
+class ReduceKind(Choice):
     """For booleans, MAX is "any" and MIN is "all"."""
 
     SUM = auto()
@@ -22,7 +22,7 @@ class ReduceKind(StrEnum):
 
 @attrs.frozen
 class Reduce(Operator):
-    kind: ReduceKind
+    kind: ReduceKind = attrs.field(converter=ReduceKind)
     axes: Shape = attrs.field(converter=as_shape)
     keep_dims: bool = False
 

@@ -22,7 +22,7 @@ class RoiAlign(Operator):
     the largest of the samples' weighted corners. A bin without samples is 0.
     """
 
-    kind: PoolKind
+    kind: PoolKind = attrs.field(converter=PoolKind)
     size: Pair
     samples: int = 0
 

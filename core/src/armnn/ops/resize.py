@@ -1,16 +1,16 @@
 """Resampling channels-last images."""
 
-from enum import StrEnum, auto
+from enum import auto
 
 import attrs
 import numpy as np
 
 from armnn.graph import Array, Operator, Tensor, refuse_if
-from armnn.ops._checks import require_rank, require_real
+from armnn.ops._checks import Choice, require_rank, require_real
 from armnn.ops.window import Pair
 
 
-class ResizeMethod(StrEnum):
+class ResizeMethod(Choice):
     NEAREST = auto()
     BILINEAR = auto()
 
@@ -20,7 +20,7 @@ class Resize(Operator):
     """x [N, H, W, C] -> [N, *size, C]."""
 
     size: Pair
-    method: ResizeMethod = ResizeMethod.BILINEAR
+    method: ResizeMethod = attrs.field(default=ResizeMethod.BILINEAR, converter=ResizeMethod)
     align_corners: bool = False
     half_pixel_centers: bool = False
 

@@ -21,7 +21,7 @@ class Forest(Operator):
     that gets none has 0, infinity or minus infinity.
     """
 
-    kind: ReduceKind
+    kind: ReduceKind = attrs.field(converter=ReduceKind)
     targets: int
 
     @property
