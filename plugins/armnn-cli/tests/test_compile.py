@@ -1,3 +1,6 @@
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +46,19 @@ def test_it_writes_a_library_and_its_header(armnn, model):
 )
 def test_a_mistake_leaves_no_file(armnn, model, words, advice):
     assert advice in armnn.refusal("compile", model, "--output", "lib.so", *words)
+    assert [path.name for path in Path().iterdir()] == [model]
+
+
+def test_being_terminated_leaves_no_file(armnn, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path / "cache"))  # So it has seconds of work.
+    command = [armnn.script, "compile", model, "--output", "lib.so", "--shape", "ids=1,1..8"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        while process.poll() is None and not any(Path().glob(".armnn-*")):
+            time.sleep(0.01)
+        time.sleep(0.05)
+        process.terminate()
+        assert process.stderr.read() == b""
+    assert process.returncode == 128 + signal.SIGTERM
     assert [path.name for path in Path().iterdir()] == [model]
 
 

@@ -1,5 +1,9 @@
 """armnn compile"""
 
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -61,22 +65,34 @@ def compile(
     output = output.expanduser()
     check_destinations([output], [model.path])
     options: dict[str, Any] = {} if threads is None else {"threads": _counts(threads)}
-    header = armnn.compile_model(
-        model.network,
-        output,
-        target=target,
-        name=name,
-        shapes=parse_shapes(shape or (), model.network, takes_ranges=True),
-        fp16=fp16,
-        fast_math=fast_math,
-        backend_options=model.backend_options(),
-        **options,
-    )
+    with _cleaning_up_when_terminated():
+        header = armnn.compile_model(
+            model.network,
+            output,
+            target=target,
+            name=name,
+            shapes=parse_shapes(shape or (), model.network, takes_ranges=True),
+            fp16=fp16,
+            fast_math=fast_math,
+            backend_options=model.backend_options(),
+            **options,
+        )
     header, size = output.with_name(header.name), output.stat().st_size
     if as_json:
         show_json({"library": str(output), "bytes": size, "header": str(header)})
     else:
         show(f"wrote {output} ({format_bytes(size)}) and {header}")
+
+
+@contextmanager
+def _cleaning_up_when_terminated() -> Iterator[None]:
+    """By default these signals end Python at once, which would leave the build folder behind."""
+    with ExitStack() as restore:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:  # One that nohup ignores stays ignored.
+                signal.signal(number, lambda caught, _: sys.exit(128 + caught))
+                restore.callback(signal.signal, number, signal.SIG_DFL)
+        yield
 
 
 def _counts(text: str) -> list[int]:
