@@ -60,6 +60,9 @@ class Guards:
     def __iter__(self) -> Iterator[Guard]:
         return iter(list(self._guards.values()))
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"cause": "", "_bounds": {}}
+
     def stop_learning(self) -> None:
         """Prove nothing from later guards, so that configuring twice gives the same kernels."""
         self._learns = False

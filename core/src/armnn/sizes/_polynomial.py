@@ -9,12 +9,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import time
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-_serials = itertools.count()
+# Atoms are ordered by serial. Those of a stored plan keep theirs, which come before all of these.
+_serials = itertools.count(time.time_ns())
 _remember = functools.lru_cache(4096)  # A model's layers repeat the same arithmetic.
 
 
@@ -50,13 +52,16 @@ class Symbol:
 class Operation:
     """One of `OPERATIONS` on two expressions."""
 
-    def __init__(self, kind: str, left: Polynomial, right: Polynomial) -> None:
+    def __init__(self, kind: str, left: Polynomial, right: Polynomial, serial: int) -> None:
         self.kind, self.left, self.right = kind, left, right
         self.example = OPERATIONS[kind](left.example, right.example)
         self.typical = OPERATIONS[kind](left.typical, right.typical)
-        self.serial = next(_serials)
+        self.serial = serial
         self.symbols = left.symbols | right.symbols
         self.depth = max(left.depth, right.depth)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _operation, (self.kind, self.left, self.right, self.serial)
 
     def __repr__(self) -> str:
         if self.kind != "//":
@@ -87,6 +92,9 @@ class Polynomial:
         self.typical: int = self.evaluate(lambda atom: atom.typical)
         self.symbols: frozenset[Symbol] = frozenset().union(*(a.symbols for a in self.atoms))
         self.depth: int = max((atom.depth for atom in self.atoms), default=-1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return polynomial, (self.terms,)
 
     def evaluate(self, value_of: Callable[[Atom], int]) -> int:
         terms = self.terms.items()
@@ -146,8 +154,12 @@ def variable(atom: Atom) -> Polynomial:
 
 @_remember
 def operation(kind: str, left: Polynomial, right: Polynomial) -> Polynomial:
+    return variable(_operation(kind, left, right, next(_serials)))
+
+
+def _operation(kind: str, left: Polynomial, right: Polynomial, serial: int) -> Operation:
     key = kind, left, right
-    return variable(_operations.get(key) or _operations.setdefault(key, Operation(*key)))
+    return _operations.get(key) or _operations.setdefault(key, Operation(*key, serial))
 
 
 @_remember
