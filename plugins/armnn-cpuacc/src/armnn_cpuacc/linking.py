@@ -57,7 +57,7 @@ class Linked:
             fault.clear()
         self._run()
         for fault in self.faults:
-            fault.check()
+            fault.check(self._context.sizes)
 
     def _follow(self) -> None:
         context, tables = self._context, self._run.tables

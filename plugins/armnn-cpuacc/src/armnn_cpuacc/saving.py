@@ -10,7 +10,7 @@ import numpy as np
 
 from armnn.backend import PlanContext, Precompiled, TensorHandle
 from armnn.errors import ReplanError
-from armnn.graph import Array, Node
+from armnn.graph import Node
 from armnn_cpuacc.jit import cache
 from armnn_cpuacc.linking import Linked
 from armnn_cpuacc.native import relocation
@@ -18,7 +18,6 @@ from armnn_cpuacc.native.fault import Fault
 from armnn_cpuacc.native.image import Image
 from armnn_cpuacc.native.pool import ThreadPool
 
-_ANY_VALUE = -(2**62) - 12345  # Stands for the bad value in a fault's message.
 # A session may need another execution at any time, even after the cache has been emptied.
 _addresses: weakref.WeakKeyDictionary[Precompiled, list[int]] = weakref.WeakKeyDictionary()
 
@@ -32,7 +31,7 @@ class _Description(NamedTuple):
     call_count: int
     is_parallel: bool
     port_words: Sequence[int | None]
-    faults: Sequence[tuple[str, str, int]]  # Each has a node, a message and an offset.
+    faults: Sequence[tuple[str, str, Sequence[int], int]]
     arena_bytes: int
 
 
@@ -64,7 +63,7 @@ def save(
         image.call_count,
         image.is_parallel,
         [image.bases.get(port) for port in ports],
-        [(fault.node, fault.describe(_ANY_VALUE), offset) for fault, offset in pairs],
+        [(fault.node, fault.message, fault.sizes, offset) for fault, offset in pairs],
         fault_offsets.stop,
     )
 
@@ -109,12 +108,8 @@ class Restored:
             arrays={},
             bases={port: word for port, word in pairs if word is not None},
         )
-        faults = [_fault(node, message, arena[at:]) for node, message, at in saved.faults]
+        faults = [
+            Fault(n, m, tuple(s), arena[at : at + 16].view(np.int64))
+            for n, m, s, at in saved.faults
+        ]
         return Linked(image, faults, self._pool, self._context)
-
-
-def _fault(node: str, message: str, memory: Array) -> Fault:
-    def describe(value: int) -> str:
-        return message.replace(str(_ANY_VALUE), str(value))
-
-    return Fault(node, describe, memory[:16].view(np.int64))

@@ -18,6 +18,7 @@ from armnn_cpuacc.blocks.layout import LONGEST_STEP, WORD, Layout, Real
 from armnn_cpuacc.blocks.rows import RowsParameters, RowsVariant, pick_rows
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.lowering.indexing import out_of_range
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
 from armnn_cpuacc.native.program import CACHE_LINE, Address
@@ -183,7 +184,7 @@ def _gather(layer: Layer) -> Sequence[Call]:
         blocks=layout.blocks(width),
         weights=weights,
         target=layer.result.address,
-        fault=layer.fault(lambda index: f"index {index} is out of range for size {rows}"),
+        fault=out_of_range(layer, (rows,)),
     )
     variant = RowsVariant(layout, indices.dtype.name)
     return [pick_rows(variant, parameters, units=indices.size, cycles=indices.size * width * 4)]

@@ -178,6 +178,5 @@ class _Plan:
 
 
 def _fault(fault: Fault, offset: int) -> str:
-    words = fault.describe(0)
-    cause = string(words) if words == fault.describe(1) else "NULL"
+    cause = "NULL" if "{value}" in fault.message else string(fault.message)
     return struct(offset=offset, node=string(fault.node), cause=cause)

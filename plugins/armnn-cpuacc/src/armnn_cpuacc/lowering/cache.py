@@ -27,7 +27,7 @@ def _update(layer: Layer) -> Sequence[Call]:
         capacity=capacity,
         tokens=tokens,
         run=run,
-        fault=layer.fault(lambda position: f"position {position} is outside the cache"),
+        fault=layer.fault("position {value} is outside the cache"),
     )
     units = batch * heads
     return [update_cache(RunVariant.of(run), parameters, units=units, cycles=units * tokens * 30)]

@@ -73,7 +73,7 @@ def _declines_division(node: Node) -> str:
 def _divide(layer: Layer) -> Sequence[Call]:
     """Integers by a divisor that may be zero, which sets the first byte of a fault."""
     divisor, dtype = layer.view(layer.inputs[1]), layer.inputs[1].dtype.name
-    zeros, fault = layer.scratch(divisor.shape, 1), layer.fault(lambda _: _BY_ZERO)
+    zeros, fault = layer.scratch(divisor.shape, 1), layer.fault(_BY_ZERO)
     formula, inputs = translate([layer.node])
     return [
         evaluate(_IS_ZERO, [divisor], zeros, [dtype]),

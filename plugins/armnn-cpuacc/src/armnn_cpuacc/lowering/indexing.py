@@ -24,13 +24,7 @@ def _declines(node: Node) -> str:
 
 def out_of_range(layer: Layer, sizes: Shape) -> Array:
     """Return where a kernel reports an index that lies outside these sizes."""
-    context = layer.context
-
-    def describe(index: int) -> str:
-        size = " x ".join(map(str, context.sizes.evaluate(sizes)))
-        return f"index {index} is out of range for size {size}"
-
-    return layer.fault(describe)
+    return layer.fault("index {value} is out of range for size {sizes}", sizes)
 
 
 def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from armnn.backend import PlanContext
-from armnn.graph import Array, Node, Tensor
+from armnn.graph import Array, Node, Shape, Tensor
 from armnn.sizes import is_open, round_up, structure
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
@@ -88,9 +88,9 @@ class Layer:
             self.prelude += fill(self._paddings[key], np.array(byte, np.uint8))
         return self._paddings[key].address
 
-    def fault(self, describe: Callable[[int], str]) -> Array:
+    def fault(self, message: str, sizes: Shape = ()) -> Array:
         """Return the words of a new `Fault`, which is checked after each run."""
-        self.faults.append(Fault(str(self.node), describe))
+        self.faults.append(Fault(str(self.node), message, sizes, np.zeros(2, np.int64)))
         return self.faults[-1].words
 
     def epilogue(self) -> Epilogue:

@@ -83,7 +83,7 @@ def _roi_align(layer: Layer) -> Sequence[Call]:
         *result.image_size,
         op.samples,
         out_of_range(layer, source.shape[:1]),
-        layer.fault(lambda _: op.TOO_LARGE),
+        layer.fault(op.TOO_LARGE),
     )
     variant = regions.RegionVariant(op.kind is ops.PoolKind.MAX, 4 * target().lanes)
     return [regions.pool_regions(variant, parameters, units=which.size, cycles=2 * result.size)]

@@ -101,7 +101,7 @@ def _suppress_softly(layer: Layer) -> Sequence[Call]:
         indices=indices.address,
         kept_scores=kept_scores.address,
         count=count.address,
-        fault=layer.fault(lambda _: "sigma cannot be negative"),
+        fault=layer.fault("sigma cannot be negative"),
     )
     return [
         *fill(indices, np.zeros((), np.int32)),

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import attrs
-import numpy as np
+from typing import NamedTuple
 
 from armnn.errors import InvalidArgumentError
-from armnn.graph import Array
+from armnn.graph import Array, Shape
+from armnn.sizes import Binding
 
 
-@attrs.frozen(eq=False)
-class Fault:
-    """Two words, which a kernel sets to a flag and the value."""
+class Fault(NamedTuple):
+    """`message` may name the `{value}` that was bad, and the `{sizes}` that it had to fit."""
 
     node: str
-    describe: Callable[[int], str]
-    words: Array = attrs.field(factory=lambda: np.zeros(2, np.int64))
+    message: str
+    sizes: Shape
+    words: Array  # Two, which a kernel sets to a flag and the value.
 
     def clear(self) -> None:
         self.words[0] = 0
 
-    def check(self) -> None:
+    def check(self, binding: Binding) -> None:
         if self.words[0]:
-            raise InvalidArgumentError(f"{self.node}: {self.describe(int(self.words[1]))}")
+            sizes = " x ".join(map(str, binding.evaluate(self.sizes)))
+            cause = self.message.format(value=self.words[1], sizes=sizes)
+            raise InvalidArgumentError(f"{self.node}: {cause}")
