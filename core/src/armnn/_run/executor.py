@@ -16,8 +16,8 @@ from armnn._run.ports import check_destination
 from armnn.backend import DeviceBuffer
 from armnn.errors import InvalidArgumentError, MemoryImportError, UnsupportedError
 from armnn.graph import Array, Constant, Node, Tensor, refuse_if
+from armnn.graph.values import Opaque, Value, as_array
 from armnn.network import ControlFlow, Loop, Network, While
-from armnn.network.control_flow import Opaque, Value, as_array
 from armnn.sizes import Binding
 
 

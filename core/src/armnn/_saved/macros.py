@@ -13,8 +13,9 @@ from armnn._saved.values import decode, pick, require_known, with_sizes
 from armnn.errors import InvalidArgumentError
 from armnn.graph import UNKNOWN, Limits, Node, Operator, Quantization, Shape, Tensor, refuse_if
 from armnn.graph.shapes import differ
+from armnn.graph.values import Value
 from armnn.network import ControlFlow, Macro, Network
-from armnn.network.control_flow import Runner, Value
+from armnn.network.control_flow import Runner
 
 RELATIONS: Mapping[str, Callable[[int, int], bool]] = {
     "at least": operator.ge,

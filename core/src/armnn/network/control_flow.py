@@ -2,38 +2,22 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NoReturn, TypeAlias
+from typing import TypeAlias
 
 import attrs
 import numpy as np
 
 from armnn.errors import InvalidArgumentError
-from armnn.graph import Array, Constant, Limits, Tensor
+from armnn.graph import Array, Limits, Tensor
+from armnn.graph.values import Value, as_array
 from armnn.network.macro import Macro
 from armnn.network.network import Network
 
-# A value stays a `Constant` for as long as it can, so that a subgraph's weights are packed once.
-Value: TypeAlias = Array | Constant
 Runner: TypeAlias = Callable[[Network, Sequence[Value]], list[Array]]
 
 
 class NotInlinableError(Exception):
     """A control-flow node must be driven at run time."""
-
-
-class Opaque:
-    """A value that is no tensor, such as a list. Only `drive` makes or reads one.
-
-    In the network it is a tensor of unknown rank, and a plan passes it on untouched.
-    """
-
-    __slots__ = ()
-    description: ClassVar[str]
-    shape: ClassVar[tuple[int, ...]] = ()
-    dtype: ClassVar[np.dtype[Any]] = np.dtype(np.bool_)
-
-    def __array__(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise InvalidArgumentError(f"expected a tensor, got {self.description}")
 
 
 class ControlFlow(Macro):
@@ -151,10 +135,6 @@ class Loop(ControlFlow):
             for index, declared in enumerate(collected)
         )
         return [*carried, *stacks]
-
-
-def as_array(value: Value) -> Array:
-    return value.read() if isinstance(value, Constant) else value
 
 
 def _scalar(value: Value) -> int:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import attrs
 
 from armnn.graph import Limits, Tensor
+from armnn.graph.values import Value
 from armnn.network import ControlFlow, Network
-from armnn.network.control_flow import Runner, Value
+from armnn.network.control_flow import Runner
 
 
 @attrs.frozen(eq=False)

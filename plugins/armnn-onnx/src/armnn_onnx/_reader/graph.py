@@ -9,8 +9,8 @@ import onnx
 
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import UNKNOWN, Constant, Node, Tensor
+from armnn.graph.values import Value
 from armnn.network import Custom, Macro, Network
-from armnn.network.control_flow import Value
 from armnn.reader import ModelFile, ReadOptions
 from armnn_onnx._dtypes import NARROW_TYPES, PLAIN_TYPES, type_problem
 from armnn_onnx._operators import IDIOM_DOMAIN, PREPARATIONS, TRANSLATORS, Translated

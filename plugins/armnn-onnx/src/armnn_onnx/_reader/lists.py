@@ -13,8 +13,9 @@ import numpy as np
 import onnx
 
 from armnn.graph import Array, Limits, Tensor, positive_axis, refuse_if
+from armnn.graph.values import Opaque, Value, as_array
 from armnn.network import ControlFlow, Network
-from armnn.network.control_flow import Opaque, Runner, Value, as_array
+from armnn.network.control_flow import Runner
 from armnn_onnx._reader.control_flow import complete
 
 if TYPE_CHECKING:

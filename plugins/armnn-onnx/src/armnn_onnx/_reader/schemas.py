@@ -9,7 +9,7 @@ from onnx import defs, helper
 
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.graph import Tensor
-from armnn.network.control_flow import Value
+from armnn.graph.values import Value
 from armnn.sizes import is_open
 
 NEWEST_OPSET = 29  # The newest whose changes the translators have been checked against.
