@@ -1,9 +1,10 @@
 """The work in a node: two operations for each multiply-add of its textbook form."""
 
 import math
+from collections.abc import Sequence
 
 from armnn import ops
-from armnn.graph import Node
+from armnn.graph import Node, Tensor
 
 
 def count_flops(node: Node) -> int:
@@ -12,17 +13,24 @@ def count_flops(node: Node) -> int:
     match node.op:
         case ops.Conv2d() | ops.Conv3d() | ops.FullyConnected() | ops.DynamicFullyConnected():
             return 2 * result.size * math.prod(inputs[1].shape[1:])
-        case ops.BlockFullyConnected():
+        case ops.IntegerProduct():
+            return 2 * result.size * math.prod(inputs[1].shape[1:])
+        case ops.BlockFullyConnected() | ops.MatMul():
             return 2 * result.size * inputs[0].shape[-1]
         case ops.TransposeConv2d():
             return 2 * math.prod(inputs[0].shape[:-1]) * inputs[1].size
-        case ops.MatMul():
-            return 2 * result.size * inputs[0].shape[-1]
         case ops.Attention() | ops.GroupedAttention():
             return 2 * inputs[1].shape[-2] * (inputs[0].size + result.size)
         case ops.Recurrence(states=states):
-            weights = sum(x.size for x in inputs[2 + states :] if x.rank == 2)
-            return 2 * math.prod(inputs[0].shape[:2]) * weights
+            return _recurrent_flops(inputs[0], inputs[2 + states :])
         case ops.Lstm():
-            return 2 * math.prod(inputs[0].shape[:2]) * (inputs[1].size + inputs[2].size)
+            return _recurrent_flops(inputs[0], inputs[1:3])
+        case ops.QuantizedLstm():
+            return _recurrent_flops(inputs[0], inputs[3:])
     return 0
+
+
+def _recurrent_flops(sequence: Tensor, parameters: Sequence[Tensor]) -> int:
+    """Each step of each item goes once through every matrix."""
+    steps, batch = sequence.shape[:2]
+    return 2 * steps * batch * sum(x.size for x in parameters if x.rank == 2)
