@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import onnx
 import pytest
 
 from support.cli.models import HOSTILE, SPELT_OUT, convnet, doubler, echo, formula
@@ -38,6 +39,24 @@ def test_it_shows_ports_operations_weights_and_work(armnn):
     filters, biases = 8 * 27 + 4 * 8, 8 + 4
     assert report["weights"]["bytes"] == 4 * (filters + biases)
     assert report["flops"] == 2 * 16 * 16 * filters
+
+
+def test_products_of_bytes_count_as_work(armnn):
+    weights = np.ones((4, 3, 1, 1), np.int8)
+    model = formula(lambda graph, x: graph.ConvInteger(x, weights), x=([1, 3, 5, 5], np.uint8))
+    report = armnn.json("inspect", model, "--backends", "CpuAcc")
+    assert "IntegerConv2d" in report["operations"]
+    assert report["flops"] == 2 * 5 * 5 * weights.size
+
+
+@pytest.mark.parametrize(
+    "words", ["run -o", "inspect --dot", "profile --html", "profile --trace", "compile -o"]
+)
+def test_no_command_overwrites_external_weights(armnn, words):
+    external = {"save_as_external_data": True, "location": "weights.a", "size_threshold": 0}
+    onnx.save(onnx.load(convnet()), "model.onnx", **external)
+    command, flag = words.split()
+    assert "already uses weights.a" in armnn.refusal(command, "model.onnx", flag, "weights.a")
 
 
 def test_it_shows_quantisation(armnn):

@@ -1,10 +1,10 @@
 """The options that say which model to load, and how."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from typer import Argument, Option
 
@@ -12,6 +12,8 @@ import armnn
 from armnn.graph import Shape, refuse_if
 from armnn_cli.files import hub
 from armnn_cli.shapes import parse_shapes
+
+_HALVES = "fp16_arithmetic"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,19 @@ class Model:
     def weight_files(self) -> list[Path]:
         """The other files that the model keeps weights in."""
         return list(self.network.header.get("external_files", ()))
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, *self.weight_files]
+
+    @property
+    def fp16_arithmetic(self) -> bool:
+        """Whether a backend is told to compute in half floats, which changes the results."""
+        return any(each.get(_HALVES) for each in self.backend_options().values())
+
+    def at_full_precision(self) -> Self:
+        kept = [text for text in self.backend_option or () if f".{_HALVES}=" not in text]
+        return replace(self, fp16=False, fast_math=False, backend_option=kept)
 
     @cached_property
     def _runtime(self) -> armnn.Runtime:

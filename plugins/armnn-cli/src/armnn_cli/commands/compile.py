@@ -63,7 +63,7 @@ def compile(
     """
     model = Model(source, signature=signature, backend_option=backend_option, limit=limit)
     output = output.expanduser()
-    check_destinations([output], [model.path])
+    check_destinations([output], model.files)
     options: dict[str, Any] = {} if threads is None else {"threads": _counts(threads)}
     with _cleaning_up_when_terminated():
         header = armnn.compile_model(

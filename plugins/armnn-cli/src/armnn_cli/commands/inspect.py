@@ -49,7 +49,7 @@ def inspect(
     armnn inspect mobilenet.tflite --backends GpuAcc,CpuRef --dot graph.dot
     armnn inspect encoder.onnx --shape 1,128
     """
-    check_destinations([dot], [model.path, *inputs.paths])
+    check_destinations([dot], [*model.files, *inputs.paths])
     if inputs.files:
         with model.load() as session:
             session.run(inputs.read_or_invent(session))

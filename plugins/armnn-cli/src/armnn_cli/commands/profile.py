@@ -37,7 +37,7 @@ def profile(
     \b
     armnn profile mobilenet.tflite --threads 1 --html profile.html --trace trace.json
     """
-    check_destinations([trace, html], [model.path, *inputs.paths])
+    check_destinations([trace, html], [*model.files, *inputs.paths])
     with model.load() as session:
         result = measure(session, inputs.read_or_invent(session), runs)
         plans = plans_made(session)

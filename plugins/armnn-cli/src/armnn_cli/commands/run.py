@@ -50,11 +50,10 @@ def run(
     armnn run encoder.onnx --input ids.npy mask.npy --output embedding.npz
     armnn run detector.tflite --input street.jpg --from-metadata --output boxes.png
     """
-    check_destinations([output], [model.path, labels, *inputs.paths])
+    check_destinations([output], [*model.files, labels, *inputs.paths])
     picture = output if output and image_format(output) else None
     refuse_if(draw is not Drawing.AUTO and not picture, "--draw needs --output OUT.png")
     with model.load() as session:
-        check_destinations([output], model.weight_files)
         classes = Labels.find(labels, session.metadata if inputs.from_metadata else {})
         preparation = inputs.preparation(session)
         arrays = read_inputs(inputs.sources, session.inputs, preparation)

@@ -47,7 +47,9 @@ class _Job:
         self._runs = max(given.iterations, len(self._feeds))
         each_run = len(self._outputs) * self._runs
         _require_count(given.write_outputs_to_file, "-w", 0, len(self._outputs), each_run)
-        read = {Path(each).resolve() for each in (given.model_path, *given.input_tensor_data)}
+        model_files = [given.model_path, *network.header.get("external_files", ())]
+        sources = [*model_files, *given.input_tensor_data, *given.compare_output]
+        read = {Path(path).resolve() for path in sources}
         for path in given.write_outputs_to_file:
             refuse_if(Path(path).resolve() in read, f"-w would overwrite {path}, which is an input")
 
