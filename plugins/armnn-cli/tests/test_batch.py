@@ -145,6 +145,8 @@ def test_a_folder_takes_no_other_job(armnn):
     armnn("batch", doubler(), *JOB)
     assert "another model" in armnn.refusal("batch", echo([1, 3]), *JOB)
     assert "another --mean or --std" in armnn.refusal("batch", doubler(), *JOB, "--mean", 1)
+    halves = "--backend-option", "CpuAcc.fp16_arithmetic=true"
+    assert "another fp16_arithmetic" in armnn.refusal("batch", doubler(), *JOB, *halves)
     assert "holds other files" in armnn.refusal("batch", doubler(), "items", "--output", ".")
     assert results() == expected
     Path("results/part-00000000.parquet").write_bytes(b"PAR1")

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import armnn as package
 from support.cli.models import convnet, echo, formula, save
 from support.onnx_builder import OnnxGraph
 
@@ -106,3 +107,30 @@ def test_a_qdq_model_is_paired_layer_by_layer_and_a_bad_scale_stands_out_from_no
     assert [each["name"][:5] for each in layers[:4]] == ["conv0", "conv1", "conv2", "conv3"]
     verdict = "builds up" if spoilt is None else f"first jumps at Conv2d 'conv{spoilt}"
     assert verdict in armnn(*command).splitlines()[-1]
+
+
+def test_two_models_are_paired_by_their_names_whatever_the_order(armnn):
+    graph = OnnxGraph()
+    a, b = (graph.feed(np.float32(0), [2], name) for name in "ab")
+    model = graph.model(graph.Sub(a, b), graph.Div(a, b))
+    save(model, "first.onnx")
+    model.graph.input.reverse()
+    model.graph.output.reverse()
+    save(model, "second.onnx")
+    words = "--against-model", "second.onnx", "--backends", "CpuRef"
+    report = armnn.json("compare", "first.onnx", *words)
+    assert [each["absolute"] for each in report["outputs"]] == [0, 0]
+
+
+def test_the_reference_never_computes_in_halves(armnn, monkeypatch):
+    optimize, asked = package.optimize, []
+
+    def record(*arguments, backend_options, **options):
+        asked.append(backend_options)
+        return optimize(*arguments, **options)
+
+    monkeypatch.setattr(package, "optimize", record)
+    options = "--backend-option", "CpuAcc.fp16_arithmetic=true", "GpuAcc.device=0"
+    armnn("compare", echo([3]), "--backends", "CpuRef", *options)
+    device = {"GpuAcc": {"device": 0}}
+    assert asked == [device | {"CpuAcc": {"fp16_arithmetic": True}}, device]

@@ -7,7 +7,7 @@ import numpy as np
 
 from armnn import Quantization
 from armnn.graph import Array
-from armnn_cli.analysis.pairing import Side, layer_results, pair
+from armnn_cli.analysis.pairing import Side, layer_results, pair, pair_ports
 from armnn_cli.quantization import to_real
 
 _FLOAT_TOLERANCE = 1e-4
@@ -56,12 +56,11 @@ class _Result(NamedTuple):
 
 def compare_sessions(subject: Side, reference: Side, tolerance: float | None) -> Comparison:
     """Without a tolerance, floats get the runtime's own and integers must be equal."""
-    outputs = [
-        Difference(name, "output", "", *_measure(ours, theirs, tolerance))
-        for (name, ours), theirs in zip(
-            _outputs(subject).items(), _outputs(reference).values(), strict=True
-        )
-    ]
+    our_outputs, their_outputs = _outputs(subject), _outputs(reference)
+    outputs = []
+    for name, their_name in pair_ports(our_outputs, their_outputs):
+        figures = _measure(our_outputs[name], their_outputs[their_name], tolerance)
+        outputs.append(Difference(name, "output", "", *figures))
     found = layer_results(subject)
     layers = []
     for ours, theirs in pair(found, layer_results(reference)):

@@ -1,7 +1,7 @@
 """Finding, for each layer's result in one session, the same result in another."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from armnn import LayerEvent, Network, Session, ops
@@ -23,6 +23,13 @@ class LayerResult(NamedTuple):
     array: Array
     key: Hashable  # The same in two sessions of one model.
     meanings: Sequence[Hashable]  # One is the same in a model and its quantised form.
+
+
+def pair_ports(ours: Collection[str], theirs: Collection[str]) -> list[tuple[str, str]]:
+    """By name if the two have the same names, which converters may reorder. Otherwise in order."""
+    if set(ours) == set(theirs):
+        return [(name, name) for name in ours]
+    return list(zip(ours, theirs, strict=True))
 
 
 def layer_results(side: Side) -> list[LayerResult]:

@@ -158,6 +158,7 @@ def _settings(model: Model, job: "Job", label_file: Path | None) -> dict[str, ob
         "--signature": model.signature,
         "--fp16": model.fp16,
         "--fast-math": model.fast_math,
+        "fp16_arithmetic": model.fp16_arithmetic or None,
     }
 
 

@@ -10,7 +10,7 @@ from typer import Option
 from armnn import Session
 from armnn.graph import Array, refuse_if
 from armnn_cli.analysis.divergence import Comparison, Difference, compare_sessions
-from armnn_cli.analysis.pairing import Side
+from armnn_cli.analysis.pairing import Side, pair_ports
 from armnn_cli.inputs import Inputs
 from armnn_cli.model import Model
 from armnn_cli.quantization import from_real, to_real
@@ -52,7 +52,7 @@ def compare(
     if tolerance is None and (model.fp16 or model.fast_math or against_model):
         tolerance = _LOOSE_TOLERANCE
     baseline = dataclasses.replace(
-        model, source=against_model or model.source, backends=against, fp16=False, fast_math=False
+        model.at_full_precision(), source=against_model or model.source, backends=against
     )
     with model.load() as subject, baseline.load() as reference:
         arrays = inputs.read_or_invent(subject)
@@ -85,8 +85,8 @@ def _translate(arrays: Mapping[str, Array], ours: Session, theirs: Session) -> d
     differ = (len(ours.inputs), len(ours.outputs)) != (len(theirs.inputs), len(theirs.outputs))
     refuse_if(differ, "the two models must have the same number of inputs, and of outputs")
     translated = {}
-    for (given, old), (name, new) in zip(ours.inputs.items(), theirs.inputs.items(), strict=True):
-        array = arrays[given]
+    for our_name, name in pair_ports(ours.inputs, theirs.inputs):
+        array, old, new = arrays[our_name], ours.inputs[our_name], theirs.inputs[name]
         is_same = (old.dtype, old.quantization) == (new.dtype, new.quantization)
         translated[name] = array if is_same else from_real(to_real(array, old.quantization), new)
     return translated
