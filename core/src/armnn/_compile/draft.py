@@ -13,10 +13,8 @@ from armnn._run.execution_memory import ExecutionMemory, end_to_end
 from armnn.backend import Exclusion, ICompiler, LibraryPlan
 from armnn.graph import Array, Tensor
 from armnn.sizes import Binding, Evaluation
-from armnn.sizes._guards import Guard, Guards
+from armnn.sizes._guards import INT64_MAX
 from armnn.sizes._size import as_size, expression_of
-
-_FAR = 2**63 - 1
 
 
 class Draft:
@@ -32,7 +30,9 @@ class Draft:
         self._memory.set_up()
         self._linked = self._link()
         guards = plan.assumptions.guards
-        self._exclusions = [_exclusion(guard, guards) for guard in guards]
+        self._exclusions = [
+            Exclusion(as_size(each.size, guards), *each.excluded) for each in guards
+        ]
         inputs = plan.arguments[: len(domain.inputs)]
         self._input_sizes = [size for tensor in inputs for size in tensor.shape]
         atoms = [expression_of(size).atom for size in self._input_sizes]
@@ -101,7 +101,7 @@ class Draft:
     def _extremes(self, sizes: Sequence[int], points: Array) -> list[tuple[int, int]]:
         """The least and the largest value of each size."""
         evaluation = Evaluation(self._plan.assumptions.symbols, sizes)
-        extremes = [(_FAR, 0)] * len(sizes)
+        extremes = [(INT64_MAX, 0)] * len(sizes)
         for chunk in chunks(points) if sizes else ():
             given = self._domain.sizes_at(chunk)
             values = evaluation.over([given[source] for source in self._sources])
@@ -110,13 +110,3 @@ class Draft:
                 for (low, high), value in zip(extremes, values, strict=True)
             ]
         return extremes
-
-
-def _exclusion(guard: Guard, guards: Guards) -> Exclusion:
-    bound = min(max(guard.bound, 1 - _FAR), _FAR - 1)
-    excluded = {
-        "at least": (-_FAR, bound - 1),
-        "at most": (bound + 1, _FAR),
-        "other than": (bound, bound),
-    }
-    return Exclusion(as_size(guard.size, guards), *excluded[guard.relation])

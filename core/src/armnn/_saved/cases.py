@@ -14,7 +14,7 @@ import attrs
 from armnn._saved.description import Describer, Json
 from armnn._saved.formulas import FormulaWriter
 from armnn._saved.lowering import lower
-from armnn._saved.macros import Guards
+from armnn._saved.macros import SavedGuards
 from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import UNKNOWN, Evaluator, Limits, Tensor
 from armnn.network import Network
@@ -42,7 +42,7 @@ class _Axis(NamedTuple):
 
 class _Trace(NamedTuple):
     example: _Example
-    guards: Guards
+    guards: SavedGuards
     unknowns: Unknowns
     outcome: Network | Exception
 
@@ -165,21 +165,16 @@ class CaseFinder:
             )
         except Exception as error:  # Mostly, the model cannot take these sizes.
             outcome = error
-        guards = Guards.of(_describe_guards(unknowns), len(example))
+        guards = SavedGuards.of(_describe_guards(unknowns), len(example))
         return _Trace(example, guards, unknowns, outcome)
 
 
 def _describe_guards(unknowns: Unknowns) -> Json:
     writer = FormulaWriter(unknowns.guards.symbols)
     guards = [
-        [writer.number(each.size), each.relation, _as_int64(each.bound)] for each in unknowns.guards
+        [writer.number(each.size), each.relation, each.int64_bound] for each in unknowns.guards
     ]
     return {"formulas": writer.formulas, "guards": guards}
-
-
-def _as_int64(bound: int) -> int:
-    """An endless slice can give a bound just past the range, where no size lies."""
-    return min(max(bound, -(2**63)), 2**63 - 1)
 
 
 def _with(example: _Example, indices: Sequence[int], size: int) -> _Example:

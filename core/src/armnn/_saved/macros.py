@@ -1,7 +1,6 @@
 """The nodes that only a saved network has."""
 
-import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn, Self
 
 import attrs
@@ -16,12 +15,7 @@ from armnn.graph.shapes import differ
 from armnn.graph.values import Value
 from armnn.network import ControlFlow, Macro, Network
 from armnn.network.control_flow import Runner
-
-RELATIONS: Mapping[str, Callable[[int, int], bool]] = {
-    "at least": operator.ge,
-    "at most": operator.le,
-    "other than": operator.ne,
-}
+from armnn.sizes._guards import RELATIONS
 
 
 @attrs.frozen
@@ -67,7 +61,7 @@ class Sized(Macro):
         return network.apply_many(op, *operands, quantization=self.quantization)
 
 
-class Guards(NamedTuple):
+class SavedGuards(NamedTuple):
     """What the sizes must be for a graph to be right."""
 
     formulas: Formulas
@@ -95,7 +89,7 @@ class SizeSwitch(ControlFlow):
     """
 
     shapes: Sequence[Shape]
-    cases: Sequence[tuple[Guards, Network]]
+    cases: Sequence[tuple[SavedGuards, Network]]
 
     @property
     def subgraphs(self) -> tuple[Network, ...]:

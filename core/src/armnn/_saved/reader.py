@@ -10,7 +10,7 @@ from armnn._saved import container
 from armnn._saved.description import Json
 from armnn._saved.formulas import Formulas
 from armnn._saved.lowering import either
-from armnn._saved.macros import Guards, Refusal, Sized, SizeSwitch
+from armnn._saved.macros import Refusal, SavedGuards, Sized, SizeSwitch
 from armnn._saved.values import OPERATORS, decode, field_types, pick, require_known
 from armnn.errors import InvalidArgumentError, ModelFormatError
 from armnn.graph import UNKNOWN, Constant, Limits, Node, Quantization, Shape, Tensor, refuse_if
@@ -93,7 +93,9 @@ class _Decoder:
         self._symbol_count = count = sum(size is UNKNOWN for shape in shapes for size in shape)
         refuse_if(not count, "it has guards, but no unknown sizes")
         graphs = [self.graph(each, depth=1) for each in data]
-        op = SizeSwitch(shapes, [(Guards.of(c, count), pick(graphs, c["graph"])) for c in cases])
+        op = SizeSwitch(
+            shapes, [(SavedGuards.of(c, count), pick(graphs, c["graph"])) for c in cases]
+        )
         versions = zip(*(graph.results for graph in graphs), strict=True)
         results = tuple(functools.reduce(either, each, each[0]) for each in versions)
         network = Network(limits=self._limits)

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import attrs
 
 from armnn.sizes._polynomial import Atom, Polynomial, Symbol, variable
+
+# Saved networks hold these names.
+RELATIONS: Mapping[str, Callable[[int, int], bool]] = {
+    "at least": operator.ge,
+    "at most": operator.le,
+    "other than": operator.ne,
+}
+INT64_MAX = 2**63 - 1
 
 
 class Bounds(NamedTuple):
@@ -27,7 +36,7 @@ class Bounds(NamedTuple):
 
 @attrs.frozen
 class Guard:
-    """`size` is "at least", "at most" or "other than" `bound`. `cause` is what assumed so."""
+    """`size` stands in one of the `RELATIONS` to `bound`. `cause` is what assumed so."""
 
     size: Polynomial
     relation: str
@@ -35,11 +44,25 @@ class Guard:
     cause: str
 
     def holds(self, value: int) -> bool:
+        return RELATIONS[self.relation](value, self.bound)
+
+    @property
+    def int64_bound(self) -> int:
+        """The bound for a file or for C, where the numbers on both sides of it fit an int64 too.
+
+        An endless slice can give one that is further out, where no size lies.
+        """
+        return min(max(self.bound, 1 - INT64_MAX), INT64_MAX - 1)
+
+    @property
+    def excluded(self) -> Bounds:
+        """The int64 values for which it does not hold."""
+        bound = self.int64_bound
         if self.relation == "at least":
-            return value >= self.bound
+            return Bounds(-INT64_MAX, bound - 1)
         if self.relation == "at most":
-            return value <= self.bound
-        return value != self.bound
+            return Bounds(bound + 1, INT64_MAX)
+        return Bounds(bound, bound)
 
     def __str__(self) -> str:
         return f"{self.relation} {self.bound}" + (f" (for {self.cause})" if self.cause else "")
