@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from armnn._compile.domain import Domain
-from armnn._compile.draft import Draft
+from armnn._compile.plan_builder import BuiltPlan, PlanBuilder
 from armnn._plan.entry import Argument, Entry
 from armnn._plan.networks import graph_of
 from armnn._plan.plan import Plan
@@ -26,18 +26,21 @@ def require_bounds(network: Network, domain: Domain, planner: Planner) -> None:
     if not domain.unbounded:
         return
     tensors = [network.inputs[name] for name in domain.unbounded]
-    if all(tensor.has_rank for tensor in tensors):
+    if all(tensor.has_rank for tensor in tensors):  # A node that cannot be compiled is told first.
         with suppress(InvalidArgumentError, LimitError):
-            _plan(network, domain, planner, [each.sizes[-1] for each in domain.dimensions])
-    sizes = [
-        str(size) if size is not UNKNOWN else "1" if not axis and tensors[0].rank > 1 else "1..512"
-        for axis, size in enumerate(tensors[0].shape)
-    ]
+            _plan(network, domain, planner, domain.largest)
     raise InvalidArgumentError(
         f"a library needs bounds for the unknown sizes of {', '.join(map(str, tensors))}; give "
-        f"them as in --shape {domain.unbounded[0]}={','.join(sizes) or '1,1..512'}, "
+        f"them as in --shape {domain.unbounded[0]}={_suggested_shape(tensors[0])}, "
         "or with shapes= in Python"
     )
+
+
+def _suggested_shape(tensor: Tensor) -> str:
+    sizes = ["1..512" if size is UNKNOWN else str(size) for size in tensor.shape]
+    if tensor.rank > 1 and tensor.shape[0] is UNKNOWN:
+        sizes[0] = "1"
+    return ",".join(sizes) or "1,1..512"
 
 
 def with_ties(network: Network, domain: Domain, planner: Planner) -> Domain:
@@ -49,7 +52,7 @@ def with_ties(network: Network, domain: Domain, planner: Planner) -> Domain:
     ]
     if not pairs:
         return domain
-    plan = _plan(network, domain, planner, [each.sizes[-1] for each in domain.dimensions])
+    plan = _plan(network, domain, planner, domain.largest)
     sizes = [size for argument in plan.arguments for size in argument.shape]
     ties = list(domain.ties)
     for earlier, later in pairs:
@@ -58,23 +61,23 @@ def with_ties(network: Network, domain: Domain, planner: Planner) -> Domain:
     return attrs.evolve(domain, ties=ties)
 
 
-def cover(network: Network, domain: Domain, planner: Planner, cleanup: ExitStack) -> list[Draft]:
+def cover(
+    network: Network, domain: Domain, planner: Planner, cleanup: ExitStack
+) -> list[BuiltPlan]:
     """Guards are checked at every point, so no size is taken on trust."""
-    drafts: list[Draft] = []
+    built: list[BuiltPlan] = []
     remaining = domain.points()
     while len(remaining):
-        example = [int(size[0]) for size in domain.sizes_at(remaining[:1])]
-        plan = _plan(network, domain, planner, example)
+        plan = _plan(network, domain, planner, domain.first_of(remaining))
         _require_steady_state(network, plan)
-        draft = Draft(plan, planner.backends, domain, cleanup)
-        is_served = draft.serves(remaining)
-        draft.lay_out(remaining[is_served])
-        drafts.append(draft)
+        builder = PlanBuilder(plan, planner.backends, domain, cleanup)
+        is_served = builder.serves(remaining)
+        built.append(builder.build(remaining[is_served]))
         remaining = remaining[~is_served]
         is_hopeless = plan.assumptions.why_fixed and len(remaining) > MOST_PLANS * is_served.sum()
-        if len(remaining) and (is_hopeless or len(drafts) == MOST_PLANS):
+        if len(remaining) and (is_hopeless or len(built) == MOST_PLANS):
             raise _too_many_plans(network, domain, plan, remaining)
-    return drafts
+    return built
 
 
 def _plan(network: Network, domain: Domain, planner: Planner, sizes: Sequence[int]) -> Plan:
@@ -98,11 +101,11 @@ def _entry(network: Network, domain: Domain) -> Entry:
     start = Entry.start(graph_of(network), _values(network, domain, sizes))
     arguments: list[Argument] = []
     for argument in start.arguments:
-        named = zip(
-            argument.shape or (), itertools.chain(names, itertools.repeat("")), strict=False
-        )
-        shape = tuple(each and each._replace(name=name) for each, name in named)
-        arguments.append(argument._replace(shape=shape))
+        shape = []
+        for dimension in argument.shape or ():
+            name = next(names, "")  # The variables come last, and have no open sizes.
+            shape.append(dimension._replace(name=name) if dimension else None)
+        arguments.append(argument._replace(shape=tuple(shape)))
     return attrs.evolve(start, arguments=tuple(arguments), variables=len(network.variables))
 
 
@@ -124,8 +127,7 @@ def _require_steady_state(network: Network, plan: Plan) -> None:
 def _too_many_plans(
     network: Network, domain: Domain, last: Plan, remaining: np.ndarray
 ) -> UnsupportedError:
-    sizes = [int(size[0]) for size in domain.sizes_at(remaining[:1])]
-    mismatch = last.assumptions.bind(_values(network, domain, sizes))
+    mismatch = last.assumptions.bind(_values(network, domain, domain.first_of(remaining)))
     return UnsupportedError(
         f"these ranges need more than {MOST_PLANS} plans: {getattr(mismatch, 'reason', '')}\n"
         "Narrow them, give them a step, or fix the sizes."

@@ -1,7 +1,7 @@
 """The shapes that a library's inputs may have, and every combination of them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,13 +11,13 @@ import numpy as np
 from armnn._load.optimized import reshaped
 from armnn.errors import InvalidArgumentError, LimitError
 from armnn.graph import UNKNOWN, Array, Tensor, refuse_if
+from armnn.graph.tensor import dimension_name
 
 Shapes: TypeAlias = Mapping[str, Sequence[int | range]]
 
 MOST_POINTS = 2**22
 _LARGEST_SIZE = 2**40
-_TRIAL_SIZE = 64
-_CHUNK = 2**13  # Points at a time, so that an evaluation's registers stay in the cache.
+_TRIAL_SIZE = 64  # Stands for a size that has no bounds yet.
 
 
 class InputDimension(NamedTuple):
@@ -44,7 +44,8 @@ class Domain:
     def of(cls, inputs: Mapping[str, Tensor], shapes: Shapes | None) -> "Domain":
         refuse_if(not isinstance(shapes, Mapping | None), f"shapes must be a dict, got {shapes!r}")
         given = {name: _ranges(name, shape) for name, shape in (shapes or {}).items()}
-        reshaped(inputs, {name: tuple(each[0] for each in given[name]) for name in given})
+        least = {name: tuple(sizes[0] for sizes in ranges) for name, ranges in given.items()}
+        reshaped(inputs, least)  # It refuses names and shapes that the inputs do not have.
         named = {
             label: sizes
             for name, ranges in given.items()
@@ -59,8 +60,13 @@ class Domain:
             ranges = given.get(name, [sizes or _only(_TRIAL_SIZE) for sizes in defaults])
             for axis, sizes in enumerate(ranges):
                 is_batch = axis == 0 and len(ranges) > 1
-                dimensions.append(InputDimension(name, axis, sizes, _label(tensor, axis), is_batch))
+                label = dimension_name(tensor, axis)
+                dimensions.append(InputDimension(name, axis, sizes, label, is_batch))
         return cls(inputs, dimensions, range(len(dimensions)), unbounded)
+
+    @property
+    def largest(self) -> list[int]:
+        return [each.sizes[-1] for each in self.dimensions]
 
     def ranges(self, name: str) -> list[range]:
         return [each.sizes for each in self.dimensions if each.input == name]
@@ -82,6 +88,10 @@ class Domain:
             )
         return np.arange(count)
 
+    def first_of(self, points: Array) -> list[int]:
+        """Each dimension's size at the first of these points."""
+        return [int(size[0]) for size in self.sizes_at(points[:1])]
+
     def sizes_at(self, points: Array) -> list[Array]:
         """For each dimension, its size at these points.
 
@@ -91,19 +101,11 @@ class Domain:
         sizes = {}
         for index in sorted(set(self.ties), key=lambda index: self.dimensions[index].is_batch):
             dimension = self.dimensions[index]
-            points, rank = np.divmod(points, len(dimension.sizes))
+            points, steps_down = np.divmod(points, len(dimension.sizes))
             if dimension.is_batch and dimension.sizes.start == 1:
-                rank = (rank - 1) % len(dimension.sizes)
-            sizes[index] = dimension.sizes[-1] - rank * dimension.sizes.step
+                steps_down = (steps_down - 1) % len(dimension.sizes)
+            sizes[index] = dimension.sizes[-1] - steps_down * dimension.sizes.step
         return [sizes[index] for index in self.ties]
-
-
-def chunks(points: Array) -> Iterator[Array]:
-    return (points[start : start + _CHUNK] for start in range(0, len(points), _CHUNK))
-
-
-def _label(tensor: Tensor, axis: int) -> str:
-    return tensor.dimension_names[axis] if axis < len(tensor.dimension_names) else ""
 
 
 def _ranges(name: str, shape: object) -> list[range]:
@@ -127,8 +129,8 @@ def _default_sizes(tensor: Tensor, axis: int, named: Mapping[str, range]) -> ran
     """An unknown size is that of its namesake in another input. An unknown batch is 1."""
     if tensor.shape[axis] is not UNKNOWN:
         return _only(tensor.shape[axis])
-    if _label(tensor, axis) in named:
-        return named[_label(tensor, axis)]
+    if dimension_name(tensor, axis) in named:
+        return named[dimension_name(tensor, axis)]
     return _only(1) if axis == 0 and tensor.rank > 1 else None
 
 

@@ -12,7 +12,7 @@ import attrs
 
 from armnn._compile.coverage import cover, require_bounds, with_ties
 from armnn._compile.domain import Domain, Shapes
-from armnn._compile.draft import Draft
+from armnn._compile.plan_builder import BuiltPlan
 from armnn._compile.whole import WholePlanner
 from armnn._load.backends import start_backend
 from armnn._load.options import LimitsLike, Options, Settings
@@ -64,16 +64,11 @@ def compile_model(
             model = read_model(model, signature=signature, limits=limits, runtime=runtime)
         refuse_if(not model.outputs, "the network has no outputs; mark one with Network.output")
         domain = Domain.of(model.inputs, shapes)
-        bounds, evaluator = settings[0].limits or model.limits, runtime._registry.evaluator
+        limits, evaluator = settings[0].limits or model.limits, runtime._registry.evaluator
         started = _start(kind, settings)
-        planners = {each.config.threads: WholePlanner(each, bounds, evaluator) for each in started}
-        require_bounds(model, domain, planners[min(planners)])
-        domain = with_ties(model, domain, planners[min(planners)])
-        drafts = {
-            count: cover(model, domain, planners[count], cleanup) for count in sorted(planners)
-        }
+        planners = {each.config.threads: WholePlanner(each, limits, evaluator) for each in started}
+        library = _plan_library(name, model, domain, planners, cleanup)
         compiler = cast("ICompiler", started[0].ready[kind.name])
-        library = _describe(name, model, domain, drafts)
         compiler.write_library(library, folder / binary.name, folder / header.name)
         (folder / header.name).replace(header)
         (folder / binary.name).replace(binary)  # A program that runs the old one keeps its file.
@@ -132,28 +127,40 @@ def _start(kind: type[ICompiler], settings: Sequence[Settings]) -> list[Backends
     return started
 
 
-def _describe(
-    name: str, network: Network, domain: Domain, drafts: dict[int, list[Draft]]
+def _plan_library(
+    name: str,
+    network: Network,
+    domain: Domain,
+    planners: Mapping[int, WholePlanner],
+    cleanup: ExitStack,
 ) -> Library:
+    """`planners` are by thread count."""
+    fewest = min(planners)
+    require_bounds(network, domain, planners[fewest])
+    domain = with_ties(network, domain, planners[fewest])
+    built = {count: cover(network, domain, planners[count], cleanup) for count in sorted(planners)}
     return Library(
         name,
         [_port(port, tensor, domain.ranges(port)) for port, tensor in network.inputs.items()],
-        list(_outputs(network, drafts[min(drafts)])),
+        list(_outputs(network, built[fewest])),
         domain.ties,
         [variable.initial for variable in network.variables],
-        {count: [draft.finished for draft in each] for count, each in drafts.items()},
+        {count: [each.plan for each in plans] for count, plans in built.items()},
     )
 
 
-def _outputs(network: Network, drafts: Sequence[Draft]) -> Iterator[LibraryPort]:
+def _outputs(network: Network, built: Sequence[BuiltPlan]) -> Iterator[LibraryPort]:
     for index, (name, declared) in enumerate(network.outputs.items()):
-        if len({draft.results[index].rank for draft in drafts}) > 1:
+        if len({each.plan.results[index].rank for each in built}) > 1:
             raise UnsupportedError(
                 f"the rank of the output {name!r} depends on the inputs' sizes; narrow the ranges"
             )
-        axes = zip(*(draft.bounds[index] for draft in drafts), strict=True)
-        ranges = [range(min(map(min, axis)), max(map(max, axis)) + 1) for axis in axes]
-        traced = drafts[0].results[index]
+        axes = zip(*(each.result_bounds[index] for each in built), strict=True)
+        ranges = []
+        for bounds in axes:
+            lows, highs = zip(*bounds, strict=True)
+            ranges.append(range(min(lows), max(highs) + 1))
+        traced = built[0].plan.results[index]
         port = _port(name, traced, ranges)
         quantization = declared.quantization or traced.quantization
         yield port._replace(info=attrs.evolve(port.info, quantization=quantization))

@@ -36,8 +36,8 @@ class WholePlanner(Planner):
         self, entry: Entry, tracer: Tracer, refused: Iterable[tuple[Node, str]]
     ) -> UnsupportedError:
         unreached = (node for node in entry.graph.nodes if node.outputs[0] not in tracer.copies)
-        unnamed = (node for node in unreached if node not in tracer.refused)
-        flows = [(node, _CONTROL_FLOW) for node in unnamed if isinstance(node.op, ControlFlow)]
+        unreported = (node for node in unreached if node not in tracer.refused)
+        flows = [(node, _CONTROL_FLOW) for node in unreported if isinstance(node.op, ControlFlow)]
         return unsupported(
             [*refused, *flows],
             "be compiled",

@@ -18,7 +18,7 @@ ERROR_CPU, ERROR_MEMORY = 2, 3
 _DTYPES = ("f4", "f2", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?")
 
 
-class Options(ctypes.Structure):
+class ModelOptions(ctypes.Structure):
     _fields_ = (
         ("threads", c_int),
         ("allocate", c_void_p),
@@ -27,7 +27,7 @@ class Options(ctypes.Structure):
     )
 
 
-class Tensor(ctypes.Structure):
+class ModelTensor(ctypes.Structure):
     _fields_ = (
         ("name", c_char_p),
         ("type", c_int),
@@ -63,7 +63,7 @@ class Interface:
 
     def __init__(self, library: ctypes.CDLL, name: str) -> None:
         self._library, self._name = library, name
-        self.open = self._function("open", c_int, POINTER(c_void_p), POINTER(Options))
+        self.open = self._function("open", c_int, POINTER(c_void_p), POINTER(ModelOptions))
         self.set_shape = self._function("set_shape", c_int, c_void_p, c_int, c_void_p)
         self.output_shape = self._function("output_shape", c_int, c_void_p, c_int, c_void_p)
         self.run = self._function("run", c_int, c_void_p, c_void_p, c_void_p)
@@ -78,8 +78,8 @@ class Interface:
         function.restype, function.argtypes = result, arguments
         return function
 
-    def _ports(self, kind: str) -> dict[str, Tensor]:
+    def _ports(self, kind: str) -> dict[str, ModelTensor]:
         count = self._function(f"{kind}_count", c_int)()
-        describe = self._function(kind, POINTER(Tensor), c_int)
+        describe = self._function(kind, POINTER(ModelTensor), c_int)
         tensors = (describe(index).contents for index in range(count))
         return {each.name.decode(errors="surrogatepass"): each for each in tensors}

@@ -35,10 +35,7 @@ def open_library(path: Path) -> Interface:
             _require_loadable(path, file, version[0])
             if (library := _by_version.get(version)) is None:
                 with _file_in_memory() as copy:
-                    while os.sendfile(copy.fileno(), file.fileno(), copy.tell(), 2**30):
-                        pass
-                    if _version(file) != version:
-                        raise OSError("it is still being written; try again")
+                    _copy(file, copy, version)
                     library = _by_version[version] = _load(path, copy)
     except ArmnnError:
         raise
@@ -59,6 +56,13 @@ def _file_in_memory() -> BinaryIO:
     if (descriptor := libc.memfd_create(b"armnn-library", _CLOSE_ON_EXEC)) < 0:
         raise OSError(os.strerror(ctypes.get_errno()))
     return os.fdopen(descriptor, "wb", buffering=0)
+
+
+def _copy(file: BinaryIO, copy: BinaryIO, version: tuple[int, ...]) -> None:
+    while os.sendfile(copy.fileno(), file.fileno(), copy.tell(), 2**30):
+        pass
+    if _version(file) != version:
+        raise OSError("it is still being written; try again")
 
 
 def _require_loadable(path: Path, file: BinaryIO, size: int) -> None:
@@ -109,5 +113,6 @@ def _load(path: Path, copy: BinaryIO) -> Interface:
                 "upgrade armnn-core"
             )
         interface = Interface(library, name.decode())
-        weakref.finalize(interface, unload.pop_all().close).atexit = False
+        finalizer = weakref.finalize(interface, unload.pop_all().close)
+        finalizer.atexit = False  # Exit handlers and daemon threads may still call the library.
     return interface

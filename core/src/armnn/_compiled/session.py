@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from armnn._compiled.buffers import Buffers
-from armnn._compiled.interface import ERROR_CPU, ERROR_MEMORY, Interface, Options
+from armnn._compiled.interface import ERROR_CPU, ERROR_MEMORY, Interface, ModelOptions
 from armnn._compiled.loader import open_library
 from armnn._fork import ForkSafeLock
 from armnn.errors import ArmnnError, BackendError, BackendUnavailableError, InvalidArgumentError
@@ -48,12 +48,12 @@ class CompiledSession:
 
     def __init__(self, library: Interface, threads: int) -> None:
         self._library, self._handle = library, c_void_p()
-        self._check(library.open(self._handle, Options(threads)))
+        self._check(library.open(self._handle, ModelOptions(threads)))
         self._free = weakref.finalize(self, _close, library, self._handle)
         self._free.atexit = False  # Exit handlers and daemon threads may still run the session.
-        self._kinds = {name: (each.dtype, each.rank) for name, each in library.inputs.items()}
+        self._input_types = {name: (each.dtype, each.rank) for name, each in library.inputs.items()}
         self._input_shapes: list[Shape] | None = None  # Those that the buffers are ready for.
-        self._sources = self._targets = Buffers([])
+        self._input_buffers = self._output_buffers = Buffers([])
         self._lock = ForkSafeLock()
 
     @cached_property
@@ -76,11 +76,11 @@ class CompiledSession:
                 self._resize(shapes)
             if given:
                 self._check_destinations(given)
-            sources, targets = self._sources, self._targets
-            lent = sources.write(arguments)
-            results = targets.aim(given)
+            sources, targets = self._input_buffers, self._output_buffers
+            borrowed = sources.write(arguments)
+            results = targets.prepare_outputs(given)
             status = self._library.run(self._handle, sources.addresses, targets.addresses)
-            del lent
+            del borrowed
             self._check(status)
             targets.read(results, given)
         return dict(zip(self._library.outputs, results, strict=False))
@@ -118,19 +118,20 @@ class CompiledSession:
 
     def _as_they_are(self, inputs: Any) -> list[Array] | None:
         """The inputs in order, if they have the right types and ranks. The library checks sizes."""
-        if type(inputs) is np.ndarray and len(self._kinds) == 1:
-            inputs = dict.fromkeys(self._kinds, inputs)
-        if type(inputs) is not dict or inputs.keys() != self._kinds.keys():
+        if type(inputs) is np.ndarray and len(self._input_types) == 1:
+            inputs = dict.fromkeys(self._input_types, inputs)
+        if type(inputs) is not dict or inputs.keys() != self._input_types.keys():
             return None
-        arrays = [inputs[name] for name in self._kinds]
-        for array, kind in zip(arrays, self._kinds.values(), strict=True):
+        arrays = [inputs[name] for name in self._input_types]
+        for array, kind in zip(arrays, self._input_types.values(), strict=True):
             if type(array) is not np.ndarray or (array.dtype, array.ndim) != kind:
                 return None
         return arrays
 
     def _resize(self, shapes: list[Shape]) -> None:
         self._require_open()
-        library, self._input_shapes = self._library, None
+        self._input_shapes = None  # Should this fail, the next run starts over.
+        library = self._library
         for index, shape in enumerate(shapes):
             self._check(library.set_shape(self._handle, index, (c_int64 * len(shape))(*shape)))
         results = []
@@ -138,18 +139,17 @@ class CompiledSession:
             sizes = (c_int64 * tensor.rank)()
             self._check(library.output_shape(self._handle, index, sizes))
             results.append((tuple(sizes), tensor.dtype))
-        dtypes = (dtype for dtype, _ in self._kinds.values())
-        self._sources = Buffers(list(zip(shapes, dtypes, strict=True)))
-        self._targets = Buffers(results)
+        dtypes = (dtype for dtype, _ in self._input_types.values())
+        self._input_buffers = Buffers(list(zip(shapes, dtypes, strict=True)))
+        self._output_buffers = Buffers(results)
         self._input_shapes = shapes
 
     def _check_destinations(self, given: Sequence[Array]) -> None:
         from armnn._run.ports import check_destination
 
-        for name, array, kind in zip(
-            self._library.outputs, given, self._targets.kinds, strict=True
-        ):
-            check_destination(name, array, *kind)
+        names, types = self._library.outputs, self._output_buffers.types
+        for name, array, (shape, dtype) in zip(names, given, types, strict=True):
+            check_destination(name, array, shape, dtype)
 
     def _check(self, status: int) -> None:
         if status:

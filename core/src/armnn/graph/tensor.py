@@ -26,6 +26,12 @@ def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.dtype(dtype).type)
 
 
+def dimension_name(tensor: "Tensor", axis: int) -> str:
+    """What the model calls this size, or ""."""
+    names = tensor.dimension_names
+    return names[axis] if axis < len(names) else ""
+
+
 @attrs.frozen
 class TensorInfo:
     """What a caller sees of an input or output. An unknown size, or rank, is `None`."""

@@ -32,7 +32,7 @@ def describe(library: Library, constants: Constants, codes: Sequence[Code]) -> s
         struct(step=sizes.step, tie=tie) for sizes, tie in zip(ranges, library.ties, strict=True)
     )
     schedules = (
-        _schedule(threads, [_Plan(plan, library, constants, codes) for plan in plans])
+        _schedule(threads, [_PlanStruct(plan, library, constants, codes) for plan in plans])
         for threads, plans in library.plans.items()
     )
     sizes = (round_up(_nbytes(each), CACHE_LINE) for each in library.variables)
@@ -86,7 +86,7 @@ def _tensor(port: LibraryPort, constants: Constants) -> str:
     return struct(**fields)
 
 
-def _schedule(threads: int, plans: Sequence[_Plan]) -> str:
+def _schedule(threads: int, plans: Sequence[_PlanStruct]) -> str:
     return struct(
         threads=threads,
         plans=array("struct plan", (plan.initialiser for plan in plans)),
@@ -98,7 +98,7 @@ def _schedule(threads: int, plans: Sequence[_Plan]) -> str:
     )
 
 
-class _Plan:
+class _PlanStruct:
     """A `struct plan`."""
 
     def __init__(
@@ -139,7 +139,8 @@ class _Plan:
         )
 
     def _ports(self) -> Iterator[str]:
-        plan, inputs, outputs = self._plan, len(self._library.inputs), len(self._library.outputs)
+        plan = self._plan
+        inputs, outputs = len(self._library.inputs), len(self._library.outputs)
         updates = dict(zip(plan.arguments[inputs:], plan.results[outputs:], strict=True))
         holders: dict[TensorHandle, int] = {}  # The first port that has each one's memory.
         for number, tensor in enumerate([*plan.arguments, *plan.results]):
@@ -150,7 +151,8 @@ class _Plan:
             }
             handle = self._root(tensor)
             if handle is None:
-                fields |= self._known(tensor) if number >= len(plan.arguments) else {}
+                if number >= len(plan.arguments):
+                    fields |= self._known(tensor)
             elif handle in holders:
                 fields |= {"kind": "COPY_OF_PORT", "source": holders[handle]}
             else:
@@ -166,7 +168,7 @@ class _Plan:
 
     def _root(self, tensor: Tensor) -> TensorHandle | None:
         handle = self._plan.handles.get(tensor)
-        return handle and handle.root
+        return handle.root if handle else None
 
     def _known(self, result: Tensor) -> dict[str, object]:
         if result.constant:

@@ -39,7 +39,7 @@ static bool has_registers(void) {
 
 #endif
 
-static bool is_fit_cpu(void) {
+static bool is_supported_cpu(void) {
     for (size_t index = 0; index < sizeof features / sizeof *features; index++)
         if (!has_feature(features[index]))
             return false;

@@ -52,7 +52,7 @@ static void release_to_libc(void *context, void *memory) {
 }
 
 /* Fill in the defaults. Returns the schedule for these options, or NULL if they are bad. */
-static const struct schedule *settle(const model_options *given, model_options *options) {
+static const struct schedule *resolve_options(const model_options *given, model_options *options) {
     *options = given ? *given : (model_options){0};
     if (options->threads < 0 || !options->allocate != !options->release)
         return NULL;
@@ -123,7 +123,7 @@ static bool serves(model_session *session, const struct plan *plan) {
     return true;
 }
 
-static bool is_settled(const model_session *session, int position) {
+static bool is_set_and_tied(const model_session *session, int position) {
     const int64_t *sizes = session->dimensions;
     return sizes[position] >= 0 && sizes[position] == sizes[description.dimensions[position].tie];
 }
@@ -132,7 +132,7 @@ static void choose_plan(model_session *session) {
     session->chosen = NULL;
     session->has_new_sizes = true;
     for (int position = 0; position < DIMENSIONS; position++)
-        if (!is_settled(session, position))
+        if (!is_set_and_tied(session, position))
             return;
     for (int index = 0; index < session->schedule->plan_count && !session->chosen; index++)
         if (serves(session, &session->schedule->plans[index]))
@@ -376,7 +376,7 @@ const model_tensor *model_output(int output) {
 
 size_t model_memory_size(const model_options *given) {
     model_options options;
-    const struct schedule *schedule = settle(given, &options);
+    const struct schedule *schedule = resolve_options(given, &options);
     return schedule ? lay_out(schedule, options.threads).end : 0;
 }
 
@@ -385,10 +385,10 @@ int model_open(model_session **result, const model_options *given) {
         return MODEL_ERROR_ARGUMENT;
     *result = NULL;
     model_options options;
-    const struct schedule *schedule = settle(given, &options);
+    const struct schedule *schedule = resolve_options(given, &options);
     if (!schedule)
         return MODEL_ERROR_ARGUMENT;
-    if (!is_fit_cpu())
+    if (!is_supported_cpu())
         return MODEL_ERROR_CPU;
     struct layout layout = lay_out(schedule, options.threads);
     char *memory = options.allocate(options.context, layout.end, CACHE_LINE);

@@ -1,24 +1,31 @@
 """One plan of a library: the points that it serves, and memory that is enough for them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from armnn._compile.domain import Domain, chunks
+from armnn._compile.domain import Domain
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.plan import Plan
 from armnn._run.execution_memory import ExecutionMemory, end_to_end
 from armnn.backend import Exclusion, ICompiler, LibraryPlan
 from armnn.graph import Array, Tensor
 from armnn.sizes import Binding, Evaluation
-from armnn.sizes._guards import INT64_MAX
+from armnn.sizes._guards import INT64_MAX, Bounds
 from armnn.sizes._size import as_size, expression_of
 
+_CHUNK = 2**13  # Points at a time, so that an evaluation's registers stay in the cache.
 
-class Draft:
-    """After `lay_out`, it has `finished`, and the least and largest sizes of each result."""
+
+class BuiltPlan(NamedTuple):
+    plan: LibraryPlan
+    result_bounds: Sequence[Sequence[Bounds]]  # For each result, those of each of its sizes.
+
+
+class PlanBuilder:
+    """Configures and links a plan. Only then are all its guards known, and so what it serves."""
 
     def __init__(self, plan: Plan, backends: Backends, domain: Domain, cleanup: ExitStack) -> None:
         self._plan, self._domain = plan, domain
@@ -37,16 +44,13 @@ class Draft:
         self._input_sizes = [size for tensor in inputs for size in tensor.shape]
         atoms = [expression_of(size).atom for size in self._input_sizes]
         self._sources = [atoms.index(symbol) for symbol in plan.assumptions.symbols]
-        self.results = [copy for _, copy in plan.results]
+        self._results = [copy for _, copy in plan.results]
 
     def serves(self, points: Array) -> Array:
         """Whether it does, at each of these points."""
         guarded = [each.size for each in self._exclusions]
-        evaluation = Evaluation(self._plan.assumptions.symbols, [*self._input_sizes, *guarded])
         verdicts = []
-        for chunk in chunks(points):
-            given = self._domain.sizes_at(chunk)
-            values = evaluation.over([given[source] for source in self._sources])
+        for chunk, given, values in self._evaluate([*self._input_sizes, *guarded], points):
             fits = np.ones(len(chunk), bool)
             for size, expected in zip(given, values, strict=False):
                 fits &= size == expected
@@ -55,33 +59,33 @@ class Draft:
             verdicts.append(fits)
         return np.concatenate(verdicts)
 
-    def lay_out(self, points: Array) -> None:
+    def build(self, points: Array) -> BuiltPlan:
         """Give each tensor the most memory that it needs at any of these points."""
-        handles, passed = dict(self._context.handles), self._passed_on()
+        handles, passed = dict(self._context.handles), self._passed_through()
         handles |= {each: self._context.create_tensor(self._compiler, each) for each in passed}
         extra = [handles[each] for each in passed]
         growing = [*self._memory.open_handles(), *extra]
-        needs = self._extremes([handle.nbytes for handle in growing], points)
-        for handle, (_, capacity) in zip(growing, needs, strict=True):
-            handle.reserve(capacity)
+        needs = self._bounds([handle.nbytes for handle in growing], points)
+        for handle, need in zip(growing, needs, strict=True):
+            handle.reserve(need.high)
         for handle in extra:
             handle.allocate()
         self._memory.acquire()
         roots = [handle for handle in handles.values() if handle.root is handle]
         offsets, arena_bytes = end_to_end([*roots, *self._context.scratch_handles])
         self._memory.release()
-        self.bounds = [self._extremes(result.shape, points) for result in self.results]
-        self.finished = LibraryPlan(
+        plan = LibraryPlan(
             self._linked,
             self._context.sizes,
             self._sources,
             self._exclusions,
             self._plan.arguments,
-            self.results,
+            self._results,
             handles,
             offsets,
             arena_bytes,
         )
+        return BuiltPlan(plan, [self._bounds(result.shape, points) for result in self._results])
 
     def _link(self) -> object:
         compiler, functions = self._compiler, []
@@ -93,20 +97,29 @@ class Draft:
         with blaming(compiler.name, "linking"):
             return compiler.link_ahead(functions, self._context)
 
-    def _passed_on(self) -> list[Tensor]:
+    def _passed_through(self) -> list[Tensor]:
         """The arguments that are results, and that no node reads."""
         unread = (each for each in self._plan.arguments if each not in self._context.handles)
-        return [each for each in unread if each in self.results and not each.is_constant]
+        return [each for each in unread if each in self._results and not each.is_constant]
 
-    def _extremes(self, sizes: Sequence[int], points: Array) -> list[tuple[int, int]]:
+    def _bounds(self, sizes: Sequence[int], points: Array) -> list[Bounds]:
         """The least and the largest value of each size."""
-        evaluation = Evaluation(self._plan.assumptions.symbols, sizes)
-        extremes = [(INT64_MAX, 0)] * len(sizes)
-        for chunk in chunks(points) if sizes else ():
-            given = self._domain.sizes_at(chunk)
-            values = evaluation.over([given[source] for source in self._sources])
-            extremes = [
-                (min(low, int(np.min(value))), max(high, int(np.max(value))))
-                for (low, high), value in zip(extremes, values, strict=True)
+        if not sizes:
+            return []
+        bounds = [Bounds(INT64_MAX, 0)] * len(sizes)
+        for _, _, values in self._evaluate(sizes, points):
+            bounds = [
+                Bounds(min(low, int(np.min(value))), max(high, int(np.max(value))))
+                for (low, high), value in zip(bounds, values, strict=True)
             ]
-        return extremes
+        return bounds
+
+    def _evaluate(
+        self, sizes: Sequence[int], points: Array
+    ) -> Iterator[tuple[Array, list[Array], list[Array]]]:
+        """The points in chunks, each with the values there of the inputs' sizes and of `sizes`."""
+        evaluation = Evaluation(self._plan.assumptions.symbols, sizes)
+        for start in range(0, len(points), _CHUNK):
+            chunk = points[start : start + _CHUNK]
+            given = self._domain.sizes_at(chunk)
+            yield chunk, given, evaluation.over([given[source] for source in self._sources])
