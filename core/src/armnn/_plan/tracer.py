@@ -16,10 +16,9 @@ from armnn.graph.tensor import ValueNeededError
 from armnn.network import ControlFlow, Macro, Network
 from armnn.network.control_flow import NotInlinableError
 from armnn.sizes import open_sizes_in
-from armnn.sizes._unknowns import Unknowns
+from armnn.sizes._unknowns import LARGEST_SIZE, Unknowns
 
 _SHAPE_LIKE = 16  # An integer input with no more elements may well be a size or a switch.
-_LARGEST_SIZE = 2**48
 
 
 class SizesPinnedError(Exception):
@@ -52,7 +51,7 @@ class Tracer(Network):
         self._depth = self._expansions = 0
 
     def add_argument(self, argument: Argument, value: Any) -> None:
-        shape = self._open(value.shape, argument.dimensions(value), 0, _LARGEST_SIZE)
+        shape = self._open(value.shape, argument.dimensions(value), 0, LARGEST_SIZE)
         copy = Tensor(shape, value.dtype, argument.tensor.quantization, argument.tensor.name)
         self.limits.check("tensor_bytes", copy.nbytes, repr(copy))
         if isinstance(value, Constant):
@@ -83,7 +82,7 @@ class Tracer(Network):
                     lost.update(original.outputs)
             except ValueNeededError as error:
                 if not self.refused:
-                    return self._await(error, original, start, position)
+                    return self._stop_for_value(error, original, start, position)
                 lost.update(original.outputs)
             except NotInlinableError:
                 return Stop(position, is_control_flow=True)
@@ -137,20 +136,22 @@ class Tracer(Network):
             self._depth -= 1
         return results
 
-    def _await(self, need: ValueNeededError, original: Node, start: int, position: int) -> Stop:
+    def _stop_for_value(
+        self, need: ValueNeededError, original: Node, start: int, position: int
+    ) -> Stop:
         """End the trace where the value that `original` needs can be had."""
         producers = {tensor: node for node in self.nodes for tensor in node.outputs}
-        history = _history(need.tensor, producers, stop_at=())
-        deciders = _originals(history, self.starts, self.starts)
+        ancestors = _ancestors(need.tensor, producers, stop_at=())
+        deciders = _originals(ancestors, self.starts, self.starts)
         if need.as_sizes:
             deciders = [tensor for tensor in deciders if not self.starts[tensor].contents]
-        if deciders and all(map(_is_shape_like, history)):
+        if deciders and all(map(_is_shape_like, ancestors)):
             return self._stop(start, deciders, need)  # This beats cutting the network in two.
         if isinstance(original.op, ControlFlow):
             return Stop(position, is_control_flow=True)
         inputs = set(map(self.copies.get, original.inputs))
-        history = _history(need.tensor, producers, stop_at=inputs)
-        if deciders := _originals(history, original.inputs, self.copies):
+        ancestors = _ancestors(need.tensor, producers, stop_at=inputs)
+        if deciders := _originals(ancestors, original.inputs, self.copies):
             return self._stop(position, deciders, need)
         raise UnsupportedError(f"{original} needs the value of {need.tensor}; install armnn-cpuref")
 
@@ -172,21 +173,22 @@ def _may_be_sizes(tensor: Tensor) -> bool:
     return is_plain and not tensor.is_open and tensor.size <= MOST_SIZES
 
 
-def _history(
+def _ancestors(
     tensor: Tensor, producers: Mapping[Tensor, Node], stop_at: Container[Tensor | None]
 ) -> set[Tensor]:
     """The tensor, and the others that it is computed from, constants aside."""
-    history, pending = set(), [tensor]
+    ancestors, pending = set(), [tensor]
     while pending:
         tensor = pending.pop()
-        if not tensor.is_constant and tensor not in history:
-            history.add(tensor)
+        if not tensor.is_constant and tensor not in ancestors:
+            ancestors.add(tensor)
             if tensor in producers and tensor not in stop_at:
                 pending += producers[tensor].inputs
-    return history
+    return ancestors
 
 
 def _originals(
-    history: Container[Tensor], among: Iterable[Tensor], copies: Mapping[Tensor, Tensor]
+    ancestors: Container[Tensor], among: Iterable[Tensor], copies: Mapping[Tensor, Tensor]
 ) -> list[Tensor]:
-    return [tensor for tensor in among if copies.get(tensor) in history]
+    """Those of the network's tensors whose copies are among the ancestors."""
+    return [tensor for tensor in among if copies.get(tensor) in ancestors]

@@ -17,27 +17,27 @@ from armnn._saved.lowering import lower
 from armnn._saved.macros import SavedGuards
 from armnn.errors import InvalidArgumentError, UnsupportedError
 from armnn.graph import UNKNOWN, Evaluator, Limits, Tensor
+from armnn.graph.tensor import dimension_name
 from armnn.network import Network
 from armnn.sizes import is_open
-from armnn.sizes._unknowns import Dimension, Unknowns
+from armnn.sizes._unknowns import LARGEST_SIZE, Dimension, Unknowns
 
-# The first example is one of these, and the second number parts the sizes that may differ. They
-# are unlikely to equal a model's own sizes by chance. The first suits every usual stride.
+# (size, step): a first example gives the unknown sizes the values size, size + step and so on.
+# They are unlikely to equal a model's own sizes by chance. The first pair suits every usual stride.
 _FIRST_SIZES = ((448, 128), (44, 8), (6, 4), (97, 6))
 _OTHER_SIZES = (1, 0, 2, 3, 5, 8, 17, 33, 64, 97, 224, 331, 1025, 65_537)
 _FEW_AXES = 8  # With no more unknown sizes than this, each is varied on its own too.
 _MOST_CASES, _MOST_TRACES = 16, 64
-_LARGEST_SIZE = 2**48
 
 _Example = tuple[int, ...]  # A value for each unknown size.
 
 
-class _Axis(NamedTuple):
+class _UnknownSize(NamedTuple):
     """An unknown size of an argument."""
 
     position: int
     name: str  # Sizes with the same name are mostly equal.
-    label: str  # Its alone, since even those may differ.
+    label: str  # Its symbol's name, which is unique, since even those may differ.
 
 
 class _Trace(NamedTuple):
@@ -60,9 +60,9 @@ class CaseFinder:
         self._network, self._arguments, self._evaluator = network, arguments, evaluator
         self._limits = _LimitsOfFixedSizes(**attrs.asdict(network.limits))
         self._axes = [
-            _Axis(
+            _UnknownSize(
                 position,
-                (*tensor.dimension_names[position:], "")[0] or str(position),
+                dimension_name(tensor, position) or str(position),
                 f"input {number}[{position}]",
             )
             for number, tensor in enumerate(arguments)
@@ -85,23 +85,30 @@ class CaseFinder:
     def _cases(self) -> list[_Trace]:
         general = self._general_case()
         cases = [general] if general else []
-        starts = cases or self._failures[:1]  # Without one, the model takes only a few sizes.
-        for start in starts:  # Cases grow: a batch of 1 may have exceptions of its own.
+        # Without a general case, the model takes only a few sizes, which lie near a failure.
+        starts = cases or self._failures[:1]
+        for start in starts:  # It reaches new cases too: a batch of 1 may have its own exceptions.
             for example in self._neighbours(start, one_by_one=start is starts[0]):
-                has_room = len(cases) < _MOST_CASES and len(cases + self._failures) < _MOST_TRACES
-                if has_room and not any(t.guards.hold(example) for t in cases + self._failures):
-                    trace = self._trace(example)
-                    (cases if isinstance(trace.outcome, Network) else self._failures).append(trace)
+                traces = cases + self._failures
+                has_room = len(cases) < _MOST_CASES and len(traces) < _MOST_TRACES
+                if not has_room or any(each.guards.hold(example) for each in traces):
+                    continue
+                trace = self._trace(example)
+                if isinstance(trace.outcome, Network):
+                    cases.append(trace)
+                else:
+                    self._failures.append(trace)
         if not any(max(case.example) > 1 for case in cases):
             raise InvalidArgumentError(f"it takes no usual size ({self._failures[0].outcome})")
         return cases
 
     def _general_case(self) -> _Trace | None:
         """A graph that serves other sizes than its example's too. None if every example fails."""
-        narrow = None
+        narrow = None  # A graph that serves its example alone.
         for example in self._first_examples():
-            hides_a_pin = narrow is not None and 1 in example
-            if hides_a_pin or any(each.guards.hold(example) for each in self._failures):
+            if narrow is not None and 1 in example:
+                continue  # A size of 1 is never varied, so this would hide that it is pinned.
+            if any(each.guards.hold(example) for each in self._failures):
                 continue
             trace = self._trace(example)
             if isinstance(trace.outcome, UnsupportedError):
@@ -115,11 +122,14 @@ class CaseFinder:
         if narrow is None:
             return None
         guards = narrow.unknowns.guards
-        causes = [guards.cause_of(core) for core, value in guards.equalities() if value]
-        raise InvalidArgumentError(f"{(*causes, 'a node')[0]} is built anew for each size")
+        causes = (guards.cause_of(core) for core, value in guards.equalities() if value)
+        raise InvalidArgumentError(f"{next(causes, 'a node')} is built anew for each size")
 
     def _first_examples(self) -> Iterator[_Example]:
-        """Sizes equal by name, by position or all; one the sum of two; then with a batch of 1."""
+        """Guesses at how the unknown sizes are related, each of them later with a batch of 1.
+
+        Those of one name are equal, or those on one axis, or all; or one is the sum of two others.
+        """
         names = list(dict.fromkeys(axis.name for axis in self._axes))
         examples = []
         for size, step in _FIRST_SIZES:
@@ -155,7 +165,7 @@ class CaseFinder:
             if size is not UNKNOWN:
                 return size
             axis, value = next(values)
-            return unknowns.size(Dimension(axis.label, value), value, 0, _LARGEST_SIZE)
+            return unknowns.size(Dimension(axis.label, value), value, 0, LARGEST_SIZE)
 
         arguments = [each.like(tuple(map(opened, each.shape))) for each in self._arguments]
         outcome: Network | Exception

@@ -37,7 +37,8 @@ def write(path: Path, version: int, description: object, constants: Sequence[Con
     text = json.dumps(description, separators=(",", ":"), allow_nan=False).encode()
     arrays = (each.read().astype(each.dtype.newbyteorder("<"), copy=False) for each in constants)
     chunks = itertools.chain([_LENGTH.pack(len(text)), text], (each.tobytes() for each in arrays))
-    draft, checksum = path.parent / f".{uuid.uuid4().hex}.draft", 0
+    draft = path.parent / f".{uuid.uuid4().hex}.draft"
+    checksum = 0
     try:
         with draft.open("wb") as file:
             try:

@@ -45,14 +45,14 @@ class Describer:
                 {
                     "name": node.name,
                     "inputs": list(map(refer, node.inputs)),
-                    **self._work(node, symbols),
+                    **self._operation(node, symbols),
                 }
                 for node in network.nodes
             ],
             "results": list(map(refer, network.results)),
         }
 
-    def _work(self, node: Node, symbols: Sequence[Symbol]) -> Json:
+    def _operation(self, node: Node, symbols: Sequence[Symbol]) -> Json:
         op, name = node.op, type(node.op).__name__
         outputs = [_declare(tensor) for tensor in node.outputs]
         if isinstance(op, Refusal):

@@ -11,20 +11,16 @@ from typing import Any
 
 import attrs
 
-from armnn._saved.values import decode, pick, require_known
+from armnn._saved.values import decode, item_at, require_known
 from armnn.graph import refuse_if
 from armnn.sizes import maximum, minimum
-from armnn.sizes._polynomial import Atom, Operation, Polynomial, Symbol
+from armnn.sizes._polynomial import Atom, Operation, Polynomial, Symbol, floor_divide
 
 _HIGHEST_DEGREE = 32  # Or a few formulas could ask for numbers of any length.
 
 
-def _quotient(dividend: int, divisor: int) -> int:
-    return dividend // divisor if divisor else 0  # A guard rules that out, once all are known.
-
-
 _OPERATIONS: Mapping[str, Callable[[int, int], int]] = {
-    "//": _quotient,
+    "//": floor_divide,
     "min": minimum,
     "max": maximum,
 }
@@ -65,8 +61,10 @@ class Formulas:
                 terms = [decode(term, tuple[int, ...])[1:] for term in operands]
             else:
                 terms = [(number,) for number in decode(operands, tuple[int, int])]
-            degrees.append(max([1, *(sum(pick(degrees, n) for n in term) for term in terms)]))
-            refuse_if(degrees[-1] > _HIGHEST_DEGREE, "a size is a product of too many others")
+            term_degrees = [sum(item_at(degrees, number) for number in term) for term in terms]
+            degree = max([1, *term_degrees])
+            refuse_if(degree > _HIGHEST_DEGREE, "a size is a product of too many others")
+            degrees.append(degree)
         return cls(entries)
 
     def evaluate(self, symbols: Sequence[int]) -> list[int]:
@@ -74,10 +72,10 @@ class Formulas:
         values = list(symbols)
         for kind, *operands in self.entries:
             if kind == "sum":
-                terms = (
-                    math.prod((values[n] for n in term[1:]), start=term[0]) for term in operands
-                )
-                values.append(sum(terms))
+                total = 0
+                for coefficient, *factors in operands:
+                    total += coefficient * math.prod(values[number] for number in factors)
+                values.append(total)
             else:
                 values.append(_OPERATIONS[kind](*(values[number] for number in operands)))
         return values

@@ -45,20 +45,22 @@ class _Lowering(Tracer):
         self._guards = guards
 
     def lower(self, network: Network, arguments: Sequence[Tensor]) -> Network:
-        outer, depth, self.nodes = self.nodes, self._depth, []
-        lowered, starts = Network(), [attrs.evolve(tensor) for tensor in arguments]
+        starts = [attrs.evolve(tensor) for tensor in arguments]
         copies = dict(zip(network.arguments, starts, strict=True))
+        outer_nodes, outer_depth = self.nodes, self._depth
+        self.nodes = nodes = []
         try:
             for node in graph_of(network).nodes:
                 self._guards.cause = node
                 for old, new in zip(node.outputs, self._copy(node.substitute(copies)), strict=True):
-                    copies[old], new.name = new, new.name or old.name
+                    new.name = new.name or old.name
+                    copies[old] = new
         finally:
-            nodes, self.nodes, self._depth = self.nodes, outer, depth
+            self.nodes, self._depth = outer_nodes, outer_depth
         results = [copies.get(tensor, tensor) for tensor in network.results]
+        lowered = Network()
         lowered.nodes = list(Graph.pruned(nodes, starts, results).nodes)
-        lowered.inputs = {str(index): tensor for index, tensor in enumerate(starts)}
-        lowered.outputs = {str(index): tensor for index, tensor in enumerate(results)}
+        lowered.inputs, lowered.outputs = numbered(starts), numbered(results)
         return lowered
 
     def apply_many(self, op: Operator, *inputs: Tensor, **options: Any) -> tuple[Tensor, ...]:
@@ -68,12 +70,13 @@ class _Lowering(Tracer):
         return outputs
 
     def append(self, node: Node) -> tuple[Tensor, ...]:
-        fixed = not isinstance(node.op, Macro) and all(each.is_static for each in node.outputs)
-        outputs = super().append(node) if fixed else node.outputs
-        is_of_sizes = any(
-            each.contents for each in node.inputs
-        )  # It folds to a formula, if at all.
-        if not fixed or (outputs is not node.outputs and not is_of_sizes):
+        if isinstance(node.op, Macro) or not all(each.is_static for each in node.outputs):
+            self.nodes.append(node)
+            return node.outputs
+        outputs = super().append(node)
+        is_folded = outputs is not node.outputs
+        # A folded node stays, unless it was arithmetic on sizes: a formula stands for that.
+        if is_folded and not any(each.contents for each in node.inputs):
             self.nodes.append(attrs.evolve(node, outputs=outputs))
         return outputs
 
@@ -81,7 +84,7 @@ class _Lowering(Tracer):
         op = node.op
         is_decided = isinstance(op, If) and node.inputs[0].is_constant
         if isinstance(op, While | Loop | If) and not is_decided:
-            return self._keep(node)
+            return self._copy_control_flow(node)
         needs_shapes = isinstance(op, Macro) and not isinstance(op, Call | If)
         if needs_shapes and not all(tensor.is_static for tensor in node.inputs):
             raise ShapeNeededError(f"{node} needs to know the shapes of its inputs")
@@ -96,14 +99,16 @@ class _Lowering(Tracer):
                 raise
             raise type(error)(f"{node}: {error}") from error
 
-    def _keep(self, node: Node) -> tuple[Tensor, ...]:
+    def _copy_control_flow(self, node: Node) -> tuple[Tensor, ...]:
+        """Copy a branch or a loop as such, with its subgraphs lowered."""
         self._depth += 1
         self.limits.check("nesting", self._depth, "the network")
         op: ControlFlow
         match node.op:
             case If():
                 first, second = self._lower_branches(node.op, node.inputs[1:])
-                op, results = If(first, second), list(map(either, first.results, second.results))
+                op = If(first, second)
+                results = list(map(either, first.results, second.results))
             case While(condition, body):
                 pairs = enumerate(zip(body.arguments, body.results, strict=True))
                 carried = {index: index for index, (old, new) in pairs if old is not new}
@@ -114,7 +119,8 @@ class _Lowering(Tracer):
                 carried = {index + 1: index for index in range(1 + count)}
                 body = self._lower_body(body, [Tensor((), "int64"), *node.inputs[1:]], carried)
                 stacks = (each.like((UNKNOWN, *each.shape)) for each in body.results[1 + count :])
-                op, results = Loop(body, count), [*body.arguments[2 : 2 + count], *stacks]
+                op = Loop(body, count)
+                results = [*body.arguments[2 : 2 + count], *stacks]
         self._depth -= 1
         outputs = tuple(attrs.evolve(each, constant=None) for each in results[: len(node.outputs)])
         return self.append(attrs.evolve(node, op=op, outputs=outputs))
@@ -139,13 +145,19 @@ class _Lowering(Tracer):
     ) -> Network:
         """`carried` says which result each changing argument takes. Sizes that change open up."""
         for index in carried:
-            arguments[index] = either(arguments[index], arguments[index])
+            arguments[index] = either(arguments[index], arguments[index])  # No longer a constant.
         while True:
-            lowered, before = self.lower(body, arguments), [each.info for each in arguments]
+            before = [each.info for each in arguments]
+            lowered = self.lower(body, arguments)
             for index, source in carried.items():
                 arguments[index] = either(arguments[index], lowered.results[source])
             if before == [each.info for each in arguments]:
                 return lowered
+
+
+def numbered(tensors: Sequence[Tensor]) -> dict[str, Tensor]:
+    """The ports of a graph, which are known only by their positions."""
+    return {str(index): tensor for index, tensor in enumerate(tensors)}
 
 
 def either(first: Tensor, second: Tensor) -> Tensor:

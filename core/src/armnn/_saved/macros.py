@@ -8,7 +8,7 @@ import numpy as np
 
 from armnn import ops
 from armnn._saved.formulas import Formulas
-from armnn._saved.values import decode, pick, require_known, with_sizes
+from armnn._saved.values import decode, item_at, require_known, with_sizes
 from armnn.errors import InvalidArgumentError
 from armnn.graph import UNKNOWN, Limits, Node, Operator, Quantization, Shape, Tensor, refuse_if
 from armnn.graph.shapes import differ
@@ -40,7 +40,7 @@ class Refusal(Macro):
 
 
 @attrs.frozen(eq=False)
-class Sized(Macro):
+class SizedOperator(Macro):
     """*inputs, symbols -> the outputs of a core operator whose attributes hold open sizes."""
 
     kind: type[Operator]
@@ -72,7 +72,7 @@ class SavedGuards(NamedTuple):
         conditions = decode(data["guards"], tuple[tuple[int, str, int], ...])
         formulas = Formulas.checked(data["formulas"], symbol_count)
         for number, relation, _ in conditions:
-            pick(range(symbol_count + len(formulas.entries)), number)
+            item_at(range(symbol_count + len(formulas.entries)), number)
             require_known(relation, RELATIONS, "guard")
         return cls(formulas, conditions)
 

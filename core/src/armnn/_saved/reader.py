@@ -9,9 +9,9 @@ import numpy as np
 from armnn._saved import container
 from armnn._saved.description import Json
 from armnn._saved.formulas import Formulas
-from armnn._saved.lowering import either
-from armnn._saved.macros import Refusal, SavedGuards, Sized, SizeSwitch
-from armnn._saved.values import OPERATORS, decode, field_types, pick, require_known
+from armnn._saved.lowering import either, numbered
+from armnn._saved.macros import Refusal, SavedGuards, SizedOperator, SizeSwitch
+from armnn._saved.values import OPERATORS, decode, field_types, item_at, require_known
 from armnn.errors import InvalidArgumentError, ModelFormatError
 from armnn.graph import UNKNOWN, Constant, Limits, Node, Quantization, Shape, Tensor, refuse_if
 from armnn.graph.shapes import differ
@@ -59,9 +59,8 @@ def _name_ports(network: Network, description: Json, constants: list[Constant]) 
     """Of the top graph's arguments and results, the last are its variables."""
     arguments, results = network.arguments, network.results
     inputs, outputs = (decode(description[key], tuple[str, ...]) for key in ("inputs", "outputs"))
-    refuse_if(
-        len(set(inputs)) + len(set(outputs)) < len(inputs + outputs), "two ports share a name"
-    )
+    for names in (inputs, outputs):
+        refuse_if(len(set(names)) < len(names), "two ports share a name")
     network.inputs = dict(zip(inputs, arguments[: len(inputs)], strict=True))
     network.outputs = dict(zip(outputs, results[: len(outputs)], strict=True))
     for name, tensor in network.inputs.items():
@@ -73,7 +72,7 @@ def _name_ports(network: Network, description: Json, constants: list[Constant]) 
             tensor.dimension_names = names
     states = description["variables"], arguments[len(inputs) :], results[len(outputs) :]
     for number, tensor, update in zip(*states, strict=True):
-        initial = pick(constants, number)
+        initial = item_at(constants, number)
         fits = tensor.has_rank and not differ(tensor.shape, initial.shape)
         fits = fits and tensor.dtype == initial.dtype
         refuse_if(not fits, f"the variable {tensor} starts with a value of another kind")
@@ -83,7 +82,8 @@ def _name_ports(network: Network, description: Json, constants: list[Constant]) 
 
 class _Decoder:
     def __init__(self, constants: list[Constant], limits: Limits) -> None:
-        self._constants, self._limits, self._nodes = constants, limits, 0
+        self._constants, self._limits = constants, limits
+        self._node_count = 0
         self._symbol_count = 0  # If there are symbols, every graph takes them as a last input.
 
     def switch(self, cases: list[Json], data: list[Json]) -> Network:
@@ -94,22 +94,23 @@ class _Decoder:
         refuse_if(not count, "it has guards, but no unknown sizes")
         graphs = [self.graph(each, depth=1) for each in data]
         op = SizeSwitch(
-            shapes, [(SavedGuards.of(c, count), pick(graphs, c["graph"])) for c in cases]
+            shapes, [(SavedGuards.of(c, count), item_at(graphs, c["graph"])) for c in cases]
         )
         versions = zip(*(graph.results for graph in graphs), strict=True)
         results = tuple(functools.reduce(either, each, each[0]) for each in versions)
         network = Network(limits=self._limits)
         network.append(Node(op, arguments, results, "saved graphs"))
-        network.inputs = {str(index): tensor for index, tensor in enumerate(arguments)}
-        network.outputs = {str(index): tensor for index, tensor in enumerate(results)}
+        network.inputs = numbered(arguments)
+        network.outputs = numbered(results)
         return network
 
     def graph(self, data: Json, depth: int) -> Network:
-        self._nodes += len(data["nodes"])
-        self._limits.check("nodes", self._nodes, "the network")
+        self._node_count += len(data["nodes"])
+        self._limits.check("nodes", self._node_count, "the network")
         self._limits.check("nesting", depth, "the network")
-        network, values = Network(limits=self._limits), list(map(_declared, data["arguments"]))
-        network.inputs = {str(index): tensor for index, tensor in enumerate(values)}
+        values = list(map(_declared, data["arguments"]))
+        network = Network(limits=self._limits)
+        network.inputs = numbered(values)
         if self._symbol_count:
             network.input(_SYMBOLS, (self._symbol_count,), np.int64)
         for node in data["nodes"]:
@@ -131,8 +132,9 @@ class _Decoder:
             outputs = tuple(map(_declared, node["outputs"]))
             if self._symbol_count:
                 inputs += (network.inputs[_SYMBOLS],)
-                for body in subgraphs[1:] if kind == "While" else ():
-                    body.output(_SYMBOLS, body.inputs[_SYMBOLS])
+                if kind == "While":  # Its body hands all its inputs on to the next trip.
+                    for body in subgraphs[1:]:
+                        body.output(_SYMBOLS, body.inputs[_SYMBOLS])
             op = _control_flow(kind, subgraphs, node["attributes"], inputs, outputs)
             return network.append(Node(op, inputs, outputs, name))
         require_known(kind, OPERATORS, "operator")
@@ -147,13 +149,13 @@ class _Decoder:
         for attribute in node["attributes"]:
             require_known(attribute, field_types(OPERATORS[kind]), f"{kind} attribute")
         formulas = Formulas.checked(node["formulas"], self._symbol_count)
-        sized = Sized(OPERATORS[kind], node["attributes"], formulas, quantization)
+        sized = SizedOperator(OPERATORS[kind], node["attributes"], formulas, quantization)
         return network.append(Node(sized, (*inputs, network.inputs[_SYMBOLS]), outputs, name))
 
     def _value(self, reference: Any, values: list[Tensor]) -> Tensor:
         if not isinstance(reference, dict):
-            return pick(values, reference)
-        constant = pick(self._constants, reference["constant"])
+            return item_at(values, reference)
+        constant = item_at(self._constants, reference["constant"])
         return Tensor(constant.shape, constant.dtype, _quantization(reference), constant=constant)
 
 
@@ -165,15 +167,20 @@ def _control_flow(
     outputs: tuple[Tensor, ...],
 ) -> ControlFlow:
     op: ControlFlow
-    taken, given = len(inputs), [len(each.results) for each in subgraphs]
+    taken = len(inputs)  # How many arguments each subgraph must take.
+    given = [len(each.results) for each in subgraphs]
     if kind == "If":
-        op, taken, fits = If(*subgraphs), taken - 1, min(given) >= len(outputs)
+        op = If(*subgraphs)
+        taken -= 1  # The branches do not take the condition.
+        fits = min(given) >= len(outputs)
     elif kind == "While":
-        op, fits = While(*subgraphs), given == [1, taken] and taken >= len(outputs)
+        op = While(*subgraphs)
+        fits = given == [1, taken] and taken >= len(outputs)
     else:
-        (body,), carried = subgraphs, decode(attributes["carried"], int)
-        op, fits = Loop(body, carried), 0 <= carried <= taken - 2
-        fits = fits and given[0] > max(carried, len(outputs))
+        (body,) = subgraphs
+        carried = decode(attributes["carried"], int)
+        op = Loop(body, carried)
+        fits = 0 <= carried <= taken - 2 and given[0] > max(carried, len(outputs))
     fits = fits and all(len(each.arguments) == taken for each in subgraphs)
     refuse_if(not fits, f"the subgraphs of a {kind} node do not fit it")
     return op

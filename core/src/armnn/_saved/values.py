@@ -56,7 +56,7 @@ def with_sizes(data: Any, values: Sequence[int]) -> Any:
     if not isinstance(data, dict):
         return data
     if data.keys() == {"formula"}:
-        return pick(values, data["formula"])
+        return item_at(values, data["formula"])
     return {name: with_sizes(each, values) for name, each in data.items()}
 
 
@@ -65,7 +65,8 @@ def decode(data: Any, kind: Any) -> Any:
     origin, parts = get_origin(kind) or kind, get_args(kind)
     if origin in (Union, UnionType):
         # A class with defaults would also take the fields of a smaller one.
-        for part in [part for part in parts if _has_just_these_fields(part, data)] or parts:
+        exact = [part for part in parts if _has_just_these_fields(part, data)]
+        for part in exact or parts:
             try:
                 return decode(data, part)
             except ValueError:
@@ -95,7 +96,7 @@ def decode(data: Any, kind: Any) -> Any:
     raise ValueError(f"expected {getattr(kind, '__name__', kind)}, got {reprlib.repr(data)}")
 
 
-def pick(items: Sequence[_Item], number: int) -> _Item:
+def item_at(items: Sequence[_Item], number: int) -> _Item:
     refuse_if(not 0 <= decode(number, int) < len(items), f"it has no value number {number}")
     return items[number]
 

@@ -41,7 +41,8 @@ class Binding:
         for name in _fields(holder):
             old = getattr(holder, name)
             if (new := self.evaluate(old)) is not old:
-                result = copy.copy(holder) if result is holder else result
+                if result is holder:
+                    result = copy.copy(holder)
                 object.__setattr__(result, name, new)
         return result
 
@@ -61,7 +62,7 @@ def pinned(holder: _Holder) -> _Holder:
     """A size, a tuple or an attrs instance with plain integers, as `int` gives for one size."""
     symbols: dict[Symbol, int] = {}
     for size in open_sizes_in(holder):
-        int(size)
+        int(size)  # It records the guard.
         symbols.update({symbol: symbol.example for symbol in size.expression.symbols})
     return Binding(list(symbols), list(symbols.values())).evaluate(holder)
 

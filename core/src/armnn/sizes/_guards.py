@@ -177,7 +177,8 @@ class Guards:
             self._guards[key] = guard
             self.version += 1
         if self._learns and relation != "other than":
-            low, high = known = self.bounds(core)
+            known = self.bounds(core)
+            low, high = known
             learnt = Bounds(bound, high) if relation == "at least" else Bounds(low, bound)
             self._facts[core] = known.within(learnt)
             self._bounds.clear()

@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 # Atoms are ordered by serial. Those of a stored plan keep theirs, which come before all of these.
 _serials = itertools.count(time.time_ns())
-_remember = functools.lru_cache(4096)  # A model's layers repeat the same arithmetic.
+_cached = functools.lru_cache(4096)  # A model's layers repeat the same arithmetic.
 
 
 def floor_divide(dividend: int, divisor: int) -> int:
@@ -42,7 +42,7 @@ class Symbol:
         self.low, self.high = low, high
         self.serial = next(_serials)
         self.symbols = frozenset([self])
-        # Inner loops are made later, so the innermost index of an expression has the highest.
+        # -1 outside loops. Inner loops are made later, so theirs are higher.
         self.depth = self.serial if is_index else -1
 
     def __repr__(self) -> str:
@@ -114,7 +114,10 @@ class Polynomial:
 
     @functools.cached_property
     def scale_and_core(self) -> tuple[int, Polynomial]:
-        """The expression is `scale * core + constant`. Guards on the same core merge."""
+        """The expression is `scale * core + constant`, with the simplest core that allows this.
+
+        Guards are recorded on cores, so that those on `2 * n + 1` and on `n` merge.
+        """
         varying = {monomial: factor for monomial, factor in self.terms.items() if monomial}
         scale = math.gcd(*varying.values())
         if varying[max(varying, key=_order)] < 0:
@@ -143,7 +146,7 @@ def polynomial(terms: Mapping[Monomial, int]) -> Polynomial:
     return _polynomials.get(key) or _polynomials.setdefault(key, Polynomial(terms))
 
 
-@_remember
+@_cached
 def constant(value: int) -> Polynomial:
     return polynomial({(): value})
 
@@ -152,7 +155,7 @@ def variable(atom: Atom) -> Polynomial:
     return polynomial({(atom,): 1})
 
 
-@_remember
+@_cached
 def operation(kind: str, left: Polynomial, right: Polynomial) -> Polynomial:
     return variable(_operation(kind, left, right, next(_serials)))
 
@@ -162,7 +165,7 @@ def _operation(kind: str, left: Polynomial, right: Polynomial, serial: int) -> O
     return _operations.get(key) or _operations.setdefault(key, Operation(*key, serial))
 
 
-@_remember
+@_cached
 def add(left: Polynomial, right: Polynomial, factor: int = 1) -> Polynomial:
     """`left + factor * right`"""
     terms = dict(left.terms)
@@ -171,7 +174,7 @@ def add(left: Polynomial, right: Polynomial, factor: int = 1) -> Polynomial:
     return polynomial(terms)
 
 
-@_remember
+@_cached
 def multiply(left: Polynomial, right: Polynomial) -> Polynomial:
     terms: defaultdict[Monomial, int] = defaultdict(int)
     for (first, a), (second, b) in itertools.product(left.terms.items(), right.terms.items()):
@@ -179,7 +182,7 @@ def multiply(left: Polynomial, right: Polynomial) -> Polynomial:
     return polynomial(terms)
 
 
-@_remember
+@_cached
 def divide(dividend: Polynomial, divisor: Polynomial) -> Polynomial:
     """Floor division, by a divisor that is not 0."""
     if not divisor.atoms and divisor.constant > 0:

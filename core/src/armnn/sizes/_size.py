@@ -137,7 +137,8 @@ class OpenSize:
 
     def __index__(self) -> int:
         example = self.expression.example
-        self.guards.is_zero(algebra.add(self.expression, algebra.constant(example), -1))
+        difference = algebra.add(self.expression, algebra.constant(example), -1)
+        self.guards.is_zero(difference)  # It is, and asking records that as a guard.
         return example
 
     def __hash__(self) -> int:

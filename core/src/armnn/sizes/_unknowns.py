@@ -8,6 +8,8 @@ from armnn.sizes._guards import Guards
 from armnn.sizes._polynomial import Atom, Polynomial, Symbol
 from armnn.sizes._size import OpenSize, as_size, expression_of
 
+LARGEST_SIZE = 2**48  # Of an open dimension.
+
 
 class Dimension(NamedTuple):
     """What is known beforehand of a size that is left open."""
@@ -32,7 +34,7 @@ class Unknowns:
             name = dimension.name + "'" * len(namesakes)
             namesakes[example] = Symbol(name, example, dimension.typical, low, high)
         size = self._solved(namesakes[example])
-        for other in namesakes.values():
+        for other in namesakes.values():  # Asking records, as a guard, that they differ.
             self.guards.is_zero(expression_of(size - self._solved(other)))
         return size
 
@@ -40,7 +42,7 @@ class Unknowns:
         """Fix every symbol that these sizes depend on."""
         for size in sizes:
             for symbol in size.expression.symbols:
-                int(as_size(algebra.variable(symbol), self.guards))
+                int(as_size(algebra.variable(symbol), self.guards))  # It records the guard.
 
     def solve(self) -> bool:
         """Replace each symbol that an equality determines. If there was one, trace again."""
