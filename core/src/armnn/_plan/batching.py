@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from armnn import ops
 from armnn._plan.entry import Argument, Entry
+from armnn._plan.passes.matching import ELEMENTWISE
 from armnn._plan.tracer import Tracer
 from armnn.graph import Builder, Evaluator, Graph, Limits, Node, Shape, Tensor
 from armnn.graph.operator import as_tensors
@@ -17,10 +18,6 @@ from armnn.sizes._guards import Guards
 from armnn.sizes._size import as_size
 from armnn.sizes._unknowns import Dimension, Unknowns
 
-_ELEMENTWISE = (
-    *(ops.Unary, ops.Binary, ops.Compare, ops.Select, ops.Clamp, ops.Cast),
-    *(ops.Quantize, ops.Dequantize, ops.Lookup),
-)
 _ALONG_ONE_AXIS = (ops.Softmax, ops.ArgReduce, ops.CumSum, ops.TopK, ops.Concat)
 _ALONG_THE_LAST_AXIS = (ops.FullyConnected, ops.QuantizedL2Normalize, ops.LayerNorm, ops.RmsNorm)
 _ON_IMAGES = (ops.Conv2d, ops.Conv3d, ops.TransposeConv2d, ops.Pool2d, ops.Pool3d, ops.Resize)
@@ -82,8 +79,9 @@ class _Items:
             if not _leaves_items_alone(node, {tensor: _axis(tensor) for tensor in batched}):
                 self._follow_parts(node)
                 continue
-            inner, *others = {self._inner[tensor] for tensor in batched} or {1}
-            _require(not others)
+            inners = {self._inner[tensor] for tensor in batched} or {1}
+            _require(len(inners) == 1)
+            (inner,) = inners
             if isinstance(node.op, ops.Reshape):
                 inner = _after_reshape(node, inner)
             for output in node.outputs:
@@ -107,11 +105,12 @@ class _Items:
 def _leaves_items_alone(node: Node, axes: Mapping[Tensor, int]) -> bool:
     """`axes` has the open axis of each input that holds items. Each output must keep one too."""
     op = node.op
-    if isinstance(op, (*_ELEMENTWISE, ops.Reshape, ops.Transpose, ops.Broadcast)):
+    if isinstance(op, (*ELEMENTWISE, ops.Reshape, ops.Transpose, ops.Broadcast)):
         return True
     if not axes or (list(open_sizes_in(op)) and not isinstance(op, ops.Slice)):
         return False
     x = node.inputs[0]
+    # The items' axis, if the first input alone has them.
     axis = axes[x] if all(each not in axes for each in node.inputs[1:]) else None
     match op:
         case _ if isinstance(op, _ALONG_ONE_AXIS):

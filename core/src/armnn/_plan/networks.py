@@ -30,6 +30,7 @@ def unimplemented(graph: Graph, limits: Limits) -> Iterator[tuple[Node, str]]:
         controls = (node.op for node in level if isinstance(node.op, ControlFlow))
         inner = dict.fromkeys(each for op in controls for each in op.subgraphs if each not in seen)
         seen.update(inner)
-        depth += bool(inner)
+        if inner:
+            depth += 1
         limits.check("nesting", depth, "the network")
         level = [node for network in inner for node in graph_of(network).nodes]

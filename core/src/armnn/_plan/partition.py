@@ -18,10 +18,10 @@ def rewrite_partitions(graph: Graph, backends: Backends) -> Graph:
     replacements: dict[Tensor, Tensor] = {}
     for members in _partitions(graph):
         name = members[0].backend
-        partition = _enclose([node.substitute(replacements) for node in members], uses)
+        partition = _as_graph([node.substitute(replacements) for node in members], uses)
         with blaming(name, "rewriting a partition"):
             rewritten = backends.ready[name].rewrite(partition)
-            if _border(rewritten) != _border(partition):
+            if _interface(rewritten) != _interface(partition):
                 raise BackendError("the rewrite changed the partition's inputs or outputs")
         nodes += (attrs.evolve(node, backend=name) for node in rewritten.nodes)
         replacements.update(zip(partition.outputs, rewritten.outputs, strict=True))
@@ -38,18 +38,20 @@ def _partitions(graph: Graph) -> Iterator[list[Node]]:
     for node in graph.nodes:
         if not waiting[node]:
             ready[node.backend].append(positions[node])
+    # Each backend has a heap of its ready nodes' positions. That with the earliest goes next.
     while queue := min(filter(None, ready.values()), key=lambda heap: heap[0], default=None):
         members = []
         while queue:
-            members.append(graph.nodes[heapq.heappop(queue)])
-            for consumer in (node for each in members[-1].outputs for node in consumers[each]):
+            member = graph.nodes[heapq.heappop(queue)]
+            members.append(member)
+            for consumer in (node for output in member.outputs for node in consumers[output]):
                 waiting[consumer] -= 1
                 if not waiting[consumer]:
                     heapq.heappush(ready[consumer.backend], positions[consumer])
         yield members
 
 
-def _enclose(nodes: Sequence[Node], uses: Counter[Tensor]) -> Graph:
+def _as_graph(nodes: Sequence[Node], uses: Counter[Tensor]) -> Graph:
     made = dict.fromkeys(tensor for node in nodes for tensor in node.outputs)
     read = Counter(tensor for node in nodes for tensor in node.inputs)
     inputs = tuple(tensor for tensor in read if tensor not in made and not tensor.is_constant)
@@ -57,5 +59,5 @@ def _enclose(nodes: Sequence[Node], uses: Counter[Tensor]) -> Graph:
     return Graph(tuple(nodes), inputs, outputs)
 
 
-def _border(graph: Graph) -> object:
+def _interface(graph: Graph) -> object:
     return graph.inputs, [(tensor.shape, tensor.dtype) for tensor in graph.outputs]

@@ -19,11 +19,13 @@ _Elements: TypeAlias = list[Any]
 _UNKNOWN: _Elements = [None]
 
 _MOVES = (ops.Reshape, ops.Transpose, ops.Broadcast, ops.Slice, ops.Concat, ops.Gather, ops.Select)
-_KINDED = (ops.Unary, ops.Binary, ops.Compare)
+_WITH_A_KIND = (ops.Unary, ops.Binary, ops.Compare)
 
 
 def _truncated_quotient(dividend: int, divisor: int) -> int:
-    return dividend // divisor if (dividend < 0) == (divisor < 0) else -(-dividend // divisor)
+    if (dividend < 0) == (divisor < 0):
+        return dividend // divisor
+    return -(-dividend // divisor)  # Not `ceil_div`, since the divisor may be negative.
 
 
 _ELEMENTWISE: Mapping[str, Callable[..., int]] = {
@@ -111,11 +113,12 @@ def _fit(values: Sequence[int], output: Tensor) -> bool:
 
 def _move(node: Node, operands: Sequence[_Elements], builder: Builder) -> _Elements:
     """Run the node on the numbers of the elements, to see where each one goes."""
-    steering = {ops.Gather: 1, ops.Select: 0}.get(type(node.op))
+    # The input, if there is one, that says which elements to take.
+    selector = {ops.Gather: 1, ops.Select: 0}.get(type(node.op))
     elements: _Elements = []
     arrays = []
     for position, tensor in enumerate(node.inputs):
-        if position == steering:
+        if position == selector:
             if not tensor.is_constant:
                 return _UNKNOWN
             arrays.append(tensor.value)
@@ -142,7 +145,7 @@ def _compute(node: Node, operands: Sequence[_Elements]) -> _Elements:
         rule = functools.partial(real_sizes.unary, op.kind)
     elif is_real and isinstance(op, ops.Binary):
         rule = functools.partial(real_sizes.binary, op.kind)
-    elif not is_real and isinstance(op, _KINDED) and op.kind in _ELEMENTWISE:
+    elif not is_real and isinstance(op, _WITH_A_KIND) and op.kind in _ELEMENTWISE:
         rule = _ELEMENTWISE[op.kind]
     else:
         return _UNKNOWN

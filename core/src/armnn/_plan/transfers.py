@@ -28,7 +28,8 @@ def insert_transfers(graph: Graph, backends: Backends) -> tuple[Graph, dict[Tens
         return [backends.space(node.backend) for node in consumers[tensor]]
 
     for tensor in graph.inputs:
-        homes[tensor] = HOST if HOST in (spaces := wanted_in(tensor)) else spaces[0]
+        spaces = wanted_in(tensor)
+        homes[tensor] = HOST if HOST in spaces else spaces[0]
     nodes: list[Node] = []
     copies: dict[tuple[Tensor, str], Tensor] = {}
 

@@ -1,5 +1,7 @@
 """Rewrites that help every backend. Each is one linear sweep, and none reads a large weight.
 
+A "move" is a node that only rearranges elements, such as a reshape or a transpose.
+
 Quantised results keep their bits, except in the QDQ groups that are turned into integer
 operators. Float results may change by a rounding, and as docs/numerics.md lists.
 """

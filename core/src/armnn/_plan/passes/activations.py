@@ -12,8 +12,8 @@ from armnn._plan.passes.matching import (
     DIV,
     MUL,
     absorb_between,
-    close,
     either_way,
+    is_close,
     is_float,
     is_unstretched,
     scalar,
@@ -40,10 +40,12 @@ def recognize_activation(node: Node, rewriter: Rewriter) -> Tensor | None:
         x, op = found
         absorb_between(rewriter, node, x)
         return rewriter.apply(op, x)
-    for x, gate in either_way(factors if len(factors) == 2 else ()):
-        if is_unstretched(x.shape, node.output.shape) and (
-            kind := _gating(rewriter, x, gate, coefficient)
-        ):
+    if len(factors) != 2:
+        return None
+    for x, gate in either_way(factors):
+        if not is_unstretched(x.shape, node.output.shape):
+            continue
+        if kind := _gating(rewriter, x, gate, coefficient):
             absorb_between(rewriter, node, x)
             return rewriter.apply(ops.Unary(kind), x)
     return None
@@ -53,7 +55,8 @@ def _product(rewriter: Rewriter, node: Node, depth: int) -> tuple[float, tuple[T
     """The node's result as a number times some tensors."""
     coefficient, operands = 1.0, node.inputs
     if scaled := scaling(node):
-        coefficient, operands = scaled[1], scaled[:1]
+        x, coefficient = scaled
+        operands = (x,)
     elif node.op != MUL:
         return 1.0, node.outputs
     factors: list[Tensor] = []
@@ -69,34 +72,36 @@ def _gating(rewriter: Rewriter, x: Tensor, gate: Tensor, coefficient: float) -> 
     """The activation that is `coefficient * x * gate`."""
     if found := _hard_sigmoid(rewriter, gate, coefficient):
         source, op = found
-        is_swish = source is x and close(op.alpha, 1 / 6) and close(op.beta, 0.5)
+        is_swish = source is x and is_close(op.alpha, 1 / 6) and is_close(op.beta, 0.5)
         return UnaryKind.HARD_SWISH if is_swish else None
-    curve, slope, offset = _line(rewriter, gate)
+    curve, slope, offset = _affine(rewriter, gate)
     node = rewriter.producer(curve)
     if not (node and isinstance(node.op, ops.Unary) and node.op.kind in _GELUS):
         return None
     kind, expected = _GELUS[node.op.kind]
     argument = _polynomial(rewriter, node.inputs[0], x, _DEPTH)
-    found_all = (slope * coefficient, offset * coefficient, *(argument or ()))
-    pairs = zip_longest(found_all, (0.5, 0.5, *expected), fillvalue=0)
-    return kind if all(close(a, b) for a, b in pairs) else None
+    numbers = (slope * coefficient, offset * coefficient, *(argument or ()))
+    pairs = zip_longest(numbers, (0.5, 0.5, *expected), fillvalue=0)
+    return kind if all(is_close(a, b) for a, b in pairs) else None
 
 
 def _hard_sigmoid(
     rewriter: Rewriter, gate: Tensor, coefficient: float
 ) -> tuple[Tensor, ops.Unary] | None:
     """(x, op) if `coefficient * gate` is a hard sigmoid of x."""
-    node = rewriter.producer(gate)
-    match node and node.op:
-        case ops.Unary(UnaryKind.HARD_SIGMOID) as op if node and coefficient == 1:
+    if (node := rewriter.producer(gate)) is None:
+        return None
+    match node.op:
+        case ops.Unary(UnaryKind.HARD_SIGMOID) as op if coefficient == 1:
             return node.inputs[0], op
-        case ops.Clamp(0, high) if node and close(high * coefficient, 1):
+        case ops.Clamp(0, high) if is_close(high * coefficient, 1):
             if shifted := shifting(rewriter.producer(node.inputs[0])):
-                return shifted[0], ops.Unary(UnaryKind.HARD_SIGMOID, 1 / high, shifted[1] / high)
+                x, offset = shifted
+                return x, ops.Unary(UnaryKind.HARD_SIGMOID, 1 / high, offset / high)
     return None
 
 
-def _line(rewriter: Rewriter, y: Tensor) -> tuple[Tensor, float, float]:
+def _affine(rewriter: Rewriter, y: Tensor) -> tuple[Tensor, float, float]:
     """(x, a, b), such that `y = a * x + b`."""
     y, offset = shifting(rewriter.producer(y)) or (y, 0.0)
     y, slope = scaling(rewriter.producer(y)) or (y, 1.0)

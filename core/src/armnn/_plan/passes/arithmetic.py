@@ -45,11 +45,9 @@ def simplify_arithmetic(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     for x, other in either_way(node.inputs):
         number = scalar(other)
-        if (
-            number is not None
-            and not math.isnan(number)
-            and is_unstretched(x.shape, node.output.shape)
-        ):
+        if number is None or math.isnan(number):
+            continue
+        if is_unstretched(x.shape, node.output.shape):
             return _with_number(node, rewriter, x, number)
     return None
 

@@ -2,11 +2,12 @@
 
 `recognize_attention` matches that middle, and keeps each mask as it is: one that selects is not one
 that adds, and two are not their sum. It puts the queries' heads side by side with transposes, which
-cancel those with which the exporter took them apart. `settle_attention` then does the same for
+cancel those with which the exporter took them apart. `simplify_attention` then does the same for
 keys and values that come straight from a projection.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import attrs
@@ -35,7 +36,7 @@ _SWAP_HEADS, _SWAP_LAST = (0, 2, 1, 3), (0, 1, 3, 2)
 
 class _Mask(NamedTuple):
     operand: Tensor  # What is added, or the condition that selects.
-    planes: Shape  # The leading sizes of the scores that it applies to.
+    batch_shape: Shape  # The leading sizes of the scores that it applies to.
     fill: float | None = None
     hides: bool = False  # Whether the condition picks the fill, and not the score.
 
@@ -50,7 +51,7 @@ class _Scores(NamedTuple):
 
 
 class _Weights(NamedTuple):
-    """The node that makes them, and what then sets the wholly masked rows to 0."""
+    """The node that makes the attention weights, and what then sets the wholly masked rows to 0."""
 
     source: Node | None
     zero_nans: bool = False  # PyTorch's way.
@@ -67,7 +68,7 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not (scores := _scores(rewriter, softmax.inputs[0], _DEPTH)):
         return None
     query, key, scale, masks = scores
-    if not _are_alike(query, weights, key, value):
+    if not _batches_agree(query, weights, key, value):
         return None
     batch, heads = _batch_and_heads(rewriter, query)
     fixed = (heads, query.shape[-1], value.shape[-1])
@@ -79,11 +80,12 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     def by_head(x: Tensor) -> Tensor:
         return x if x.rank == 4 else reshaped(rewriter, x, (batch, heads, *x.shape[1:]))
 
-    query, first = _unscaled(rewriter, by_head(query))
-    key, second = _unscaled(rewriter, rearranged(rewriter, by_head(key), _SWAP_LAST))
+    query, query_scale = _unscaled(rewriter, by_head(query))
+    key, key_scale = _unscaled(rewriter, rearranged(rewriter, by_head(key), _SWAP_LAST))
+    scale = scale * query_scale * key_scale
     fills = tuple(mask.fill for mask in masks if mask.fill is not None)
     result = rewriter.apply(
-        ops.GroupedAttention(heads, scale * first * second, fills=fills, zero_nans=zero_nans),
+        ops.GroupedAttention(heads, scale, fills=fills, zero_nans=zero_nans),
         _side_by_side(rewriter, query),
         *_unrepeated(rewriter, key, by_head(value)),
         *(_as_input(rewriter, mask, (batch, heads)) for mask in masks),
@@ -95,14 +97,15 @@ def recognize_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     return rewriter.apply(ops.Select(), zeroed_rows, rewriter.constant(0, result.dtype), result)
 
 
-def settle_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
+def simplify_attention(node: Node, rewriter: Rewriter) -> Tensor | None:
     """Spares the inputs their transposes and scalings, and takes the plainer operator if it can."""
     if not isinstance(op := node.op, ops.GroupedAttention):
         return None
     query, key, value, *extras = node.inputs
     key, value = (_as_projected(rewriter, x) for x in (key, value))
-    (query, first), (key, second) = _unscaled(rewriter, query), _unscaled(rewriter, key)
-    op = attrs.evolve(op, scale=op.scale * first * second)
+    query, query_scale = _unscaled(rewriter, query)
+    key, key_scale = _unscaled(rewriter, key)
+    op = attrs.evolve(op, scale=op.scale * query_scale * key_scale)
     plain = ops.Attention(op.heads, op.scale)
     is_ungrouped = key.rank == value.rank == 3 and key.shape[2] == query.shape[2]
     is_plain = op == plain.general and is_ungrouped and len(extras) <= 1
@@ -129,34 +132,42 @@ def _scores(rewriter: Rewriter, x: Tensor, depth: int) -> _Scores | None:
     if isinstance(node.op, ops.Reshape) and _keeps_matrices(node):
         return _scores(rewriter, node.inputs[0], depth - 1)
     if scaled := scaling(node):
-        inner = _scores(rewriter, scaled[0], depth - 1)
-        return inner._replace(scale=inner.scale * scaled[1]) if inner and not inner.masks else None
-    selects = isinstance(node.op, ops.Select)
-    for taken, other in either_way(node.inputs[-2:] if selects or node.op == ADD else ()):
-        mask = _Mask(other, x.shape[:-2])
-        if selects:
-            mask = _Mask(node.inputs[0], x.shape[:-2], scalar(other), other is node.inputs[1])
-        if selects and mask.fill is None:
-            continue
-        if (inner := _scores(rewriter, taken, depth - 1)) and is_unstretched(taken.shape, x.shape):
+        unscaled, factor = scaled
+        inner = _scores(rewriter, unscaled, depth - 1)
+        return inner._replace(scale=inner.scale * factor) if inner and not inner.masks else None
+    for unmasked, mask in _maskings(node):
+        inner = _scores(rewriter, unmasked, depth - 1)
+        if inner and is_unstretched(unmasked.shape, x.shape):
             return inner._replace(masks=(*inner.masks, mask))
     return None
+
+
+def _maskings(node: Node) -> Iterator[tuple[Tensor, _Mask]]:
+    """Each way to read the node as scores with a mask applied."""
+    if node.op == ADD:
+        for scores, added in either_way(node.inputs):
+            yield scores, _Mask(added, node.output.shape[:-2])
+    elif isinstance(node.op, ops.Select):
+        condition, if_true, if_false = node.inputs
+        for scores, other in either_way((if_true, if_false)):
+            if (fill := scalar(other)) is not None:
+                yield scores, _Mask(condition, node.output.shape[:-2], fill, other is if_true)
 
 
 def _keeps_matrices(reshape: Node) -> bool:
     return is_known_shape(reshape.inputs[0].shape[-2:], reshape.output.shape[-2:])
 
 
-def _are_alike(query: Tensor, weights: Tensor, key: Tensor, value: Tensor) -> bool:
-    """Whether all have the same planes, but that all heads may share one key and value."""
-    planes, shared = query.shape[:-2], key.shape[:-2]
-    fits = is_known_shape(shared, planes) or (
-        query.rank == 4 and is_known_shape(shared, (planes[0], 1))
+def _batches_agree(query: Tensor, weights: Tensor, key: Tensor, value: Tensor) -> bool:
+    """Whether their batch sizes agree, except that all heads may share one key and value."""
+    batch_shape, shared = query.shape[:-2], key.shape[:-2]
+    fits = is_known_shape(shared, batch_shape) or (
+        query.rank == 4 and is_known_shape(shared, (batch_shape[0], 1))
     )
     return (
         fits
         and is_known_shape(value.shape[:-2], shared)
-        and is_known_shape(weights.shape[:-2], planes)
+        and is_known_shape(weights.shape[:-2], batch_shape)
     )
 
 
@@ -172,20 +183,21 @@ def _batch_and_heads(rewriter: Rewriter, query: Tensor) -> tuple[int, int]:
     return (1, query.shape[0]) if are_heads else (query.shape[0], 1)
 
 
-def _as_input(rewriter: Rewriter, mask: _Mask, planes: Shape) -> Tensor:
+def _as_input(rewriter: Rewriter, mask: _Mask, batch_shape: Shape) -> Tensor:
     """What to add to the scores, or where to keep them, with 4 dimensions."""
     x = rewriter.apply(_NOT, mask.operand) if mask.hides else mask.operand
-    if x.rank > 2 and not is_known_shape(mask.planes, planes):
+    if x.rank > 2 and not is_known_shape(mask.batch_shape, batch_shape):
         if is_known_to_be(math.prod(x.shape[:-2]), 1):
             x = reshaped(rewriter, x, x.shape[-2:])
         else:  # As for shifted windows, whose masks repeat for each image of the batch.
-            is_shared = is_known_to_be(x.shape[-3], 1) and is_known_to_be(
-                mask.planes[-1], planes[1]
-            )
-            own = (*mask.planes[:-1], 1) if is_shared else mask.planes
+            ends_in_heads = is_known_to_be(mask.batch_shape[-1], batch_shape[1])
+            is_shared = ends_in_heads and is_known_to_be(x.shape[-3], 1)  # By all the heads.
+            own = (*mask.batch_shape[:-1], 1) if is_shared else mask.batch_shape
             if not is_known_to_be(math.prod(x.shape[:-2]), math.prod(own)):
                 x = rewriter.apply(ops.Broadcast((*own, *x.shape[-2:])), x)
-            x = reshaped(rewriter, x, (planes[0], 1 if is_shared else planes[1], *x.shape[-2:]))
+            x = reshaped(
+                rewriter, x, (batch_shape[0], 1 if is_shared else batch_shape[1], *x.shape[-2:])
+            )
     return with_rank(rewriter, x, 4)
 
 
@@ -211,7 +223,8 @@ def _unscaled(rewriter: Rewriter, x: Tensor) -> tuple[Tensor, float]:
     if not (producer and (scaled := scaling(producer))):
         return x, 1.0
     rewriter.absorb(producer)
-    return reshaped(rewriter, scaled[0], x.shape), scaled[1]
+    unscaled, factor = scaled
+    return reshaped(rewriter, unscaled, x.shape), factor
 
 
 def _unrepeated(rewriter: Rewriter, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,14 +11,16 @@ def keep_blocks_packed(node: Node, rewriter: Rewriter) -> Tensor | None:
     if isinstance(op, ops.Gather) and op.axis == 0:
         table, indices = node.inputs
         if stored := _stored(rewriter, table, transposed=False):
-            return rewriter.apply(ops.BlockGather(stored[0], op.wraps), indices, *stored[1])
+            dequantize, packed = stored
+            return rewriter.apply(ops.BlockGather(dequantize, op.wraps), indices, *packed)
     if not isinstance(op, ops.MatMul | ops.FullyConnected):
         return None
     x, weights, *bias = node.inputs
     if not (stored := _stored(rewriter, weights, transposed=isinstance(op, ops.MatMul))):
         return None
+    dequantize, packed = stored
     bias = bias or [rewriter.constant(np.zeros(node.output.shape[-1], x.dtype))]
-    product = rewriter.apply(ops.BlockFullyConnected(stored[0]), x, *stored[1], *bias)
+    product = rewriter.apply(ops.BlockFullyConnected(dequantize), x, *packed, *bias)
     clamp = getattr(op, "clamp", ops.UNBOUNDED)
     return product if clamp == ops.UNBOUNDED else rewriter.apply(ops.Clamp(*clamp), product)
 

@@ -1,7 +1,6 @@
 """What a layer can do itself at no cost: a constant scale or shift, a clamp, zero padding."""
 
 import math
-from typing import cast
 
 import attrs
 import numpy as np
@@ -42,7 +41,9 @@ def fold_scale_or_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, ops.Binary) or not is_float(node):
         return None
     op = attrs.evolve(node.op, clamp=ops.UNBOUNDED)
-    y, operand = node.inputs[:: -1 if node.inputs[0].is_constant and op in (ADD, MUL) else 1]
+    y, operand = node.inputs
+    if y.is_constant and op in (ADD, MUL):
+        y, operand = operand, y
     layer = rewriter.sole_producer(y, *_LAYERS, ops.LayerNorm, ops.DynamicFullyConnected)
     if op not in (ADD, SUB, MUL, DIV) or not layer:
         return None
@@ -54,7 +55,9 @@ def fold_scale_or_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not operand.is_constant or math.prod(operand.shape[:-1]) != 1:
         return None
     scales = op in (MUL, DIV)
-    if scales and (weights.quantization or not weights.is_constant or not _is_tame(operand, op)):
+    if scales and (
+        weights.quantization or not weights.is_constant or not _is_safe_factor(operand, op)
+    ):
         return None
     rewriter.absorb(layer)
     if scales:
@@ -68,7 +71,7 @@ def fold_scale_or_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
     return rewriter.apply(ops.Clamp(*node.op.clamp), result) if bounded else result
 
 
-def _is_tame(operand: Tensor, op: ops.Binary) -> bool:
+def _is_safe_factor(operand: Tensor, op: ops.Binary) -> bool:
     """Whether weights can be scaled like this without overflowing."""
     sizes = np.abs(operand.value)
     return bool(np.all(sizes < _LARGEST_FACTOR if op == MUL else sizes > 1 / _LARGEST_FACTOR))
@@ -80,12 +83,18 @@ def fold_clamp(node: Node, rewriter: Rewriter) -> Tensor | None:
     if (layer := rewriter.sole_producer(node.inputs[0], *_CLAMPING, ops.Clamp)) is None:
         return None
     inner = layer.op
-    before = inner.clamp if isinstance(inner, _CLAMPING) else attrs.astuple(cast(ops.Clamp, inner))
-    low, high = (min(max(bound, node.op.low), node.op.high) for bound in before)
     rewriter.absorb(layer)
     if isinstance(inner, _CLAMPING):
-        return rewriter.apply(attrs.evolve(inner, clamp=(low, high)), *layer.inputs)
-    return rewriter.apply(ops.Clamp(low, high), *layer.inputs)
+        clamp = _clamped(inner.clamp, node.op)
+        return rewriter.apply(attrs.evolve(inner, clamp=clamp), *layer.inputs)
+    assert isinstance(inner, ops.Clamp)
+    return rewriter.apply(ops.Clamp(*_clamped((inner.low, inner.high), node.op)), *layer.inputs)
+
+
+def _clamped(bounds: ops.Bounds, outer: ops.Clamp) -> ops.Bounds:
+    """The one clamp that does what `bounds` and then `outer` do."""
+    low, high = (min(max(bound, outer.low), outer.high) for bound in bounds)
+    return low, high
 
 
 def fold_pad(node: Node, rewriter: Rewriter) -> Tensor | None:

@@ -7,7 +7,7 @@ from armnn._plan.passes.matching import is_standard
 from armnn.graph import Node, Rewriter, Tensor
 
 
-class HalfWidener:
+class Float16Widener:
     """A result is rounded to float16 only where it leaves the graph, or where the model casts."""
 
     def __init__(self) -> None:

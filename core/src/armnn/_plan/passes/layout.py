@@ -55,21 +55,22 @@ def _transposes(graph: Graph) -> int:
 
 def _sunk_from_inputs(graph: Graph, evaluator: Evaluator | None) -> Graph:
     """Transposes each image to channels-last and back as it comes in, and sinks the way back."""
-    builder, detours = Builder(limits=Limits(tensor_bytes=2**62)), {}
+    builder = Builder(limits=Limits(tensor_bytes=2**62))
+    round_trips = {}
     for x, axes in product(graph.inputs, _TO_CHANNELS_FIRST):
         if x.rank == len(axes):
             there = builder.apply(ops.Transpose(inverse(axes)), x, name=x.name)
-            detours[x] = builder.apply(ops.Transpose(axes), there, name=x.name)
-    nodes = (*builder.nodes, *(node.substitute(detours) for node in graph.nodes))
-    sinker = _TransposeSinker(unjoined=set(detours.values()))
+            round_trips[x] = builder.apply(ops.Transpose(axes), there, name=x.name)
+    nodes = (*builder.nodes, *(node.substitute(round_trips) for node in graph.nodes))
+    sinker = _TransposeSinker(uncancelled=set(round_trips.values()))
     return rewrite(attrs.evolve(graph, nodes=nodes), sinker, evaluator=evaluator)
 
 
 class _TransposeSinker:
     """Turns `op(transpose(x))` into `transpose(op(x))`, wherever that adds no other transpose."""
 
-    def __init__(self, unjoined: Container[Tensor] = ()) -> None:
-        self._unjoined = unjoined
+    def __init__(self, uncancelled: Container[Tensor] = ()) -> None:
+        self._uncancelled = uncancelled  # Transposes to keep, though each undoes the one before.
         self._made: dict[tuple[Tensor, Shape], Tensor] = {}
 
     def __call__(self, node: Node, rewriter: Rewriter) -> Tensor | None:
@@ -79,7 +80,7 @@ class _TransposeSinker:
         if is_elementwise(node) or isinstance(node.op, ops.Concat):
             return self._past_many(node, rewriter)
         x, *others = node.inputs
-        if len(node.outputs) > 1 or x.is_constant or node.output in self._unjoined:
+        if len(node.outputs) > 1 or x.is_constant or node.output in self._uncancelled:
             return None
         if isinstance(node.op, ops.Transpose | ops.Reshape):
             if x.quantization != node.output.quantization:
@@ -97,10 +98,12 @@ class _TransposeSinker:
         result = reapply(rewriter, node, source, *others, op=op)
         if result.rank < source.rank:
             gone = op.axes if isinstance(op, ops.Reduce) else (cast(ops.ArgReduce, op).axis,)
-            axes = inverse(inverse([axis for axis in axes if axis not in gone]))
+            kept = [axis for axis in axes if axis not in gone]
+            axes = tuple(sorted(kept).index(axis) for axis in kept)
         return transposed(rewriter, result, axes)
 
     def _past_many(self, node: Node, rewriter: Rewriter) -> Tensor | None:
+        """Past a node whose inputs must all be transposed alike."""
         joins = isinstance(node.op, ops.Concat)
         candidates = (
             (x, *transpose_behind(rewriter, x))
@@ -124,6 +127,7 @@ class _TransposeSinker:
         return transposed(rewriter, reapply(rewriter, node, *inputs, op=op), axes)
 
     def _is_free(self, rewriter: Rewriter, x: Tensor, axes: Shape) -> bool:
+        """Whether transposing `x` like this adds no work to a run."""
         if x.is_constant or (x, axes) in self._made:
             return True
         if x.rank < len(axes):
@@ -178,9 +182,10 @@ def _across_reshape(rewriter: Rewriter, x: Tensor, axes: Shape) -> Tensor | None
 
 
 def _order_in_source(source: Shape, axes: Shape, shape: Shape) -> list[int] | None:
-    """Transposing `source` and reshaping it to `shape`: the order in which those axes lay in it.
+    """If `source` is transposed and then reshaped to `shape`, the new axes as `source` orders them.
 
-    There is one if all the axes that the reshape merges are neighbours in `source` too.
+    Reshaping to that order, and then transposing, gives the same. That is possible only if the
+    axes that the reshape merges are neighbours in `source` too.
     """
     long_axes = [axis for axis, size in enumerate(source) if not is_known_to_be(size, 1)]
     order = [axis for axis in axes if axis in long_axes]
@@ -193,11 +198,12 @@ def _order_in_source(source: Shape, axes: Shape, shape: Shape) -> list[int] | No
     places = _elements_before(shape)
     if any(is_known_to_be(size, 0) for size in source) or not runs.keys() <= set(places):
         return None
-    homes, home = [], -1
+    source_axes, source_axis = [], -1  # For each new axis, where its run starts in `source`.
     for place, size in zip(places, shape, strict=False):
-        home = home if is_known_to_be(size, 1) else runs.get(place, home)
-        homes.append(home)
-    return sorted(range(len(shape)), key=homes.__getitem__)
+        if not is_known_to_be(size, 1):
+            source_axis = runs.get(place, source_axis)
+        source_axes.append(source_axis)
+    return sorted(range(len(shape)), key=source_axes.__getitem__)
 
 
 def _elements_before(sizes: Sequence[int]) -> list[Hashable]:

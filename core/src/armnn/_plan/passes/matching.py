@@ -46,7 +46,10 @@ def is_elementwise(node: Node) -> bool:
 
 
 def is_unstretched(operand: Shape, result: Shape) -> bool:
-    """Whether broadcasting leaves this operand as it is. It has compared two open sizes already."""
+    """Whether broadcasting leaves this operand as it is.
+
+    `==` on an open size adds no guard here, since broadcasting has asked the same already.
+    """
     pairs = zip(operand, result, strict=True)
     return len(operand) == len(result) and all(
         a == b if is_open(a) else is_known_to_be(a, b) for a, b in pairs
@@ -58,7 +61,7 @@ def scalar(x: Tensor) -> float | None:
     return float(x.value.item()) if x.is_constant and x.size == 1 and x.dtype.kind == "f" else None
 
 
-def close(a: float, b: float) -> bool:
+def is_close(a: float, b: float) -> bool:
     """Equal, but for the few digits to which exporters write their constants."""
     return math.isclose(a, b, rel_tol=2e-5)
 
@@ -91,12 +94,11 @@ def scaling(node: Node | None) -> tuple[Tensor, float] | None:
 
 def shifting(node: Node | None) -> tuple[Tensor, float] | None:
     """(x, c) if the node computes `x + c` for a single number."""
-    for x, other in either_way(node.inputs if node and node.op == ADD else ()):
-        if (
-            node
-            and (term := scalar(other)) is not None
-            and is_unstretched(x.shape, node.output.shape)
-        ):
+    if node is None or node.op != ADD:
+        return None
+    for x, other in either_way(node.inputs):
+        term = scalar(other)
+        if term is not None and is_unstretched(x.shape, node.output.shape):
             return x, term
     return None
 
@@ -107,9 +109,9 @@ def move_behind(rewriter: Rewriter, x: Tensor, kind: type[Operator]) -> Node | N
     if node is None or not isinstance(node.op, kind):
         return None
     scale = x.quantization
-    return (
-        node if node.inputs[0].quantization == scale and not (scale and scale.per_channel) else None
-    )
+    if node.inputs[0].quantization != scale or (scale and scale.per_channel):
+        return None
+    return node
 
 
 def reapply(rewriter: Rewriter, node: Node, *inputs: Tensor, op: Operator | None = None) -> Tensor:

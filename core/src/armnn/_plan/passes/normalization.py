@@ -1,5 +1,7 @@
 """Layer and RMS normalisation, spelt out in means and arithmetic."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from armnn import ops
@@ -21,6 +23,12 @@ from armnn.sizes import is_known_shape, is_open
 _SQUARED_DIFFERENCE = ops.Binary(BinaryKind.SQUARED_DIFFERENCE)
 
 
+class _Statistics(NamedTuple):
+    x: Tensor
+    mean: Tensor
+    epsilon: float
+
+
 def recognize_layer_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
     if node.op not in (ADD, MUL, DIV) or not is_float(node):
         return None
@@ -30,9 +38,9 @@ def recognize_layer_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
     root = UnaryKind.SQRT if node.op == DIV else UnaryKind.RSQRT
     for centred, deviation in [node.inputs] if node.op == DIV else either_way(node.inputs):
         found = _statistics(rewriter, deviation, root)
-        if found and inputs_of(rewriter, centred, SUB) == found[:2]:
-            absorb_between(rewriter, node, found[0])
-            return _normalized(rewriter, found[0], found[2])
+        if found and inputs_of(rewriter, centred, SUB) == (found.x, found.mean):
+            absorb_between(rewriter, node, found.x)
+            return _normalized(rewriter, found.x, found.epsilon)
     return None
 
 
@@ -42,11 +50,12 @@ def recognize_rms_norm(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     root = UnaryKind.SQRT if node.op == DIV else UnaryKind.RSQRT
     for x, other in [node.inputs] if node.op == DIV else either_way(node.inputs):
-        found = _mean_under_root(rewriter, other, root)
-        if found and inputs_of(rewriter, found[0], MUL) == (x, x):
-            absorb_between(rewriter, node, x)
-            gain = rewriter.constant(np.ones(x.shape[-1], x.dtype))
-            return rewriter.apply(ops.RmsNorm(found[1]), x, gain)
+        if found := _mean_under_root(rewriter, other, root):
+            squares, epsilon = found
+            if inputs_of(rewriter, squares, MUL) == (x, x):
+                absorb_between(rewriter, node, x)
+                gain = rewriter.constant(np.ones(x.shape[-1], x.dtype))
+                return rewriter.apply(ops.RmsNorm(epsilon), x, gain)
         norm = rewriter.sole_producer(x, ops.RmsNorm) if node.op == MUL else None
         if norm and other.is_constant and is_known_shape(other.shape, x.shape[-1:]):
             rewriter.absorb(norm)
@@ -64,19 +73,17 @@ def _as_scale_and_shift(node: Node, rewriter: Rewriter) -> Tensor | None:
         for x, scale in either_way(inputs_of(rewriter, scaled, MUL)):
             for inverse_deviation, gain in either_way(inputs_of(rewriter, scale, MUL)):
                 found = _statistics(rewriter, inverse_deviation, UnaryKind.RSQRT)
-                if not (found and found[0] is x and gain.is_constant and bias.is_constant):
+                if not (found and found.x is x and gain.is_constant and bias.is_constant):
                     continue
-                if set(inputs_of(rewriter, scaled_mean, MUL)) == {found[1], scale}:
+                if set(inputs_of(rewriter, scaled_mean, MUL)) == {found.mean, scale}:
                     absorb_between(rewriter, node, x)
-                    normal = _normalized(rewriter, x, found[2])
+                    normal = _normalized(rewriter, x, found.epsilon)
                     return rewriter.apply(ADD, rewriter.apply(MUL, normal, gain), bias)
     return None
 
 
-def _statistics(
-    rewriter: Rewriter, deviation: Tensor, root: UnaryKind
-) -> tuple[Tensor, Tensor, float] | None:
-    """(x, its mean, epsilon), if `deviation` is this root of x's variance plus epsilon."""
+def _statistics(rewriter: Rewriter, deviation: Tensor, root: UnaryKind) -> _Statistics | None:
+    """Those of x, if `deviation` is this root of x's variance plus epsilon."""
     if not (found := _mean_under_root(rewriter, deviation, root)):
         return None
     squares, epsilon = found
@@ -84,7 +91,7 @@ def _statistics(
     if len(factors := set(inputs_of(rewriter, squares, MUL))) == 1:
         operands = inputs_of(rewriter, factors.pop(), SUB)
     if operands and inputs_of(rewriter, operands[1], _row_mean(squares)) == operands[:1]:
-        return operands[0], operands[1], epsilon
+        return _Statistics(operands[0], operands[1], epsilon)
     return None
 
 

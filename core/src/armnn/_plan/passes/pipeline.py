@@ -3,9 +3,9 @@
 from armnn import ops
 from armnn._plan.passes import arithmetic, folding, layout, redundancy
 from armnn._plan.passes.activations import recognize_activation
-from armnn._plan.passes.attention import recognize_attention, settle_attention
+from armnn._plan.passes.attention import recognize_attention, simplify_attention
 from armnn._plan.passes.blocks import keep_blocks_packed
-from armnn._plan.passes.halves import HalfWidener
+from armnn._plan.passes.halves import Float16Widener
 from armnn._plan.passes.normalization import recognize_layer_norm, recognize_rms_norm
 from armnn._plan.passes.qdq import fuse_qdq_group
 from armnn._plan.passes.rotary import recognize_rotary
@@ -19,9 +19,15 @@ def run_passes(graph: Graph, evaluator: Evaluator | None) -> Graph:
         graph = rewrite(graph, *rules, evaluator=evaluator)
 
     def tidy(*rules: Rule) -> None:
-        sweep(redundancy.drop_identity, redundancy.join_moves, *rules, redundancy.Merger())
+        """A sweep that also removes redundant nodes."""
+        sweep(
+            redundancy.drop_identity,
+            redundancy.join_moves,
+            *rules,
+            redundancy.CommonSubexpressions(),
+        )
 
-    sweep(HalfWidener(), arithmetic.drop_broadcast)
+    sweep(Float16Widener(), arithmetic.drop_broadcast)
     tidy(arithmetic.simplify_arithmetic, redundancy.keep_reduced_axes, keep_blocks_packed)
     sweep(recognize_activation, recognize_layer_norm, recognize_softmax, recognize_rotary)
     graph = layout.sink_transposes(graph, evaluator)
@@ -33,7 +39,7 @@ def run_passes(graph: Graph, evaluator: Evaluator | None) -> Graph:
         graph = layout.sink_transposes(graph, evaluator)
         tidy(layout.transpose_as_reshape)
     moves = redundancy.join_moves, layout.transpose_before_unsqueeze, layout.sink_reshape
-    sweep(*moves, settle_attention)
+    sweep(*moves, simplify_attention)
     if evaluator:
         sweep(folding.matmul_as_layer, folding.fold_scale_or_shift, folding.fold_clamp)
         sweep(fuse_qdq_group)

@@ -17,7 +17,7 @@ _DEPTH = 8  # The longest chain of nodes that is looked through.
 _FLOAT = ops.Rounding.FLOAT
 
 
-class _Integers(NamedTuple):
+class _Dequantized(NamedTuple):
     """A float tensor that is `source` dequantised and then rearranged by `moves`."""
 
     source: Tensor
@@ -25,6 +25,7 @@ class _Integers(NamedTuple):
     moves: tuple[Node, ...] = ()
 
     def build(self, rewriter: Rewriter) -> Tensor:
+        """The same tensor in integers."""
         x, scale = self.source, self.quantization
         if x.constant:  # Scales for each channel are attached once the channels are in place.
             x = rewriter.constant(x.constant, quantization=None if scale.per_channel else scale)
@@ -42,17 +43,21 @@ def fuse_qdq_group(node: Node, rewriter: Rewriter) -> Tensor | None:
     (y,) = node.inputs
     if y.dtype != np.float32 or op.quantization.per_channel:
         return None
-    if integers := _activations(rewriter, y):
+    if integers := _dequantized_per_tensor(rewriter, y):
         rewriter.absorb(*integers.moves)
         return _requantized(rewriter, integers.build(rewriter), op)
-    # Rounding keeps the order of values, so it can go before nodes that only pick among them.
+    # Rounding keeps the order of values, so it can go before nodes that only select among them.
     moves: list[Node] = []
-    while (producer := rewriter.sole_producer(y)) and _picks(producer) and len(moves) < _DEPTH:
+    while (
+        (producer := rewriter.sole_producer(y)) and _only_selects(producer) and len(moves) < _DEPTH
+    ):
         y = producer.inputs[0]
         moves.append(producer)
     result = _on_integers(rewriter, producer, op) if producer else None
-    for move in reversed(moves) if result else ():
-        result = rewriter.apply(move.op, cast(Tensor, result), *move.inputs[1:], name=move.name)
+    if result is None:
+        return None
+    for move in reversed(moves):
+        result = rewriter.apply(move.op, result, *move.inputs[1:], name=move.name)
     return result
 
 
@@ -62,7 +67,7 @@ def _on_integers(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor
         return _layer(rewriter, node, target)
     if table := _table(rewriter, node, target):
         return table
-    operands = [found for x in node.inputs if (found := _activations(rewriter, x))]
+    operands = [found for x in node.inputs if (found := _dequantized_per_tensor(rewriter, x))]
     if len(operands) < len(node.inputs):
         return None
     if isinstance(node.op, ops.Concat):
@@ -82,7 +87,8 @@ def _on_integers(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor
 
 
 def _layer(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor | None:
-    x, weights = _activations(rewriter, node.inputs[0]), _integers(rewriter, node.inputs[1])
+    x = _dequantized_per_tensor(rewriter, node.inputs[0])
+    weights = _dequantized(rewriter, node.inputs[1])
     bias = node.inputs[2]
     if not (x and weights and weights.source.is_constant and bias.is_constant):
         return None
@@ -94,8 +100,8 @@ def _layer(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor | Non
     exact = bias.value / unit
     steps = np.rint(exact)
     # A bias that was not stored on this scale must not move the result by a step of its own.
-    faithful = np.abs(steps - exact) * unit < target.quantization.scale / 2
-    if not np.all(faithful & (np.abs(steps) < 2**31)):
+    is_near = np.abs(steps - exact) * unit < target.quantization.scale / 2
+    if not np.all(is_near & (np.abs(steps) < 2**31)):
         return None
     rewriter.absorb(node)
     op = attrs.evolve(cast(ops.Conv2d, node.op), rounding=_FLOAT)
@@ -108,11 +114,13 @@ def _table(rewriter: Rewriter, node: Node, target: ops.Quantize) -> Tensor | Non
     variables = {x for x in node.inputs if not x.is_constant}
     if not is_elementwise(node) or any(x.is_constant and x.size > 1 for x in node.inputs):
         return None
-    if len(variables) != 1 or not is_unstretched(
-        (variable := variables.pop()).shape, node.output.shape
-    ):
+    if len(variables) != 1:
         return None
-    if not (integers := _activations(rewriter, variable)) or integers.source.dtype != target.dtype:
+    (variable,) = variables
+    if not is_unstretched(variable.shape, node.output.shape):
+        return None
+    integers = _dequantized_per_tensor(rewriter, variable)
+    if not integers or integers.source.dtype != target.dtype:
         return None
     limits = np.iinfo(target.dtype)
     every = rewriter.constant(np.arange(limits.min, limits.max + 1), target.dtype)
@@ -131,7 +139,7 @@ def _requantized(rewriter: Rewriter, x: Tensor, target: ops.Quantize) -> Tensor:
     return x if unchanged else rewriter.apply(target, x)
 
 
-def _picks(node: Node) -> bool:
+def _only_selects(node: Node) -> bool:
     """Whether each output is one of the first input's elements, or zero."""
     match op := node.op:
         case ops.Reshape() | ops.Transpose() | ops.Slice() | ops.Gather():
@@ -145,12 +153,12 @@ def _picks(node: Node) -> bool:
     return False
 
 
-def _activations(rewriter: Rewriter, y: Tensor) -> _Integers | None:
-    integers = _integers(rewriter, y)
+def _dequantized_per_tensor(rewriter: Rewriter, y: Tensor) -> _Dequantized | None:
+    integers = _dequantized(rewriter, y)
     return integers if integers and not integers.quantization.per_channel else None
 
 
-def _integers(rewriter: Rewriter, y: Tensor, depth: int = _DEPTH) -> _Integers | None:
+def _dequantized(rewriter: Rewriter, y: Tensor, depth: int = _DEPTH) -> _Dequantized | None:
     node = y.origin or rewriter.producer(y)
     if not (node and depth):
         return None
@@ -158,15 +166,15 @@ def _integers(rewriter: Rewriter, y: Tensor, depth: int = _DEPTH) -> _Integers |
         (source,), scale = node.inputs, cast(Quantization, node.op.quantization)
         if source.dtype.itemsize > 1 or min(scale.scales) <= 0:
             return None
-        return _Integers(source, scale if scale.per_channel else attrs.evolve(scale, axis=None))
-    if not _picks(node) or not (inner := _integers(rewriter, node.inputs[0], depth - 1)):
+        return _Dequantized(source, scale if scale.per_channel else attrs.evolve(scale, axis=None))
+    if not _only_selects(node) or not (inner := _dequantized(rewriter, node.inputs[0], depth - 1)):
         return None
     scale = inner.quantization
     if scale.axis is not None:
         if (axis := _new_axis(node, scale.axis)) is None:
             return None
         scale = attrs.evolve(scale, axis=axis)
-    return _Integers(inner.source, scale, (*inner.moves, node))
+    return _Dequantized(inner.source, scale, (*inner.moves, node))
 
 
 def _new_axis(move: Node, axis: int) -> int | None:

@@ -17,9 +17,8 @@ def drop_identity(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not node.inputs or len(node.outputs) > 1:
         return None
     x, y = node.inputs[0], node.output
-    if (x.dtype, x.quantization) != (y.dtype, y.quantization) or not is_known_shape(
-        x.shape, y.shape
-    ):
+    is_same_type = (x.dtype, x.quantization) == (y.dtype, y.quantization)
+    if not (is_same_type and is_known_shape(x.shape, y.shape)):
         return None
     match node.op:
         case ops.Reshape() | ops.Broadcast() | ops.Cast() | ops.Pad() | ops.Resize():
@@ -62,8 +61,8 @@ def keep_reduced_axes(node: Node, rewriter: Rewriter) -> Tensor | None:
     return rewriter.apply(op, *inner.inputs)
 
 
-class Merger:
-    """Common subexpressions. As it adds the node that it is offered, it must be the last rule."""
+class CommonSubexpressions:
+    """Merges nodes that do the same. It adds every other node, so it must be the last rule."""
 
     def __init__(self) -> None:
         self._seen: dict[Hashable, tuple[Tensor, ...]] = {}

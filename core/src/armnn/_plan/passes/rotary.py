@@ -28,6 +28,7 @@ def recognize_rotary(node: Node, rewriter: Rewriter) -> Tensor | None:
 
 
 def _are_partners(rewriter: Rewriter, partners: Tensor, x: Tensor) -> bool:
+    """Whether `partners` is `concat(-second half, first half)` of x."""
     parts = inputs_of(rewriter, partners, ops.Concat(3))
     if len(parts) != 2 or not (negated := inputs_of(rewriter, parts[0], _NEGATE)):
         return False
@@ -55,12 +56,9 @@ def _rotated(node: Node, rewriter: Rewriter, x: Tensor, cos: Tensor, sin: Tensor
         fits = is_known_to_be(sequences, 1) or is_known_to_be(sequences, batch)
         if fits and not is_open(heads) and is_known_shape(others, (length, 1, depth)):
             absorb_between(rewriter, node, x, cos, sin)
-            result = rewriter.apply(
-                ops.RotaryEmbedding(heads),
-                reshaped(rewriter, transposed(rewriter, x, axes), (batch, length, heads * depth)),
-                *(reshaped(rewriter, each, (sequences, length, depth)) for each in (cos, sin)),
-            )
-            return transposed(
-                rewriter, reshaped(rewriter, result, (batch, length, heads, depth)), axes
-            )
+            x = reshaped(rewriter, transposed(rewriter, x, axes), (batch, length, heads * depth))
+            cos, sin = (reshaped(rewriter, each, (sequences, length, depth)) for each in (cos, sin))
+            result = rewriter.apply(ops.RotaryEmbedding(heads), x, cos, sin)
+            result = reshaped(rewriter, result, (batch, length, heads, depth))
+            return transposed(rewriter, result, axes)
     return None
