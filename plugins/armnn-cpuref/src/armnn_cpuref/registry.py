@@ -3,7 +3,8 @@
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from enum import IntEnum, auto
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,7 +16,22 @@ Kernel: TypeAlias = Callable[..., Any]
 Check: TypeAlias = Callable[[Node], str | None]
 _K = TypeVar("_K", bound=Kernel)
 
-_KERNELS: defaultdict[type[Operator], list[tuple[Check, Kernel]]] = defaultdict(list)
+
+class Priority(IntEnum):
+    """Of the kernels that accept a node, the highest computes it. No two of one priority do."""
+
+    PLAIN = auto()
+    THROUGH_FLOATS = auto()
+    INTEGER = auto()
+
+
+class _Registered(NamedTuple):
+    priority: Priority
+    declines: Check
+    function: Kernel
+
+
+_KERNELS: defaultdict[type[Operator], list[_Registered]] = defaultdict(list)
 
 
 def never(node: Node) -> None:
@@ -38,21 +54,24 @@ def if_rescaled(node: Node) -> str | None:
     return None
 
 
-def kernel(*operators: type[Operator], declines: Check = if_quantized) -> Callable[[_K], _K]:
-    """Register a kernel. Of several for one operator, the last registered is asked first."""
+def kernel(
+    *operators: type[Operator], declines: Check = if_quantized, priority: Priority = Priority.PLAIN
+) -> Callable[[_K], _K]:
+    """Register a kernel for the nodes of these operators that it does not decline."""
 
     def register(function: _K) -> _K:
         for operator in operators:
-            _KERNELS[operator].insert(0, (declines, function))
+            _KERNELS[operator].append(_Registered(priority, declines, function))
+            _KERNELS[operator].sort(key=lambda each: each.priority, reverse=True)
         return function
 
     return register
 
 
 @functools.cache
-def _kernels() -> Mapping[type[Operator], Sequence[tuple[Check, Kernel]]]:
-    """They register as they are imported, which a process that never asks for one is spared."""
-    from armnn_cpuref import detection, kernels, quantized  # noqa: F401
+def _kernels() -> Mapping[type[Operator], Sequence[_Registered]]:
+    """Kernels register on import, which waits until the first is asked for."""
+    from armnn_cpuref import kernels, quantized  # noqa: F401
 
     return _KERNELS
 
@@ -60,7 +79,7 @@ def _kernels() -> Mapping[type[Operator], Sequence[tuple[Check, Kernel]]]:
 def kernel_for(node: Node) -> Callable[..., Sequence[Array]] | None:
     """The function from the node's input arrays to its output arrays, which may be views."""
     candidates = _kernels().get(type(node.op), ())
-    function = next((function for declines, function in candidates if not declines(node)), None)
+    function = next((each.function for each in candidates if not each.declines(node)), None)
     if function is None:
         return None
 
@@ -78,7 +97,7 @@ def kernel_for(node: Node) -> Callable[..., Sequence[Array]] | None:
 
 def why_not(node: Node) -> str:
     """Why `kernel_for` gives nothing for this node. Empty if it does give a function."""
-    reasons = [declines(node) for declines, _ in _kernels().get(type(node.op), ())]
+    reasons = [each.declines(node) for each in _kernels().get(type(node.op), ())]
     if not reasons:
         return f"{node.op.label} has no kernel"
     return "; ".join(dict.fromkeys(map(str, reasons))) if all(reasons) else ""

@@ -4,6 +4,7 @@ from armnn_cpuref.kernels import (  # noqa: F401
     attention,
     blocks,
     convolution,
+    detection,
     elementwise,
     indexing,
     layout,

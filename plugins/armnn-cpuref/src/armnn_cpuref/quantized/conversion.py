@@ -6,7 +6,7 @@ import attrs
 
 from armnn import fixed_point, ops
 from armnn.graph import Array, Node
-from armnn_cpuref.quantized.constants import centred
+from armnn_cpuref.quantized.common import centred
 from armnn_cpuref.registry import kernel, never
 
 

@@ -11,7 +11,7 @@ from armnn.fixed_point import Addition, Fractions, Requantization, Rescale, scal
 from armnn.graph import Array, Node
 from armnn.ops import BinaryKind
 from armnn_cpuref.kernels.elementwise import COMPARISONS
-from armnn_cpuref.quantized.constants import centred, quantized_kernel, shares_one_scale
+from armnn_cpuref.quantized.common import centred, quantized_kernel, shares_one_scale
 from armnn_cpuref.registry import Kernel, kernel, never
 
 _WORDS = Fractions(32)

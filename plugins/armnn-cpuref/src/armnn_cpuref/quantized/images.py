@@ -7,7 +7,7 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.graph import Array, Node
 from armnn_cpuref.kernels.pooling import window_maxima, window_sums
-from armnn_cpuref.quantized.constants import quantized_kernel, shares_one_scale
+from armnn_cpuref.quantized.common import quantized_kernel, shares_one_scale
 
 _Taps = tuple[Array, Array, Array]
 

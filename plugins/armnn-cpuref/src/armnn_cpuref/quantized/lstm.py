@@ -15,7 +15,7 @@ from armnn.fixed_point import (
     zero_point_of,
 )
 from armnn.graph import Array, Node
-from armnn_cpuref.quantized.constants import centred, quantized_kernel
+from armnn_cpuref.quantized.common import centred, quantized_kernel
 
 _SHORTS, _WORDS = Fractions(16), Fractions(32)
 

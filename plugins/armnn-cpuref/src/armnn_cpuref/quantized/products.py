@@ -9,7 +9,7 @@ from armnn import fixed_point, ops
 from armnn.fixed_point import Requantization
 from armnn.graph import Array, Node
 from armnn_cpuref.kernels.convolution import convolve, convolve_transposed
-from armnn_cpuref.quantized.constants import centred, quantized_kernel
+from armnn_cpuref.quantized.common import centred, quantized_kernel
 
 
 def _factors(node: Node, x: Array, weights: Array, terms: int) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from armnn import fixed_point, ops
 from armnn.fixed_point import Fractions, Requantization, Rescale, saturate, scale_of, zero_point_of
 from armnn.graph import Array, Node
 from armnn.ops import ReduceKind
-from armnn_cpuref.quantized.constants import centred, quantized_kernel
+from armnn_cpuref.quantized.common import centred, quantized_kernel
 
 
 def _sum_requantization(node: Node) -> Requantization | None:

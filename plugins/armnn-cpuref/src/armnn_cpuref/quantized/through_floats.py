@@ -6,24 +6,25 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.graph import Array, Node, Tensor
 from armnn.ops import Rounding
-from armnn_cpuref.quantized.constants import quantized_kernel, shares_one_scale
-from armnn_cpuref.registry import Kernel, kernel_for
+from armnn_cpuref.quantized.common import quantized_kernel, shares_one_scale
+from armnn_cpuref.registry import Kernel, Priority, kernel_for
 
 
-def _float_twin(node: Node) -> Node | None:
+def _float_kernel(node: Node) -> Kernel | None:
     if not all(tensor.quantization for tensor in (*node.inputs, node.output)):
         return None
     match node.op:
         case ops.Concat() | ops.Reduce() | ops.Resize() if shares_one_scale(node):
             return None  # They pick among stored values, or have a kernel of their own.
     *inputs, output = (Tensor(x.shape, np.float32) for x in (*node.inputs, node.output))
-    return attrs.evolve(node, inputs=tuple(inputs), outputs=(output,))
+    return kernel_for(attrs.evolve(node, inputs=tuple(inputs), outputs=(output,)))
 
 
 @quantized_kernel(
     *(ops.Unary, ops.Binary, ops.Clamp, ops.Softmax, ops.Reduce, ops.CumSum),
     *(ops.Pool2d, ops.Pool3d, ops.Resize, ops.Concat),
-    constants=lambda node: (twin := _float_twin(node)) and kernel_for(twin),
+    constants=_float_kernel,
+    priority=Priority.THROUGH_FLOATS,
 )
 def through_floats(node: Node, compute: Kernel, *arrays: Array) -> Array:
     (real,) = compute(*map(fixed_point.dequantize, arrays, node.inputs))

@@ -1,4 +1,4 @@
-"""Kernels whose constants are worked out once for each node."""
+"""What the quantised kernels share. Their constants are worked out once for each node."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,13 +10,15 @@ from numpy.typing import DTypeLike
 from armnn.errors import ArmnnError
 from armnn.fixed_point import quantization_of
 from armnn.graph import Array, Node, Operator, Tensor
-from armnn_cpuref.registry import Kernel, kernel
+from armnn_cpuref.registry import Kernel, Priority, kernel
 
 _K = TypeVar("_K", bound=Kernel)
 
 
 def quantized_kernel(
-    *operators: type[Operator], constants: Callable[[Node], Any]
+    *operators: type[Operator],
+    constants: Callable[[Node], Any],
+    priority: Priority = Priority.INTEGER,
 ) -> Callable[[_K], _K]:
     """Register `function(node, constants(node), *arrays)` for nodes with a quantised input.
 
@@ -40,7 +42,7 @@ def quantized_kernel(
         def with_constants(node: Node, *arrays: Array) -> Any:
             return function(node, known[node], *arrays)
 
-        kernel(*operators, declines=declines)(with_constants)
+        kernel(*operators, declines=declines, priority=priority)(with_constants)
         return function
 
     return register
