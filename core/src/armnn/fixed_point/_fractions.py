@@ -22,7 +22,7 @@ class Fractions:
     @property
     def one(self) -> int:
         """The fraction closest to 1."""
-        return (1 << self.bits - 1) - 1
+        return (1 << (self.bits - 1)) - 1
 
     def constant(self, value: float, integer_bits: int = 0) -> int:
         word = round(value * 2 ** (31 - integer_bits))
@@ -34,22 +34,22 @@ class Fractions:
     def multiply(self, a: ArrayLike, b: ArrayLike) -> Array:
         """The high half of the doubled product, rounded half up."""
         product = np.multiply(a, b, dtype=np.int64)
-        return np.asarray(np.minimum((product + (1 << self.bits - 2)) >> self.bits - 1, self.one))
+        half = 1 << (self.bits - 2)
+        return np.asarray(np.minimum((product + half) >> (self.bits - 1), self.one))
 
     def shift(self, x: ArrayLike, exponent: ArrayLike) -> Array:
         """`x * 2**exponent`: saturated if that is up, and rounded half away from zero if down."""
-        words, down = np.asarray(x, np.int64), np.clip(np.negative(exponent), 0, 62)
+        words = np.asarray(x, np.int64)
+        down = np.clip(np.negative(exponent), 0, 62)
         rounded = np.sign(words) * ((abs(words) + (1 << down >> 1)) >> down)
         return self.saturate(rounded << np.clip(exponent, 0, 31))
 
     def exp(self, x: Array, integer_bits: int) -> Array:
         """The exponential of numbers up to 0, as a fraction."""
-        quarter = 1 << self.bits - 3 - integer_bits
+        quarter = 1 << (self.bits - 3 - integer_bits)
         rest = x % quarter - quarter
-        result, quarters = (
-            self._exp_near_zero(self.shift(rest, integer_bits)),
-            (rest - x) // quarter,
-        )
+        quarters = (rest - x) // quarter
+        result = self._exp_near_zero(self.shift(rest, integer_bits))
         for bit in range(min(integer_bits + 2, 7)):
             decayed = self.multiply(result, self.constant(math.exp(-(2**bit) / 4)))
             result = np.where(quarters >> bit & 1, decayed, result)
@@ -66,7 +66,7 @@ class Fractions:
     def reciprocal(self, x: Array, integer_bits: int) -> tuple[Array, Array]:
         """For positive numbers: a fraction and a count, with `1 / x = fraction / 2**count`."""
         spare = self.bits - bit_length(x)
-        excess = (x << spare) - (1 << self.bits - 1)
+        excess = (x << spare) - (1 << (self.bits - 1))
         return self.shift(self._two_over_one_plus(excess), 1), integer_bits - spare
 
     def inverse_root(self, x: Array) -> tuple[Array, Array]:
@@ -95,7 +95,7 @@ class Fractions:
         numerator = times(q, r) + times(times(q, square), 117049297)
         excess = times(mean, 1057819769 + q + times(127690142, square)) + times(638450708, q)
         inverse = self.shift(self._two_over_one_plus(excess), 1)
-        whole = times(quarters << point - 2, self.constant(math.log(2)))
+        whole = times(quarters << (point - 2), self.constant(math.log(2)))
         return self.shift(whole + times(self.shift(numerator, point - 31), inverse), 1)
 
     def _exp_near_zero(self, x: Array) -> Array:

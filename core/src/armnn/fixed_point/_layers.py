@@ -79,7 +79,8 @@ def requantization(node: Node) -> Requantization:
         case ops.Quantize():
             rescale = Rescale.of(ratio, op.rounding)
         case ops.Clamp():
-            rescale, clamp = Rescale.of(scale_of(x) / scale_of(output)), (op.low, op.high)
+            rescale = Rescale.of(ratio)
+            clamp = op.low, op.high
         case _:
             raise UnsupportedError(f"{op.label} has no single requantisation")
     return Requantization(rescale, zero_point_of(output), *bounds(output, clamp))
@@ -129,11 +130,14 @@ def bilinear_taps(node: Node, axis: int) -> tuple[Array, Array, Array]:
     if node.output.dtype == np.uint8:
         centre = np.float32(0.5 * op.half_pixel_centers)
         scale = np.float32(old - ends) / np.float32(new - ends)
-        source, unit = (np.arange(new, dtype=np.float32) + centre) * scale - centre, 1
+        source = (np.arange(new, dtype=np.float32) + centre) * scale - centre
+        unit = 1
     else:
         step = (1024 * (old - ends) + (new - ends) // 2) // (new - ends)
-        source, unit = np.arange(new) * step + (step // 2 - 512) * op.half_pixel_centers, 1024
-    lower, upper = (edge.clip(0, old - 1) for edge in (source // unit, -(-source // unit)))
+        source = np.arange(new) * step + (step // 2 - 512) * op.half_pixel_centers
+        unit = 1024
+    lower = (source // unit).clip(0, old - 1)
+    upper = np.ceil(source / unit).clip(0, old - 1)
     return lower.astype(np.int64), upper.astype(np.int64), source - lower * unit
 
 

@@ -30,10 +30,8 @@ class LstmConstants(NamedTuple):
 def lstm_constants(node: Node) -> LstmConstants:
     op = cast(ops.QuantizedLstm, node.op)
     x, hidden, cell, weights, recurrent, _, peepholes, gains, projection, _ = node.inputs
-    gate_scales, product = (
-        np.array(op.gate_scales, np.float32)[:, None],
-        np.float32(op.product.scale),
-    )
+    gate_scales = np.array(op.gate_scales, np.float32)[:, None]
+    product = np.float32(op.product.scale)
     cell_power = round(math.log2(scale_of(cell)))
 
     def rows(tensor: Tensor) -> Array:

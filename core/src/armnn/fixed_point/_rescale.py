@@ -49,7 +49,9 @@ class Rescale:
             # The first rounding is half up, at bit 31. The second is half away from zero.
             first = np.where(shift > 31, 2**30, 0)
             return cls(rounding, factor, multiplier, shift, half + first, half - first)
-        return cls(rounding, factor, multiplier, shift, half, half - (rounding != Rounding.SHORT))
+        # SHORT rounds halves up, and the others away from zero.
+        negative_nudge = half if rounding is Rounding.SHORT else half - 1
+        return cls(rounding, factor, multiplier, shift, half, negative_nudge)
 
     def __call__(self, values: ArrayLike) -> Array:
         """The rescaled values as int64. Channels lie along the last axis."""

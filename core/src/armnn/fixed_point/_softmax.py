@@ -20,10 +20,15 @@ def has_integer_softmax(node: Node) -> bool:
     if not (x.quantization and output.quantization) or op.beta <= 0 or x.dtype.itemsize > 2:
         return False
     limits = np.iinfo(output.dtype)
-    if x.dtype.itemsize == 2 and (op.log or _is_symmetric(node)):
-        scale, zero_point = 0.0 if op.log else 2**-15, 0
+    is_16_bit = x.dtype.itemsize == 2
+    if op.log and is_16_bit:
+        return False
+    if op.log:
+        scale, zero_point = 1 / 16, limits.max
+    elif is_16_bit and _is_symmetric(node):
+        scale, zero_point = 2**-15, 0
     else:
-        scale, zero_point = (1 / 16, limits.max) if op.log else (2.0**-limits.bits, limits.min)
+        scale, zero_point = 2.0**-limits.bits, limits.min
     is_prescribed = math.isclose(scale_of(output), scale, rel_tol=1e-3)
     return is_prescribed and zero_point_of(output) == zero_point
 
@@ -41,9 +46,8 @@ def softmax(node: Node, x: Array) -> Array:
     if x.dtype.itemsize == 2 and _is_symmetric(node):
         return np.asarray(np.minimum(_softmax_16(node, gaps), np.iinfo(dtype).max).astype(dtype))
     limits, exponentials = np.iinfo(dtype), softmax_exponentials(node)
-    total = _WORDS.saturate(
-        _WORDS.shift(exponentials, -_SUM_BITS)[gaps].sum(op.axis, keepdims=True)
-    )
+    terms = _WORDS.shift(exponentials, -_SUM_BITS)[gaps]
+    total = _WORDS.saturate(terms.sum(op.axis, keepdims=True))
     if op.log:
         exponents, counted = _exponents(node)
         steps = _WORDS.shift(exponents[gaps] - _WORDS.log(total, _SUM_BITS, _GAP_BITS), -22)
@@ -73,7 +77,9 @@ def _softmax_16(node: Node, gaps: Array) -> Array:
     exponentials = exponentials.take(gaps) if repeats else exponentials
     total = exponentials.sum(op.axis, np.int64, keepdims=True)
     length = bit_length(total)
-    excess = np.minimum((((total << 31) >> length) + 2**13 >> 14) - 3 * 2**15, 2**15 - 1)
+    # The sum is scaled into [1, 2). What it has above 1 then fills the range of int16.
+    scaled = (((total << 31) >> length) + 2**13) >> 14
+    excess = np.minimum(scaled - 3 * 2**15, 2**15 - 1)
     inverse = interpolate(knots(lambda x: 1 / (1 + x), 0 * one, one, span), excess)
     exponentials *= inverse.astype(np.int32)
     exponentials >>= (length - 2).astype(np.int32)  # The last bit decides the rounding.

@@ -100,11 +100,8 @@ def _unary(op: ops.Unary, steps: Array, x: Tensor, output: Tensor) -> Array | No
 
 
 def _real_function(op: ops.Unary, output: Tensor) -> _Function | None:
-    limits, zero_point, scale = (
-        np.iinfo(output.dtype),
-        zero_point_of(output),
-        np.float32(scale_of(output)),
-    )
+    limits = np.iinfo(output.dtype)
+    scale, zero_point = np.float32(scale_of(output)), zero_point_of(output)
     match op.kind:
         case UnaryKind.ELU:
             return lambda x: np.where(x < 0, op.alpha * _rounded_once(np.expm1)(x), x)

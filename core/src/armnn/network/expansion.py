@@ -13,7 +13,7 @@ from armnn.graph.shapes import with_size
 from armnn.network.layers import Layers, Operand
 from armnn.network.network import Network
 from armnn.ops.window import Pair
-from armnn.sizes import is_known_to_be, is_open, maximum, minimum
+from armnn.sizes import is_known_shape, is_known_to_be, is_open, maximum, minimum
 
 Integers: TypeAlias = Tensor | Sequence[int]  # An input, or an attribute that may stand for it.
 
@@ -83,6 +83,7 @@ class Expansion(Layers):
             steps = self.divide(self.subtract(limit, start), step)
             return self.cast(self.unary(ops.UnaryKind.CEIL, steps), np.int64)
         refuse_if(integer(step) == 0, "the range has no end")
+        # Not `ceil_div`, since the step may be negative.
         return self.scalar(-((integer(start) - integer(limit)) // integer(step)))
 
     def progression(self, first: Tensor, step: Tensor, count: int) -> Tensor:
@@ -245,8 +246,8 @@ class Expansion(Layers):
     def sliced(self, x: Tensor, parts: Sequence[slice]) -> Tensor:
         """`x[parts]`, with a slice for each axis."""
         for part, size in zip(parts, x.shape, strict=True):
-            _settle(part.start, size)
-            _settle(part.stop, size)
+            _guard_bound(part.start, size)
+            _guard_bound(part.stop, size)
         return self.apply(ops.Slice.of(*parts), x)
 
     def take(self, x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
@@ -265,8 +266,7 @@ class Expansion(Layers):
         return self.concat([self.unsqueeze(part, axis) for part in parts], axis)
 
     def broadcast(self, x: Tensor, shape: Sequence[int]) -> Tensor:
-        is_same = x.rank == len(shape) and all(map(is_known_to_be, x.shape, shape))
-        return x if is_same else self.apply(ops.Broadcast(shape), x)
+        return x if is_known_shape(x.shape, shape) else self.apply(ops.Broadcast(shape), x)
 
     def tile(self, x: Tensor, counts: Sequence[int]) -> Tensor:
         refuse_if(len(counts) != x.rank, "there must be one repeat count for each axis")
@@ -286,7 +286,8 @@ class Expansion(Layers):
         kept, added = [], []
         for size, (before, after) in zip(x.shape, widths, strict=True):
             refuse_if(size + before + after < 0, f"cannot remove more than all {size} elements")
-            start, stop = -before if before < 0 else 0, size + after if after < 0 else size
+            start = -before if before < 0 else 0
+            stop = size + after if after < 0 else size
             kept.append(slice(start, maximum(stop, 0)))
             # What one end removes beyond the input comes out of the other end's padding.
             before = 0 if before < 0 else before + minimum(stop, 0)
@@ -322,7 +323,7 @@ class Expansion(Layers):
         return super()._operand(value, partner)
 
 
-def _settle(index: int | None, size: int) -> None:
+def _guard_bound(index: int | None, size: int) -> None:
     """Record whether a slice's bound lies inside its axis, where nearly all runs will agree.
 
     The slice's length is then a plain difference, which is often fixed. A bound such as the 100 of

@@ -83,9 +83,8 @@ class Network(Layers):
 
     def assign(self, variable: Tensor, value: Tensor) -> None:
         """Make `value` what `variable` holds in the next run."""
-        if value.dtype != variable.dtype or (
-            value.has_rank and differ(value.shape, variable.shape)
-        ):
+        has_other_shape = value.has_rank and differ(value.shape, variable.shape)
+        if has_other_shape or value.dtype != variable.dtype:
             raise InvalidArgumentError(f"cannot assign {value} to the variable {variable}")
         for candidate in self.variables:
             if candidate.tensor is variable:

@@ -111,7 +111,7 @@ class GroupedAttention(Operator):
                 axes = tuple((0, 2, 1, 3)[axis] for axis in axes)
             return x if axes == (0, 1, 2, 3) else builder.apply(Transpose(axes), x)
 
-        def kept(condition: Tensor, x: Tensor, fill: float) -> Tensor:
+        def kept_where(condition: Tensor, x: Tensor, fill: float) -> Tensor:
             return builder.apply(Select(), condition, x, builder.constant(fill, x.dtype))
 
         (batch, groups, keys, depth), (*_, features) = self.head_shapes(query, key, value)
@@ -124,16 +124,20 @@ class GroupedAttention(Operator):
 
         masks, starts = self.masks_and_starts(extras)
         for mask, fill in zip(masks, self.mask_fills(masks), strict=True):
-            scores = builder.apply(_ADD, scores, mask) if fill is None else kept(mask, scores, fill)
+            if fill is None:
+                scores = builder.apply(_ADD, scores, mask)
+            else:
+                scores = kept_where(mask, scores, fill)
         value = by_head(value, groups)
         if self.causal:
             seen, written = self._visible(builder, queries, keys, starts)
-            scores = kept(seen, scores, -math.inf)
-            value = kept(written, value, 0) if starts else value
+            scores = kept_where(seen, scores, -math.inf)
+            value = kept_where(written, value, 0) if starts else value
 
         weights = builder.apply(Softmax(), scores)
         if self.zero_nans:
-            weights = kept(builder.apply(Compare(CompareKind.EQUAL), weights, weights), weights, 0)
+            is_number = builder.apply(Compare(CompareKind.EQUAL), weights, weights)
+            weights = kept_where(is_number, weights, 0)
         mixed = builder.apply(MatMul(), reshaped(weights, *rows, keys), value)
         mixed = reshaped(mixed, batch, self.heads, queries, features)
         mixed = builder.apply(Transpose((0, 2, 1, 3)), mixed)

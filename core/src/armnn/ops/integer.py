@@ -41,8 +41,13 @@ class IntegerProduct(Operator):
     def decompose(self, builder: Builder, x: Tensor, weights: Tensor, zero_point: Tensor) -> Tensor:
         """In float32 where that is exact. A 3 x 3 window's sums may be Winograd's, which round."""
         is_exact = math.prod(weights.shape[1:]) * 255**2 < 2**24 and weights.shape[1:3] != (3, 3)
-        is_dense = isinstance(self.layer, FullyConnected)
-        dtype = np.float32 if is_exact or self.may_round else np.int32 if is_dense else np.float64
+        dtype: type[np.number]
+        if is_exact or self.may_round:
+            dtype = np.float32
+        elif isinstance(self.layer, FullyConnected):
+            dtype = np.int32
+        else:  # No convolution takes plain integers.
+            dtype = np.float64
 
         def centred(values: Tensor, zeros: Tensor) -> Tensor:
             wide = (builder.apply(Cast(dtype), each) for each in (values, zeros))

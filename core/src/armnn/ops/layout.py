@@ -70,11 +70,10 @@ class Concat(Operator):
 
     def infer(self, first: Tensor, *others: Tensor) -> Tensor:
         require_same_dtype(first, *others)
-        outline = with_size(first.shape, self.axis, 0)
+        expected = with_size(first.shape, self.axis, 0)
         for other in others:
-            misfit = other.rank != first.rank or differ(
-                with_size(other.shape, self.axis, 0), outline
-            )
+            actual = with_size(other.shape, self.axis, 0)
+            misfit = other.rank != first.rank or differ(actual, expected)
             refuse_if(misfit, f"shapes may differ on axis {self.axis} only")
         total = sum(part.shape[self.axis] for part in (first, *others))
         return first.like(with_size(first.shape, self.axis, total))

@@ -118,8 +118,8 @@ class QuantizedLstm(Operator):
             ("weights", weights, "int8", (rows, features)),
             ("recurrent weights", recurrent, "int8", (rows, width)),
             ("bias", bias, "int32", (rows,)),
-            ("peepholes", peepholes, "int16", (peepholes.size and rows,)),
-            ("gains", gains, "int16", (gains.size and rows,)),
+            ("peepholes", peepholes, "int16", (rows if peepholes.size else 0,)),
+            ("gains", gains, "int16", (rows if gains.size else 0,)),
             ("projection", projection, "int8", (projected, units)),
             ("projection's bias", projection_bias, "int32", (projected,)),
         ):

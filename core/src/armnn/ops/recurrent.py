@@ -240,20 +240,19 @@ class GeneralLstm(Recurrence):
     ) -> Sequence[Tensor]:
         recurrent, peepholes, gains, shifts, projection, projection_bias = parameters
         if recurrent.rank == 2:
-            recalled = _dense(builder, hidden, recurrent, None, self.rounding)
+            recurrent_sums = _dense(builder, hidden, recurrent, None, self.rounding)
         else:
-            recalled = builder.apply(
-                _MUL, builder.apply(Concat(1), *[hidden] * self.gates), recurrent
-            )
-        sums = builder.apply(_ADD, recalled, fed)
+            repeated = builder.apply(Concat(1), *[hidden] * self.gates)
+            recurrent_sums = builder.apply(_MUL, repeated, recurrent)
+        sums = builder.apply(_ADD, recurrent_sums, fed)
 
-        def gate(index: int, activation: Activation, seen: Tensor | None) -> Tensor:
+        def gate(index: int, activation: Activation, peeped_cell: Tensor | None) -> Tensor:
             def own(x: Tensor) -> Tensor:
                 return _part(builder, x, index % self.gates, cell.shape[1])
 
             total = own(sums)
-            if seen and not peepholes.is_empty:
-                total = builder.apply(_ADD, builder.apply(_MUL, seen, own(peepholes)), total)
+            if peeped_cell and not peepholes.is_empty:
+                total = builder.apply(_ADD, builder.apply(_MUL, peeped_cell, own(peepholes)), total)
             if not gains.is_empty:
                 total = builder.apply(LayerNorm(self.EPSILON), total, own(gains), own(shifts))
             return activation.build(builder, total)
@@ -263,9 +262,9 @@ class GeneralLstm(Recurrence):
             second = builder.apply(_SUB, builder.constant(1, fed.dtype), first)
         else:
             second = gate(1, self.gate, cell)
-        admit, keep = (second, first) if self.coupled == "input" else (first, second)
-        news = builder.apply(_MUL, admit, gate(-2, self.candidate, None))
-        total = builder.apply(_ADD, builder.apply(_MUL, keep, cell), news)
+        input_gate, forget_gate = (second, first) if self.coupled == "input" else (first, second)
+        added = builder.apply(_MUL, input_gate, gate(-2, self.candidate, None))
+        total = builder.apply(_ADD, builder.apply(_MUL, forget_gate, cell), added)
         cell = _update(builder, live, clipped(builder, total, self.cell_clip), cell)
         result = builder.apply(_MUL, gate(-1, self.gate, cell), self.output.build(builder, cell))
         if not projection.is_empty:
@@ -290,7 +289,7 @@ def _moment(builder: Builder, x: Tensor, time: int) -> Tensor:
 
 
 def _part(builder: Builder, x: Tensor, index: int, width: int) -> Tensor:
-    """One of the runs of `width` elements along the last axis."""
+    """Part number `index`, where the last axis is cut into parts of `width` elements."""
     return builder.apply(Slice.along(-1, slice(index * width, (index + 1) * width), x.rank), x)
 
 

@@ -85,7 +85,12 @@ class Window:
         for size, span, stride, _ in self._axes:
             missing = span - 1 - (size - 1) % stride
             # The first two cases keep an open size's expression simple.
-            totals.append(missing if span >= stride else 0 if span == 1 else maximum(missing, 0))
+            if span >= stride:
+                totals.append(missing)
+            elif span == 1:
+                totals.append(0)
+            else:
+                totals.append(maximum(missing, 0))
         return self.padded_evenly(totals, odd_before=odd_before)
 
     def padded_evenly(self, totals: Sequence[int], *, odd_before: bool = False) -> Self:

@@ -25,20 +25,21 @@ def post_process(node: Node, offsets: Array, scores: Array, anchors: Array) -> l
 
     if op.detections_per_class is None:
         kept = best(scores.max(1), op.detections)
-        ranking = np.argsort(-scores[kept], axis=1, kind="stable")[:, : op.classes_per_box]
-        rows = np.arange(len(kept))[:, None] * op.classes_per_box + np.arange(ranking.shape[1])
-        count, kept, classes = len(kept), kept[:, None], ranking
+        classes = np.argsort(-scores[kept], axis=1, kind="stable")[:, : op.classes_per_box]
+        rows = np.arange(len(kept))[:, None] * op.classes_per_box + np.arange(classes.shape[1])
+        kept = kept[:, None]
     else:
         winners = [best(column, min(op.detections_per_class, op.detections)) for column in scores.T]
         kept = np.concatenate(winners)
         classes = np.repeat(np.arange(len(winners)), list(map(len, winners)))
         order = np.argsort(-scores[kept, classes], kind="stable")[: op.detections]
-        count, kept, classes, rows = len(order), kept[order], classes[order], np.arange(len(order))
+        kept, classes = kept[order], classes[order]
+        rows = np.arange(len(kept))
 
     tables = [np.zeros(output.shape, np.float32) for output in node.outputs[:3]]
     for table, values in zip(tables, (boxes[kept], classes, scores[kept, classes]), strict=True):
         table[rows] = values
-    return [*tables, count]
+    return [*tables, len(kept)]
 
 
 def _decode(offsets: Array, anchors: Array) -> Array:

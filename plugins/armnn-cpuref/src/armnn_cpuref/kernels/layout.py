@@ -54,7 +54,6 @@ def pad(node: Node, x: Array) -> Array:
     value = op.value
     if quantization := node.output.quantization:
         steps = np.rint(value / quantization.scale) if value else 0
-        value = np.clip(
-            steps + quantization.zero_point, np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
-        )
+        limits = np.iinfo(x.dtype)
+        value = np.clip(steps + quantization.zero_point, limits.min, limits.max)
     return np.pad(x, op.widths, constant_values=np.asarray(value).astype(x.dtype))

@@ -15,7 +15,8 @@ from armnn_cpuref.registry import kernel
 
 def _combine(node: Node, x: Array, merge: np.ufunc, fill: float) -> Array:
     op = cast("ops.Pool2d | ops.Pool3d", node.op)
-    positions, geometry = node.output.shape[1:-1], (op.window, op.strides, op.dilations, op.pads)
+    positions = node.output.shape[1:-1]
+    geometry = op.window, op.strides, op.dilations, op.pads
     result = np.full((len(x), *positions, x.shape[-1]), fill, x.dtype)
     for tap in taps(*geometry, positions=positions, pixels=x.shape[1:-1]):
         so_far = result[:, *tap.positions]

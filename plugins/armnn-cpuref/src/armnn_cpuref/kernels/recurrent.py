@@ -20,9 +20,11 @@ def lstm(
     clip = cast(ops.Lstm, node.op).cell_clip
     sequence = np.empty(node.outputs[0].shape, x.dtype)
     for time, projected in enumerate(x @ weights.T + bias):
-        admit, keep, candidate, emit = np.split(projected + hidden @ recurrent.T, 4, axis=1)
-        cell = np.clip(sigmoid(keep) * cell + sigmoid(admit) * np.tanh(candidate), -clip, clip)
-        hidden = sequence[time] = sigmoid(emit) * np.tanh(cell)
+        sums = projected + hidden @ recurrent.T
+        input_gate, forget_gate, candidate, output_gate = np.split(sums, 4, axis=1)
+        cell = sigmoid(forget_gate) * cell + sigmoid(input_gate) * np.tanh(candidate)
+        cell = np.clip(cell, -clip, clip)
+        hidden = sequence[time] = sigmoid(output_gate) * np.tanh(cell)
     return sequence, hidden, cell
 
 
@@ -38,7 +40,8 @@ def rnn(node: Node, fed: Array, live: Array, hidden: Array, recurrent: Array) ->
 
 @kernel(ops.Gru)
 def gru(node: Node, fed: Array, live: Array, hidden: Array, *parameters: Array) -> list[Array]:
-    op, (gate_weights, weights, bias) = cast(ops.Gru, node.op), parameters
+    op = cast(ops.Gru, node.op)
+    gate_weights, weights, bias = parameters
 
     def step(fed: Array, hidden: Array) -> list[Array]:
         fed_gates, fed_candidate = np.split(fed, [len(gate_weights)], axis=1)
@@ -61,9 +64,11 @@ def general_lstm(
     recurrent, *vectors, projection, projection_bias = parameters
     peepholes, gains, shifts = (np.split(vector, op.gates) for vector in vectors)
 
-    def gate(index: int, activation: ops.Activation, total: Array, seen: Array | None) -> Array:
-        if seen is not None and peepholes[index].size:
-            total = total + seen * peepholes[index]
+    def gate(
+        index: int, activation: ops.Activation, total: Array, peeped_cell: Array | None
+    ) -> Array:
+        if peeped_cell is not None and peepholes[index].size:
+            total = total + peeped_cell * peepholes[index]
         if gains[index].size:
             centred = total - total.mean(1, keepdims=True)
             deviation = np.sqrt(total.var(1, keepdims=True) + op.EPSILON)
@@ -72,14 +77,14 @@ def general_lstm(
 
     def step(fed: Array, hidden: Array, cell: Array) -> list[Array]:
         if recurrent.ndim == 2:
-            recalled = _product(hidden, recurrent, op.rounding)
+            recurrent_sums = _product(hidden, recurrent, op.rounding)
         else:
-            recalled = np.tile(hidden, op.gates) * recurrent
-        sums = np.split(fed + recalled, op.gates, axis=1)
+            recurrent_sums = np.tile(hidden, op.gates) * recurrent
+        sums = np.split(fed + recurrent_sums, op.gates, axis=1)
         first = gate(0, op.gate, sums[0], cell)
         second = 1 - first if op.coupled else gate(1, op.gate, sums[1], cell)
-        admit, keep = (second, first) if op.coupled == "input" else (first, second)
-        cell = keep * cell + admit * gate(-2, op.candidate, sums[-2], None)
+        input_gate, forget_gate = (second, first) if op.coupled == "input" else (first, second)
+        cell = forget_gate * cell + input_gate * gate(-2, op.candidate, sums[-2], None)
         cell = cell.clip(-op.cell_clip, op.cell_clip)
         hidden = gate(-1, op.gate, sums[-1], cell) * _activate(op.output, cell)
         if projection.ndim == 2:
@@ -95,10 +100,12 @@ def _scan(
 ) -> list[Array]:
     sequence = np.empty((len(fed), *states[0].shape), fed.dtype)
     for time, moment in enumerate(fed):
-        news = step(moment, *states)
+        updated = step(moment, *states)
         if live.size:
-            news = [np.where(live[time], new, old) for new, old in zip(news, states, strict=True)]
-        sequence[time], states = news[0], news
+            pairs = zip(updated, states, strict=True)
+            updated = [np.where(live[time], new, old) for new, old in pairs]
+        states = updated
+        sequence[time] = states[0]
     return [sequence, *states]
 
 
@@ -107,7 +114,8 @@ def _product(x: Array, weights: Array, rounding: ops.RoundToBytes | None) -> Arr
 
 
 def _activate(activation: ops.Activation, x: Array) -> Array:
-    x, alpha, beta = x.clip(-activation.clip, activation.clip), activation.alpha, activation.beta
+    alpha, beta = activation.alpha, activation.beta
+    x = x.clip(-activation.clip, activation.clip)
     match activation.kind:
         case ActivationKind.CLAMP:
             return np.asarray(x.clip(alpha, beta))

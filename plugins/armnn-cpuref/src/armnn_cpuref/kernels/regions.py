@@ -12,7 +12,8 @@ from armnn_cpuref.registry import kernel
 
 @kernel(ops.RoiAlign)
 def roi_align(node: Node, x: Array, regions: Array, images: Array) -> Array:
-    op, result = cast(ops.RoiAlign, node.op), np.zeros(node.output.shape, x.dtype)
+    op = cast(ops.RoiAlign, node.op)
+    result = np.zeros(node.output.shape, x.dtype)
     for bins, (top, left, height, width), image in zip(result, regions, images, strict=True):
         if not 0 <= image < len(x):
             raise InvalidArgumentError(f"index {image} is out of range for size {len(x)}")
@@ -41,8 +42,8 @@ def _taps(
     count = op.samples or int(np.ceil(step).clip(0))
     cells, samples = (np.arange(n, dtype=step.dtype) for n in (bins, count))
     places = start + cells[:, None] * step + (samples + 0.5) * step / count
-    counts = (places >= -1) & (places <= size)
-    places = np.where(counts, places.clip(0, size - 1), 0)
+    is_inside = (places >= -1) & (places <= size)
+    places = np.where(is_inside, places.clip(0, size - 1), 0)
     low = np.floor(places)
     pixels = np.hstack([low, low + 1]).astype(np.intp).clip(0, size - 1)
-    return pixels, np.hstack([counts * (1 - (places - low)), places - low])
+    return pixels, np.hstack([is_inside * (1 - (places - low)), places - low])

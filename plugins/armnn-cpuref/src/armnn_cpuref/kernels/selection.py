@@ -62,9 +62,12 @@ def survivors(boxes: Array, scores: Array, eligible: Array, most: int, overlap: 
 
 def overlaps(box: Array, others: Array) -> Array:
     """Intersection over union. It is NaN for two boxes with no area."""
-    (low, high), (lows, highs) = (
-        (np.minimum(b[..., :2], b[..., 2:]), np.maximum(b[..., :2], b[..., 2:]))
-        for b in (box, others)
-    )
+    low, high = _ordered_corners(box)
+    lows, highs = _ordered_corners(others)
     shared = np.maximum(np.minimum(high, highs) - np.maximum(low, lows), 0).prod(-1)
     return np.asarray(shared / ((high - low).prod() + (highs - lows).prod(-1) - shared))
+
+
+def _ordered_corners(boxes: Array) -> tuple[Array, Array]:
+    first, second = boxes[..., :2], boxes[..., 2:]
+    return np.minimum(first, second), np.maximum(first, second)

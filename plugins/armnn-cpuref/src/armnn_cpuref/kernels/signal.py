@@ -15,6 +15,10 @@ def fourier(node: Node, x: Array) -> Array:
     signal = x[..., 0] if x.shape[-1] == 1 else x[..., 0] + 1j * x[..., 1]
     if op.onesided and op.inverse:
         return np.fft.irfft(signal, op.length)
-    transform = np.fft.rfft if op.onesided else np.fft.ifft if op.inverse else np.fft.fft
-    spectrum = transform(signal, op.length)
+    if op.onesided:
+        spectrum = np.fft.rfft(signal, op.length)
+    elif op.inverse:
+        spectrum = np.fft.ifft(signal, op.length)
+    else:
+        spectrum = np.fft.fft(signal, op.length)
     return np.stack([spectrum.real, spectrum.imag], -1)

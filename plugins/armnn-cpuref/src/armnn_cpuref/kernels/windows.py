@@ -5,6 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from armnn.graph import Shape
+from armnn.sizes import ceil_div
 
 
 class Tap(NamedTuple):
@@ -34,10 +35,11 @@ def _along(
     window: int, stride: int, dilation: int, before: int, count: int, size: int
 ) -> Iterator[tuple[int, slice, slice]]:
     """At position `p`, tap `t` lies on pixel `p * stride + t * dilation - before`."""
-    least = max(0, -(((count - 1) * stride - before) // dilation))
+    least = max(0, ceil_div(before - (count - 1) * stride, dilation))
     for tap in range(least, min(window, (size - 1 + before) // dilation + 1)):
         offset = tap * dilation - before
-        first, last = max(0, -(offset // stride)), min(count - 1, (size - 1 - offset) // stride)
+        first = max(0, ceil_div(-offset, stride))
+        last = min(count - 1, (size - 1 - offset) // stride)
         if first <= last:
             pixels = slice(first * stride + offset, last * stride + offset + 1, stride)
             yield tap, slice(first, last + 1), pixels

@@ -57,6 +57,12 @@ def multiply(node: Node, requantize: Requantization, a: Array, b: Array) -> Arra
     return requantize(a * b)
 
 
+def _as_output(node: Node, steps: Array) -> Array:
+    """From steps of a `Binary` output's scale to its stored integers, clamped."""
+    bounds = fixed_point.bounds(node.output, cast(ops.Binary, node.op).clamp)
+    return np.asarray(np.clip(steps + fixed_point.zero_point_of(node.output), *bounds))
+
+
 def _quotient_parts(node: Node) -> tuple[Array, Array]:
     a, b, output = map(scale_of, (*node.inputs, node.output))
     return fixed_point.split(a / (b * output))
@@ -70,15 +76,14 @@ def divide(node: Node, parts: tuple[Array, Array], a: Array, b: Array) -> Array:
         raise InvalidArgumentError("a quantised value is divided by zero")
     a = a * np.sign(b)
     inverse, excess = _WORDS.reciprocal(abs(b), 31)
-    headroom = np.where(a == 0, 31, 31 - fixed_point.bit_length(a) + _is_negative_power(a))
+    headroom = np.where(a == 0, 31, 31 - fixed_point.bit_length(a) + _is_minus_power_of_two(a))
     mantissa, exponent = parts
     quotient = _WORDS.multiply(_WORDS.multiply(a << headroom, inverse), mantissa)
     steps = _WORDS.shift(quotient, exponent - excess - headroom)
-    bounds = fixed_point.bounds(node.output, cast(ops.Binary, node.op).clamp)
-    return np.asarray(np.clip(steps + fixed_point.zero_point_of(node.output), *bounds))
+    return _as_output(node, steps)
 
 
-def _is_negative_power(x: Array) -> Array:
+def _is_minus_power_of_two(x: Array) -> Array:
     """Two's complement has room for one more bit of these."""
     return np.asarray((x < 0) & (-x & (-x - 1) == 0))
 
@@ -90,10 +95,10 @@ def _prelu_rescales(node: Node) -> tuple[Rescale, Rescale]:
 
 @_binary(BinaryKind.PRELU, constants=_prelu_rescales)
 def prelu(node: Node, rescales: tuple[Rescale, Rescale], x: Array, slope: Array) -> Array:
-    (x, slope), (above, below) = map(centred, node.inputs, (x, slope)), rescales
+    x, slope = map(centred, node.inputs, (x, slope))
+    above, below = rescales
     steps = np.where(x < 0, below(x * slope), above(x))
-    bounds = fixed_point.bounds(node.output, cast(ops.Binary, node.op).clamp)
-    return np.asarray(np.clip(steps + fixed_point.zero_point_of(node.output), *bounds))
+    return _as_output(node, steps)
 
 
 def _stored_bounds(node: Node) -> tuple[int, int] | None:

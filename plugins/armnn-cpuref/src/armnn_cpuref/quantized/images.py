@@ -41,7 +41,8 @@ def _taps(node: Node) -> tuple[_Taps, _Taps] | None:
 @quantized_kernel(ops.Resize, constants=_taps)
 def resize_bilinear(node: Node, taps: tuple[_Taps, _Taps], x: Array) -> Array:
     (top, bottom, down), (left, right, across) = taps
-    one, down, across = 1 if x.dtype == np.uint8 else 1024, down[:, None, None], across[:, None]
+    down, across = down[:, None, None], across[:, None]
+    one = 1 if x.dtype == np.uint8 else 1024  # In the weights' units: floats, or else 1024ths.
     # The order of the factors and of the terms decides the last bit of a float32 sum.
     total = sum(
         x[:, rows][:, :, columns] * row_weight * column_weight

@@ -23,7 +23,7 @@ _SHORTS, _WORDS = Fractions(16), Fractions(32)
 @quantized_kernel(ops.QuantizedLstm, constants=lstm_constants)
 def lstm(
     node: Node,
-    k: LstmConstants,
+    constants: LstmConstants,
     x: Array,
     hidden: Array,
     cell: Array,
@@ -35,9 +35,11 @@ def lstm(
     projection: Array,
     projection_bias: Array,
 ) -> tuple[Array, Array, Array]:
-    op, cell = cast(ops.QuantizedLstm, node.op), cell.astype(np.int64)
+    op = cast(ops.QuantizedLstm, node.op)
+    cell = cell.astype(np.int64)
     by_gate = (len(op.gate_scales), cell.shape[1])
-    bias, hidden_zero = bias.reshape(by_gate), zero_point_of(node.inputs[1])
+    bias = bias.reshape(by_gate)
+    hidden_zero, product_zero = zero_point_of(node.inputs[1]), op.product.zero_point
 
     def sums(steps: Array, matrix: Array) -> Array:
         return _dot(steps, matrix).reshape(*steps.shape[:-1], *by_gate)
@@ -45,24 +47,26 @@ def lstm(
     def gates(totals: Array, cell: Array) -> Array:
         """The sums [B, G, H], ready for their activations."""
         if peepholes.size:
-            peeped = k.peepholes(cell[:, None] * peepholes.reshape(by_gate))
+            peeped = constants.peepholes(cell[:, None] * peepholes.reshape(by_gate))
             totals = _SHORTS.saturate(totals + peeped)
-        return _normalize(k, totals, gains.reshape(by_gate), bias) if gains.size else totals
+        if gains.size:
+            totals = _normalize(constants, totals, gains.reshape(by_gate), bias)
+        return totals
 
     fed = sums(centred(node.inputs[0], x), weights) + (0 if gains.size else bias)
     sequence = np.empty(node.outputs[0].shape, np.int8)
-    for time, totals in enumerate(_SHORTS.saturate(k.weights(fed))):
-        recalled = k.recurrent(sums(centred(node.inputs[1], hidden), recurrent))
-        totals = _SHORTS.saturate(totals + recalled)
-        cell = _next_cell(k, cell, gates(totals, cell))
-        shown = _SHORTS.sigmoid(gates(totals, cell)[:, -1], GATE_BITS)
-        steps, zero = k.product(shown * _SHORTS.tanh(cell, k.cell_bits)), op.product.zero_point
+    for time, totals in enumerate(_SHORTS.saturate(constants.weights(fed))):
+        recurrent_sums = constants.recurrent(sums(centred(node.inputs[1], hidden), recurrent))
+        totals = _SHORTS.saturate(totals + recurrent_sums)
+        cell = _next_cell(constants, cell, gates(totals, cell))
+        output_gate = _SHORTS.sigmoid(gates(totals, cell)[:, -1], GATE_BITS)
+        steps = constants.product(output_gate * _SHORTS.tanh(cell, constants.cell_bits))
         if projection.size:  # LiteRT gives the zero point the other sign here.
-            steps = saturate(steps - zero, np.int8).astype(np.int64) + zero
-            steps = k.projection(_dot(steps, projection) + projection_bias)
-            hidden = np.clip(steps + hidden_zero, *k.hidden_limits)
+            steps = saturate(steps - product_zero, np.int8).astype(np.int64) + product_zero
+            steps = constants.projection(_dot(steps, projection) + projection_bias)
+            hidden = np.clip(steps + hidden_zero, *constants.hidden_limits)
         else:
-            hidden = saturate(steps + zero, np.int8)
+            hidden = saturate(steps + product_zero, np.int8)
         sequence[time] = hidden
     return sequence, hidden, cell
 
@@ -71,22 +75,24 @@ def _dot(steps: Array, matrix: Array) -> Array:
     return np.asarray(steps.astype(np.float64) @ matrix.T.astype(np.float64), np.int64)
 
 
-def _next_cell(k: LstmConstants, cell: Array, gates: Array) -> Array:
+def _next_cell(constants: LstmConstants, cell: Array, gates: Array) -> Array:
     opened = _SHORTS.sigmoid(gates[:, :-2], GATE_BITS)
-    kept = opened[:, -1]
-    taken = opened[:, 0] if opened.shape[1] == 2 else _SHORTS.one - kept
-    news = _WORDS.shift(taken * _SHORTS.tanh(gates[:, -2], GATE_BITS), -15 - k.cell_bits)
-    return np.asarray(np.clip(_WORDS.shift(kept * cell, -15) + news, *k.cell_limits))
+    forget_gate = opened[:, -1]
+    input_gate = opened[:, 0] if opened.shape[1] == 2 else _SHORTS.one - forget_gate
+    candidate = _SHORTS.tanh(gates[:, -2], GATE_BITS)
+    added = _WORDS.shift(input_gate * candidate, -15 - constants.cell_bits)
+    kept = _WORDS.shift(forget_gate * cell, -15)
+    return np.asarray(np.clip(kept + added, *constants.cell_limits))
 
 
-def _normalize(k: LstmConstants, x: Array, gains: Array, bias: Array) -> Array:
+def _normalize(constants: LstmConstants, x: Array, gains: Array, bias: Array) -> Array:
     """Layer normalisation, with 10 more fraction bits while it lasts."""
     count = x.shape[-1]
     mean = _truncated(1024 * x.sum(-1, keepdims=True), count)
     spread = np.square(x).sum(-1, keepdims=True) * (2**20 // count) - mean * mean
-    variance = np.where(spread < 2**20, k.least_variances, spread >> 20)
+    variance = np.where(spread < 2**20, constants.least_variances, spread >> 20)
     normal = Rescale.from_parts(*_WORDS.inverse_root(variance))(1024 * x - mean)
-    return _SHORTS.saturate(k.gains(_WORDS.shift(normal * gains + bias, -10)))
+    return _SHORTS.saturate(constants.gains(_WORDS.shift(normal * gains + bias, -10)))
 
 
 def _truncated(dividends: Array, divisor: int) -> Array:
