@@ -48,7 +48,8 @@ class _Lowering(Tracer):
         starts = [attrs.evolve(tensor) for tensor in arguments]
         copies = dict(zip(network.arguments, starts, strict=True))
         outer_nodes, outer_depth = self.nodes, self._depth
-        self.nodes = nodes = []
+        nodes: list[Node] = []
+        self.nodes = nodes
         try:
             for node in graph_of(network).nodes:
                 self._guards.cause = node
