@@ -13,8 +13,8 @@ import armnn_tflite
 from armnn import InvalidArgumentError, ops
 from armnn.backend import GraphConfig, IDeviceBackend
 from armnn.graph import Builder, Constant, Node, Quantization, Tensor
+from armnn.testing._case import CaseNetwork, Setting
 from armnn.testing._cases import CASES
-from armnn.testing._draft import Draft, Setting
 from armnn_cpuacc.backend import CpuAcc
 from armnn_cpuref.backend import CpuRef
 from armnn_cpuref.registry import kernel_for
@@ -109,7 +109,7 @@ def _table(backends: Sequence[IDeviceBackend]) -> str:
 
 def _specimens() -> Iterator[tuple[str, Node]]:
     """The conformance suite's nodes, in every dtype for which they are valid."""
-    for node in (node for case in CASES for node in Draft(case, Setting.ALONE).nodes):
+    for node in (node for case in CASES for node in CaseNetwork(case, Setting.ALONE).nodes):
         data = (*node.inputs, *node.outputs)[isinstance(node.op, ops.Select)]
         own = Kind(str(data.dtype), data.quantization is not None)
         for name, kind in KINDS.items():

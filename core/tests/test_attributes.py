@@ -9,7 +9,7 @@ import pytest
 import armnn
 from armnn import ops
 from armnn.ops import Activation, ActivationKind
-from armnn.testing._draft import Draft, Setting
+from armnn.testing._case import CaseNetwork, Setting
 from armnn.testing._forms import FORMS
 
 
@@ -26,7 +26,7 @@ def fields(wanted):
 
 def build(form, **changes):
     usual = next(form.variants(form.numbers[0]))
-    return Draft(form.case(usual._replace(changes=changes)), Setting.ALONE)
+    return CaseNetwork(form.case(usual._replace(changes=changes)), Setting.ALONE)
 
 
 @pytest.mark.parametrize(("form", "name"), fields(lambda _, value: isinstance(value, Enum)))

@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         for outcome in check_backend(given.backend, only=given.only, options=given.options):
             counts[outcome.verdict] += 1
-            detail = outcome.detail and f": {outcome.detail}"
+            detail = f": {outcome.detail}" if outcome.detail else ""
             print(f"{outcome.verdict:<9}{outcome.check}{detail}", flush=True)
     except ArmnnError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -9,28 +9,28 @@ import numpy as np
 from armnn import ops
 from armnn.errors import ArmnnError, InvalidArgumentError
 from armnn.graph import Array
-from armnn.testing._bench import Bench
-from armnn.testing._draft import OTHER_SIZES, Case, Draft, Setting
-from armnn.testing._forms.form import Form, Numbers, richest_first
+from armnn.testing._case import OTHER_SIZES, Case, CaseNetwork, Setting
+from armnn.testing._forms.form import Form, Numbers, most_changed_first
+from armnn.testing._harness import Harness
 from armnn.testing._outcome import BlockedError, DeclinedError, FaultError, require
 
 _DRAWS = 4096
 
 
-def check(bench: Bench, case: Case) -> None:
+def check(harness: Harness, case: Case) -> None:
     for setting in Setting:
-        with _saying(setting):
-            bench.check(Draft(case, setting))
+        with _prefixing_faults(setting):
+            harness.check(CaseNetwork(case, setting))
 
 
-def check_attributes(bench: Bench, form: Form) -> str:
+def check_attributes(harness: Harness, form: Form) -> str:
     """Every variant that the backend takes must be right. Says how many those are."""
     taken, refusals = 0, []
     for variant in (each for numbers in form.numbers for each in form.variants(numbers)):
-        if draft := _meaningful(bench, form.case(variant)):
+        if network := _meaningful(harness, form.case(variant)):
             try:
-                with _saying(f"with {variant}"):
-                    bench.check(draft, runs=1)
+                with _prefixing_faults(f"with {variant}"):
+                    harness.check(network, runs=1)
                 taken += 1
             except DeclinedError as refusal:
                 refusals.append(refusal)
@@ -39,39 +39,39 @@ def check_attributes(bench: Bench, form: Form) -> str:
     return f"it takes {taken} of {taken + len(refusals)} cases" if refusals else ""
 
 
-def check_open_sizes(bench: Bench, form: Form) -> None:
+def check_open_sizes(harness: Harness, form: Form) -> None:
     """For each type, the variant with the most changes that the backend takes."""
-    cases = [case for numbers in form.numbers if (case := _richest(bench, form, numbers))]
+    cases = [case for numbers in form.numbers if (case := _most_changed(harness, form, numbers))]
     if not cases:
         raise DeclinedError("it takes none of its cases")
     for case in cases:
         try:
-            with _saying(f"with {case.name.removeprefix(form.name + ', ')}"):
-                check_sizes_of(bench, case)
+            with _prefixing_faults(f"with {case.name.removeprefix(form.name + ', ')}"):
+                check_sizes_of(harness, case)
         except FaultError:
-            if not bench.passes(case):
+            if not harness.passes(case):
                 raise BlockedError("it fails with fixed sizes too") from None
             raise
 
 
-def check_sizes_of(bench: Bench, case: Case) -> None:
+def check_sizes_of(harness: Harness, case: Case) -> None:
     """One session runs sizes that grow, shrink and come back."""
-    with bench.watched(Draft(case, Setting.ALONE, sizes=None)) as (session, _):
+    with harness.watched(CaseNetwork(case, Setting.ALONE, sizes=None)) as (session, _):
         for sizes in OTHER_SIZES:
-            draft = Draft(case, Setting.ALONE, sizes)
-            feeds = draft.feeds()
-            with _saying(f"on shapes {[list(x.shape) for x in feeds.values()]}"):
-                bench.require_right(draft, feeds, session.run(feeds))
-        if all(each.backend != bench.name for each in session.placement):
+            network = CaseNetwork(case, Setting.ALONE, sizes)
+            feeds = network.feeds()
+            with _prefixing_faults(f"on shapes {[list(x.shape) for x in feeds.values()]}"):
+                harness.require_right(network, feeds, session.run(feeds))
+        if all(each.backend != harness.name for each in session.placement):
             raise DeclinedError("it takes no open sizes")
 
 
-def check_noise(bench: Bench) -> None:
+def check_noise(harness: Harness) -> None:
     """Generators differ, so only the distribution and the use of the seed can be checked."""
 
     def drawn_twice(op: ops.Random) -> list[Array]:
-        draft = Draft(Case("noise", lambda draft: draft.apply(op)), Setting.ALONE)
-        with bench.watched(draft) as (session, _):
+        network = CaseNetwork(Case("noise", lambda network: network.apply(op)), Setting.ALONE)
+        with harness.watched(network) as (session, _):
             return [session.run({})["y0"] for _ in range(2)]
 
     uniform = ops.Random((_DRAWS,), "float32")
@@ -88,24 +88,24 @@ def check_noise(bench: Bench) -> None:
         require(is_near, f"{kind} noise has the mean and deviation {found}")
 
 
-def _meaningful(bench: Bench, case: Case) -> Draft | None:
+def _meaningful(harness: Harness, case: Case) -> CaseNetwork | None:
     """None if the attributes contradict each other, or mean nothing for this type."""
     try:
-        draft = Draft(case, Setting.ALONE)
+        network = CaseNetwork(case, Setting.ALONE)
     except InvalidArgumentError:
         return None
-    return draft if all(map(bench.reference, draft.nodes)) else None
+    return network if all(map(harness.reference.kernel_for, network.nodes)) else None
 
 
-def _richest(bench: Bench, form: Form, numbers: Numbers) -> Case | None:
-    for case in map(form.case, richest_first(list(form.variants(numbers)))):
-        if (draft := _meaningful(bench, case)) and bench.takes(draft):
+def _most_changed(harness: Harness, form: Form, numbers: Numbers) -> Case | None:
+    for case in map(form.case, most_changed_first(list(form.variants(numbers)))):
+        if (network := _meaningful(harness, case)) and harness.takes(network):
             return case
     return None
 
 
 @contextmanager
-def _saying(circumstance: str) -> Iterator[None]:
+def _prefixing_faults(circumstance: str) -> Iterator[None]:
     try:
         yield
     except (FaultError, ArmnnError) as fault:

@@ -9,47 +9,48 @@ import numpy as np
 from armnn.backend import IDeviceBackend, PlanContext, Status, TensorHandle
 from armnn.graph import Array, Node, Operator, Tensor
 from armnn.memory import WeightsManager
-from armnn.testing._bench import Bench, require_same
+from armnn.testing._harness import Harness
 from armnn.testing._outcome import require
+from armnn.testing._reference import require_same
 from armnn.testing._watch import Watch
 
 _SHAPE = (4, 2, 128)  # Its rows start at any alignment that a device may need.
 
 
 @attrs.frozen
-class _Stranger(Operator):
+class _UnknownOperator(Operator):
     def infer(self, x: Tensor) -> Tensor:
         return x.like()
 
 
-def _declines_strangers(bench: Bench) -> None:
+def _declines_unknown_operators(harness: Harness) -> None:
     x = Tensor(_SHAPE, np.float32)
-    status = bench.new_backend().validate_node(Node(_Stranger(), (x,), (x.like(),)))
+    status = harness.new_backend().validate_node(Node(_UnknownOperator(), (x,), (x.like(),)))
     require(isinstance(status, Status), f"validate_node gave {status!r}, not a Status")
     require(not status, "it accepts an operator that it cannot know")
 
 
-def _releases_any_context(bench: Bench) -> None:
-    backend, used = bench.new_backend(), PlanContext()
+def _releases_any_context(harness: Harness) -> None:
+    backend, used = harness.new_backend(), PlanContext()
     backend.release_backend_context(PlanContext())
     backend.setup_backend_context(used)
     backend.release_backend_context(used)
     backend.release_backend_context(used)
 
 
-def _makes_new_managers(bench: Bench) -> None:
-    backend = bench.new_backend()
+def _makes_new_managers(harness: Harness) -> None:
+    backend = harness.new_backend()
     first, second = backend.create_weights_manager(), backend.create_weights_manager()
     require(isinstance(first, WeightsManager), f"create_weights_manager gave {first!r}")
     require(first is not second, "two networks would share one weights manager")
     with _context(backend) as one, _context(backend) as other:
-        entries = [each.memory_management_ctx(bench.name) for each in (one, other)]
+        entries = [each.memory_management_ctx(harness.name) for each in (one, other)]
         groups = {entry.cross_group for entry in entries if entry and entry.cross_group}
         require(len(groups) == 2, "each context needs a MemoryManagerContext of its own")
 
 
-def _copies_in_and_out(bench: Bench) -> None:
-    backend = bench.new_backend()
+def _copies_in_and_out(harness: Harness) -> None:
+    backend = harness.new_backend()
     with _context(backend) as context, Watch(backend).watching() as watch, ExitStack() as cleanup:
         handle = context.create_tensor(backend, Tensor(_SHAPE, np.float32))
         require(not watch.regions, "create_tensor must not allocate")
@@ -60,8 +61,8 @@ def _copies_in_and_out(bench: Bench) -> None:
             require_same("the copy", _read(backend, handle, np.empty_like(array)), array)
 
 
-def _makes_subtensors(bench: Bench) -> None:
-    backend, shape = bench.new_backend(), (2, *_SHAPE[1:])
+def _makes_subtensors(harness: Harness) -> None:
+    backend, shape = harness.new_backend(), (2, *_SHAPE[1:])
     require(backend.create_subtensor(None, shape, (0, 0, 0)) is None, "no parent must give None")
     with _context(backend) as context, ExitStack() as cleanup:
         parent = context.create_tensor(backend, Tensor(shape, np.float32))
@@ -71,14 +72,15 @@ def _makes_subtensors(bench: Bench) -> None:
         part.context = context
         cleanup.callback(parent.free)
         parent.allocate()
-        parent.write(array := _counting())
+        array = _counting()
+        parent.write(array)
         require_same("the sub-tensor", _read(backend, part, np.empty_like(array[2:])), array[2:])
 
 
-def _acquires_again(bench: Bench) -> None:
-    backend = bench.new_backend()
+def _acquires_again(harness: Harness) -> None:
+    backend = harness.new_backend()
     with _context(backend) as context:
-        entry = context.memory_management_ctx(bench.name)
+        entry = context.memory_management_ctx(harness.name)
         assert entry and entry.cross_group
         holder = entry.manager or entry.cross_group
         handle = context.create_tensor(backend, Tensor(_SHAPE, np.float32))
@@ -91,7 +93,8 @@ def _acquires_again(bench: Bench) -> None:
                     cleanup.callback(entry.cross_group.manager.clear)
                 holder.acquire()
                 cleanup.callback(holder.release)
-                handle.write(array := _counting())
+                array = _counting()
+                handle.write(array)
                 require_same("the copy", _read(backend, handle, np.empty_like(array)), array)
 
 
@@ -116,8 +119,8 @@ def _read(backend: IDeviceBackend, handle: TensorHandle, out: Array) -> Array:
     return out
 
 
-CHECKS: dict[str, Callable[[Bench], None]] = {
-    "lifecycle, an unknown operator is declined": _declines_strangers,
+CHECKS: dict[str, Callable[[Harness], None]] = {
+    "lifecycle, an unknown operator is declined": _declines_unknown_operators,
     "lifecycle, releasing any context is harmless": _releases_any_context,
     "lifecycle, managers are never shared": _makes_new_managers,
     "memory, a handle copies arrays of any strides": _copies_in_and_out,

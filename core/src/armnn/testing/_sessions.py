@@ -10,46 +10,47 @@ import numpy as np
 from armnn.errors import BackendError, BackendUnavailableError, MemoryImportError
 from armnn.graph import Array
 from armnn.memory import ICustomAllocator, MemorySource, aligned_empty
-from armnn.testing._bench import Bench, require_same
-from armnn.testing._draft import Draft, Setting
+from armnn.testing._case import CaseNetwork, Setting
+from armnn.testing._harness import Harness
 from armnn.testing._outcome import DeclinedError, FaultError, require
+from armnn.testing._reference import require_same
 
 _THREADS, _RUNS = 4, 10
 
 
-def _outlives_its_twin(bench: Bench, draft: Draft) -> None:
-    with bench.watched(draft) as (first, _), first.clone() as second:
-        first.run(draft.feeds())
+def _outlives_its_twin(harness: Harness, network: CaseNetwork) -> None:
+    with harness.watched(network) as (first, _), first.clone() as second:
+        first.run(network.feeds())
         first.close()
-        bench.require_right(draft, feeds := draft.feeds(), second.run(feeds))
+        harness.check_run(second, network)
 
 
-def _shares_weights(bench: Bench, draft: Draft) -> None:
-    with bench.watched(draft) as (first, _):
+def _shares_weights(harness: Harness, network: CaseNetwork) -> None:
+    with harness.watched(network) as (first, _):
         held = first.memory.weights_bytes
         with first.clone() as second:
             require(second.memory.weights_bytes == held, "a clone packed the weights again")
 
 
-def _runs_layer_by_layer(bench: Bench, draft: Draft) -> None:
-    with bench.watched(draft) as (session, _):
+def _runs_layer_by_layer(harness: Harness, network: CaseNetwork) -> None:
+    with harness.watched(network) as (session, _):
         for on_layer in (lambda event: None, None):
-            feeds = draft.feeds()
-            bench.require_right(draft, feeds, session.run(feeds, on_layer=on_layer))
+            feeds = network.feeds()
+            harness.require_right(network, feeds, session.run(feeds, on_layer=on_layer))
 
 
-def _survives_exhaustion(bench: Bench, draft: Draft) -> None:
+def _survives_exhaustion(harness: Harness, network: CaseNetwork) -> None:
     """Each allocation fails in turn. The watch finds what a failure leaves allocated."""
     for failing in itertools.count():
         try:
-            with bench.watched(draft, fail_at=failing) as (session, _):
-                bench.require_right(draft, feeds := draft.feeds(), session.run(feeds))
+            with harness.watched(network, fail_at=failing) as (session, _):
+                harness.check_run(session, network)
                 return
         except BackendError as error:
             require("as the check intends" in str(error), str(error))
 
 
-class _Ledger(ICustomAllocator):
+class _RecordingAllocator(ICustomAllocator):
     def __init__(self) -> None:
         self.blocks: dict[int, Array] = {}
 
@@ -65,39 +66,41 @@ class _Ledger(ICustomAllocator):
         return MemorySource.MALLOC
 
 
-def _uses_custom_allocator(bench: Bench, draft: Draft) -> None:
+def _uses_custom_allocator(harness: Harness, network: CaseNetwork) -> None:
     try:
-        bench.new_backend(_Ledger())
+        harness.new_backend(_RecordingAllocator())
     except BackendUnavailableError as refusal:
         require("refused the custom allocator" in str(refusal), str(refusal))
         raise DeclinedError(str(refusal).rpartition("allocator: ")[2]) from None
-    runtime = bench.new_runtime(ledger := _Ledger())
-    with runtime.load_network(bench.optimize(draft, runtime)) as session:
-        bench.require_right(draft, feeds := draft.feeds(), session.run(feeds))
-        require(ledger.blocks, "it accepted the allocator, and took its memory elsewhere")
-    require(not ledger.blocks, f"{len(ledger.blocks)} blocks were never given back")
+    allocator = _RecordingAllocator()
+    runtime = harness.new_runtime(allocator)
+    with runtime.load_network(harness.optimize(network, runtime)) as session:
+        harness.check_run(session, network)
+        require(allocator.blocks, "it accepted the allocator, and took its memory elsewhere")
+    require(not allocator.blocks, f"{len(allocator.blocks)} blocks were never given back")
 
 
-def _imports(bench: Bench, draft: Draft) -> None:
-    with bench.watched(draft, import_enabled=True) as (session, _):
+def _imports(harness: Harness, network: CaseNetwork) -> None:
+    with harness.watched(network, import_enabled=True) as (session, _):
         for _ in range(2):  # In new places each time, which finds addresses bound only once.
-            feeds = {name: aligned_empty(x.shape, x.dtype) for name, x in draft.inputs.items()}
-            out = {name: aligned_empty(y.shape, y.dtype) for name, y in draft.outputs.items()}
-            for name, values in (originals := draft.feeds()).items():
+            feeds = {name: aligned_empty(x.shape, x.dtype) for name, x in network.inputs.items()}
+            out = {name: aligned_empty(y.shape, y.dtype) for name, y in network.outputs.items()}
+            originals = network.feeds()
+            for name, values in originals.items():
                 feeds[name][...] = values
             try:
                 session.run(feeds, out)
             except MemoryImportError as refusal:
                 raise DeclinedError(str(refusal)) from None
-            bench.require_right(draft, originals, out)
+            harness.require_right(network, originals, out)
             for name, values in originals.items():
                 require_same(f"the caller's {name}", feeds[name], values)
 
 
-def _serves_threads(bench: Bench, draft: Draft) -> None:
-    work = [[draft.feeds() for _ in range(_RUNS)] for _ in range(_THREADS)]
+def _serves_threads(harness: Harness, network: CaseNetwork) -> None:
+    work = [[network.feeds() for _ in range(_RUNS)] for _ in range(_THREADS)]
     start = threading.Barrier(_THREADS)
-    with bench.watched(draft) as (session, _), ThreadPoolExecutor(_THREADS) as pool:
+    with harness.watched(network) as (session, _), ThreadPoolExecutor(_THREADS) as pool:
 
         def run_all(batch: list[dict[str, Array]]) -> list[dict[str, Array]]:
             start.wait()
@@ -105,32 +108,33 @@ def _serves_threads(bench: Bench, draft: Draft) -> None:
 
         results = list(pool.map(run_all, work))
     for feeds, result in zip(itertools.chain(*work), itertools.chain(*results), strict=True):
-        bench.require_right(draft, feeds, result)
+        harness.require_right(network, feeds, result)
 
 
-def _takes_any_thread_count(bench: Bench, draft: Draft) -> None:
-    with bench.watched(draft, threads=3) as (session, _):
-        bench.require_right(draft, feeds := draft.feeds(), session.run(feeds))
+def _takes_any_thread_count(harness: Harness, network: CaseNetwork) -> None:
+    with harness.watched(network, threads=3) as (session, _):
+        harness.check_run(session, network)
 
 
-def _on_specimens(check: Callable[[Bench, Draft], None]) -> Callable[[Bench], None]:
-    def run(bench: Bench) -> None:
-        for case in bench.specimens:
+def _on_passing_cases(check: Callable[[Harness, CaseNetwork], None]) -> Callable[[Harness], None]:
+    def run(harness: Harness) -> None:
+        for case in harness.passing_cases:
             try:
-                check(bench, Draft(case, Setting.ALONE))
+                check(harness, CaseNetwork(case, Setting.ALONE))
             except FaultError as fault:
                 raise FaultError(f"on {case.name}, {fault}") from fault
 
     return run
 
 
-CHECKS: dict[str, Callable[[Bench], None]] = {
-    "lifecycle, a session outlives its twin": _on_specimens(_outlives_its_twin),
-    "lifecycle, a run can go layer by layer": _on_specimens(_runs_layer_by_layer),
-    "memory, clones share weights": _on_specimens(_shares_weights),
-    "memory, running out leaks nothing": _on_specimens(_survives_exhaustion),
-    "memory, a custom allocator gets all back": _on_specimens(_uses_custom_allocator),
-    "memory, the caller's arrays are used in place": _on_specimens(_imports),
-    "threads, several share one session": _on_specimens(_serves_threads),
-    "threads, any count gives the answer": _on_specimens(_takes_any_thread_count),
+_CHECKS = {
+    "lifecycle, a session outlives its twin": _outlives_its_twin,
+    "lifecycle, a run can go layer by layer": _runs_layer_by_layer,
+    "memory, clones share weights": _shares_weights,
+    "memory, running out leaks nothing": _survives_exhaustion,
+    "memory, a custom allocator gets all back": _uses_custom_allocator,
+    "memory, the caller's arrays are used in place": _imports,
+    "threads, several share one session": _serves_threads,
+    "threads, any count gives the answer": _takes_any_thread_count,
 }
+CHECKS = {title: _on_passing_cases(check) for title, check in _CHECKS.items()}

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 from armnn.errors import ArmnnError
 from armnn.graph import refuse_if
 from armnn.testing import _computing, _lifecycle, _sessions
-from armnn.testing._bench import Bench
 from armnn.testing._cases import CASES, sizes
 from armnn.testing._forms import FORMS
+from armnn.testing._harness import Harness
 from armnn.testing._outcome import BlockedError, DeclinedError, FaultError, Outcome, Verdict
 
 _Check: TypeAlias = Callable[[], str | None]  # It may return a remark.
@@ -28,28 +28,28 @@ def check_backend(
 
     `options` are the backend's `backend_options`. `plugins` is as for `Runtime`.
     """
-    bench = Bench(name, options or {}, plugins)
-    checks = dict(_checks(bench))
+    harness = Harness(name, options or {}, plugins)
+    checks = dict(_checks(harness))
     chosen = [title for title in checks if only.lower() in title.lower()]
     refuse_if(not chosen, f"no check has {only!r} in its name")
     reported: dict[Hashable, str] = {}
     return (_attempt(title, checks[title], reported) for title in chosen)
 
 
-def _checks(bench: Bench) -> Iterator[tuple[str, _Check]]:
+def _checks(harness: Harness) -> Iterator[tuple[str, _Check]]:
     for title, check in _lifecycle.CHECKS.items():
-        yield title, partial(check, bench)
+        yield title, partial(check, harness)
     for case in CASES:
-        yield f"operator {case.name}", partial(_computing.check, bench, case)
+        yield f"operator {case.name}", partial(_computing.check, harness, case)
     for form in FORMS:
         title = f"operator {form.name}"
-        yield f"{title}, every attribute", partial(_computing.check_attributes, bench, form)
-        yield f"{title}, open sizes", partial(_computing.check_open_sizes, bench, form)
+        yield f"{title}, every attribute", partial(_computing.check_attributes, harness, form)
+        yield f"{title}, open sizes", partial(_computing.check_open_sizes, harness, form)
     for case in sizes.cases():
-        yield f"operator {case.name}, open sizes", partial(_computing.check_sizes_of, bench, case)
-    yield "operator Random, every attribute", partial(_computing.check_noise, bench)
+        yield f"operator {case.name}, open sizes", partial(_computing.check_sizes_of, harness, case)
+    yield "operator Random, every attribute", partial(_computing.check_noise, harness)
     for title, check in _sessions.CHECKS.items():
-        yield title, partial(check, bench)
+        yield title, partial(check, harness)
 
 
 def _attempt(title: str, check: _Check, reported: dict[Hashable, str]) -> Outcome:

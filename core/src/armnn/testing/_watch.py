@@ -10,7 +10,7 @@ from armnn.backend import IDeviceBackend, TensorHandle
 from armnn.errors import BackendError
 from armnn.graph import Array, Tensor
 from armnn.memory import HostAllocator, Region
-from armnn.testing._draft import Arrays
+from armnn.testing._case import Arrays
 from armnn.testing._outcome import require
 
 _MARGIN = 4096  # A multiple of any alignment.
@@ -47,7 +47,8 @@ class Watch:
         for name, array in feeds.items():
             handle = next((each for each in self._handles if each.tensor.name == name), None)
             if handle and handle.context and handle.region:
-                handle.read(held := np.empty_like(array))
+                held = np.empty_like(array)
+                handle.read(held)
                 self._backend.synchronize(handle.context)
                 require(np.array_equal(held, array), f"it overwrote its input {name}")
 
@@ -67,7 +68,8 @@ class Watch:
         return region
 
     def _watch_handle(self, tensor: Tensor) -> TensorHandle:
-        self._handles.append(handle := self._create_tensor(tensor))
+        handle = self._create_tensor(tensor)
+        self._handles.append(handle)
         return handle
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from armnn import ops
+from armnn.testing._case import Case
 from armnn.testing._cases.single import Fixed, Given, single
-from armnn.testing._draft import Case
 
 
 def cases() -> Iterator[Case]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from armnn import ops
 from armnn.ops import BinaryKind, UnaryKind
+from armnn.testing._case import Case
 from armnn.testing._cases.single import Fixed, Given, single
-from armnn.testing._draft import Case
 
 _SHAPE = (3, 5, 37)
 _FLOATS, _INTEGERS, _BOOLEANS = Given(_SHAPE), Given(_SHAPE, "int32"), Given(_SHAPE, "bool")

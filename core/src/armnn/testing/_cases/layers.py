@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from armnn import ops
 from armnn.graph import Operator, Quantization, Shape
+from armnn.testing._case import Case
 from armnn.testing._cases.single import Fixed, Given, single
-from armnn.testing._draft import Case
 
 _IMAGE, _VOLUME, _ROWS = Given((2, 9, 11, 19)), Given((1, 4, 5, 6, 3)), Given((3, 5, 37))
 _RELU6, _UNIT = (0.0, 6.0), (0.0, 1.0)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from armnn import ops
+from armnn.testing._case import Case
 from armnn.testing._cases.single import Fixed, Given, single
-from armnn.testing._draft import Case
 
 _X = Given((3, 5, 37))
 _ROWS = Given((4, 2), "int64", within=(-3, 2))

@@ -7,14 +7,12 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Operator, Quantization, Shape
 from armnn.ops import BinaryKind, Rounding
+from armnn.testing._case import Case
 from armnn.testing._cases.single import Fixed, Given, single
-from armnn.testing._draft import Case
 
 _IMAGE = (2, 9, 11, 19)
-_INT8, _UINT8 = (
-    Given(_IMAGE, "int8", Quantization(0.031, -7)),
-    Given(_IMAGE, "uint8", Quantization(0.031, 121)),
-)
+_INT8 = Given(_IMAGE, "int8", Quantization(0.031, -7))
+_UINT8 = Given(_IMAGE, "uint8", Quantization(0.031, 121))
 _OTHER = Quantization(0.047, 11)
 
 
@@ -49,10 +47,8 @@ def _products() -> Iterator[Case]:
     for rounding in (Rounding.SINGLE, Rounding.FLOAT):
         dense = ops.FullyConnected(rounding=rounding)
         yield _weighted(f"int8 with {rounding} rounding", dense, _INT8, (21, 19))
-    x, weights = (
-        Given((5, 19), "int16", Quantization(1e-4)),
-        Fixed((21, 19), "int8", Quantization(0.01)),
-    )
+    x = Given((5, 19), "int16", Quantization(1e-4))
+    weights = Fixed((21, 19), "int8", Quantization(0.01))
     dense, bias = ops.FullyConnected(rounding=Rounding.SHORT), Fixed((21,), "int64")
     yield single("int16", dense, x, weights, bias, to=Quantization(5e-4))
     right = Given((2, 9, 19, 7), "int8", _OTHER)

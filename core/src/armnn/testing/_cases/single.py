@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from armnn.graph import Array, Operator, Quantization, Tensor
-from armnn.testing._draft import Case, Draft
+from armnn.testing._case import Case, CaseNetwork
 
 
 class Given(NamedTuple):
@@ -29,16 +29,16 @@ Operand: TypeAlias = Given | Array
 
 def single(note: str, op: Operator, *operands: Operand, to: Quantization | None = None) -> Case:
     """`to` is the output's quantisation."""
-    return Case(f"{op.label}, {note}", lambda draft: apply(draft, op, operands, to))
+    return Case(f"{op.label}, {note}", lambda network: apply(network, op, operands, to))
 
 
 def apply(
-    draft: Draft, op: Operator, operands: Sequence[Operand], to: Quantization | None
+    network: CaseNetwork, op: Operator, operands: Sequence[Operand], to: Quantization | None
 ) -> tuple[Tensor, ...]:
     def tensor(operand: Operand) -> Tensor:
         if not isinstance(operand, Given):
-            return draft.constant(operand)
-        make = draft.fixed if isinstance(operand, Fixed) else draft.given
+            return network.constant(operand)
+        make = network.fixed if isinstance(operand, Fixed) else network.given
         return make(*operand[:3], within=operand.within, whole=operand.whole)
 
-    return draft.apply_many(op, *map(tensor, operands), quantization=to)
+    return network.apply_many(op, *map(tensor, operands), quantization=to)

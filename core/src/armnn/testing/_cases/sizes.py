@@ -10,7 +10,7 @@ from armnn import ops
 from armnn.graph import UNKNOWN, Node, Operator, Tensor
 from armnn.graph.operator import as_tensors
 from armnn.network import Macro, Network
-from armnn.testing._draft import Case, Draft
+from armnn.testing._case import Case, CaseNetwork
 
 
 def cases() -> Iterator[Case]:
@@ -18,9 +18,9 @@ def cases() -> Iterator[Case]:
     yield Case("Sizes", _sizes_in_a_sum)
 
 
-def _sizes_in_a_sum(draft: Draft) -> Tensor:
+def _sizes_in_a_sum(network: CaseNetwork) -> Tensor:
     """Sizes that are only an output never reach a backend."""
-    return draft.add(_of_length(_some_sizes, draft), draft.given((2, 2), np.int32))
+    return network.add(_of_length(_some_sizes, network), network.given((2, 2), np.int32))
 
 
 def _some_sizes(length: int) -> Operator:
@@ -36,10 +36,10 @@ class _OfLength(Macro):
         return network.apply(self.make(inputs[0].shape[0]))
 
 
-def _of_length(make: Callable[[int], Operator], draft: Draft) -> Tensor:
-    x = draft.given(("length",))
+def _of_length(make: Callable[[int], Operator], network: CaseNetwork) -> Tensor:
+    x = network.given(("length",))
     if x.is_static:
-        return draft.apply(make(x.shape[0]))
+        return network.apply(make(x.shape[0]))
     (sample,) = as_tensors(make(1).infer())
     result = sample.like((UNKNOWN,) * sample.rank)
-    return draft.append(Node(_OfLength(make), (x,), (result,), "sizes"))[0]
+    return network.append(Node(_OfLength(make), (x,), (result,), "sizes"))[0]

@@ -10,7 +10,16 @@ from armnn.graph import Quantization
 from armnn.ops import BinaryKind, UnaryKind
 from armnn.testing._cases.elements import DOMAINS
 from armnn.testing._cases.single import Given
-from armnn.testing._forms.form import ANY, FLOAT32, INT32, QUANTIZED, REAL, Form, Numbers
+from armnn.testing._forms.form import (
+    ANY,
+    FLOAT32,
+    INT32,
+    QUANTIZED,
+    REAL,
+    Form,
+    Numbers,
+    twice_as_coarse,
+)
 
 _SHAPE = ("batch", "length", 37)
 _WITH_PARAMETERS = (UnaryKind.HARD_SIGMOID, UnaryKind.LEAKY_RELU, UnaryKind.ELU)
@@ -39,7 +48,7 @@ def _functions() -> Iterator[Form]:
     binary = ops.Binary(BinaryKind.ADD)
     for names, numbers in _BINARY_KINDS.items():
         kind = {"kind": list(map(BinaryKind, names.split()))}
-        yield Form("", binary, _operands, numbers, kind, _coarser)
+        yield Form("", binary, _operands, numbers, kind, twice_as_coarse)
     yield Form("", ops.Compare(ops.CompareKind.EQUAL), _often_equal, ANY)
     yield Form("", ops.Clamp(), _one, ANY, {"low": (-1.0,), "high": (2.0,)})
     condition = Given(_SHAPE, "bool")
@@ -68,10 +77,6 @@ def _operands(op: ops.Binary, numbers: Numbers) -> list[Given]:
     if op.kind in _COARSE_SCALES and numbers.quantization:
         second = numbers.scaled(_COARSE_SCALES[op.kind] / numbers.quantization.scale)
     return [first, second.given(*_SHAPE, within=within)]
-
-
-def _coarser(op: Any, numbers: Numbers) -> Quantization | None:
-    return numbers.scaled(2).quantization
 
 
 def _often_equal(op: Any, numbers: Numbers) -> list[Given]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Operator, Quantization, Tensor
+from armnn.testing._case import Case, CaseNetwork
 from armnn.testing._cases.single import Fixed, Given, Operand, apply
-from armnn.testing._draft import Case, Draft
 
 _CLAMP = (-1.0, 2.0)
 # Together with the others, these would make many backends decline the case, or make it an error.
@@ -41,7 +41,7 @@ class Numbers(NamedTuple):
         """The same type with steps so many times as large."""
         if not (scale := self.quantization):
             return self
-        zero_point = scale.zero_point and scale.zero_point + 5
+        zero_point = scale.zero_point + 5 if scale.zero_point else 0
         return Numbers(self.dtype, Quantization(scale.scale * factor, zero_point))
 
     def __str__(self) -> str:
@@ -112,17 +112,20 @@ class Form:
                 varied[name] = values
         alone = [{name: value} for name, values in varied.items() for value in values]
         together = {name: values[0] for name, values in varied.items() if name not in _ONLY_ALONE}
+        all_changes = [{}, *alone]
+        if len(together) > 1:
+            all_changes.append(together)
         for combination in itertools.product(*crossed.values()):
             settings = dict(zip(crossed, combination, strict=True))
-            for changes in [{}, *alone, *([together] if len(together) > 1 else [])]:
+            for changes in all_changes:
                 yield Variant(numbers, settings, changes)
 
     def case(self, variant: Variant) -> Case:
         op = _changed(self.op, {**variant.crossed, **variant.changes})
         return Case(f"{self.name}, {variant}", partial(self._build, op, variant.numbers))
 
-    def _build(self, op: Operator, numbers: Numbers, draft: Draft) -> Sequence[Tensor]:
-        return apply(draft, op, self.operands(op, numbers), self.output(op, numbers))
+    def _build(self, op: Operator, numbers: Numbers, network: CaseNetwork) -> Sequence[Tensor]:
+        return apply(network, op, self.operands(op, numbers), self.output(op, numbers))
 
     def _values(self, name: str) -> Sequence[Any]:
         usual = getattr(self.op, name)
@@ -136,7 +139,12 @@ class Form:
         return [_CLAMP]
 
 
-def richest_first(variants: Sequence[Variant]) -> list[Variant]:
+def twice_as_coarse(op: Any, numbers: Numbers) -> Quantization | None:
+    """A form's `output`, for results that span more than the inputs."""
+    return numbers.scaled(2).quantization
+
+
+def most_changed_first(variants: Sequence[Variant]) -> list[Variant]:
     usable = (each for each in variants if each.changes.keys().isdisjoint(_ONLY_ALONE))
     return sorted(usable, key=lambda each: -len(each.changes))
 

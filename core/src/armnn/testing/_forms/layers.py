@@ -9,7 +9,7 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Quantization, Shape
 from armnn.testing._cases.single import Fixed, Given
-from armnn.testing._forms.form import ANY, FLOAT32, QUANTIZED, REAL, Form, Numbers
+from armnn.testing._forms.form import ANY, FLOAT32, QUANTIZED, REAL, Form, Numbers, twice_as_coarse
 
 _IMAGE = ("batch", "height", "width")
 _VOLUME = ("batch", 6, "height", 7)
@@ -31,7 +31,7 @@ def forms() -> Iterator[Form]:
 def _products() -> Iterator[Form]:
     sliding: dict[str, Any] = {"strides": _STEPS, "dilations": _STEPS, "groups": (2,)}
     padded = sliding | {"padding": _PADDINGS}
-    layer = partial(Form, numbers=REAL, output=_wider)
+    layer = partial(Form, numbers=REAL, output=twice_as_coarse)
     yield layer("3x3", ops.Conv2d(), partial(_convolution, _IMAGE, (3, 3)), values=padded)
     values = padded | {"strides": _STEPS[:1], "padding": (), "dilations": ()}
     yield layer("1x1", ops.Conv2d(), partial(_convolution, _IMAGE, (1, 1)), values=values)
@@ -55,10 +55,6 @@ def _products() -> Iterator[Form]:
     layers = [*(ops.Conv2d(**change) for change in changes), ops.FullyConnected()]
     values = {"layer": layers, "may_round": ()}
     yield Form("", ops.IntegerProduct(ops.Conv2d()), _integer_product, _BYTES, values)
-
-
-def _wider(op: Any, numbers: Numbers) -> Quantization | None:
-    return numbers.scaled(2).quantization
 
 
 def _weights(numbers: Numbers, *shape: int) -> tuple[Fixed, Fixed]:
@@ -142,8 +138,8 @@ def _reduced(op: ops.Reduce, numbers: Numbers) -> list[Given]:
 
 
 def _total(op: ops.Reduce, numbers: Numbers) -> Quantization | None:
-    picks = op.kind in (ops.ReduceKind.MAX, ops.ReduceKind.MIN)
-    return (numbers if picks else numbers.scaled(1.37)).quantization
+    selects = op.kind in (ops.ReduceKind.MAX, ops.ReduceKind.MIN)
+    return (numbers if selects else numbers.scaled(1.37)).quantization
 
 
 def _probabilities(op: ops.Softmax, numbers: Numbers) -> Quantization | None:
@@ -165,7 +161,8 @@ def _reductions() -> Iterator[Form]:
     yield Form("", ops.CumSum(), _rows, ANY, axis)
     yield Form("", ops.Softmax(), _rows, REAL, {**axis, "beta": (0.5,)}, _probabilities)
     yield Form("", ops.QuantizedL2Normalize(), _rows, QUANTIZED[:2])
-    x, factor, epsilon = *_rows(None, FLOAT32), Fixed((5,)), {"epsilon": (0.5,)}
+    (x,) = _rows(None, FLOAT32)
+    factor, epsilon = Fixed((5,)), {"epsilon": (0.5,)}
     yield Form("", ops.LayerNorm(), lambda *_: (x, factor, factor), values=epsilon)
     yield Form("", ops.RmsNorm(), lambda *_: (x, factor), values=epsilon)
     yield Form("", ops.Fourier(12), _signal, values={"length": (9, 16)})

@@ -10,16 +10,15 @@ import attrs
 import numpy as np
 from numpy.typing import DTypeLike
 
-from armnn.backend import Function, HostBackend, PlanContext, Status, View
-from armnn.graph import Array, Node, Operator, Quantization, Shape, Tensor
+from armnn.graph import Array, Quantization, Shape, Tensor
 from armnn.graph.operator import as_tensors
 from armnn.network import Network
-from armnn.ops import Concat, Slice
+from armnn.testing._neighbour import Neighbour, Relay
 
 Arrays: TypeAlias = Mapping[str, Array]
-Sizes: TypeAlias = Mapping[str, int]
+NamedSizes: TypeAlias = Mapping[str, int]
 
-# What the names in a case's shapes stand for. The length is never above the width, less 2.
+# What the names in a case's shapes stand for. The length is at most the width less 2.
 _NAMES = ("batch", "height", "width", "length")
 USUAL_SIZES, *_OTHERS = (
     dict(zip(_NAMES, sizes, strict=True))
@@ -36,46 +35,19 @@ class Setting(StrEnum):
     INSIDE = "on parts of larger tensors"  # So it may be given views.
 
 
-@attrs.frozen
-class Relay(Operator):
-    """A copy, which only `Neighbour` runs."""
+class CaseNetwork(Network):
+    """A case, built in one setting. It can draw random inputs for itself."""
 
-    def infer(self, x: Tensor) -> Tensor:
-        return x.like()
-
-
-class Neighbour(HostBackend):
-    """Runs the nodes that the suite puts around a case, and never one of the case's own."""
-
-    name = "Neighbour"
-
-    def validate_node(self, node: Node) -> Status:
-        is_mine = node.name == self.name and isinstance(node.op, Relay | Slice | Concat)
-        return Status() if is_mine else Status("not its node")
-
-    def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
-        return True
-
-    def configure_node(self, node: Node, context: PlanContext) -> Function:
-        sources, target = list(map(context.host, node.inputs)), context.host(node.output)
-        return lambda: target.write(relay(node, *(each.array for each in sources))[0])
-
-
-def relay(node: Node, *arrays: Array) -> list[Array]:
-    if isinstance(node.op, Concat):
-        return [np.concatenate(arrays, node.op.axis)]
-    return [arrays[0][node.op.slices] if isinstance(node.op, Slice) else arrays[0]]
-
-
-class Draft(Network):
-    def __init__(self, case: "Case", setting: Setting, sizes: Sizes | None = USUAL_SIZES) -> None:
+    def __init__(
+        self, case: "Case", setting: Setting, sizes: NamedSizes | None = USUAL_SIZES
+    ) -> None:
         """Without `sizes`, those that have names are open. The constants do not depend on them."""
         super().__init__()
         self.rng = np.random.default_rng(zlib.crc32(case.name.encode()))
         self._setting, self._sizes = setting, sizes or {}
         self._draws: dict[str, Callable[[Shape], Array]] = {}
         for index, result in enumerate(as_tensors(case.build(self))):
-            self.output(f"y{index}", self._send(result))
+            self.output(f"y{index}", self._as_output(result))
 
     def given(
         self,
@@ -87,14 +59,17 @@ class Draft(Network):
         whole: bool = False,
     ) -> Tensor:
         """An input of random values: by default all over a small dtype's range, else near 0."""
-        name, inside = f"x{len(self.inputs)}", self._setting is Setting.INSIDE and bool(shape)
+        name = f"x{len(self.inputs)}"
+        inside = self._setting is Setting.INSIDE and bool(shape)
         self._draws[name] = partial(self._draw, np.dtype(dtype), within, whole)
         shape = [self._sizes.get(size, size) for size in shape]
         room = (*shape[:-1], shape[-1] + 3) if inside else shape
         x = self.input(name, room, dtype, quantization)
         if self._setting is not Setting.ALONE:
             x = self._relay(x)
-        return self.split(x, (1, shape[-1], 2), -1, name=Neighbour.name)[1] if inside else x
+        if inside:
+            _, x, _ = self.split(x, (1, shape[-1], 2), -1, name=Neighbour.name)
+        return x
 
     def fixed(
         self,
@@ -113,7 +88,7 @@ class Draft(Network):
         """New values at each call."""
         return {name: self._draws[name](tensor.shape) for name, tensor in self.inputs.items()}
 
-    def _send(self, result: Tensor) -> Tensor:
+    def _as_output(self, result: Tensor) -> Tensor:
         if self._setting is Setting.INSIDE and result.rank:
             margin = self.given((*result.shape[:-1], 3), result.dtype, result.quantization)
             result = self.concat([self._relay(margin), result], -1, name=Neighbour.name)
@@ -134,12 +109,13 @@ class Draft(Network):
 @attrs.frozen
 class Case:
     name: str
-    build: Callable[[Draft], Tensor | Sequence[Tensor]]
+    build: Callable[[CaseNetwork], Tensor | Sequence[Tensor]]
 
 
 def _usual_range(dtype: np.dtype[Any]) -> tuple[float, float]:
     if dtype.kind == "b":
         return 0, 1
     if dtype.kind != "f" and dtype.itemsize <= 2:
-        return np.iinfo(dtype).min + (dtype.kind == "i"), np.iinfo(dtype).max
+        most = np.iinfo(dtype).max
+        return (-most, most) if dtype.kind == "i" else (0, most)
     return (-2, 2) if dtype.kind == "f" else (-50, 50)

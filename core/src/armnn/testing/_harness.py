@@ -1,8 +1,8 @@
-"""The backend under test, and the reference that it is held to."""
+"""Loading and running cases on the backend under test."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,36 +14,29 @@ from armnn._run.session import Session
 from armnn._runtime import Runtime, optimize
 from armnn.backend import GraphConfig, IDeviceBackend
 from armnn.errors import BackendUnavailableError, InvalidArgumentError, UnsupportedError
-from armnn.graph import Array, Builder, Node, Operator, Tensor
-from armnn.graph.operator import as_tensors
+from armnn.graph import Node, Operator, Tensor
 from armnn.memory import ICustomAllocator
 from armnn.network import Network
 from armnn.ops import Clamp
-from armnn.plugin import CONTRACT_VERSION, hookimpl
+from armnn.testing._case import Arrays, Case, CaseNetwork, Setting
 from armnn.testing._cases import CASES
-from armnn.testing._draft import Arrays, Case, Draft, Neighbour, Setting, relay
+from armnn.testing._neighbour import Neighbour, NeighbourPlugin
 from armnn.testing._outcome import BlockedError, DeclinedError, FaultError, require
+from armnn.testing._reference import Reference, require_same
 from armnn.testing._watch import Watch
 
-_MOST_SPECIMENS = 8
+_MOST_PASSING_CASES = 8
 
 
-class _NeighbourPlugin:
-    ARMNN_CONTRACT = CONTRACT_VERSION
-
-    @hookimpl
-    def armnn_backends(self) -> list[type[IDeviceBackend]]:
-        return [Neighbour]
-
-
-class Bench:
+class Harness:
     def __init__(self, name: str, options: Mapping[str, Any], plugins: Iterable[object]) -> None:
-        self.name, self._plugins = name, [*plugins, _NeighbourPlugin()]
+        self.name, self._plugins = name, [*plugins, NeighbourPlugin()]
         self._options = Settings.of({"backend_options": {name: options}}).backend_options[name]
         self.runtime = self.new_runtime()
-        self.new_backend()
+        self.new_backend()  # So one that cannot start is told before any check.
+        self.reference = Reference(self.runtime._registry.evaluator)
         x = Tensor((1,), np.float32)
-        if self.runtime._registry.evaluator(Node(Clamp(), (x,), (x.like(),))) is None:
+        if self.reference.kernel_for(Node(Clamp(), (x,), (x.like(),))) is None:
             raise BackendUnavailableError(
                 "there is no reference to compare with; install armnn-cpuref"
             )
@@ -92,15 +85,15 @@ class Bench:
             raise failure
         watch.require_margins_intact()
 
-    def check(self, draft: Draft, runs: int = 2) -> None:
+    def check(self, network: CaseNetwork, runs: int = 2) -> None:
         """A second run finds whatever the first left behind."""
-        with self.watched(draft) as (session, watch):
+        with self.watched(network) as (session, watch):
             busy = {each.backend for each in session.placement}
             require(self.name in busy, "the case was optimised away")
             for _ in range(runs):
-                feeds = draft.feeds()
+                feeds = network.feeds()
                 try:
-                    expected = self.expected(draft, feeds)
+                    expected = self.reference.expected(network, feeds)
                 except InvalidArgumentError as mistake:
                     _require_refusal(session, feeds, mistake)
                     continue
@@ -109,74 +102,47 @@ class Bench:
                     require_same(name, results[name], array)
                 watch.require_inputs_intact(feeds)
 
-    def takes(self, draft: Draft) -> bool:
+    def takes(self, network: CaseNetwork) -> bool:
         try:
-            self.optimize(draft)
+            self.optimize(network)
         except DeclinedError:
             return False
         return True
 
     def passes(self, case: Case) -> bool:
         try:
-            self.check(Draft(case, Setting.ALONE))
+            self.check(CaseNetwork(case, Setting.ALONE))
         except Exception:
             return False
         return True
 
     @cached_property
-    def specimens(self) -> list[Case]:
+    def passing_cases(self) -> list[Case]:
         """Cases that the backend gets right, each of a different operator, for the other checks."""
         found: dict[type[Operator], Case] = {}
-        is_spoilt = False
+        has_faults = False
         for case in CASES:
-            draft = Draft(case, Setting.ALONE)
-            if (kind := type(draft.nodes[0].op)) in found or len(found) == _MOST_SPECIMENS:
+            network = CaseNetwork(case, Setting.ALONE)
+            if (kind := type(network.nodes[0].op)) in found or len(found) == _MOST_PASSING_CASES:
                 continue
             try:
-                self.check(draft)
+                self.check(network)
                 found[kind] = case
-            except Exception as error:  # A fault here is for the case's own check to report.
-                is_spoilt |= not isinstance(error, DeclinedError)
-        if is_spoilt and not found:
+            except DeclinedError:
+                continue
+            except Exception:  # It is for the case's own check to report.
+                has_faults = True
+        if has_faults and not found:
             raise BlockedError("it needs an operator whose own check passes")
         require(found, "it takes none of the suite's cases")
         return list(found.values())
 
-    def reference(self, node: Node) -> Callable[..., Sequence[Array]] | None:
-        """The reference's kernel. For a composite that has none, those of its parts."""
-        if node.name == Neighbour.name:
-            return partial(relay, node)
-        if compute := self.runtime._registry.evaluator(node):
-            return compute
-        parts = Builder()
-        results = node.op.decompose(parts, *node.inputs)
-        if results is None or not all(map(self.reference, parts.nodes)):
-            return None
+    def check_run(self, session: Session, network: CaseNetwork) -> None:
+        feeds = network.feeds()
+        self.require_right(network, feeds, session.run(feeds))
 
-        def in_parts(*arrays: Array) -> list[Array]:
-            values = self._evaluate(parts.nodes, dict(zip(node.inputs, arrays, strict=True)))
-            return [values[tensor] for tensor in as_tensors(results)]
-
-        return in_parts
-
-    def expected(self, draft: Draft, feeds: Arrays) -> dict[str, Array]:
-        """The reference's kernels, node by node, with no optimiser in between."""
-        values = {draft.inputs[name]: array for name, array in feeds.items()}
-        values = self._evaluate(draft.nodes, values)
-        return {name: values[tensor] for name, tensor in draft.outputs.items()}
-
-    def _evaluate(self, nodes: Sequence[Node], values: dict[Tensor, Array]) -> dict[Tensor, Array]:
-        for node in nodes:
-            compute = self.reference(node)
-            assert compute, f"the reference has no kernel for {node}"
-            arrays = compute(
-                *(each.value if each.constant else values[each] for each in node.inputs)
-            )
-            values.update(zip(node.outputs, arrays, strict=True))
-        return values
-
-    def require_right(self, draft: Draft, feeds: Arrays, results: Arrays) -> None:
-        for name, expected in self.expected(draft, feeds).items():
+    def require_right(self, network: CaseNetwork, feeds: Arrays, results: Arrays) -> None:
+        for name, expected in self.reference.expected(network, feeds).items():
             require_same(name, results[name], expected)
 
 
@@ -186,20 +152,3 @@ def _require_refusal(session: Session, feeds: Arrays, mistake: InvalidArgumentEr
     except InvalidArgumentError:
         return
     raise FaultError(f"it must raise InvalidArgumentError, since {mistake}")
-
-
-def require_same(name: str, got: Array, expected: Array) -> None:
-    """Integers exactly, and floats within 1e-4 of the largest (half floats: 4e-3)."""
-    given, wanted = (f"{each.dtype}{list(each.shape)}" for each in (got, expected))
-    require(given == wanted, f"{name} is {given}, not {wanted}")
-    right = got == expected
-    if expected.dtype.kind == "f":
-        share = 4e-3 if expected.dtype == np.float16 else 1e-4
-        largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-        right = np.isclose(got, expected, 0, share * largest + 1e-6, equal_nan=True)
-    if not right.all():
-        first = tuple(np.argwhere(~right)[0].tolist())
-        raise FaultError(
-            f"{np.count_nonzero(~right)} of {right.size} values of {name} are wrong; "
-            f"at {list(first)} it has {got[first]}, not {expected[first]}",
-        )
