@@ -21,15 +21,17 @@ def dequantize_matrix(
     if block_size % 8 or not 0 < block_size <= width or any(p.rank != 2 for p in parameters):
         return None
     op = ops.BlockDequantize(4 if isinstance(x.constant, Nibbles) else 8, width)
-    lift = 2 ** (op.bits - 1) if x.dtype == np.int8 else 0  # Codes are unsigned.
+    offset = 2 ** (op.bits - 1) if x.dtype == np.int8 else 0  # It makes the codes unsigned.
 
     def pack(stored: Array) -> Array:
-        return op.pack(np.moveaxis(stored.view(np.uint8) + np.uint8(lift), axis, 1), block_size)
+        unsigned = stored.view(np.uint8) + np.uint8(offset)
+        return op.pack(np.moveaxis(unsigned, axis, 1), block_size)
 
     def by_row(values: Tensor) -> Tensor:
         return net.move_axis(net.cast(values, np.float32), axis, 1)
 
     shape = (rows, ceil_div(width, block_size), block_size * op.bits // 8)
     codes = Constant.derived(f"pack {op} {axis}", shape, np.dtype(np.uint8), pack, x.constant)
-    zeros = net.add(by_row(zero), lift) if zero else net.constant(lift, np.float32)
-    return net.move_axis(net.apply(op, net.constant(codes), by_row(scale), zeros), 1, axis)
+    zeros = net.add(by_row(zero), offset) if zero else net.constant(offset, np.float32)
+    matrix = net.apply(op, net.constant(codes), by_row(scale), zeros)
+    return net.move_axis(matrix, 1, axis)

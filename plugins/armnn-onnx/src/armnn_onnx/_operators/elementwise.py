@@ -66,9 +66,10 @@ def dropout(
     *,
     seed: int = 0,
 ) -> tuple[Tensor, Tensor]:
-    training = training_mode is not None and training_mode.value.any()
-    if training and not (isinstance(ratio, Tensor) and not ratio.value.any()):
-        raise UnsupportedError("training mode is random; export the model for inference")
+    if training_mode is not None and training_mode.value.any():
+        drops_nothing = isinstance(ratio, Tensor) and not ratio.value.any()
+        if not drops_nothing:
+            raise UnsupportedError("training mode is random; export the model for inference")
     return x, net.full(x.shape, 1, np.bool_ if net.opset >= 10 else x.dtype)
 
 
@@ -116,6 +117,7 @@ def is_nan(net: Context, x: Tensor) -> Tensor:
 def is_inf(
     net: Context, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1
 ) -> Tensor:
+    """A side that is not wanted is compared with NaN, which nothing equals."""
     negative = net.equal(x, -math.inf if detect_negative else math.nan)
     positive = net.equal(x, math.inf if detect_positive else math.nan)
     return net.binary(BinaryKind.OR, negative, positive)
@@ -138,17 +140,16 @@ def cast_like(
 def bit_cast(net: Context, x: Tensor, *, to: int) -> Tensor:
     dtype = numpy_dtype(to)
     refuse_if(dtype.itemsize != x.dtype.itemsize, f"{x.dtype} and {dtype} differ in width")
-    return (
-        net.cast(x, dtype)
-        if "b" in (x.dtype.kind, dtype.kind)
-        else net.apply(ops.Bitcast(dtype), x)
-    )
+    if "b" in (x.dtype.kind, dtype.kind):
+        return net.cast(x, dtype)
+    return net.apply(ops.Bitcast(dtype), x)
 
 
 @translates("Clip")
 def clip(
     net: Context, x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
 ) -> Tensor:
+    """Fixed bounds make one clamp, which a layer before it can absorb."""
     low, high = _fixed_bound(min, -math.inf), _fixed_bound(max, math.inf)
     if x.dtype.kind == "f" and low <= high:
         return net.clamp(x, low, high)
@@ -197,7 +198,7 @@ def selu(
 
 @translates("Softsign", kind=ActivationKind.SOFTSIGN)
 @translates("ThresholdedRelu", kind=ActivationKind.THRESHOLDED_RELU)
-def spelt_activation(
+def composite_activation(
     net: Context, x: Tensor, *, kind: ActivationKind, alpha: float = 1.0
 ) -> Tensor:
     return Activation(kind, alpha).build(net, x)

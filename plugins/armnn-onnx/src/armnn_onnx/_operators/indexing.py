@@ -31,7 +31,8 @@ def gather(net: Context, x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor
         index, size = integer(indices), x.shape[axis]
         refuse_if(not -size <= index < size, f"index {index} is out of range for size {size}")
         shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-        return net.reshape(net.take(x, axis, index, index + 1 or None), shape)
+        stop = None if index == -1 else index + 1
+        return net.reshape(net.take(x, axis, index, stop), shape)
     return net.gather(x, indices, axis)
 
 
@@ -48,9 +49,10 @@ def gather_elements(net: Context, x: Tensor, indices: Tensor, *, axis: int = 0) 
     for other, (size, room) in enumerate(zip(indices.shape, x.shape, strict=True)):
         if other != axis and not is_known_to_be(size, room):
             x = net.take(x, other, 0, size)
-    lines, picks = (net.move_axis(each, axis, -1) for each in (x, indices))
-    picked = gather_nd(net, lines, net.unsqueeze(picks, -1), batch_dims=x.rank - 1)
-    return net.move_axis(picked, -1, axis)
+    lines = net.move_axis(x, axis, -1)
+    coordinates = net.unsqueeze(net.move_axis(indices, axis, -1), -1)
+    gathered = gather_nd(net, lines, coordinates, batch_dims=x.rank - 1)
+    return net.move_axis(gathered, -1, axis)
 
 
 @translates("ScatterND")
@@ -61,11 +63,11 @@ def scatter_nd(
     result = net.apply(op, x, indices, updates)
     if reduction != "mean":
         return result
-    ones = (net.full(tensor.shape, 1, np.int64) for tensor in (x, updates))
-    counts = net.cast(net.apply(op, next(ones), indices, next(ones)), x.dtype)
-    return net.binary(
-        ops.BinaryKind.DIV if x.dtype.kind == "f" else ops.BinaryKind.FLOOR_DIV, result, counts
-    )
+    # An element is the mean of its old value and its updates.
+    counts = net.full(x.shape, 1, np.int64)
+    counts = net.apply(op, counts, indices, net.full(updates.shape, 1, np.int64))
+    divide = ops.BinaryKind.DIV if x.dtype.kind == "f" else ops.BinaryKind.FLOOR_DIV
+    return net.binary(divide, result, net.cast(counts, x.dtype))
 
 
 @translates("ScatterElements", "Scatter")
@@ -93,6 +95,7 @@ def scatter_elements(
 
 
 def _merged(sizes: Sequence[int]) -> tuple[int, ...]:
+    """These axes as one, or as none if they hold a single element."""
     size = math.prod(sizes)
     return () if is_known_to_be(size, 1) else (size,)
 
@@ -116,13 +119,13 @@ def tensor_scatter(
 ) -> Tensor:
     axis = positive_axis(axis, cache.rank)
     refuse_if(axis == 0, "the sequence axis cannot be the batch axis")
-    outline = update.shape[: axis + 1]
-    places = net.positions(outline, axis)
+    shape = update.shape[: axis + 1]
+    places = net.positions(shape, axis)
     if starts:
-        places = net.add(places, net.along(starts, 0, len(outline)))
+        places = net.add(places, net.along(starts, 0, len(shape)))
     if choose("mode", mode, {"linear": False, "circular": True}):
         places = net.binary(ops.BinaryKind.FLOOR_MOD, places, cache.shape[axis])
-    places = net.broadcast(places, outline)
+    places = net.broadcast(places, shape)
     coordinates = _coordinates(net, places, places, axis)
     return net.apply(ops.ScatterNd(wraps=False), cache, coordinates, update)
 
@@ -147,11 +150,11 @@ def reverse_sequence(
     refuse_if(
         {batch_axis, time_axis} != {0, 1} or x.rank < 2, "batch and time must be axes 0 and 1"
     )
-    outline = x.shape[:2]
-    times, lengths = net.positions(outline, time_axis), net.along(lengths, batch_axis, 2)
+    shape = x.shape[:2]
+    times, lengths = net.positions(shape, time_axis), net.along(lengths, batch_axis, 2)
     mirrored = net.subtract(net.subtract(lengths, 1), times)
     stays = net.both(net.less(mirrored, 0), net.less(-1, lengths))
-    sources = net.broadcast(net.where(stays, times, mirrored), outline)
+    sources = net.broadcast(net.where(stays, times, mirrored), shape)
     return net.apply(ops.GatherNd(wraps=False), x, _coordinates(net, sources, sources, time_axis))
 
 

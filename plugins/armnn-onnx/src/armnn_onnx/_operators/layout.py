@@ -33,7 +33,8 @@ def constant_of_shape(net: Context, shape: Tensor, *, value: Array | None = None
 def count_range(
     net: Context, start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1
 ) -> Tensor:
-    return net.count_range(*(_stashed(net, x, stash_type) for x in (start, limit, delta)))
+    start, limit, delta = (_stashed(net, x, stash_type) for x in (start, limit, delta))
+    return net.count_range(start, limit, delta)
 
 
 @translates("Range")
@@ -45,8 +46,10 @@ def range_of(
 
 
 def _stashed(net: Context, x: Tensor, stash_type: int) -> Tensor:
-    is_real = x.dtype.kind == "f"
-    return net.cast(x, np.promote_types(x.dtype, numpy_dtype(stash_type))) if is_real else x
+    """Floats at no less than the precision that ONNX's `stash_type` asks for."""
+    if x.dtype.kind != "f":
+        return x
+    return net.cast(x, np.promote_types(x.dtype, numpy_dtype(stash_type)))
 
 
 @translates("EyeLike")
@@ -58,7 +61,9 @@ def eye_like(net: Context, x: Tensor, *, dtype: int | None = None, k: int = 0) -
 @translates("Trilu")
 def trilu(net: Context, x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
     side = ops.CompareKind.GREATER_EQUAL if upper else ops.CompareKind.LESS_EQUAL
-    return net.where(net.compare(side, _diagonals(net, x), net.reshape(k, ()) if k else 0), x, 0)
+    diagonal = net.reshape(k, ()) if k else 0
+    is_kept = net.compare(side, _diagonals(net, x), diagonal)
+    return net.where(is_kept, x, 0)
 
 
 def _diagonals(net: Context, x: Tensor) -> Tensor:
@@ -141,7 +146,8 @@ def split_at(
 ) -> Tensor:
     """One part of `x`. `split` has each part's size, or one size for all, and is by default 1."""
     axis = positive_axis(axis, x.rank)
-    size, sizes, which = x.shape[axis], integers(split) or [1], integer(index)
+    size, sizes = x.shape[axis], integers(split) or [1]
+    which = integer(index)
     if split and split.rank:
         fits = sum(sizes) == size and not any(each < 0 for each in sizes)
         refuse_if(not fits, f"{sizes} do not add up to {size}")
@@ -150,7 +156,8 @@ def split_at(
         refuse_if(sizes[0] < 1, "the parts must not be empty")
         count = ceil_div(size, sizes[0])
     refuse_if(not -count <= which < count, f"there is no part {which} of {count}")
-    which += count if which < 0 else 0
+    if which < 0:
+        which += count
     if split and split.rank:
         start, length = sum(sizes[:which]), sizes[which]
     else:
@@ -170,10 +177,9 @@ def slice_of(
 ) -> Tensor:
     firsts, lasts = integers(starts), integers(ends)
     strides = integers(steps) or [1] * len(firsts)
+    sliced_axes = integers(axes) or range(len(firsts))
     slices = [slice(None)] * x.rank
-    for axis, start, end, step in zip(
-        integers(axes) or range(len(firsts)), firsts, lasts, strides, strict=True
-    ):
+    for axis, start, end, step in zip(sliced_axes, firsts, lasts, strides, strict=True):
         size = x.shape[positive_axis(axis, x.rank)]
         # Unlike Python, a backward slice that starts before the beginning takes the first element.
         slices[axis] = slice(maximum(start, -size) if step < 0 else start, end, step)

@@ -49,9 +49,8 @@ def einsum(net: Context, *operands: Tensor, equation: str) -> Tensor:
     x, labels = _diagonal(net, operands[0], terms[0])
     for index in range(1, len(operands)):
         wanted = output + "".join(terms[index + 1 :])
-        x, labels = _contract(
-            net, (x, labels), _diagonal(net, operands[index], terms[index]), wanted
-        )
+        operand = _diagonal(net, operands[index], terms[index])
+        x, labels = _contract(net, (x, labels), operand, wanted)
     x, labels = _sum_unwanted(net, x, labels, output)
     return net.transpose(x, [labels.index(label) for label in output])
 
@@ -71,10 +70,9 @@ def _parse(equation: str, operands: tuple[Tensor, ...]) -> tuple[list[str], str]
         term.replace("...", digits[len(digits) - count :])
         for term, count in zip(terms, hidden, strict=True)
     ]
-    if not arrow:
-        output = "..." + "".join(
-            sorted(key for key, count in Counter(letters).items() if count == 1)
-        )
+    if not arrow:  # The result then has the labels that occur once, in alphabetical order.
+        single = [label for label, count in Counter(letters).items() if count == 1]
+        output = "..." + "".join(sorted(single))
     output = output.replace("...", digits)
     misfit = any(len(term) != x.rank for x, term in zip(operands, terms, strict=True))
     refuse_if(
@@ -95,6 +93,7 @@ def _diagonal(net: Context, x: Tensor, labels: str) -> tuple[Tensor, str]:
             )
             x = net.transpose(x, others + repeated)
             x = net.reshape(x, (*x.shape[: len(others)], math.prod([size] * count)))
+            # Once those axes are one, their diagonal is its elements that lie this far apart.
             stride = sum(math.prod([size] * power) for power in range(count))
             x = net.gather(x, net.multiply(net.positions((size,), 0), stride), -1)
             labels = labels.replace(label, "") + label
@@ -115,12 +114,11 @@ def _contract(
     inner = [label for label in a_labels if label in b_labels and label not in wanted]
     rows = [label for label in a_labels if label not in b_labels]
     columns = [label for label in b_labels if label not in a_labels]
-    a_sizes, b_sizes = (
-        dict(zip(a_labels, a.shape, strict=True)),
-        dict(zip(b_labels, b.shape, strict=True)),
-    )
+    a_sizes = dict(zip(a_labels, a.shape, strict=True))
+    b_sizes = dict(zip(b_labels, b.shape, strict=True))
     for label in inner:
-        (a_sizes[label],) = (b_sizes[label],) = broadcast((a_sizes[label],), (b_sizes[label],))
+        (size,) = broadcast((a_sizes[label],), (b_sizes[label],))
+        a_sizes[label] = b_sizes[label] = size
 
     def matrices(x: Tensor, sizes: dict[str, int], first: list[str], second: list[str]) -> Tensor:
         order = [list(sizes).index(label) for label in batch + first + second]

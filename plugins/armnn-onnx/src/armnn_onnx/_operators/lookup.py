@@ -1,5 +1,6 @@
 """Finding values among constant keys, and counting n-grams that way."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,21 +46,26 @@ def tf_idf(
     refuse_if(x.rank not in (1, 2), f"{x} must be one row of tokens, or several")
     rows = net.cast(net.unsqueeze(x, 0) if x.rank == 1 else x, np.int64)
     vocabulary, pool = np.unique(np.array(pool_int64s, np.int64), return_inverse=True)
-    tokens, width = find(net, rows, vocabulary), max(ngram_indexes) + 1
-
-    found, taken = [net.zeros((rows.shape[0], 0), np.int64)], 0
+    tokens = find(net, rows, vocabulary)
+    width = max(ngram_indexes) + 1
+    # The output column of the n-gram at each position. The spare column `width` stands for none.
+    found = [net.zeros((rows.shape[0], 0), np.int64)]
+    remaining_columns = iter(ngram_indexes)
     for length, grams in enumerate(np.split(pool, ngram_counts[1:]), 1):
         grams = grams.reshape(-1, length)
-        targets, taken = ngram_indexes[taken : taken + len(grams)], taken + len(grams)
-        if len(grams) and min_gram_length <= length <= max_gram_length:
-            for stride in range(1, 2 + (max_skip_count if length > 1 else 0)):
-                if (length - 1) * stride >= rows.shape[1]:
-                    break
-                matches = _matches(net, tokens, len(vocabulary), grams, stride)
-                found.append(net.gather(net.constant([*targets, width], np.int64), matches, 0))
-
-    counts = net.take(_histogram(net, net.concat(found, 1), width + 1), 1, 0, width)
-    counts = net.minimum(counts, 1) if mode == "IDF" else counts
+        columns = list(itertools.islice(remaining_columns, len(grams)))
+        if not len(grams) or not min_gram_length <= length <= max_gram_length:
+            continue
+        longest_stride = max_skip_count + 1 if length > 1 else 1
+        for stride in range(1, longest_stride + 1):
+            if (length - 1) * stride >= rows.shape[1]:
+                break
+            matches = _matches(net, tokens, len(vocabulary), grams, stride)
+            found.append(net.gather(net.constant([*columns, width], np.int64), matches, 0))
+    counts = _histogram(net, net.concat(found, 1), width + 1)
+    counts = net.take(counts, 1, 0, width)
+    if mode == "IDF":
+        counts = net.minimum(counts, 1)
     if weights and mode != "TF":
         factors = np.zeros(width, np.float32)
         factors[ngram_indexes] = weights
@@ -70,9 +76,13 @@ def tf_idf(
 def _matches(net: Context, tokens: Tensor, words: int, grams: Array, stride: int) -> Tensor:
     """Which of `grams` starts at each position, or `len(grams)`. The token `words` is in none."""
     starts = tokens.shape[1] - (grams.shape[1] - 1) * stride
-    seen, known = net.zeros((tokens.shape[0], starts), np.int64), np.zeros(len(grams), np.int64)
-    for index, column in enumerate(grams.T):  # Number ever longer prefixes.
-        prefixes, firsts, known = np.unique(known * (words + 1) + column, True, True)
+    # The n-grams' prefixes are numbered, ever longer ones in each round. `known` has the number
+    # of each n-gram's prefix, and `seen` that of the tokens from each position on.
+    known = np.zeros(len(grams), np.int64)
+    seen = net.zeros((tokens.shape[0], starts), np.int64)
+    for index, column in enumerate(grams.T):
+        extended = known * (words + 1) + column
+        prefixes, firsts, known = np.unique(extended, return_index=True, return_inverse=True)
         following = net.take(tokens, 1, index * stride, index * stride + starts)
         seen = find(net, net.add(net.multiply(seen, words + 1), following), prefixes)
     return net.gather(net.constant([*firsts, len(grams)], np.int64), seen, 0)
@@ -81,6 +91,7 @@ def _matches(net: Context, tokens: Tensor, words: int, grams: Array, stride: int
 def _histogram(net: Context, values: Tensor, bins: int) -> Tensor:
     """[N, K] -> how often each row has each of `bins` values."""
     places = net.add(values, net.multiply(net.positions(values.shape, 0), bins))
-    empty, ones = net.zeros((values.shape[0] * bins,), np.float32), net.full(values.shape, 1, "f")
+    empty = net.zeros((values.shape[0] * bins,), np.float32)
+    ones = net.full(values.shape, 1, np.float32)
     counts = net.apply(ops.ScatterNd(ops.ScatterKind.ADD), empty, net.unsqueeze(places, -1), ones)
     return net.reshape(counts, (values.shape[0], bins))

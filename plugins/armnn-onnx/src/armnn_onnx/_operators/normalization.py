@@ -137,6 +137,6 @@ def local_response_normalization(
 def mean_variance_normalization(
     net: Context, x: Tensor, *, axes: Iterable[int] = (0, 2, 3), epsilon: float = 1e-9
 ) -> Tensor:
-    """The specification's function adds a float32 to it, so that only serves for float32."""
+    """The specification's own function has a float32 epsilon, and so fails for other types."""
     _, centred, variance = _moments(net, _at_least_float32(net, x), tuple(axes) or range(x.rank))
     return net.cast(net.divide(centred, net.add(net.sqrt(variance), epsilon)), x.dtype)

@@ -20,7 +20,7 @@ _DOUBLED_FLOAT4 = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
 
 @attrs.frozen
-class _Blocks:
+class _BlockReader:
     """Reads the fields of all the blocks at once, each as float32 or uint8 [blocks, values]."""
 
     net: Context
@@ -52,61 +52,64 @@ class _Blocks:
         return self.net.add(low, self.net.multiply(high, 2**bits))
 
     def look_up(self, table: ArrayLike, codes: Tensor) -> Tensor:
-        return self.net.gather(self.net.constant(table, "f"), self.net.cast(codes, np.int32), 0)
+        levels = self.net.constant(table, np.float32)
+        return self.net.gather(levels, self.net.cast(codes, np.int32), 0)
 
     def scaled(self, scale: Tensor, codes: Tensor, zero: int = 0) -> Tensor:
         """`scale * (codes - zero)`, where each scale serves as many codes in a row."""
-        return self.net.multiply(
-            self.spread(scale, codes), self.net.subtract(self.net.cast(codes, "f"), zero)
-        )
+        steps = self.net.subtract(self.net.cast(codes, np.float32), zero)
+        return self.net.multiply(self.spread(scale, codes), steps)
 
     def spread(self, x: Tensor, like: Tensor) -> Tensor:
         repeats = np.arange(like.shape[1]) // (like.shape[1] // x.shape[1])
         return x if x.shape[1] == 1 else self.net.gather(x, repeats, 1)
 
 
-def _plain(b: _Blocks, *, bits: int, has_offset: bool) -> Tensor:
+def _plain(b: _BlockReader, *, bits: int, has_offset: bool) -> Tensor:
+    """A half for the scale, perhaps one for an offset, any fifth bits, and then the low four."""
     start = 4 if has_offset else 2
-    codes = b.fields(start + (4 if bits == 5 else 0), 16, 4, 16)
-    codes = b.joined(codes, b.fields(start, 4, 1, 1), 4) if bits == 5 else codes
+    if bits == 5:
+        codes = b.joined(b.fields(start + 4, 16, 4, 16), b.fields(start, 4, 1, 1), 4)
+    else:
+        codes = b.fields(start, 16, 4, 16)
     if has_offset:
         return b.net.add(b.scaled(b.half(0), codes), b.half(2))
     return b.scaled(b.half(0), codes, 2 ** (bits - 1))
 
 
-def _eight_bits(b: _Blocks, *, start: int) -> Tensor:
+def _eight_bits(b: _BlockReader, *, start: int) -> Tensor:
     return b.scaled(b.half(0), b.signed(start, 32))
 
 
-def _nonlinear(b: _Blocks) -> Tensor:
+def _nonlinear(b: _BlockReader) -> Tensor:
     return b.scaled(b.half(0), b.look_up(_NONLINEAR_LEVELS, b.fields(2, 16, 4, 16)))
 
 
-def _float4(b: _Blocks) -> Tensor:
+def _float4(b: _BlockReader) -> Tensor:
     scale = b.look_up(np.exp2(np.arange(256) - 128), b.octets(0, 1))
     return b.scaled(scale, b.look_up(_DOUBLED_FLOAT4, b.fields(1, 16, 4, 16)))
 
 
 def _less_minimums(
-    b: _Blocks, halves: int, scales: Tensor, minimums: Tensor, codes: Tensor
+    b: _BlockReader, halves: int, scales: Tensor, minimums: Tensor, codes: Tensor
 ) -> Tensor:
     """Sub-blocks whose scales and minimums are themselves scaled, by two halves."""
     offsets = b.spread(b.scaled(b.half(halves + 2), minimums), codes)
     return b.net.subtract(b.scaled(b.scaled(b.half(halves), scales), codes), offsets)
 
 
-def _two_bit_superblock(b: _Blocks) -> Tensor:
+def _two_bit_superblock(b: _BlockReader) -> Tensor:
     scales, minimums = b.net.split(b.fields(0, 16, 4, 16), [16, 16], 1)
     return _less_minimums(b, 80, scales, minimums, b.fields(16, 64, 2, 32))
 
 
-def _three_bit_superblock(b: _Blocks) -> Tensor:
+def _three_bit_superblock(b: _BlockReader) -> Tensor:
     scales = b.joined(b.fields(96, 8, 4, 8), b.fields(104, 4, 2, 4), 4)
     codes = b.joined(b.fields(32, 64, 2, 32), b.fields(0, 32, 1, 32), 2)
     return b.scaled(b.scaled(b.half(108), scales, 32), codes, 4)
 
 
-def _middle_superblock(b: _Blocks, *, bits: int) -> Tensor:
+def _middle_superblock(b: _BlockReader, *, bits: int) -> Tensor:
     """Its eight scales and minimums have 6 bits. The last four of each are stored in two parts."""
     early = b.low_bits(b.octets(4, 8), 6)
     tops = b.net.binary(BinaryKind.SHIFT_RIGHT, b.octets(4, 8), 6)
@@ -117,13 +120,13 @@ def _middle_superblock(b: _Blocks, *, bits: int) -> Tensor:
     return _less_minimums(b, 0, scales, minimums, codes)
 
 
-def _six_bit_superblock(b: _Blocks) -> Tensor:
+def _six_bit_superblock(b: _BlockReader) -> Tensor:
     codes = b.joined(b.fields(0, 128, 4, 64), b.fields(128, 64, 2, 32), 4)
     return b.scaled(b.scaled(b.half(208), b.signed(192, 16)), codes, 32)
 
 
 # The values and bytes of a block, and its decoder.
-_FORMATS: dict[str, tuple[int, int, Callable[[_Blocks], Tensor]]] = {
+_FORMATS: dict[str, tuple[int, int, Callable[[_BlockReader], Tensor]]] = {
     "gguf:q4_0": (32, 18, partial(_plain, bits=4, has_offset=False)),
     "gguf:q4_1": (32, 20, partial(_plain, bits=4, has_offset=True)),
     "gguf:q5_0": (32, 22, partial(_plain, bits=5, has_offset=False)),
@@ -153,5 +156,5 @@ def dequantize_packed(
     count = math.prod(shape) // values
     misfit = not shape or shape[-1] % values or x.dtype != np.uint8 or x.shape != (count * size,)
     refuse_if(misfit, f"{x} does not hold {list(shape)} values as {format}")
-    decoded = decode(_Blocks(net, net.reshape(x, (count, size))))
+    decoded = decode(_BlockReader(net, net.reshape(x, (count, size))))
     return net.cast(net.reshape(decoded, shape), numpy_dtype(output_dtype))

@@ -75,8 +75,10 @@ def average_pool(
     window = window_of(x.shape[2:], kernel_shape, strides, dilations, pads, auto_pad)
     rounded = window.rounded_up() if ceil_mode else window
     ends = zip(rounded.pads, window.pads, strict=True)
-    overhanging = attrs.evolve(window, pads=tuple((0, more[1] - less[1]) for more, less in ends))
-    # Runtimes disagree on what this one counts of its overhang. ONNX's own tests count it all.
+    overhang = tuple((0, more - less) for (_, more), (_, less) in ends)
+    overhanging = attrs.evolve(window, pads=overhang)
+    # Runtimes disagree on whether a dilated window without pads counts what hangs over the end.
+    # ONNX's own tests count it.
     counts_overhang = not pads and max(window.dilations) > 1
     if counts_overhang or not (count_include_pad and overhanging.is_padded):
         return _pool(net, PoolKind.AVERAGE, x, rounded, bool(count_include_pad))

@@ -55,9 +55,9 @@ def quantize(
     precision: int = 0,
     saturate: int = 1,  # Concerns only 8-bit floats, which are refused.
 ) -> Tensor:
-    dtype = (
-        numpy_dtype(output_dtype) if output_dtype else zero.dtype if zero else np.dtype(np.uint8)
-    )
+    dtype = zero.dtype if zero else np.dtype(np.uint8)
+    if output_dtype:
+        dtype = numpy_dtype(output_dtype)
     real = numpy_dtype(precision) if precision else scale.dtype
     refuse_if(dtype.kind not in "iu", f"cannot quantise to {dtype}")
     real = real if real.kind == "f" else np.dtype(np.float64)
@@ -121,9 +121,9 @@ def matmul_integer(
         weights = net.apply(ops.Transpose((1, 0)), b, quantization=scale)
         op = ops.IntegerProduct(ops.FullyConnected())
         return net.apply(op, a, weights, _scalar_zero(net, a, a_zero))
-    return matmul(
-        net, _centred(net, a, a_zero, -2, np.int32), _centred(net, b, b_zero, -1, np.int32)
-    )
+    a = _centred(net, a, a_zero, -2, np.int32)
+    b = _centred(net, b, b_zero, -1, np.int32)
+    return matmul(net, a, b)
 
 
 def _unit_scale(
@@ -164,7 +164,8 @@ def conv_integer(
         sums = from_image(net, sums, x.rank)
     else:
         real = np.float32 if may_round else np.float64
-        x, weights = _centred(net, x, x_zero, 1, real), _centred(net, weights, weight_zero, 0, real)
+        x = _centred(net, x, x_zero, 1, real)
+        weights = _centred(net, weights, weight_zero, 0, real)
         sums = net.cast(conv(net, x, weights, **geometry), np.int32)
     return net.cast(net.add(sums, offsets) if offsets else sums, result)
 
@@ -182,10 +183,8 @@ def quantized_matmul(
     zero: Tensor,
 ) -> Tensor:
     a_scale, b_scale, scale = (net.cast(s, np.float32) for s in (a_scale, b_scale, scale))
-    a, b = (
-        dequantize(net, a, a_scale, a_zero, axis=-2),
-        dequantize(net, b, b_scale, b_zero, axis=-1),
-    )
+    a = dequantize(net, a, a_scale, a_zero, axis=-2)
+    b = dequantize(net, b, b_scale, b_zero, axis=-1)
     return quantize(net, matmul(net, a, b), scale, zero, axis=-2)
 
 
@@ -205,5 +204,6 @@ def quantized_conv(
 ) -> Tensor:
     x = dequantize(net, x, x_scale, x_zero)
     weights = dequantize(net, weights, weight_scale, weight_zero, axis=0)
-    bias = bias and dequantize(net, bias, net.multiply(x_scale, weight_scale), axis=0)
+    if bias:
+        bias = dequantize(net, bias, net.multiply(x_scale, weight_scale), axis=0)
     return quantize(net, conv(net, x, weights, bias, **geometry), scale, zero)

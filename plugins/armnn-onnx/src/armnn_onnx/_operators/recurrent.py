@@ -35,11 +35,11 @@ _ACTIVATIONS: dict[str, tuple[Activation, dict[str, float]]] = {
 
 @attrs.frozen
 class _Direction:
-    """One pass over x [T, B, I], which is in the order of the pass, as `live` is."""
+    """One pass over x [T, B, I]. For a backward pass, `x` and `live` are already reversed."""
 
     index: int
     x: Tensor
-    live: Tensor
+    live: Tensor  # Which steps lie inside their sequence. It is empty if all do.
     weights: Tensor
     recurrent: Tensor
     bias: Tensor
@@ -72,12 +72,13 @@ def _layer(
     output_sequence: int = 1,  # Until opset 7 it said whether the first output is used.
 ) -> list[Tensor]:
     """What the three share: directions, layouts, lengths and defaults."""
-    ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-    passes = choose("direction", direction, ways)
+    reversals = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+    passes = choose("direction", direction, reversals)
     refuse_if({x.rank, weights.rank, recurrent.rank} != {3}, "X, W and R must have 3 dimensions")
     refuse_if(weights.shape[0] != len(passes), f"the weights do not fit direction {direction}")
     x = net.move_axis(x, 1, 0) if layout else x
-    (steps, batch, _), (_, gates, units) = x.shape, recurrent.shape
+    steps, batch, _ = x.shape
+    _, gates, units = recurrent.shape
     refuse_if(hidden_size not in (None, units), f"the weights are not for {hidden_size} units")
     refuse_if(steps == 0, "the sequence is empty")
     live = _live_steps(net, x, lengths)
@@ -92,20 +93,23 @@ def _layer(
     results = []
     for index, backwards in enumerate(passes):
         w, r, b = (net.unstack(parameter)[index] for parameter in (weights, recurrent, bias))
-        own_live = net.flip(live, 0, backwards) if live else net.zeros((0,), np.bool_)
-        own_bias, recurrent_bias = net.split(b, [gates, gates], 0)
-        own = functions[index * len(defaults) :]
-        way = _Direction(
-            index, net.flip(x, 0, backwards), own_live, w, r, own_bias, recurrent_bias, own
+        input_bias, recurrent_bias = net.split(b, [gates, gates], 0)
+        one_pass = _Direction(
+            index,
+            x=net.flip(x, 0, backwards),
+            live=net.flip(live, 0, backwards) if live else net.zeros((0,), np.bool_),
+            weights=w,
+            recurrent=r,
+            bias=input_bias,
+            recurrent_bias=recurrent_bias,
+            activations=functions[index * len(defaults) :],
         )
-        sequence, *finals = run(way, [state[index] for state in states])
+        sequence, *finals = run(one_pass, [state[index] for state in states])
         sequence = net.flip(sequence, 0, backwards)
         if live:  # What lies past a sequence's end is 0, as are the states of an empty one.
             started = net.squeeze(net.take(live, 0, 0, 1), 0)
-            sequence, finals = (
-                net.where(live, sequence, 0),
-                [net.where(started, s, 0) for s in finals],
-            )
+            sequence = net.where(live, sequence, 0)
+            finals = [net.where(started, state, 0) for state in finals]
         results.append((sequence, *finals))
     sequences, *last_states = zip(*results, strict=True)
     sequence = net.move_axis(net.stack(sequences, 1), 2, 0 if layout else 2)
@@ -145,9 +149,13 @@ def rnn(
     hidden: Tensor | None = None,
     **options: Any,
 ) -> list[Tensor]:
-    def run(way: _Direction, states: _States) -> _States:
-        fed = net.fully_connected(way.x, way.weights, net.add(way.bias, way.recurrent_bias))
-        return net.apply_many(ops.Rnn(way.activations[0]), fed, way.live, *states, way.recurrent)
+    def run(direction: _Direction, states: _States) -> _States:
+        fed = net.fully_connected(
+            direction.x, direction.weights, net.add(direction.bias, direction.recurrent_bias)
+        )
+        return net.apply_many(
+            ops.Rnn(direction.activations[0]), fed, direction.live, *states, direction.recurrent
+        )
 
     return _layer(net, run, ["tanh"], x, weights, recurrent, bias, lengths, [hidden], **options)
 
@@ -165,14 +173,14 @@ def gru(
     linear_before_reset: int = 0,
     **options: Any,
 ) -> list[Tensor]:
-    def run(way: _Direction, states: _States) -> _States:
-        units = way.recurrent.shape[1]
-        weights = net.split(way.recurrent, [2 * units, units], 0)
-        gate_bias, bias = net.split(way.recurrent_bias, [2 * units, units], 0)
-        fed_bias = net.add(way.bias, net.pad(gate_bias, [(0, units)]))
-        fed = net.fully_connected(way.x, way.weights, fed_bias)
-        op = ops.Gru(way.activations[0], way.activations[1], bool(linear_before_reset))
-        return net.apply_many(op, fed, way.live, *states, *weights, bias)
+    def run(direction: _Direction, states: _States) -> _States:
+        units = direction.recurrent.shape[1]
+        weights = net.split(direction.recurrent, [2 * units, units], 0)
+        gate_bias, bias = net.split(direction.recurrent_bias, [2 * units, units], 0)
+        fed_bias = net.add(direction.bias, net.pad(gate_bias, [(0, units)]))
+        fed = net.fully_connected(direction.x, direction.weights, fed_bias)
+        op = ops.Gru(direction.activations[0], direction.activations[1], bool(linear_before_reset))
+        return net.apply_many(op, fed, direction.live, *states, *weights, bias)
 
     defaults = ["sigmoid", "tanh"]
     return _layer(net, run, defaults, x, weights, recurrent, bias, lengths, [hidden], **options)
@@ -193,24 +201,29 @@ def lstm(
     input_forget: int = 0,
     **options: Any,
 ) -> list[Tensor]:
-    def run(way: _Direction, states: _States) -> _States:
+    def run(direction: _Direction, states: _States) -> _States:
         def in_core_order(parameter: Tensor) -> Tensor:
             i, o, f, g = _gates(net, parameter, 4)
             return net.concat([i, g, o] if input_forget else [i, f, g, o], 0)
 
-        bias = net.add(way.bias, way.recurrent_bias)
-        weights, recurrent, bias = map(in_core_order, (way.weights, way.recurrent, bias))
-        gate, candidate, output = way.activations[:3]
+        bias = net.add(direction.bias, direction.recurrent_bias)
+        weights, recurrent, bias = map(
+            in_core_order, (direction.weights, direction.recurrent, bias)
+        )
+        gate, candidate, output = direction.activations[:3]
         output = attrs.evolve(output, clip=math.inf)
         op = ops.GeneralLstm(gate, candidate, output, "forget" if input_forget else None)
-        if op == ops.GeneralLstm() and way.live.is_empty and not peepholes:
-            return net.apply_many(ops.Lstm(), way.x, weights, recurrent, bias, *states)
-        own_peepholes = absent = net.zeros((0,), x.dtype)
-        if peepholes:
-            three = net.unstack(peepholes)[way.index]
-            own_peepholes = in_core_order(net.pad(three, [(0, recurrent.shape[1])]))
-        fed = net.fully_connected(way.x, weights, bias)
-        return net.apply_many(op, fed, way.live, *states, recurrent, own_peepholes, *[absent] * 4)
+        if op == ops.GeneralLstm() and direction.live.is_empty and not peepholes:
+            return net.apply_many(ops.Lstm(), direction.x, weights, recurrent, bias, *states)
+        absent = net.zeros((0,), x.dtype)
+        own_peepholes = absent
+        if peepholes:  # The file has none for the cell gate, which comes last there.
+            given = net.unstack(peepholes)[direction.index]
+            own_peepholes = in_core_order(net.pad(given, [(0, recurrent.shape[1])]))
+        fed = net.fully_connected(direction.x, weights, bias)
+        normalization = projection = absent, absent
+        parameters = recurrent, own_peepholes, *normalization, *projection
+        return net.apply_many(op, fed, direction.live, *states, *parameters)
 
     defaults, initial = ["sigmoid", "tanh", "tanh"], [hidden, cell]
     return _layer(net, run, defaults, x, weights, recurrent, bias, lengths, initial, **options)

@@ -156,7 +156,8 @@ def cumulative_product(
     x = shifted(x, 1) if exclusive and x.size else x
     distance = 1
     while distance < x.shape[along]:
-        x, distance = net.multiply(x, shifted(x, distance)), 2 * distance
+        x = net.multiply(x, shifted(x, distance))
+        distance *= 2
     return x
 
 

@@ -80,7 +80,8 @@ class _Axis:
         return net.add(sources, net.multiply(uncovered, 0.5))
 
     def _between_corners(self, net: Context, x: Tensor) -> Tensor:
-        (start, end), last = self.region, _real(net, self.old - 1)
+        start, end = self.region
+        last = _real(net, self.old - 1)
         offsets = net.multiply(net.multiply(x, end - start), last)
         offsets = net.divide(offsets, net.maximum(_real(net, self.new - 1), 1))
         return net.add(offsets, net.multiply(last, start))
@@ -200,8 +201,9 @@ def resize(
     require_choice(
         "keep_aspect_ratio_policy", keep_aspect_ratio_policy, "stretch", "not_larger", "not_smaller"
     )
-    if net.opset < 11:
-        roi, scales, coordinates, nearest_mode = None, roi, "asymmetric", ""
+    if net.opset < 11:  # Its second input was the scales, and it had only one way to sample.
+        roi, scales = None, roi
+        coordinates, nearest_mode = "asymmetric", ""
     crops = coordinates == "tf_crop_and_resize"
     changes = _changes(
         net, x, roi if crops else None, scales, sizes, axes, keep_aspect_ratio_policy
@@ -225,11 +227,18 @@ def resize(
         limits = np.iinfo(x.dtype)
         result = net.clamp(net.unary(UnaryKind.ROUND, result), limits.min, limits.max)
     result = net.cast(result, x.dtype)
-    for index, axis in changes.items() if crops else ():
+    return _extrapolated(net, result, changes, sampling, extrapolation_value) if crops else result
+
+
+def _extrapolated(
+    net: Context, y: Tensor, changes: dict[int, _Axis], sampling: _Sampling, value: float
+) -> Tensor:
+    """`y`, with `value` wherever a crop reaches outside the input."""
+    for index, axis in changes.items():
         sources = sampling.sources(net, axis)
-        inside = net.along(net.equal(net.limit(sources, 0, axis.old - 1), sources), index, x.rank)
-        result = net.where(inside, result, net.constant(extrapolation_value, x.dtype))
-    return result
+        is_inside = net.equal(net.limit(sources, 0, axis.old - 1), sources)
+        y = net.where(net.along(is_inside, index, y.rank), y, net.constant(value, y.dtype))
+    return y
 
 
 @translates("Upsample")
@@ -252,7 +261,8 @@ def _changes(
     """The axes that do not stay as they are."""
     axes = [positive_axis(axis, x.rank) for axis in axes or range(x.rank)]
     olds = [x.shape[axis] for axis in axes]
-    factors, news = scales.value.ravel().tolist() if scales else [], integers(sizes)
+    factors = scales.value.ravel().tolist() if scales else []
+    news = integers(sizes)
     refuse_if(bool(factors) == bool(news), "it takes either scales or sizes")
     refuse_if(len(factors or news) != len(axes), f"it takes {len(axes)} scales or sizes")
     if factors:
@@ -265,7 +275,8 @@ def _changes(
         news = [old if axis == 0 and new == old else new for axis, old, new in pairs]
         ratios = list(map(_ratio, olds, news))
         if policy != "stretch":
-            top, bottom = ratio = _extreme(ratios, least=policy == "not_larger")
+            ratio = _extreme(ratios, least=policy == "not_larger")
+            top, bottom = ratio
             ratios = [ratio] * len(axes)
             news = [(2 * old * top + bottom) // (2 * bottom) for old in olds]
     ends = roi.value.ravel().tolist() if roi and roi.size else [0] * len(axes) + [1] * len(axes)
@@ -281,17 +292,23 @@ def _changes(
 def _fraction(factor: float) -> _Scale:
     """The simple fraction that a float32 stands for, or else its own value."""
     simple = Fraction(factor).limit_denominator(_SIMPLE)
-    return _Scale(*(simple if np.float32(simple) == factor else factor).as_integer_ratio())
+    if np.float32(simple) == factor:
+        return _Scale(simple.numerator, simple.denominator)
+    return _Scale(*factor.as_integer_ratio())
 
 
 def _scaled(size: int, scale: _Scale) -> int:
-    """The size times the scale in float32, rounded down, in integers so that it stays open."""
+    """`floor(size * scale)`, as runtimes work it out in float32.
+
+    Integer arithmetic gives the same number for all but huge sizes, and keeps an open size open.
+    """
     fraction = Fraction(*scale)
     factor = np.float32(fraction)
     # A factor any lower than this may round a whole product down to the float below.
     is_close = Fraction(float(factor)) > fraction * (1 - Fraction(1, 2**25))
     if is_close and scale.numerator < _SIMPLE**2 and size * scale.numerator < _SMALL:
         return size * scale.numerator // scale.denominator
+    # Otherwise, imitate the rounding of the product with the factor's exact value.
     top, bottom = float(factor).as_integer_ratio()
     if bottom < _SMALL**2 and size < _SMALL and size * top < _SMALL * bottom:
         return (size * top + _half_of_last_place(size * top)) // bottom

@@ -46,7 +46,17 @@ def _cubic(net: Context, place: Tensor) -> _Taps:
 
 
 def _zero_outside(net: Context, taps: _Taps, size: int) -> _Taps:
-    return [(at, net.where(net.equal(net.limit(at, 0, size - 1), at), w, 0)) for at, w in taps]
+    masked = []
+    for at, weight in taps:
+        is_inside = net.equal(net.limit(at, 0, size - 1), at)
+        masked.append((at, net.where(is_inside, weight, 0)))
+    return masked
+
+
+def _as_index(net: Context, at: Tensor, size: int) -> Tensor:
+    """It is limited before the cast, which could overflow, and again after, for NaN."""
+    whole = net.cast(net.limit(at, 0, size), np.int64)
+    return net.limit(whole, 0, size - 1)
 
 
 def _terms(net: Context, images: Tensor, which: Tensor, taps: Sequence[_Taps]) -> Iterator[Tensor]:
@@ -56,7 +66,7 @@ def _terms(net: Context, images: Tensor, which: Tensor, taps: Sequence[_Taps]) -
     net.limits.check("nodes", math.prod(map(len, taps)), "sampling an image")
     pixels = net.flatten(images, images.rank - 1)
     axes = (
-        [(net.limit(net.cast(net.limit(at, 0, size), np.int64), 0, size - 1), w) for at, w in axis]
+        [(_as_index(net, at, size), weight) for at, weight in axis]
         for axis, size in zip(taps, sizes, strict=True)
     )
     for corner in itertools.product(*axes):
@@ -78,7 +88,8 @@ def affine_grid(net: Context, theta: Tensor, size: Tensor, *, align_corners: int
     matrices = net.reshape(net.cast(theta, real), (theta.shape[0], *[1] * rank, rank, rank + 1))
     *factors, grid = net.unstack(matrices, -1)
     for axis, (side, factor) in enumerate(zip(sides, factors[::-1], strict=True)):
-        # From the last pixel, at which ONNX Runtime puts a lone one whose corners are aligned.
+        # Places are counted back from the end, 1, since that is where ONNX Runtime puts the only
+        # pixel of an axis whose corners are aligned.
         span, margin = (maximum(side - 1, 1), 0) if align_corners else (side, 1)
         first = net.scalar(2 * (side - 1) + margin, real)
         behind = net.subtract(first, net.multiply(net.arange(side, real), 2))
@@ -107,9 +118,8 @@ def grid_sample(
     taps = []
     for size, unit in zip(x.shape[2:], net.unstack(net.cast(grid, real), -1)[::-1], strict=True):
         start, span = (0, size - 1) if align_corners else (-0.5, size)
-        place = net.add(
-            net.multiply(net.add(unit, 1), net.multiply(net.scalar(span, real), 0.5)), start
-        )
+        half_span = net.multiply(net.scalar(span, real), 0.5)
+        place = net.add(net.multiply(net.add(unit, 1), half_span), start)
         axis = spread(net, place)
         if padding_mode == "reflection" and span:
             axis = [(_reflected(net, at, start, span), weight) for at, weight in axis]
@@ -121,29 +131,28 @@ def grid_sample(
 
 def _reflected(net: Context, at: Tensor, start: float, span: int) -> Tensor:
     phase = net.binary(BinaryKind.FLOOR_MOD, net.subtract(at, start), 2 * span)
-    return net.subtract(
-        net.add(net.scalar(span, at.dtype), start), net.absolute(net.subtract(phase, span))
-    )
+    end = net.add(net.scalar(span, at.dtype), start)
+    return net.subtract(end, net.absolute(net.subtract(phase, span)))
 
 
 def _interpolated(net: Context, images: Tensor, places: Sequence[Tensor]) -> Tensor:
     """Linear samples [N, ..., C] of images [N, *sizes, C] that have zeros around them."""
-    outline = places[0].shape
-    which = net.positions(outline, 0)
+    shape = places[0].shape
+    which = net.positions(shape, 0)
     if len(places) != 2:
         axes = zip(places, images.shape[1:-1], strict=True)
         taps = [_zero_outside(net, _linear(net, place), size) for place, size in axes]
         return functools.reduce(net.add, _terms(net, images, which, taps))
-    # A region without extent is one sample, and needs no memory for its four corners.
+    # `RoiAlign` of a region without extent is one sample, and stores none of its four corners.
     framed = net.pad(images, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    corners = net.reshape(net.add(net.stack(places, -1), 1), (math.prod(outline), 2))
+    corners = net.reshape(net.add(net.stack(places, -1), 1), (math.prod(shape), 2))
     inputs = (
         framed,
         net.pad(corners, [(0, 0), (0, 2)]),
-        net.reshape(net.broadcast(which, outline), corners.shape[:1]),
+        net.reshape(net.broadcast(which, shape), corners.shape[:1]),
     )
     samples = net.apply(ops.RoiAlign(ops.PoolKind.AVERAGE, (1, 1), samples=1), *inputs)
-    return net.reshape(samples, (*outline, images.shape[3]))
+    return net.reshape(samples, (*shape, images.shape[3]))
 
 
 @translates("DeformConv")
@@ -165,20 +174,23 @@ def deformable_conv(
     """Samples each tap of each position into a row, which an ordinary convolution then weighs."""
     window = window_of(x.shape[2:], kernel_size(weights, kernel_shape), strides, dilations, pads)
     refuse_if(offset_group < 1, "offset_group starts at 1")
-    (batch, channels), rank = x.shape[:2], len(window.sizes)
-    outline = (batch * offset_group, math.prod(window.taps), math.prod(window.positions))
-    shifts = net.unstack(net.reshape(offsets, (*outline[:2], rank, outline[2])), 2)
+    batch, channels = x.shape[:2]
+    rank = len(window.sizes)
+    count = batch * offset_group  # Each group of channels is sampled as an image of its own.
+    taps, positions = math.prod(window.taps), math.prod(window.positions)
+    shifts = net.unstack(net.reshape(offsets, (count, taps, rank, positions)), 2)
     places = [
         net.add(shift, net.cast(net.transpose(regular, (1, 0)), shift.dtype))
         for shift, regular in zip(shifts, tap_coordinates(net, window), strict=True)
     ]
-    images = net.reshape(x, (outline[0], channels // offset_group, *window.sizes))
+    images = net.reshape(x, (count, channels // offset_group, *window.sizes))
     samples = _interpolated(net, net.channels_last(images), places)
-    samples = net.multiply(samples, net.reshape(mask, (*outline, 1))) if mask else samples
+    if mask:
+        samples = net.multiply(samples, net.reshape(mask, (count, taps, positions, 1)))
     samples = net.reshape(samples, (batch, offset_group, *samples.shape[1:]))
     rows = net.transpose(samples, (0, 3, 2, 1, 4))
-    rows = net.reshape(rows, (batch, outline[2], outline[1], channels))
-    filters = net.channels_last(net.reshape(weights, (*weights.shape[:2], 1, outline[1])))
+    rows = net.reshape(rows, (batch, positions, taps, channels))
+    filters = net.channels_last(net.reshape(weights, (*weights.shape[:2], 1, taps)))
     result = net.conv2d(rows, filters, bias, groups=group)
     return net.channels_first(net.reshape(result, (batch, *window.positions, weights.shape[0])))
 
@@ -197,11 +209,13 @@ def roi_align(
     sampling_ratio: int = 0,
     spatial_scale: float = 1.0,
 ) -> Tensor:
-    coordinates = coordinate_transformation_mode or ("half_pixel" if net.opset >= 16 else None)
+    default = "half_pixel" if net.opset >= 16 else "output_half_pixel"
+    coordinates = coordinate_transformation_mode or default
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
-    shift = choose("coordinate_transformation_mode", coordinates or "output_half_pixel", shifts)
+    shift = choose("coordinate_transformation_mode", coordinates, shifts)
     kind = choose("mode", mode, {"avg": ops.PoolKind.AVERAGE, "max": ops.PoolKind.MAX})
     refuse_if(regions.rank != 2 or regions.shape[1] != 4, "each region needs 4 numbers")
+    # The file has (x1, y1, x2, y2), and the core takes (top, left, height, width).
     corners = net.subtract(net.multiply(net.flip(regions, 1), spatial_scale), shift)
     ends, starts = net.split(corners, [2, 2], 1)
     sizes = net.subtract(ends, starts)

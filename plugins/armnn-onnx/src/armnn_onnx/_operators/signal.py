@@ -40,11 +40,16 @@ def stft(
 ) -> Tensor:
     signal = net.unsqueeze(signal, -1) if signal.rank == 2 else signal  # As PyTorch exports it.
     refuse_if(signal.rank != 3, "the signal must have 3 dimensions")
-    size = integer(length) if length else window.size if window else signal.shape[1]
+    if length:
+        size = integer(length)
+    elif window:
+        size = window.size
+    else:
+        size = signal.shape[1]
     hop = integer(step)
     refuse_if(hop < 1 or not 0 < size <= signal.shape[1], "the frames do not fit the signal")
-    outline = ((signal.shape[1] - size) // hop + 1, size)
-    places = net.add(net.multiply(net.positions(outline, 0), hop), net.positions(outline, 1))
+    shape = ((signal.shape[1] - size) // hop + 1, size)
+    places = net.add(net.multiply(net.positions(shape, 0), hop), net.positions(shape, 1))
     frames = net.gather(signal, places, 1)
     frames = net.multiply(frames, net.reshape(window, (size, 1))) if window else frames
     return _transform(net, ops.Fourier(size, onesided=bool(onesided)), frames)

@@ -31,7 +31,7 @@ def _if(
     second, second_captures = scope.subgraph(else_branch)
     captured = list(dict.fromkeys(first_captures + second_captures))
     for branch in (first, second):
-        complete(branch, name, 0, outputs, captured)
+        add_captures(branch, name, 0, outputs, captured)
     return scope.add(If(first, second), [condition, *captured], outputs, name)
 
 
@@ -45,7 +45,7 @@ def _loop(
     body: onnx.GraphProto,
 ) -> list[Tensor]:
     network, captured = scope.subgraph(body)
-    complete(network, name, 2 + len(carried), 1 + outputs, captured)
+    add_captures(network, name, 2 + len(carried), 1 + outputs, captured)
     if go_on is None:
         go_on = scope.network.constant(True)
         if most_trips is not None:  # A plain counted loop ignores its body's condition.
@@ -67,12 +67,12 @@ def _scan(
     scan_output_axes: Sequence[int] = (),
     scan_output_directions: Sequence[int] = (),
 ) -> list[Tensor]:
-    """A counted loop whose body first picks its elements."""
+    """A counted loop whose body first takes the next element of each scanned input."""
     states = len(inputs) - num_scan_inputs
     if not 0 <= states < len(inputs) or states > outputs:
         raise ModelFormatError(f"Scan {name!r} cannot scan {num_scan_inputs} of its inputs")
     step, captured = scope.subgraph(body)
-    complete(step, name, len(inputs), outputs, captured)
+    add_captures(step, name, len(inputs), outputs, captured)
     to_front = functools.partial(_to_front, scan_input_axes, scan_input_directions)
     from_front = functools.partial(_from_front, scan_output_axes, scan_output_directions)
 
@@ -83,7 +83,7 @@ def _scan(
 
     length, *sequences = add(to_front, inputs[states:], 1 + num_scan_inputs)
     arguments = [length, scope.network.constant(True), *inputs[:states], *sequences, *captured]
-    loop = Loop(_picking_body(step, states, num_scan_inputs, name), states)
+    loop = Loop(_scan_body(step, states, num_scan_inputs, name), states)
     results = scope.add(loop, arguments, outputs, name)
     stacks = results[states:]
     return [*results[:states], *(add(from_front, stacks, len(stacks)) if stacks else ())]
@@ -140,17 +140,17 @@ def _scan_of_any_opset(scope: "Scope", *arguments: Any, **attributes: Any) -> li
     return read(scope, *arguments, **attributes)
 
 
-def _pick(net: Context, sequence: Tensor, index: Tensor) -> Tensor:
+def _element(net: Context, sequence: Tensor, index: Tensor) -> Tensor:
     return net.gather(sequence, index, 0)
 
 
-def _picking_body(step: Network, states: int, scanned: int, name: str) -> Network:
+def _scan_body(step: Network, states: int, scanned: int, name: str) -> Network:
     """A loop's body that calls `step` on one element of each scanned input."""
     body = Network(limits=step.limits)
     trip, go_on, *arguments = (body.input(str(i), None) for i in range(2 + len(step.inputs)))
-    pick = Translated.of("Scan", _pick, 2, 1)
+    element = Translated.of("Scan", _element, 2, 1)
     for index in range(states, states + scanned):
-        node = Node(pick, (arguments[index], trip), (undeclared_tensor(),), name)
+        node = Node(element, (arguments[index], trip), (undeclared_tensor(),), name)
         (arguments[index],) = body.append(node)
     declared = tuple(result.like() for result in step.results)
     results = body.append(Node(Call(step), tuple(arguments), declared, name))
@@ -166,7 +166,7 @@ def _layouts(
     return [(x, positive_axis(axis, x.rank), bool(backwards)) for x, axis, backwards in layouts]
 
 
-def complete(
+def add_captures(
     network: Network, name: str, inputs: int, outputs: int, captured: Sequence[Tensor]
 ) -> None:
     """Check a subgraph's signature, and add what it captures to its inputs."""

@@ -45,7 +45,7 @@ class Library:
     store: TensorStore
     functions: Mapping[tuple[str, str], onnx.FunctionProto]
     # The constants that stand in for ones of a type that NumPy lacks, with that type.
-    foreign: dict[Tensor, int] = attrs.field(factory=dict)
+    stand_ins: dict[Tensor, int] = attrs.field(factory=dict)
     nodes_read: int = 0
 
 
@@ -75,7 +75,7 @@ class Scope:
         for info in graph.input:
             if (stored := self.values.get(info.name)) is None:
                 self.values[info.name] = self.network.inputs[info.name] = self._port(info)
-            elif has_defaults and stored not in self.library.foreign:
+            elif has_defaults and stored not in self.library.stand_ins:
                 (optional,) = self._declare(stored, declared_tensor(info))
                 self.values[info.name] = self.network.optional_inputs[info.name] = optional
         self.declared = {info.name: self._port(info) for info in graph.output}
@@ -187,9 +187,9 @@ class Scope:
         translator, count = PREPARATIONS[label]
         given = tuple(tensor is not None for tensor in inputs)
         macro = Translated(label, translator, given, attributes, opset, count)
-        findings = self.add(macro, filter(None, inputs), count, name)
-        findings[-1].name = f"the count of {name}"  # An open size is called after it.
-        return findings
+        results = self.add(macro, filter(None, inputs), count, name)
+        results[-1].name = f"the count of {name}"  # An open size is called after it.
+        return results
 
     def _macro(
         self,
@@ -210,7 +210,7 @@ class Scope:
             )
         if schema is None or not schemas.has_body(schema):
             return self.library.options.custom(label, attributes)
-        return SchemaFunction(label, _Bodies(self, label, opset, node, given))
+        return SchemaFunction(label, _BodyReader(self, label, opset, node, given))
 
     def _call(
         self,
@@ -223,9 +223,8 @@ class Scope:
         opsets = {**self.opsets, **schemas.opset_versions(function.opset_import)}
         arguments = {entry.name: entry for entry in (*function.attribute_proto, *node.attribute)}
         body = self._nested(network, opsets, f"{name}/", arguments)
-        body.values = dict.fromkeys(function.input) | dict(
-            zip(function.input, inputs, strict=False)
-        )
+        body.values = dict.fromkeys(function.input)  # The caller may leave out the last ones.
+        body.values.update(zip(function.input, inputs, strict=False))
         body._read_nodes(function.node)
         pairs = zip(function.output, node.output, strict=False)
         results = [body._result(formal) if actual else None for formal, actual in pairs]
@@ -239,7 +238,8 @@ class Scope:
         bound.CopyFrom(node)
         del bound.attribute[:]
         for entry in node.attribute:
-            if value := self.arguments.get(entry.ref_attr_name) if entry.ref_attr_name else entry:
+            value = self.arguments.get(entry.ref_attr_name) if entry.ref_attr_name else entry
+            if value:
                 bound.attribute.append(value)
                 bound.attribute[-1].name = entry.name
         return bound
@@ -267,24 +267,24 @@ class Scope:
         return self.network.constant(self._attribute(attribute), dtype)
 
     def _stored(self, proto: onnx.TensorProto) -> Tensor:
-        """A constant. One of a foreign type is refused only where it is used."""
+        """A constant. One of a type that NumPy lacks is refused only where it is used."""
         readable = proto.data_type in PLAIN_TYPES or proto.data_type in NARROW_TYPES
         constant = self.library.store.dense(proto) if readable else Constant.of(0)
         tensor = self.network.constant(constant, name=proto.name)
         if proto.data_type not in PLAIN_TYPES:
-            self.library.foreign[tensor] = proto.data_type
+            self.library.stand_ins[tensor] = proto.data_type
         return tensor
 
     def _check_types(self, label: str, inputs: Sequence[Tensor | None]) -> None:
         for index, tensor in enumerate(inputs):
-            if tensor and (element_type := self.library.foreign.get(tensor)) is not None:
+            if tensor and (element_type := self.library.stand_ins.get(tensor)) is not None:
                 widens = element_type in NARROW_TYPES and index in _WIDENING_INPUTS.get(label, ())
                 if not widens:
                     raise UnsupportedError(type_problem(element_type))
 
 
 @attrs.frozen(eq=False)
-class _Bodies:
+class _BodyReader:
     """Reads the body that the specification gives a node, for the types of its inputs."""
 
     scope: Scope
@@ -295,7 +295,8 @@ class _Bodies:
     _networks: dict[bytes, Network] = attrs.field(factory=dict, init=False)
 
     def __call__(self, values: Sequence[Tensor | Value]) -> Network:
-        remaining, schema = iter(values), schemas.find_schema(self.label, self.opset)
+        schema = schemas.find_schema(self.label, self.opset)
+        remaining = iter(values)
         arguments = [next(remaining) if x else None for x in self.given]
         body = schemas.function_body(schema, self.opset, self.node, arguments)
         if body not in self._networks:
@@ -306,7 +307,7 @@ class _Bodies:
     def __reduce__(self) -> tuple[Any, ...]:
         """The scope holds the model's open file, which cannot go to another process."""
         scope = self.scope.library.options, self.scope.opsets
-        return _bodies_without_file, (*scope, self.label, self.opset, self.node, self.given)
+        return _body_reader_without_file, (*scope, self.label, self.opset, self.node, self.given)
 
     def _read(self, function: onnx.FunctionProto) -> Network:
         network = Network(limits=self.scope.network.limits)
@@ -318,6 +319,8 @@ class _Bodies:
         return network
 
 
-def _bodies_without_file(options: ReadOptions, opsets: Mapping[str, int], *call: Any) -> _Bodies:
+def _body_reader_without_file(
+    options: ReadOptions, opsets: Mapping[str, int], *call: Any
+) -> _BodyReader:
     library = Library(options, TensorStore(ModelFile(b""), options.limits), {})
-    return _Bodies(Scope(library, Network(limits=options.limits), opsets), *call)
+    return _BodyReader(Scope(library, Network(limits=options.limits), opsets), *call)

@@ -20,7 +20,8 @@ def restate_idioms(nodes: Sequence[NodeProto]) -> Iterator[NodeProto]:
     producers = _Producers()
     for node in nodes:
         restate = _IDIOMS.get(qualified_name(node.domain, node.op_type))
-        yield (restate and restate(node, producers)) or node
+        restated = restate(node, producers) if restate else None
+        yield restated or node
         if not node.domain:
             producers.update(dict.fromkeys(node.output, node))
 
@@ -36,8 +37,9 @@ def _dynamic_product(node: NodeProto, producers: _Producers) -> NodeProto | None
         if not (scales and product and quantize):
             continue
         integers, scale, zero_point = quantize.output
-        if product.input[:3:2] == [integers, zero_point] and scale in scales.input:
-            weight_scale = scales.input[scales.input[0] == scale]
+        takes_them = product.input[0] == integers and product.input[2:3] == [zero_point]
+        if takes_them and scale in scales.input:
+            weight_scale = scales.input[1] if scales.input[0] == scale else scales.input[0]
             inputs = [quantize.input[0], product.input[1], weight_scale, *product.input[3:]]
             op_type, domain = "DynamicQuantizeMatMul", "com.microsoft"
             return helper.make_node(op_type, inputs, node.output, product.name, domain=domain)
@@ -59,7 +61,8 @@ def _fused_dynamic_product(node: NodeProto, producers: _Producers) -> NodeProto 
 
 def _dynamic_attention(node: NodeProto, producers: _Producers) -> NodeProto | None:
     """QAttention of a DynamicQuantizeLinear, as one that is given the floats and no scale."""
-    if not (real := _before_quantizing(node.input[:7:3], producers)):
+    quantized = node.input[:7:3]  # Inputs 0, 3 and 6: the integers, their scale and zero point.
+    if not (real := _before_quantizing(quantized, producers)):
         return None
     restated = NodeProto()
     restated.CopyFrom(node)

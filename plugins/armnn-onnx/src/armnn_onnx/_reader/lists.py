@@ -16,7 +16,7 @@ from armnn.graph import Array, Limits, Tensor, positive_axis, refuse_if
 from armnn.graph.values import Opaque, Value, as_array
 from armnn.network import ControlFlow, Network
 from armnn.network.control_flow import Runner
-from armnn_onnx._reader.control_flow import complete
+from armnn_onnx._reader.control_flow import add_captures
 
 if TYPE_CHECKING:
     from armnn_onnx._reader.graph import Scope
@@ -42,7 +42,8 @@ class TensorList(Opaque):
 
     def position(self, given: Array, *, past_the_end: bool = False) -> int:
         index = int(given.item())
-        is_valid = -self.length <= index < self.length + past_the_end
+        last = self.length if past_the_end else self.length - 1
+        is_valid = -self.length <= index <= last
         refuse_if(not is_valid, f"position {index} is outside a list of {self.length}")
         return index + self.length if index < 0 else index
 
@@ -79,7 +80,8 @@ def _join(tensors: TensorList, *, axis: int, new_axis: int = 0) -> Array:
 
 def _split(x: Array, split: Array | None = None, *, axis: int = 0, keepdims: int = 1) -> TensorList:
     axis = positive_axis(axis, x.ndim)
-    size, sizes = x.shape[axis], np.array(1) if split is None else split
+    size = x.shape[axis]
+    sizes = np.array(1) if split is None else split
     if sizes.ndim:
         refuse_if(sizes.sum() != size or (sizes < 0).any(), f"{sizes} do not add up to {size}")
         ends = sizes.cumsum()
@@ -107,9 +109,10 @@ class ListOperator(ControlFlow):
         return ()
 
     def drive(self, run: Runner, limits: Limits, values: Sequence[Value]) -> Sequence[Value]:
-        arguments: list[Any] = list(values[: self.reads_list])
+        lists = 1 if self.reads_list else 0
+        arguments: list[Any] = list(values[:lists])
         refuse_if(arguments and not isinstance(arguments[0], TensorList), "it takes a list")
-        arguments += [np.asarray(as_array(value)) for value in values[self.reads_list :]]
+        arguments += [np.asarray(as_array(value)) for value in values[lists:]]
         result = self.compute(*arguments)
         if isinstance(result, TensorList):
             limits.check("tensor_bytes", result.total_bytes, "a list of tensors")
@@ -163,7 +166,7 @@ def _read_map(
     scope: "Scope", name: str, outputs: int, *inputs: Tensor, body: onnx.GraphProto
 ) -> list[Tensor]:
     network, captured = scope.subgraph(body)
-    complete(network, name, len(inputs), outputs, captured)
+    add_captures(network, name, len(inputs), outputs, captured)
     return scope.add(ListMap(network, len(inputs)), [*inputs, *captured], outputs, name)
 
 

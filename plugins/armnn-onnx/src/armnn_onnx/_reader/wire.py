@@ -30,13 +30,13 @@ _Field: TypeAlias = tuple[int, int, int, int]
 
 def parse_model(data: memoryview) -> onnx.ModelProto:
     model = onnx.ModelProto()
-    model.ParseFromString(_lighten(data, 0, len(data), "model", 0))
+    model.ParseFromString(_without_weights(data, 0, len(data), "model", 0))
     return model
 
 
-def _lighten(data: memoryview, start: int, end: int, message: str, depth: int) -> bytes:
+def _without_weights(data: memoryview, start: int, end: int, message: str, depth: int) -> bytes:
     if message == "tensor":
-        return _lighten_tensor(data, start, end)
+        return _tensor_without_data(data, start, end)
     if depth > _MOST_DEPTH:
         raise DecodeError("its subgraphs are nested too deeply")
     parts: list[bytes | memoryview] = []
@@ -44,14 +44,18 @@ def _lighten(data: memoryview, start: int, end: int, message: str, depth: int) -
         if message == "attribute" and number in _LISTS:  # A forest's have millions of fields.
             return bytes(data[start:end])
         if tail - body > _LARGE and (inner := _ROUTES[message].get(number)):
-            light = _lighten(data, body, tail, inner, depth + 1)
-            parts += [_encode_varint(number << 3 | _DELIMITED), _encode_varint(len(light)), light]
+            smaller = _without_weights(data, body, tail, inner, depth + 1)
+            parts += [
+                _encode_varint(number << 3 | _DELIMITED),
+                _encode_varint(len(smaller)),
+                smaller,
+            ]
         else:
             parts.append(data[head:tail])
     return b"".join(parts)
 
 
-def _lighten_tensor(data: memoryview, start: int, end: int) -> bytes:
+def _tensor_without_data(data: memoryview, start: int, end: int) -> bytes:
     kept: list[memoryview] = []
     reference = onnx.TensorProto()
     holders = {_RAW_DATA}

@@ -74,11 +74,15 @@ def group_query_attention(
     key = _appended(net, past_key, key, starts, kv_num_heads, total)
     value = _appended(net, past_value, value, starts, kv_num_heads, total)
     masks = [_as_long_as(net, bias, 3, key.shape[2])] if bias else []
-    fills = () if is_known_to_be(length, 1) else (float(np.finfo(query.dtype).min),)
-    if fills:  # Nor do the queries of that padding see it.
-        columns, last = net.arange(key.shape[2], np.int32), net.along(last_positions, 0, 4)
+    fills: tuple[float, ...] = ()
+    if not is_known_to_be(length, 1):
+        # The causal mask hides that padding from the real tokens. This hides it from itself.
+        columns = net.arange(key.shape[2], np.int32)
+        last = net.along(last_positions, 0, 4)
         masks.append(net.compare(ops.CompareKind.LESS_EQUAL, columns, last))
-    scale, window = scale or _usual_scale(width, num_heads), max(local_window_size, 0)
+        fills = (float(np.finfo(query.dtype).min),)
+    scale = scale or _usual_scale(width, num_heads)
+    window = max(local_window_size, 0)
     op = ops.GroupedAttention(num_heads, scale, causal=True, window=window, fills=fills)
     return [net.apply(op, query, key, value, *masks, starts), key, value]
 
@@ -130,9 +134,9 @@ def multi_head_attention(
         )
     presents = [head_major(net, x, num_heads) for x in (key, value)]
     if past_key and past_value:
-        key, value = presents = [
-            net.concat(pair, 2) for pair in zip((past_key, past_value), presents, strict=True)
-        ]
+        key = net.concat([past_key, presents[0]], 2)
+        value = net.concat([past_value, presents[1]], 2)
+        presents = [key, value]
     masks = [bias] if bias else []
     if padding:
         seen = _unpadded(net, padding, query.shape[0], key.shape[-2])
@@ -151,7 +155,7 @@ def attention(
     padding: Tensor | None = None,
     past: Tensor | None = None,
     bias: Tensor | None = None,
-    past_length: Tensor | None = None,
+    past_length: Tensor | None = None,  # Concerns only a shared buffer, which is refused.
     **attributes: Any,
 ) -> list[Tensor]:
     refuse_if(weights.rank != 2, "the weights must be a matrix")
@@ -180,10 +184,16 @@ def projected_attention(
     _decline(do_rotary=do_rotary, a_shared_past_buffer=past_present_share_buffer)
     refuse_if(past and past.shape[:1] != (2,), "the past must hold keys and values")
     query, key, value = net.split(joint, qkv_hidden_sizes or [joint.shape[-1] // 3] * 3, 2)
+    past_key, past_value = net.unstack(past) if past else (None, None)
     result, *presents = multi_head_attention(
         net,
-        *(query, key, value, None, padding, bias),
-        *(net.unstack(past) if past else ()),
+        query,
+        key,
+        value,
+        padding=padding,
+        bias=bias,
+        past_key=past_key,
+        past_value=past_value,
         num_heads=num_heads,
         scale=scale,
         mask_filter_value=mask_filter_value,

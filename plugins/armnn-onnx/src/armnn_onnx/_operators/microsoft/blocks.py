@@ -52,9 +52,10 @@ def _matrix(
     if zeros is None:
         zeros = net.constant(2 ** (op.bits - 1), scales.dtype)
     elif zeros.dtype == np.uint8:
-        ones, none = net.full((rows, 1), 1, scales.dtype), net.constant(0, scales.dtype)
+        unit_scales = net.full((rows, 1), 1, scales.dtype)
+        no_offset = net.constant(0, scales.dtype)
         unpack = ops.BlockDequantize(op.bits, blocks)
-        zeros = net.apply(unpack, net.reshape(zeros, (rows, 1, -1)), ones, none)
+        zeros = net.apply(unpack, net.reshape(zeros, (rows, 1, -1)), unit_scales, no_offset)
     else:
         zeros = _reshaped(net, zeros, rows, blocks)
     codes = _reshaped(net, packed, rows, blocks, block_bytes)
@@ -106,12 +107,16 @@ def bitsandbytes_matmul(
     refuse_if(quant_type not in _LEVELS, "quant_type must be 0 (FP4) or 1 (NF4)")
     refuse_if(block_size < 2 or block_size % 2, "a block must be whole bytes")
     refuse_if(packed.size != ceil_div(N * K, 2), f"its weights are not {N} x {K} codes")
-    low, high = (
-        net.binary(kind, packed, 4) for kind in (BinaryKind.SHIFT_RIGHT, BinaryKind.SHIFT_LEFT)
-    )
-    codes, zero = net.add(low, high), net.constant(0, scales.dtype)
-    # Blocks are cut until they fit the rows. Where no byte can, the matrix is one long row.
-    rows, width, size = (1, N * K, 2) if K % 2 else (N, K, math.gcd(K, block_size))
+    # The core has the first code in the low bits, so the halves of each byte change places.
+    low = net.binary(BinaryKind.SHIFT_RIGHT, packed, 4)
+    high = net.binary(BinaryKind.SHIFT_LEFT, packed, 4)
+    codes = net.add(low, high)
+    zero = net.constant(0, scales.dtype)
+    # The core's blocks end with their row, so these are cut into smaller ones of the same scale.
+    if K % 2:  # Even a byte spans two rows, so the matrix is decoded as one long row.
+        rows, width, size = 1, N * K, 2
+    else:
+        rows, width, size = N, K, math.gcd(K, block_size)
     repeated = net.broadcast(net.reshape(scales, (-1, 1)), (scales.size, block_size // size))
     scales = net.take(net.reshape(repeated, (-1,)), 0, 0, 2 * packed.size // size)
     op = ops.BlockDequantize(4, width, _LEVELS[quant_type])
@@ -141,7 +146,9 @@ def gather_blocks(
     refuse_if(min(bits, block_size) < 1, "bits and block_size start at 1")
     *outer, row_bytes = data.shape
     op = ops.BlockDequantize(bits, row_bytes * 8 // bits)
-    if missing := -op.width % block_size * bits // 8:
-        data = net.pad(data, [(0, 0)] * len(outer) + [(0, missing)])
-    table = net.apply(op, *_matrix(net, op, math.prod(outer), block_size, data, scales, zeros))
+    missing_codes = -op.width % block_size  # Of each row's last block.
+    if missing_bytes := missing_codes * bits // 8:
+        data = net.pad(data, [(0, 0)] * len(outer) + [(0, missing_bytes)])
+    matrix = _matrix(net, op, math.prod(outer), block_size, data, scales, zeros)
+    table = net.apply(op, *matrix)
     return net.gather(_reshaped(net, table, *outer, op.width), indices, gather_axis)

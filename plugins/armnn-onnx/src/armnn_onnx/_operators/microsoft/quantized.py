@@ -25,7 +25,9 @@ translates("com.microsoft::QuantizeLinear")(quantize)
 translates("com.microsoft::DequantizeLinear")(dequantize)
 
 
-def _like(net: Context, y: Tensor, scale: Tensor, zero: Tensor | None, x: Tensor) -> Tensor:
+def _quantize_like(
+    net: Context, y: Tensor, scale: Tensor, zero: Tensor | None, x: Tensor
+) -> Tensor:
     """`y`, quantised to the dtype of `x`."""
     return quantize(net, y, scale, zero or net.constant(0, x.dtype))
 
@@ -50,7 +52,7 @@ def quantized_unary(
 ) -> Tensor:
     real = dequantize(net, net.channels_first(x) if channels_last else x, x_scale, x_zero)
     y = compute(Context(net.network, opset, 1), real, **attributes)
-    return _like(net, net.channels_last(y) if channels_last else y, scale, zero, x)
+    return _quantize_like(net, net.channels_last(y) if channels_last else y, scale, zero, x)
 
 
 @translates("com.microsoft::QLinearAdd", kind=BinaryKind.ADD)
@@ -69,7 +71,7 @@ def quantized_binary(
     kind: BinaryKind,
 ) -> Tensor:
     y = net.binary(kind, dequantize(net, a, a_scale, a_zero), dequantize(net, b, b_scale, b_zero))
-    return _like(net, y, scale, zero, a)
+    return _quantize_like(net, y, scale, zero, a)
 
 
 @translates("com.microsoft::QLinearConcat")
@@ -98,10 +100,11 @@ def quantized_gemm(
     transB: int = 0,
 ) -> Tensor:
     b = dequantize(net, b, b_scale, b_zero, axis=0 if transB else 1)
-    c = c and dequantize(net, c, net.multiply(a_scale, b_scale), axis=-1)
+    if c:
+        c = dequantize(net, c, net.multiply(a_scale, b_scale), axis=-1)
     real = dequantize(net, a, a_scale, a_zero)
     y = gemm(net, real, b, c, alpha=alpha, beta=alpha, transA=transA, transB=transB)
-    return _like(net, y, scale, zero, a) if scale else y
+    return _quantize_like(net, y, scale, zero, a) if scale else y
 
 
 @translates("com.microsoft::DynamicQuantizeLSTM")
@@ -157,8 +160,10 @@ def dynamic_matmul(
     b_zero: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> Tensor:
-    layer = b.is_constant and b.rank == 2 and b_scale.rank <= 1 and b_scale.size in (1, b.shape[1])
-    if layer and x.size and (fixed := fixed_scale(b, b_scale, b_zero, axis=0)):
+    """The core's one operator for constant weights, and otherwise the three steps."""
+    is_layer = b.is_constant and b.rank == 2 and b_scale.rank <= 1
+    fits = is_layer and b_scale.size in (1, b.shape[1]) and x.size
+    if fits and (fixed := fixed_scale(b, b_scale, b_zero, axis=0)):
         weights = net.apply(ops.Transpose((1, 0)), b, quantization=fixed)
         bias = bias or net.full(b.shape[1:], 0, x.dtype)
         return net.apply(ops.DynamicFullyConnected(), x, weights, bias)

@@ -41,7 +41,10 @@ def quantized_embed_layer_normalization(
     net: Context, words: Tensor, segments: Tensor | None, *others: Any, epsilon: float = 1e-12
 ) -> list[Tensor]:
     """`others` are the three tables, the gain and the shift, the mask, five scales, five zeros."""
-    stored = zip(others[:5], others[6:11], others[11:], strict=True)
-    tables = [x and dequantize(net, x, scale, zero) for x, scale, zero in stored]
-    arguments: list[Any] = [words, segments, *tables, others[5]]
+    stored, mask, scales, zeros = others[:5], others[5], others[6:11], others[11:]
+    tables = [
+        dequantize(net, x, scale, zero) if x else None
+        for x, scale, zero in zip(stored, scales, zeros, strict=True)
+    ]
+    arguments: list[Any] = [words, segments, *tables, mask]
     return embed_layer_normalization(net, *arguments, epsilon=epsilon)

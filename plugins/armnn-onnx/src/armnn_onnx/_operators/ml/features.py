@@ -55,7 +55,8 @@ def imputer(
 ) -> Tensor:
     replaced = replaced_value_float if imputed_value_floats else replaced_value_int64
     is_missing = net.unequal(x, x) if math.isnan(replaced) else net.equal(x, replaced)
-    return net.where(is_missing, np.array(imputed_value_floats or imputed_value_int64s, x.dtype), x)
+    imputed = np.array(imputed_value_floats or imputed_value_int64s, x.dtype)
+    return net.where(is_missing, imputed, x)
 
 
 @translates("ai.onnx.ml::FeatureVectorizer")
@@ -103,13 +104,19 @@ def label_encoder(
     default_float: float = -0.0,
     default_string: str = "",
 ) -> Tensor:
-    keys = np.array(keys_int64s or keys_floats if keys_tensor is None else keys_tensor, x.dtype)
-    values = values_tensor
-    if values is None:
-        values = np.array(values_int64s or values_floats, np.int64 if values_int64s else np.float32)
+    listed_keys = keys_int64s or keys_floats
+    keys = np.array(listed_keys if keys_tensor is None else keys_tensor, x.dtype)
+    if values_tensor is not None:
+        values = values_tensor
+    elif values_int64s:
+        values = np.array(values_int64s, np.int64)
+    else:
+        values = np.array(values_floats, np.float32)
     refuse_if(keys.shape != values.shape, "it must have one value for each key")
     default = default_float if values.dtype.kind == "f" else default_int64
-    default = default if default_tensor is None else default_tensor.item()
+    if default_tensor is not None:
+        default = default_tensor.item()
+    # A NaN key matches NaN, which the search cannot find, so it is looked for afterwards.
 
     is_nan = keys != keys
     known, firsts = np.unique(keys[~is_nan], return_index=True)

@@ -54,7 +54,8 @@ def _softmax_of_nonzero(net: Context, scores: Tensor) -> Tensor:
 
 def _probit(net: Context, p: Tensor) -> Tensor:
     """By Winitzki's approximation of the inverse error function, as ONNX's reference has it."""
-    a, x = 0.147, net.subtract(net.multiply(p, 2), 1)
+    a = 0.147
+    x = net.subtract(net.multiply(p, 2), 1)
     logarithm = net.unary(UnaryKind.LOG, net.multiply(net.subtract(1, x), net.add(1, x)))
     term = net.add(net.multiply(logarithm, 0.5), 2 / (math.pi * a))
     root = net.sqrt(net.subtract(net.multiply(term, term), net.divide(logarithm, a)))

@@ -56,6 +56,7 @@ def svm_classifier(
     refuse_if(len(rho) != classes * (classes - 1) // 2, "each pair of classes must have its rho")
     duals = np.array(coefficients, np.float32).reshape(classes - 1, vectors)
     net.limits.check("tensor_bytes", 4 * len(rho) * max(vectors, classes), "the pairs of classes")
+    # A pair weighs the vectors of its two classes. Each has a coefficient for every other class.
     first, second = np.array(list(itertools.combinations(range(classes), 2))).T
     owners = np.repeat(np.arange(classes), vectors_per_class)
     weights = duals[second - 1] * (owners == first[:, None])
@@ -65,10 +66,12 @@ def svm_classifier(
 
     unit = np.eye(classes, dtype=np.float32)
     wins = net.cast(net.less(0, y), np.float32)
+    # Each pair's second class starts with its vote, and a win moves that to the first.
     votes = net.add(net.matmul(wins, unit[first] - unit[second]), unit[second].sum(0))
     if prob_a:
         slope, offset = np.array([prob_a, prob_b], np.float32)
-        odds = net.clamp(net.sigmoid(net.subtract(net.multiply(y, -slope), offset)), 1e-7, 1 - 1e-7)
+        logits = net.subtract(net.multiply(y, -slope), offset)  # Platt's scaling.
+        odds = net.clamp(net.sigmoid(logits), 1e-7, 1 - 1e-7)
         y = _couple(net, odds, first, second)
     elif classes == 2:
         y = scores.with_opposite(net, y)
@@ -122,10 +125,13 @@ def _couple(net: Context, odds: Tensor, first: Array, second: Array) -> Tensor:
     """
     rows, pairs = odds.shape
     classes = int(second[-1]) + 1
-    places = np.full((classes, classes), 2 * pairs)
-    places[first, second], places[second, first] = np.arange(2 * pairs).reshape(2, pairs)
+    # r[i, j] is the probability that class i beats class j, and 0 on the diagonal.
     choices = net.concat([odds, net.subtract(1, odds), net.zeros((rows, 1), odds.dtype)], 1)
-    r, r_transposed = net.gather(choices, places, 1), net.gather(choices, places.T, 1)
+    places = np.full((classes, classes), 2 * pairs)
+    places[first, second] = np.arange(pairs)
+    places[second, first] = np.arange(pairs) + pairs
+    r = net.gather(choices, places, 1)
+    r_transposed = net.gather(choices, places.T, 1)
     diagonal = net.sum(net.multiply(r_transposed, r_transposed), [2])
     unit = np.eye(classes, dtype=np.float32)
     q = net.subtract(net.multiply(net.unsqueeze(diagonal, 2), unit), net.multiply(r, r_transposed))

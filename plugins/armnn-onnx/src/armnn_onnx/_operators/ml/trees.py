@@ -97,11 +97,10 @@ def classifier(
         y = _add_base(net, _predict(net, x, trees, ReduceKind.SUM, 1), base[-1:])
         is_probability = post_transform == "NONE" and weights.min() >= 0
         label = scores.binary_label(net, y, 0.5 if is_probability else 0, labels)
-        y = (
-            net.concat([net.subtract(1, y), y], 1)
-            if is_probability
-            else scores.with_opposite(net, y)
-        )
+        if is_probability:
+            y = net.concat([net.subtract(1, y), y], 1)
+        else:
+            y = scores.with_opposite(net, y)
     return label, net.cast(scores.transformed(net, y, post_transform), np.float32)
 
 
@@ -140,7 +139,8 @@ def ensemble(
         weights=leaf_weights,
     )
     trees = _without_sets(trees, np.asarray(membership_values))
-    y = _predict(net, x, trees, list(_AGGREGATES.values())[aggregate_function], n_targets)
+    kind = list(_AGGREGATES.values())[aggregate_function]
+    y = _predict(net, x, trees, kind, n_targets)
     return net.cast(scores.transformed(net, y, scores.TRANSFORM_NAMES[post_transform]), x.dtype)
 
 
@@ -167,8 +167,10 @@ def _listed_trees(
     numbers = {name: choose("a node's mode", name, numbers) for name in set(nodes_modes)}
     modes = np.array([numbers[name] for name in nodes_modes])
     tree_ids, is_branch = np.array(nodes_treeids), modes != _LEAF
-    link_to_node = np.where(is_branch, is_branch.cumsum() - 1, -(~is_branch).cumsum())
-    keys = tree_ids << 32 | nodes_nodeids
+    branch_numbers = is_branch.cumsum() - 1
+    leaf_numbers = (~is_branch).cumsum() - 1
+    link_to_node = np.where(is_branch, branch_numbers, ~leaf_numbers)
+    keys = tree_ids << 32 | nodes_nodeids  # A node's id is unique only within its tree.
     order = keys.argsort()
 
     def link_to(trees: Array, nodes: Array) -> Array:
@@ -179,8 +181,9 @@ def _listed_trees(
 
     children = np.column_stack([nodes_truenodeids, nodes_falsenodeids])
     voters = link_to(np.array(vote_trees), np.array(vote_nodes))
+    _, first_nodes = np.unique(tree_ids, return_index=True)
     return _Trees(
-        roots=link_to_node[np.sort(np.unique(tree_ids, return_index=True)[1])],
+        roots=link_to_node[np.sort(first_nodes)],
         features=np.array(nodes_featureids)[is_branch],
         modes=modes[is_branch],
         splits=_either(nodes_values, nodes_values_as_tensor)[is_branch],
@@ -198,7 +201,8 @@ def _without_sets(trees: _Trees, members: Array) -> _Trees:
         return trees
     sets = np.split(members, np.flatnonzero(np.isnan(members)) + 1)
     refuse_if(len(sets) < len(tests), "membership_values has too few sets")
-    sources, splits, links = list(range(len(trees.modes))), list(trees.splits), trees.links.tolist()
+    sources = list(range(len(trees.modes)))  # For each branch, the one that it is a copy of.
+    splits, links = list(trees.splits), trees.links.tolist()
     for test, values in zip(tests, sets, strict=False):
         splits[test] = np.nan  # Equal to nothing: it only leads into the chain.
         for value in values[~np.isnan(values)]:
@@ -224,7 +228,9 @@ def _predict(net: Context, x: Tensor, trees: _Trees, kind: ReduceKind, targets: 
     y = net.apply(op, rows, *map(net.constant, (roots, branches, bounds, weights, columns)))
     if kind is ReduceKind.MEAN:
         return net.divide(y, len(roots))
-    return net.where(net.equal(y, op.identity), 0, y) if op.identity else y
+    if op.identity:  # A minimum or maximum of no votes is 0.
+        return net.where(net.equal(y, op.identity), 0, y)
+    return y
 
 
 def _branch_tables(trees: _Trees, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]:
@@ -240,7 +246,7 @@ def _branch_tables(trees: _Trees, dtype: np.dtype[Any]) -> tuple[Array, Array, A
     links = np.where(is_opposite[:, None], trees.links[:, ::-1], trees.links)
 
     order = _parents_first(links)
-    places = np.append(order.argsort(), 0)
+    places = np.append(order.argsort(), 0)  # Leaves index the last entry, which is then unused.
 
     def renumbered(links: Array) -> Array:
         return np.where(links < 0, links, places[np.maximum(links, -1)])
@@ -274,8 +280,8 @@ def _leaf_tables(
     """Rows as wide as a leaf's votes: one for boosted trees, all classes for a random forest."""
     is_valid = (trees.targets >= 0) & (trees.targets < op.targets)
     refuse_if(not is_valid.all(), f"a leaf votes for none of the {op.targets} targets")
-    reached = ~min(trees.roots.min(), trees.links.min(initial=0))
-    count = max(reached, trees.leaves.max(initial=0)) + 1
+    last_linked_leaf = ~min(trees.roots.min(), trees.links.min(initial=0))
+    count = max(last_linked_leaf, trees.leaves.max(initial=0)) + 1
     net.limits.check("tensor_bytes", 8 * count, "the leaves of the trees")
     first = np.full(count, op.targets - 1)
     np.minimum.at(first, trees.leaves, trees.targets)
