@@ -49,9 +49,8 @@ class State:
             case "VAR_HANDLE", (), (handle,):
                 self._handles[handle] = f"{options.container}/{options.name}".removeprefix("/")
             case "READ_VARIABLE", (handle,), (target,):
-                subgraph.values[target] = self.read(
-                    self._resource(handle), subgraph.declared(target)
-                )
+                resource = self._resource(handle)
+                subgraph.values[target] = self.read(resource, subgraph.declared(target))
             case "ASSIGN_VARIABLE", (handle, source), ():
                 self.latest[self._resource(handle)] = subgraph.read(source)
             case "CALL_ONCE", (), ():
@@ -82,13 +81,14 @@ class State:
         for variable, update in updates.items():
             self._subgraph.network.assign(variable, update)
 
-    def threaded(self, resources: dict[str, Tensor], *, returns: bool) -> Network:
+    def with_resources(self, resources: dict[str, Tensor], *, returns: bool) -> Network:
         """A callee's network, with further inputs for `resources`, and outputs if it `returns`."""
         network = copy.copy(self._subgraph.network)
         network.inputs, network.outputs = dict(network.inputs), dict(network.outputs)
         for resource, declared in resources.items():
             name = f"variable {resource}"
-            first = network.inputs[name] = self._first.get(resource) or _placeholder(declared)
+            first = self._first.get(resource) or _placeholder(declared)
+            network.inputs[name] = first
             last = self.latest.get(resource, first)
             if returns:
                 network.outputs[name] = last
@@ -97,7 +97,7 @@ class State:
         return network
 
     def _warn_of_borrowed(self) -> None:
-        """What this signature never sets is another's to set, which has a session of its own."""
+        """A variable that this signature only reads is set by another, in another session."""
         if borrowed := [key for key, first in self._first.items() if self.latest[key] is first]:
             warnings.warn(
                 f"this signature only reads {borrowed[0]!r}, and will not see what others store in "

@@ -80,9 +80,8 @@ class Subgraph:
             if self._tensor_tables[index].is_variable:
                 tensor = self.state.variable_tensor(index, tensor)
             elif tensor.size == 0:
-                tensor = attrs.evolve(
-                    tensor, constant=Constant.of(np.empty(tensor.shape, tensor.dtype))
-                )
+                empty = Constant.of(np.empty(tensor.shape, tensor.dtype))
+                tensor = attrs.evolve(tensor, constant=empty)
             else:
                 refuse_if(not tensor.is_constant, f"{tensor} is read before anything writes it")
             self.values[index] = tensor
@@ -121,17 +120,19 @@ class Subgraph:
 
     def _add_control_flow(self, kind: str, operator: Table, name: str) -> None:
         """The variables that its subgraphs touch become further inputs and outputs."""
-        (control, fields), options = _CONTROL_FLOW[kind], self.model.operator_options(operator)
+        control, fields = _CONTROL_FLOW[kind]
+        options = self.model.operator_options(operator)
         callees = {field: self.model.callee(getattr(options, field)) for field in fields}
         resources = resources_of(list(callees.values()))
         inputs = (*map(self.read, operator.inputs), *starmap(self.state.read, resources.items()))
         outputs = tuple(map(self._result, operator.outputs))
+        arguments = len(inputs) - 1 if kind == "IF" else len(inputs)  # A branch gets no condition.
         networks = []
         for field, callee in callees.items():
-            network = callee.threaded(resources, returns=field != "condition")
+            network = callee.with_resources(resources, returns=field != "condition")
             results = 1 if field == "condition" else len(outputs) + len(resources)
-            fits = len(network.inputs) == len(inputs) - (kind == "IF")
-            refuse_if(not fits or len(network.outputs) != results, f"its {field} does not fit it")
+            fits = (len(network.inputs), len(network.outputs)) == (arguments, results)
+            refuse_if(not fits, f"its {field} does not fit it")
             networks.append(network)
         self.network.append(Node(control(*networks), inputs, (*outputs, *resources.values()), name))
         self.values.update(zip(operator.outputs, outputs, strict=True))
@@ -155,10 +156,10 @@ class Subgraph:
             outputs.append(self.read(targets[-1]).like())
         if lowering.search:
             search, count = lowering.search
-            findings = tuple(Tensor((), np.int64, has_rank=False) for _ in range(count))
-            findings[-1].name = f"the count of {name}"  # An open size is called after it.
-            add(search, findings)
-            inputs += findings
+            found = tuple(Tensor((), np.int64, has_rank=False) for _ in range(count))
+            found[-1].name = f"the count of {name}"  # An open size is called after it.
+            add(search, found)
+            inputs += found
         add(lowering.function, tuple(outputs))
         self.values.update(zip(targets, outputs, strict=True))
 
@@ -173,7 +174,7 @@ class Subgraph:
         self.values.update(zip(operator.outputs, outputs, strict=True))
 
     def _result(self, index: int) -> Tensor:
-        """An operator's output. Unless the file says so, an empty shape may be no scalar's."""
+        """An operator's output. An empty shape means an unknown rank, unless `has_rank` is set."""
         declared = self.declared(index)
         has_rank = declared.rank > 0 or self._tensor_tables[index].has_rank
         return attrs.evolve(declared, constant=None, has_rank=has_rank)

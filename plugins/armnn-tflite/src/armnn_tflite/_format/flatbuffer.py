@@ -64,7 +64,9 @@ class Table:
         self._offsets: tuple[int, ...] = ()
         if position is not None:
             vtable = position - buffer.numbers(position, "i")[0]
-            self._offsets = buffer.numbers(vtable + 4, "H", buffer.numbers(vtable, "H")[0] // 2 - 2)
+            # A vtable has its own size, the table's size, and then an offset for each field.
+            (size,) = buffer.numbers(vtable, "H")
+            self._offsets = buffer.numbers(vtable + 4, "H", size // 2 - 2)
 
     def __getattr__(self, name: str) -> Any:
         slot, field = self._layout.slots[name]

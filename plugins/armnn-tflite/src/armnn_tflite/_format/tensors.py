@@ -66,8 +66,10 @@ class TensorDecoder:
         return tensor
 
     def _decode(self, table: Table, name: str) -> Tensor:
-        kind, shape = schema.TENSOR_TYPES.get(table.type, "an unknown type"), table.shape
-        kind = "int64" if is_complex(table) else kind  # See `_operators.spectra`.
+        kind = schema.TENSOR_TYPES.get(table.type, "an unknown type")
+        if is_complex(table):
+            kind = "int64"  # See `_operators.spectra`.
+        shape = table.shape
         refuse_if(len(shape) > _MOST_DIMENSIONS, f"it has {len(shape)} dimensions")
         if table.external_buffer:
             raise UnsupportedError("its data is in another file; convert to a single .tflite file")
@@ -125,8 +127,9 @@ class TensorDecoder:
             if kind == "bfloat16":
                 return (packed.view("<u2").astype(np.uint32) << 16).view(dtype)
             # Move each field to the top of a byte, so that shifting back extends its sign.
-            lifts = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-            return np.ravel((packed[:, None] << lifts).view(dtype) >> (8 - bits))[:count]
+            shifts = np.arange(8 - bits, -1, -bits, dtype=np.uint8)
+            at_top = (packed[:, None] << shifts).view(dtype)
+            return np.ravel(at_top >> (8 - bits))[:count]
 
         packed = self._file.constant(offset, (needed,), np.uint8)
         return Constant.derived(kind, shape, dtype, widen, packed)
@@ -139,14 +142,18 @@ class TensorDecoder:
         known = parameters.details_type == _BLOCKWISE and not details.has_unknown_fields()
         if not known or details.zero_points >= 0 or x.constant is None:
             raise UnsupportedError("its quantisation scheme is unknown; convert it per channel")
-        scales, block = self._decode(pick(tables, details.scales, "tensor"), ""), details.block_size
+        scales = self._decode(pick(tables, details.scales, "tensor"), "")
+        block = details.block_size
         if scales.constant is None or block < 1 or scales.size * block != x.size:
             raise InvalidArgumentError(f"its scales do not fit blocks of {block}")
         return _blockwise(x, x.constant, scales.constant, block, bits)
 
 
 def _blockwise(x: Tensor, stored: Constant, scales: Constant, block: int, bits: int) -> Tensor:
-    """The floats. Their origin, if they are a matrix, lets its users keep it packed."""
+    """The weights as floats.
+
+    A matrix also gets a `BlockDequantize` as its origin, from which a backend can keep it packed.
+    """
 
     def scale(values: Array, factors: Array) -> Array:
         return values.reshape(-1, block) * factors.astype(np.float32).reshape(-1, 1)
@@ -154,15 +161,18 @@ def _blockwise(x: Tensor, stored: Constant, scales: Constant, block: int, bits: 
     floats = Constant.derived("blocks", x.shape, np.dtype(np.float32), scale, stored, scales)
     if x.rank != 2 or x.shape[1] % block or block % 8 or x.dtype != np.int8:
         return Tensor(x.shape, np.float32, name=x.name, constant=floats)
-    op, lift = ops.BlockDequantize(bits, x.shape[1]), np.uint8(2 ** (bits - 1))
+    op = ops.BlockDequantize(bits, x.shape[1])
+    offset = np.uint8(2 ** (bits - 1))  # It makes the codes unsigned.
 
     def pack(values: Array) -> Array:
-        return op.pack(values.view(np.uint8) + lift, block)
+        return op.pack(values.view(np.uint8) + offset, block)
 
-    shape, builder = (x.shape[0], x.shape[1] // block, block * bits // 8), Builder()
+    shape = (x.shape[0], x.shape[1] // block, block * bits // 8)
     codes = Constant.derived(f"pack {op}", shape, np.dtype(np.uint8), pack, stored)
     wide = Constant.derived("widen", shape[:2], np.dtype(np.float32), np.asarray, scales)
-    builder.apply(op, builder.constant(codes), builder.constant(wide), builder.constant(lift, "f4"))
+    builder = Builder()
+    zero_point = builder.constant(offset, np.float32)
+    builder.apply(op, builder.constant(codes), builder.constant(wide), zero_point)
     return Tensor(x.shape, np.float32, name=x.name, constant=floats, origin=builder.nodes[0])
 
 

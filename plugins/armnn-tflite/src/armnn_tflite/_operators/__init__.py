@@ -8,10 +8,11 @@ from armnn_tflite._operators import (  # noqa: F401
     layout,
     linear,
     lstm,
-    noise,
     pooling,
+    random,
     recurrent,
     reduction,
+    resize,
     shapes,
 )
 from armnn_tflite._operators.lowering import LOWERINGS, Function, Lowering, TfliteOperator

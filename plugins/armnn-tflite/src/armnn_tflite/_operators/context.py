@@ -34,14 +34,14 @@ class Context(Expansion):
         return self.outputs[0]
 
     @property
-    def is_same(self) -> bool:
+    def has_same_padding(self) -> bool:
         refuse_if(self.options.padding not in (0, 1), "its padding is neither SAME nor VALID")
         return not self.options.padding
 
     def padding(self, axes: int) -> Literal["same"] | tuple[tuple[int, int], ...]:
-        return "same" if self.is_same else ((0, 0),) * axes
+        return "same" if self.has_same_padding else ((0, 0),) * axes
 
-    def finish(self, op: Operator, *inputs: Tensor) -> Tensor:
+    def to_output(self, op: Operator, *inputs: Tensor) -> Tensor:
         """Apply the operator that brings the result to the output's scale."""
         x, dtype, scale = inputs[0], self.output.dtype, self.output.quantization
         if x.quantization and not scale:
@@ -65,10 +65,10 @@ class Context(Expansion):
         return self.apply(ops.Quantize(dtype, x.quantization), x)
 
     def fused(self, make: Callable[[ops.Bounds], Operator], *inputs: Tensor) -> Tensor:
-        """As `finish`, for an operator that takes the fused activation as a clamp."""
+        """As `to_output`, for an operator that takes the fused activation as a clamp."""
         if (code := self.options.activation) in _CLAMPS:
-            return self.finish(make(_CLAMPS[code]), *inputs)
-        return self.activate(self.finish(make(ops.UNBOUNDED), *inputs))
+            return self.to_output(make(_CLAMPS[code]), *inputs)
+        return self.activate(self.to_output(make(ops.UNBOUNDED), *inputs))
 
     def activate(self, x: Tensor) -> Tensor:
         """Apply the fused activation as a node of its own."""

@@ -21,7 +21,8 @@ _ROUND_EACH_IMAGE = ops.RoundToBytes(1, asymmetric=True)
 def conv_2d(net: Context, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     if is_hybrid(x, weights):
         asymmetric = bool(weights.quantization and weights.quantization.per_channel)
-        x, weights = net.apply(ops.RoundToBytes(1, asymmetric), x), float_weights(net, weights)
+        x = net.apply(ops.RoundToBytes(1, asymmetric), x)
+        weights = float_weights(net, weights)
     return _convolve(net, x, weights, bias)
 
 
@@ -36,7 +37,8 @@ def depthwise_conv_2d(
 
 
 def _convolve(net: Context, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-    options, bias = net.options, bias_or_zeros(net, x, weights, bias)
+    options = net.options
+    bias = bias_or_zeros(net, x, weights, bias)
     strides = options.stride_h, options.stride_w
     dilations = options.dilation_h, options.dilation_w
     groups = max(x.shape[-1] // weights.shape[-1], 1)
@@ -57,11 +59,12 @@ def transpose_conv(
     bias = bias_or_zeros(net, x, weights, bias)
     strides = net.options.stride_h, net.options.stride_w
     window = ops.Window.of(x.shape[1:3], weights.shape[1:3], strides)
-    crops = _cropped(window, integers(output_shape)[1:3], net.is_same).pads
-    return net.fused(
-        lambda clamp: ops.TransposeConv2d(strides, crops, clamp=clamp, rounding=_rounding(bias)),
-        *(x, weights, bias),
-    )
+    crops = _cropped(window, integers(output_shape)[1:3], net.has_same_padding).pads
+
+    def layer(clamp: ops.Bounds) -> ops.TransposeConv2d:
+        return ops.TransposeConv2d(strides, crops, clamp=clamp, rounding=_rounding(bias))
+
+    return net.fused(layer, x, weights, bias)
 
 
 @lowers("Convolution2DTransposeBias")
@@ -73,7 +76,8 @@ def mediapipe_transpose_conv(net: Context, x: Tensor, weights: Tensor, bias: Ten
     strides, sizes = (stride_h, stride_w), x.shape[1:3]
     if padding == 2:
         return net.apply(ops.TransposeConv2d(strides), x, weights, bias)
-    # Several sizes come down to the input's. The file tells which, unless the input was resized.
+    # With a stride, several output sizes fit the input's. The declared one serves, unless the input
+    # has been resized since.
     declared = net.output.shape[1:3] if net.output.rank == 4 else (0, 0)
     targets = [
         given if (given - 1) // stride + 1 == size else size * stride
@@ -86,7 +90,8 @@ def mediapipe_transpose_conv(net: Context, x: Tensor, weights: Tensor, bias: Ten
 @lowers("CONV_3D")
 def conv_3d(net: Context, x: Tensor, weights: Tensor, bias: Tensor | None = None) -> Tensor:
     strides, dilations = _geometry_3d(net)
-    weights, padding = net.transpose(weights, (4, 0, 1, 2, 3)), net.padding(3)
+    padding = net.padding(3)
+    weights = net.transpose(weights, (4, 0, 1, 2, 3))
     inputs = x, weights, bias_or_zeros(net, x, weights, bias)
     return net.fused(lambda clamp: ops.Conv3d(strides, padding, dilations, 1, clamp), *inputs)
 
@@ -97,7 +102,7 @@ def conv_3d_transpose(
 ) -> Tensor:
     strides, dilations = _geometry_3d(net)
     window = ops.Window.of(x.shape[1:4], weights.shape[:3], strides, dilations)
-    window = _cropped(window, integers(output_shape)[1:4], net.is_same)
+    window = _cropped(window, integers(output_shape)[1:4], net.has_same_padding)
     weights = net.move_axis(weights, 3, 0)
     bias = bias_or_zeros(net, x, weights, bias)
     return net.activate(images.transposed_conv3d(net, x, weights, bias, window))

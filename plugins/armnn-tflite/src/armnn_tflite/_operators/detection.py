@@ -31,10 +31,10 @@ def detection_post_process(
         classes_per_box=int(entries["max_classes_per_detection"]),
         detections_per_class=per_class if entries.get("use_regular_nms") else None,
     )
-    tables = net.take(offsets, 2, 0, 4), net.take(scores, 2, background, None)
-    inputs = (*(net.reshape(table, table.shape[1:]) for table in tables), anchors)
-    *rows, count = net.apply_many(op, *map(net.dequantize, inputs))
-    return [*(net.reshape(table, (1, *table.shape)) for table in rows), count]
+    offsets = net.squeeze(net.take(offsets, 2, 0, 4), 0)  # Key points may follow the box.
+    scores = net.squeeze(net.take(scores, 2, background, None), 0)
+    *tables, count = net.apply_many(op, *map(net.dequantize, (offsets, scores, anchors)))
+    return [*(net.unsqueeze(table, 0) for table in tables), count]
 
 
 @lowers("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")

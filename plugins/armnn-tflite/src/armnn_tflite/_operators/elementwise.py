@@ -38,33 +38,33 @@ _UNSCALED = {
 
 @lowers(*_UNARY)
 def unary(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Unary(_UNARY[net.name]), x)
+    return net.to_output(ops.Unary(_UNARY[net.name]), x)
 
 
 @lowers(*_CLAMPS)
 def clamp(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Clamp(*_CLAMPS[net.name]), x)
+    return net.to_output(ops.Clamp(*_CLAMPS[net.name]), x)
 
 
 @lowers("LEAKY_RELU")
 def leaky_relu(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Unary(UnaryKind.LEAKY_RELU, net.options.alpha), x)
+    return net.to_output(ops.Unary(UnaryKind.LEAKY_RELU, net.options.alpha), x)
 
 
 @lowers("ELU")
 def elu(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Unary(UnaryKind.ELU, alpha=1.0), x)
+    return net.to_output(ops.Unary(UnaryKind.ELU, alpha=1.0), x)
 
 
 @lowers("GELU")
 def gelu(net: Context, x: Tensor) -> Tensor:
     kind = UnaryKind.GELU_TANH if net.options.approximate else UnaryKind.GELU
-    return net.finish(ops.Unary(kind), x)
+    return net.to_output(ops.Unary(kind), x)
 
 
 @lowers("SQUARE")
 def square(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Binary(BinaryKind.MUL), x, x)
+    return net.to_output(ops.Binary(BinaryKind.MUL), x, x)
 
 
 @lowers("ADD", "SUB", "MUL", "DIV")
@@ -74,7 +74,7 @@ def arithmetic(net: Context, a: Tensor, b: Tensor) -> Tensor:
         return net.activate(net.apply(ops.Binary(BinaryKind[net.name]), *plain))
     if net.name == "MUL" and a.dtype == np.int16 and net.output.dtype.itemsize == 1:
         return _multiply_fractions(net, a, b)
-    if getattr(net.options, "power_of_two", False) and _are_binary_fractions(a, b, net.output):
+    if getattr(net.options, "power_of_two", False) and _have_power_of_two_scales(a, b, net.output):
         a, b = (_shift_to(net, x, net.output) for x in (a, b))
     return net.fused(lambda bounds: ops.Binary(BinaryKind[net.name], bounds), a, b)
 
@@ -84,12 +84,11 @@ def _multiply_fractions(net: Context, a: Tensor, b: Tensor) -> Tensor:
     scale = quantization_of(net.output)
     op = ops.Binary(BinaryKind.MUL, rounding=ops.Rounding.SHORT)
     product = net.apply(op, a, b, quantization=Quantization(scale.scale / 256))
-    return net.activate(
-        net.apply(ops.Quantize(net.output.dtype, scale, ops.Rounding.SINGLE), product)
-    )
+    narrowed = net.apply(ops.Quantize(net.output.dtype, scale, ops.Rounding.SINGLE), product)
+    return net.activate(narrowed)
 
 
-def _are_binary_fractions(*tensors: Tensor) -> bool:
+def _have_power_of_two_scales(*tensors: Tensor) -> bool:
     if not all(x.dtype == np.int16 and x.quantization for x in tensors):
         return False
     powers = [math.log2(scale_of(x)) for x in tensors]
@@ -107,7 +106,7 @@ def _shift_to(net: Context, x: Tensor, output: Tensor) -> Tensor:
 def scaled_binary(net: Context, a: Tensor, b: Tensor) -> Tensor:
     if a.dtype == np.int16 and b.quantization:  # 16-bit activations have 8-bit slopes.
         b = net.widen(b)
-    return net.finish(ops.Binary(BinaryKind[net.name]), a, b)
+    return net.to_output(ops.Binary(BinaryKind[net.name]), a, b)
 
 
 @lowers(*_UNSCALED)
@@ -149,8 +148,10 @@ def select(net: Context, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 @lowers("CAST")
 def cast(net: Context, x: Tensor) -> Tensor:
-    saturates = x.dtype.kind == "f" and net.output.dtype.kind in "iu"
-    return (net.saturate if saturates else net.cast)(x, net.output.dtype)
+    dtype = net.output.dtype
+    if x.dtype.kind == "f" and dtype.kind in "iu":
+        return net.saturate(x, dtype)
+    return net.cast(x, dtype)
 
 
 @lowers("BITCAST")

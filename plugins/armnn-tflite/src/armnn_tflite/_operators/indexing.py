@@ -23,8 +23,10 @@ _SEGMENT_KINDS = {
 
 @lowers("GATHER")
 def gather(net: Context, x: Tensor, indices: Tensor) -> Tensor:
-    axis, batch = positive_axis(net.options.axis, x.rank), net.options.batch_rank
-    batch += indices.rank * (batch < 0)
+    axis = positive_axis(net.options.axis, x.rank)
+    batch = net.options.batch_rank
+    if batch < 0:
+        batch += indices.rank
     refuse_if(not 0 <= batch <= min(axis, indices.rank), "it has too many batch dimensions")
     return _take(net, x, indices, axis, batch)
 
@@ -61,7 +63,8 @@ def embedding_lookup(net: Context, indices: Tensor, table: Tensor) -> Tensor:
 def reverse_sequence(net: Context, x: Tensor, lengths: Tensor) -> Tensor:
     axes = [net.options.batch_axis, net.options.sequence_axis]
     x = net.move_axes(x, axes, 0)
-    places, lengths = net.arange(x.shape[1], lengths.dtype), net.along(lengths, 0, 2)
+    places = net.arange(x.shape[1], lengths.dtype)
+    lengths = net.along(lengths, 0, 2)
     mirrored = net.subtract(net.subtract(lengths, 1), places)
     sources = net.where(net.less(places, lengths), mirrored, places)
     order = [*axes, *(axis for axis in range(x.rank) if axis not in axes)]
@@ -133,7 +136,8 @@ def dynamic_update_slice(net: Context, x: Tensor, update: Tensor, starts: Tensor
 
 @lowers("ONE_HOT")
 def one_hot(net: Context, indices: Tensor, depth: Tensor, on: Tensor, off: Tensor) -> Tensor:
-    axis, size = positive_axis(net.options.axis, indices.rank + 1), integer(depth)
+    axis = positive_axis(net.options.axis, indices.rank + 1)
+    size = integer(depth)
     refuse_if(size < 0, "the depth cannot be negative")
     classes = net.reshape(net.arange(size, indices.dtype), (size,) + (1,) * (indices.rank - axis))
     is_hot = net.equal(net.unsqueeze(indices, axis), classes)

@@ -41,10 +41,11 @@ def _on_output_scale(net: Context, x: Tensor) -> Tensor:
         return net.relabel(x, new)
     if x.dtype != np.uint8:
         return net.apply(ops.Quantize(x.dtype, new), x)
+    # LiteRT rescales uint8 in float32. A table of its 256 results has the same roundings.
     scale = np.float32(old.scale) * (1 / np.float32(new.scale))
     real = np.arange(256, dtype=np.float32) * scale - np.float32(old.zero_point) * scale
     table = fixed_point.saturate(fixed_point.round_away(real) + new.zero_point, x.dtype)
-    return net.finish(ops.Lookup(table.tolist()), x)
+    return net.to_output(ops.Lookup(table.tolist()), x)
 
 
 @lowers("PACK")
@@ -85,8 +86,10 @@ def slice_(net: Context, x: Tensor, begin: Tensor, sizes: Tensor) -> Tensor:
 def strided_slice(net: Context, x: Tensor, begin: Tensor, end: Tensor, strides: Tensor) -> Tensor:
     options = net.options
     entries = list(zip(integers(begin), integers(end), integers(strides), strict=True))
-    ellipsis, new_axes = options.ellipsis_mask, options.new_axis_mask & ~options.ellipsis_mask
-    named = sum(not (ellipsis | new_axes) >> entry & 1 for entry in range(len(entries)))
+    ellipsis = options.ellipsis_mask
+    new_axes = options.new_axis_mask & ~ellipsis
+    takes_no_axis = ellipsis | new_axes
+    named = sum(not takes_no_axis & (1 << entry) for entry in range(len(entries)))
     refuse_if(named > x.rank or ellipsis.bit_count() > 1, f"the slice does not fit {x}")
     parts: list[slice] = []
     kept: list[int | None] = []  # For each axis of the result, the one of `x` that it is.
@@ -98,9 +101,11 @@ def strided_slice(net: Context, x: Tensor, begin: Tensor, end: Tensor, strides: 
         elif new_axes & bit:
             kept.append(None)
         elif options.shrink_mask & bit:
-            index, size = 0 if options.begin_mask & bit else start, x.shape[axis]
+            index = 0 if options.begin_mask & bit else start
+            size = x.shape[axis]
             refuse_if(not -size <= index < size, f"index {index} is outside an axis of {size}")
-            index += size if index < 0 else 0
+            if index < 0:
+                index += size
             parts.append(slice(index, index + 1))
         else:
             first = None if options.begin_mask & bit else start
@@ -115,7 +120,8 @@ def strided_slice(net: Context, x: Tensor, begin: Tensor, end: Tensor, strides: 
 
 @lowers("PAD", "PADV2")
 def pad(net: Context, x: Tensor, paddings: Tensor, value: Tensor | None = None) -> Tensor:
-    widths, x = pairs(paddings), net.relabel(x, net.output.quantization)
+    widths = pairs(paddings)
+    x = net.relabel(x, net.output.quantization)
     refuse_if(any(width < 0 for pair in widths for width in pair), "padding cannot be negative")
     return net.pad(x, widths) if value is None else net.pad_with(x, widths, value)
 

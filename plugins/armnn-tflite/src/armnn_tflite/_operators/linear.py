@@ -47,4 +47,4 @@ def batch_matmul(net: Context, a: Tensor, b: Tensor) -> Tensor:
     if net.output.dtype == np.int32:
         return net.apply(ops.MatMul(), net.cast(a, np.int32), net.cast(b, np.int32))
     rounding = ops.Rounding.SHORT if a.dtype == np.int16 else ops.Rounding.DOUBLE
-    return net.finish(ops.MatMul(rounding), a, b)
+    return net.to_output(ops.MatMul(rounding), a, b)

@@ -18,6 +18,7 @@ from armnn_tflite._operators.recurrent import (
     directed_inputs,
     directed_outputs,
     feed_forward,
+    no_step_mask,
     swap_time,
 )
 
@@ -41,16 +42,22 @@ class Cell(NamedTuple):
     @classmethod
     def of(cls, inputs: Sequence[Any], gains: Sequence[Any], auxiliary: Sequence[Any]) -> "Cell":
         """From the 17 inputs that every LSTM operator has. Some files omit one by emptying it."""
-        inputs, gains, auxiliary = (
-            [x if x and x.size else None for x in part or [None] * 4]
-            for part in (inputs, gains, auxiliary)
-        )
-        peepholes = [*inputs[8:10], None, inputs[10]]
-        columns = inputs[:4], inputs[4:8], inputs[11:15], peepholes, gains, auxiliary
+        inputs = list(map(_unless_empty, inputs))
+        weights, recurrent, biases = inputs[:4], inputs[4:8], inputs[11:15]
+        peepholes = [*inputs[8:10], None, inputs[10]]  # The cell gate has none.
+        gains = list(map(_unless_empty, gains or [None] * 4))
+        auxiliary = list(map(_unless_empty, auxiliary or [None] * 4))
+        columns = weights, recurrent, biases, peepholes, gains, auxiliary
         gates = [Gate(*parts) for parts in zip(*columns, strict=True)]
-        gates = gates if inputs[0] else gates[1:]
-        refuse_if(not all(x for gate in gates for x in gate[:3]), "a gate lacks weights or a bias")
+        if not weights[0]:
+            del gates[0]
+        are_whole = all(gate.weights and gate.recurrent and gate.bias for gate in gates)
+        refuse_if(not are_whole, "a gate lacks weights or a bias")
         return cls(gates, *inputs[15:17])
+
+
+def _unless_empty(x: Tensor | None) -> Tensor | None:
+    return x if x and x.size else None
 
 
 @lowers("LSTM", state=(18, 19))
@@ -74,7 +81,7 @@ def bidirectional_lstm(net: Context, x: Tensor, *inputs: Tensor) -> tuple[Tensor
         Cell.of(inputs[:17], (), inputs[39:43]),
         Cell.of(inputs[17:34], (), inputs[43:47]),
     )
-    auxiliary = inputs[38] if inputs[38] and inputs[38].size else None
+    auxiliary = _unless_empty(inputs[38])
     fed = directed_inputs(net, x, auxiliary, is_weighted=bool(layers[0].gates[-1].auxiliary))
     forward, *forward_state = _run(net, fed[0], layers[0], *inputs[34:36])
     backward, *backward_state = _run(net, fed[1], layers[1], *inputs[36:38])
@@ -91,9 +98,15 @@ def _run(
         len(layer.gates) == 4
         and net.options.activation == TANH
         and not layer.projection
-        and not any(any(gate[3:]) or gate.recurrent.rank != 2 for gate in layer.gates)
+        and not any(gate.peephole or gate.gain or gate.auxiliary for gate in layer.gates)
+        and all(gate.recurrent.rank == 2 for gate in layer.gates)
     )
-    run = _integer if sequences[0].quantization else _plain if is_plain else _general
+    if sequences[0].quantization:
+        run = _integer
+    elif is_plain:
+        run = _plain
+    else:
+        run = _general
     sequence, last_hidden, last_cell = run(net, sequences, layer, *state)
     return sequence, net.reshape(last_hidden, hidden.shape), net.reshape(last_cell, cell.shape)
 
@@ -102,7 +115,8 @@ def _plain(
     net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
     x, _ = as_floats(net, sequences[0], layer.gates[0].weights)
-    parameters = (_stack(net, [gate[part] for gate in layer.gates]) for part in range(3))
+    weights, recurrent, biases, *_ = zip(*layer.gates, strict=True)
+    parameters = _stack(net, weights), _stack(net, recurrent), _stack(net, biases)
     op = ops.Lstm(_limit(net.options.cell_clip))
     return net.apply_many(op, x, *parameters, hidden, cell)
 
@@ -115,7 +129,8 @@ def _general(
     net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
     weights, recurrent, biases, peepholes, gains, _ = zip(*layer.gates, strict=True)
-    absent, bias = net.zeros((0,), hidden.dtype), _stack(net, biases)
+    absent = net.zeros((0,), hidden.dtype)
+    bias = _stack(net, biases)
     refuse_if(any(gains) and not all(gains), "only some of its gates are normalised")
     normalization = (_stack(net, gains), bias) if any(gains) else (absent, absent)
 
@@ -124,8 +139,10 @@ def _general(
         feeds: list[Feed] = list(zip(sequences, weights, strict=True))
         return feed_forward(net, feeds, None if gate.gain else gate.bias)
 
-    unseeing = net.zeros(cell.shape[1:], hidden.dtype)
-    seeing = _stack(net, [each or unseeing for each in peepholes]) if any(peepholes) else absent
+    stacked_peepholes = absent
+    if any(peepholes):
+        zeros = net.zeros(cell.shape[1:], hidden.dtype)
+        stacked_peepholes = _stack(net, [each or zeros for each in peepholes])
     projection = absent, absent
     if layer.projection:
         offsets = layer.projection_bias or net.zeros(hidden.shape[1:], hidden.dtype)
@@ -138,9 +155,9 @@ def _general(
         projection_clip=_limit(net.options.projection_clip),
         rounding=rounding(net, hidden, weights[0]),
     )
-    fed, always = net.concat(list(map(fed_to, layer.gates)), -1), net.zeros((0,), np.bool_)
-    parameters = _stack(net, recurrent), seeing, *normalization, *projection
-    return net.apply_many(op, fed, always, hidden, cell, *parameters)
+    fed = net.concat([fed_to(gate) for gate in layer.gates], -1)
+    parameters = _stack(net, recurrent), stacked_peepholes, *normalization, *projection
+    return net.apply_many(op, fed, no_step_mask(net), hidden, cell, *parameters)
 
 
 def _limit(clip: float) -> float:
@@ -150,7 +167,8 @@ def _limit(clip: float) -> float:
 def _integer(
     net: Context, sequences: Sequence[Tensor], layer: Cell, hidden: Tensor, cell: Tensor
 ) -> tuple[Tensor, ...]:
-    (x,), gates, units = sequences, layer.gates, cell.shape[1]
+    (x,) = sequences
+    gates, units = layer.gates, cell.shape[1]
     if x.dtype != np.int8 or len(net.intermediates) != 5:
         raise UnsupportedError("an integer LSTM must have int8 inputs and 16-bit gates")
     *sums, product = net.intermediates
@@ -171,11 +189,18 @@ def _integer(
 
     weights, recurrent, biases, peepholes, gains, _ = zip(*gates, strict=True)
     projection = layer.projection or net.zeros((0, units), np.int8)
-    given_bias = layer.projection and layer.projection_bias
+    projection_bias = layer.projection_bias if layer.projection else None
     clips = _limit(net.options.cell_clip), _limit(net.options.projection_clip)
     return net.apply_many(
         ops.QuantizedLstm(tuple(scales), product.quantization, *clips),
-        *(x, hidden, cell, stacked(weights), stacked(recurrent), net.concat(biases, 0)),
-        *(stacked(peepholes), stacked(gains), projection),
-        given_bias or net.zeros(projection.shape[:1], np.int32),
+        x,
+        hidden,
+        cell,
+        stacked(weights),
+        stacked(recurrent),
+        net.concat(biases, 0),
+        stacked(peepholes),
+        stacked(gains),
+        projection,
+        projection_bias or net.zeros(projection.shape[:1], np.int32),
     )

@@ -43,19 +43,24 @@ def directed_outputs(net: Context, forward: Tensor, backward: Tensor) -> list[Te
 
 
 def feed_forward(net: Context, feeds: Sequence[Feed], bias: Tensor | None) -> Tensor:
-    """The part of every moment's sum that does not wait for the moment before."""
+    """The part of every step's sum that does not wait for the step before."""
     total = dense(net, *feeds[0], bias)
     for feed in feeds[1:]:
         total = net.add(total, dense(net, *feed))
     return total
 
 
+def no_step_mask(net: Context) -> Tensor:
+    """The empty mask by which a recurrent operator knows that every sequence is whole."""
+    return net.zeros((0,), np.bool_)
+
+
 def _rnn(
     net: Context, feeds: Sequence[Feed], recurrent: Tensor, bias: Tensor, hidden: Tensor
 ) -> tuple[Tensor, ...]:
     op = ops.Rnn(net.activation, rounding(net, hidden, recurrent))
-    fed, always = feed_forward(net, feeds, bias), net.zeros((0,), np.bool_)
-    return net.apply_many(op, fed, always, hidden, float_weights(net, recurrent))
+    fed = feed_forward(net, feeds, bias)
+    return net.apply_many(op, fed, no_step_mask(net), hidden, float_weights(net, recurrent))
 
 
 @lowers("RNN", state=(4,))
@@ -78,11 +83,12 @@ def sequence_rnn(
 def bidirectional_rnn(net: Context, x: Tensor, *inputs: Tensor) -> list[Tensor]:
     auxiliary, *auxiliary_weights = inputs[8:]
     sequences = directed_inputs(net, x, auxiliary, is_weighted=any(auxiliary_weights))
+    layers = inputs[:4], inputs[4:8]
     passes = []
-    for fed, (weights, *others), extra in zip(
-        sequences, (inputs[:4], inputs[4:8]), auxiliary_weights, strict=True
-    ):
-        passes.append(_rnn(net, list(zip(fed, (weights, extra), strict=False)), *others))
+    for fed, layer, extra in zip(sequences, layers, auxiliary_weights, strict=True):
+        weights, recurrent, bias, hidden = layer
+        feeds = list(zip(fed, (weights, extra), strict=False))
+        passes.append(_rnn(net, feeds, recurrent, bias, hidden))
     outputs, states = zip(*passes, strict=True)
     return [*directed_outputs(net, *outputs), *states]
 
@@ -92,17 +98,23 @@ def svdf(
     net: Context, x: Tensor, features: Tensor, taps: Tensor, bias: Tensor | None, state: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Each filter keeps its last few features. A unit weighs those of `rank` filters."""
-    (filters, memory), batch = taps.shape, x.shape[0]
+    batch = x.shape[0]
+    filters, memory = taps.shape
     units = filters // net.options.rank
     if x.quantization:
         inputs = net.widen(x), features, net.zeros((filters,), np.int32)
         newest = net.apply(ops.FullyConnected(), *inputs, quantization=state.quantization)
     else:
-        newest, taps = dense(net, x, features), net.dequantize(taps)
+        newest = dense(net, x, features)
+        taps = net.dequantize(taps)
     older = net.take(net.reshape(state, (batch, filters, memory)), 2, 1, None)
     history = net.concat([older, net.reshape(newest, (batch, filters, 1))], 2)
-    image, taps = net.reshape(history, (batch, 1, 1, -1)), net.reshape(taps, (units, 1, 1, -1))
+    # The weighing is a 1x1 convolution, with a group for each unit.
+    image = net.reshape(history, (batch, 1, 1, -1))
+    taps = net.reshape(taps, (units, 1, 1, -1))
     bias = bias_or_zeros(net, image, taps, bias)
-    output = net.reshape(net.finish(ops.Conv2d(groups=units), image, taps, bias), (batch, units))
-    # The integer kernel ignores its activation.
-    return output if x.quantization else net.activate(output), net.reshape(history, state.shape)
+    output = net.to_output(ops.Conv2d(groups=units), image, taps, bias)
+    output = net.reshape(output, (batch, units))
+    if not x.quantization:  # LiteRT's integer kernel ignores the activation.
+        output = net.activate(output)
+    return output, net.reshape(history, state.shape)

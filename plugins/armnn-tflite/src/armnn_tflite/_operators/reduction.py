@@ -24,7 +24,7 @@ def reduce(net: Context, x: Tensor, axes: Tensor) -> Tensor:
     along = integers(axes) if x.rank else []
     if net.name in _UNSCALED:
         return net.apply(ops.Reduce(_UNSCALED[net.name], along, net.options.keep_dims), x)
-    return net.finish(ops.Reduce(_SCALED[net.name], along, net.options.keep_dims), x)
+    return net.to_output(ops.Reduce(_SCALED[net.name], along, net.options.keep_dims), x)
 
 
 @lowers("ARG_MAX", "ARG_MIN")
@@ -36,7 +36,8 @@ def arg_reduce(net: Context, x: Tensor, axis: Tensor) -> Tensor:
 @lowers("TOPK_V2")
 def top_k(net: Context, x: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:
     op = ops.TopK(count=integer(count))
-    if x.dtype.kind == "f":  # LiteRT puts NaN last, as the smallest of the negatives do.
+    if x.dtype.kind == "f":
+        # LiteRT puts NaN last, and the core takes it for the largest. So take the least of -x.
         op = ops.TopK(count=op.count, largest=False)
         negatives, indices = net.apply_many(op, net.unary(ops.UnaryKind.NEG, x))
         values = net.unary(ops.UnaryKind.NEG, negatives)
@@ -53,18 +54,18 @@ def cumsum(net: Context, x: Tensor, axis: Tensor) -> Tensor:
 
 @lowers("SOFTMAX")
 def softmax(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Softmax(beta=net.options.beta), x)
+    return net.to_output(ops.Softmax(beta=net.options.beta), x)
 
 
 @lowers("LOG_SOFTMAX")
 def log_softmax(net: Context, x: Tensor) -> Tensor:
-    return net.finish(ops.Softmax(log=True), x)
+    return net.to_output(ops.Softmax(log=True), x)
 
 
 @lowers("L2_NORMALIZATION")
 def l2_normalization(net: Context, x: Tensor) -> Tensor:
     if x.quantization:
-        return net.activate(net.finish(ops.QuantizedL2Normalize(), x))
+        return net.activate(net.to_output(ops.QuantizedL2Normalize(), x))
     squares = net.sum(net.multiply(x, x), [-1], keep_dims=True)
     norm = net.clamp(net.sqrt(squares), _SMALLEST_NORM)
     return net.activate(net.divide(x, norm))
