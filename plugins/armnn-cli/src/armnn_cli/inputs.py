@@ -14,7 +14,7 @@ from armnn_cli.files import numbers
 from armnn_cli.files.arrays import conform, read_arrays
 from armnn_cli.files.framing import Framing
 from armnn_cli.files.images import Photo, Preparation, read_image, read_photo
-from armnn_cli.pixels import Pixels
+from armnn_cli.pixels import PixelOptions
 from armnn_cli.terminal import format_shape
 
 Infos: TypeAlias = Mapping[str, TensorInfo]
@@ -29,7 +29,7 @@ _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
 @dataclass(frozen=True)
-class Inputs(Pixels):
+class InputOptions(PixelOptions):
     """The options that give one run its inputs."""
 
     files: Annotated[
@@ -45,11 +45,12 @@ class Inputs(Pixels):
     @property
     def sources(self) -> list[tuple[str, Path]]:
         """Each file, after the name of its input if one was given."""
-        parts = ((text, *text.partition("=")) for text in self.files or ())
-        return [
-            (name, Path(file)) if file and not Path(text).exists() else ("", Path(text))
-            for text, name, _, file in parts
-        ]
+        sources = []
+        for text in self.files or ():
+            name, _, file = text.partition("=")
+            is_named = file and not Path(text).exists()  # A file's own name may have a "=".
+            sources.append((name, Path(file)) if is_named else ("", Path(text)))
+        return sources
 
     @property
     def paths(self) -> list[Path]:

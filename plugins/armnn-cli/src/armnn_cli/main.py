@@ -50,7 +50,8 @@ def _application(wanted: str) -> typer.Typer:
     application.callback()(_armnn)
     for command in _COMMANDS:
         application.command(cls=Command)(with_option_groups(command))
-    if wanted not in (command.__name__ for command in _COMMANDS):  # Or they would only slow it.
+    # Loading the plugins' commands takes time, so a built-in command goes without.
+    if wanted not in (command.__name__ for command in _COMMANDS):
         for name, command in _plugin_commands():
             application.command(name, cls=Command)(command)
     return application

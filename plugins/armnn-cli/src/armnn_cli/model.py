@@ -17,7 +17,7 @@ _HALVES = "fp16_arithmetic"
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelOptions:
     source: Annotated[
         str,
         Argument(metavar="MODEL", help="A TFLite or ONNX file, or hf://OWNER/REPO[@REV]/PATH."),
@@ -116,14 +116,6 @@ class Model:
             refuse_if(not key, f"--backend-option takes BACKEND.KEY=VALUE, got {text!r}")
             options.setdefault(backend, {})[key] = value
         return options
-
-
-def fits(shape: Shape, info: armnn.TensorInfo) -> bool:
-    """Whether an input takes arrays of this shape."""
-    return info.shape is None or (
-        len(shape) == len(info.shape)
-        and all(wanted in (None, size) for size, wanted in zip(shape, info.shape, strict=True))
-    )
 
 
 def _setting(flag: str, text: str) -> tuple[str, Any]:

@@ -20,7 +20,9 @@ class Command(TyperCommand):
             for flag in option.opts
         }
         arguments_left = sum(isinstance(each, TyperArgument) for each in self.params)
-        spread, repeatable, words = [], "", iter(args)
+        spread = []
+        repeatable = ""  # The flag of the latest option, if that takes several values.
+        words = iter(args)
         for word in words:
             if word.startswith("-"):
                 flag = word.partition("=")[0]

@@ -17,7 +17,7 @@ from armnn_cli.files.images import Preparation, Scaling
 
 
 @dataclass(frozen=True)
-class Pixels:
+class PixelOptions:
     mean: Annotated[
         list[str] | None,
         Option(metavar="M[,M,M]", help="Taken from each pixel (0 to 255), or from each channel."),

@@ -18,7 +18,10 @@ def nodes_by_backend(placement: Sequence[Placement]) -> dict[str, int]:
 
 
 def describe_placement(counts: Mapping[str, int]) -> str:
-    shares = (f"{n} node{'s' * (n != 1)} on {backend}" for backend, n in counts.items())
+    shares = (
+        f"{count} {'node' if count == 1 else 'nodes'} on {backend}"
+        for backend, count in counts.items()
+    )
     return ", ".join(shares) or "no nodes"
 
 
@@ -41,7 +44,7 @@ def named_shape(info: TensorInfo) -> list[int | str | None] | None:
     if info.shape is None:
         return None
     sizes = zip_longest(info.shape, info.dimension_names[: len(info.shape)])
-    return [name or None if size is None else size for size, name in sizes]
+    return [(name or None) if size is None else size for size, name in sizes]
 
 
 def plans_made(session: Session) -> list[dict[str, Any]]:
@@ -51,7 +54,9 @@ def plans_made(session: Session) -> list[dict[str, Any]]:
 def show_plans(plans: Sequence[Mapping[str, Any]], indent: int) -> None:
     """How many were made and, if several, why. The values of a summary start at `indent`."""
     show("plans".ljust(indent) + f"{plans[-1]['number'] if plans else 0} made")
-    for plan in plans[:_MOST_PLANS_SHOWN] if len(plans) > 1 else ():
+    if len(plans) <= 1:
+        return
+    for plan in plans[:_MOST_PLANS_SHOWN]:
         show(" " * indent + f"{plan['number']}: {plan['reason']}")
     if len(plans) > _MOST_PLANS_SHOWN:
         show(" " * indent + "... (--json has the rest)")

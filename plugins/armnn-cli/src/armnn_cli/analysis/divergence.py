@@ -1,4 +1,4 @@
-"""Two sessions' results, side by side."""
+"""Two sessions' results, model by model."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from armnn import Quantization
 from armnn.graph import Array
-from armnn_cli.analysis.pairing import Side, layer_results, pair, pair_ports
+from armnn_cli.analysis.pairing import LoadedModel, layer_results, pair, pair_ports
 from armnn_cli.quantization import to_real
 
 _FLOAT_TOLERANCE = 1e-4
@@ -49,12 +49,14 @@ class Comparison:
         return None
 
 
-class _Result(NamedTuple):
+class _Values(NamedTuple):
     array: Array
     quantization: Quantization | None
 
 
-def compare_sessions(subject: Side, reference: Side, tolerance: float | None) -> Comparison:
+def compare_sessions(
+    subject: LoadedModel, reference: LoadedModel, tolerance: float | None
+) -> Comparison:
     """Without a tolerance, floats get the runtime's own and integers must be equal."""
     our_outputs, their_outputs = _outputs(subject), _outputs(reference)
     outputs = []
@@ -65,23 +67,23 @@ def compare_sessions(subject: Side, reference: Side, tolerance: float | None) ->
     layers = []
     for ours, theirs in pair(found, layer_results(reference)):
         figures = _measure(
-            _Result(ours.array, ours.tensor.quantization),
-            _Result(theirs.array, theirs.tensor.quantization),
+            _Values(ours.array, ours.tensor.quantization),
+            _Values(theirs.array, theirs.tensor.quantization),
             tolerance,
         )
         layers.append(Difference(ours.event.name, ours.event.op, ours.event.backend, *figures))
     return Comparison(layers, len(found) - len(layers), outputs)
 
 
-def _outputs(side: Side) -> dict[str, _Result]:
+def _outputs(model: LoadedModel) -> dict[str, _Values]:
     """From an ordinary run, which backends may carry out otherwise than one layer at a time."""
-    side.session.reset_state()
-    arrays, infos = side.session.run(side.inputs), side.session.outputs
-    return {name: _Result(array, infos[name].quantization) for name, array in arrays.items()}
+    model.session.reset_state()
+    arrays, infos = model.session.run(model.inputs), model.session.outputs
+    return {name: _Values(array, infos[name].quantization) for name, array in arrays.items()}
 
 
 def _measure(
-    ours: _Result, theirs: _Result, tolerance: float | None
+    ours: _Values, theirs: _Values, tolerance: float | None
 ) -> tuple[float, float, bool, float]:
     if ours.array.shape != theirs.array.shape:
         return np.inf, np.inf, True, np.inf

@@ -11,7 +11,7 @@ from armnn.graph import Array, Node, Tensor
 _CONVERSIONS = {"QuantizeLinear", "DequantizeLinear", "QUANTIZE", "DEQUANTIZE"}
 
 
-class Side(NamedTuple):
+class LoadedModel(NamedTuple):
     network: Network
     session: Session
     inputs: Mapping[str, Array]
@@ -22,7 +22,8 @@ class LayerResult(NamedTuple):
     tensor: Tensor
     array: Array
     key: Hashable  # The same in two sessions of one model.
-    meanings: Sequence[Hashable]  # One is the same in a model and its quantised form.
+    # What the file may call it, with its shape. A model and its quantised form share one of these.
+    names: Sequence[Hashable]
 
 
 def pair_ports(ours: Collection[str], theirs: Collection[str]) -> list[tuple[str, str]]:
@@ -32,20 +33,20 @@ def pair_ports(ours: Collection[str], theirs: Collection[str]) -> list[tuple[str
     return list(zip(ours, theirs, strict=True))
 
 
-def layer_results(side: Side) -> list[LayerResult]:
+def layer_results(model: LoadedModel) -> list[LayerResult]:
     """Fusion changes the nodes but keeps their results, so each is known by the node as placed."""
     events: list[LayerEvent] = []
-    side.session.reset_state()
-    side.session.run(side.inputs, on_layer=events.append)
-    placed = {tensor: entry for entry in side.session.placement for tensor in entry.node.outputs}
-    file = _FileNames(side.network)
+    model.session.reset_state()
+    model.session.run(model.inputs, on_layer=events.append)
+    placed = {tensor: entry for entry in model.session.placement for tensor in entry.node.outputs}
+    file = _FileNames(model.network)
     results = []
     for event in events:
         for tensor, array in zip(event.node.outputs, event.outputs, strict=True):
             maker = placed.get(tensor, event)
             key = tensor.name or (maker.name, maker.op), tensor.shape
-            meanings = [(name, tensor.shape) for name in file.results_of(maker.node)]
-            results.append(LayerResult(event, tensor, array, key, meanings))
+            names = [(name, tensor.shape) for name in file.results_of(maker.node)]
+            results.append(LayerResult(event, tensor, array, key, names))
     return [result for result in results if result.event.op != "Transfer"]
 
 
@@ -59,15 +60,13 @@ def pair(
     # A key that comes up several times, as in a loop, pairs off only if it does on both sides.
     pending = {key: iter(each) for key, each in by_key.items() if len(each) == counts[key]}
     # A node of the file may become several here. The last of them makes its result.
-    by_meaning = {result.meanings[0]: result for result in expected if result.meanings}
-    finals = {
-        (result.event.name, result.meanings[0]): result for result in found if result.meanings
-    }
+    by_name = {result.names[0]: result for result in expected if result.names}
+    finals = {(result.event.name, result.names[0]): result for result in found if result.names}
     for ours in found:
         if theirs := pending.get(ours.key):
             yield ours, next(theirs)
-        elif ours.meanings and finals[ours.event.name, ours.meanings[0]] is ours:
-            matches = (by_meaning[meaning] for meaning in ours.meanings if meaning in by_meaning)
+        elif ours.names and finals[ours.event.name, ours.names[0]] is ours:
+            matches = (by_name[name] for name in ours.names if name in by_name)
             if (match := next(matches, None)) and len(by_key[match.key]) == 1:
                 yield ours, match
 
@@ -93,7 +92,10 @@ class _FileNames:
                     self._names[node.name] = name
 
     def results_of(self, node: Node) -> list[str]:
-        """What a node that runs may compute, likeliest first. It may be quantised ahead of time."""
+        """The file's names for what a placed node may compute, likeliest first.
+
+        If it ends in a fused conversion, the layer before that is the other candidate.
+        """
         if isinstance(node.op, ops.Transpose | ops.Reshape):
             return []  # It may be there only to change the layout for its namesake.
         layers = [name for name in node.sources if name not in self._conversions]

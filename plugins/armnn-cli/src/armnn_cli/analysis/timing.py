@@ -65,9 +65,19 @@ def _layers(
     layers = []
     for node, event in {event.node: event for event in events}.items():
         taken, flops = seconds[node], work[node] * calls[node]
-        share, rate = taken / (total or 1), flops / taken / 1e9 if flops and taken else None
-        identity = event.name, event.op, event.backend, node.outputs[0].shape
-        layers.append(LayerTime(*identity, calls[node], taken * 1e3, share, flops, rate))
+        layers.append(
+            LayerTime(
+                event.name,
+                event.op,
+                event.backend,
+                node.outputs[0].shape,
+                calls[node],
+                ms=taken * 1e3,
+                share=taken / (total or 1),
+                flops=flops,
+                gflops_per_second=flops / taken / 1e9 if flops and taken else None,
+            )
+        )
     return layers
 
 
@@ -80,7 +90,8 @@ def _flops_by_step(placement: Sequence[Placement], seconds: Mapping[Node, float]
     work: Counter[Node] = Counter()
     for node in (entry.node for entry in placement):
         if (flops := count_flops(node)) and (steps := by_name[node.name]):
-            # One node of a model can become several steps, which all bear its name.
+            # One node of a model can become several steps, which all bear its name. The work is
+            # that of the step which shares the most tensors with it, or else of the slowest.
             tensors = {*node.inputs[1:], *node.outputs}
             likeness = {s: (len(tensors & {*s.inputs, *s.outputs}), seconds[s]) for s in steps}
             work[max(steps, key=likeness.__getitem__)] += flops

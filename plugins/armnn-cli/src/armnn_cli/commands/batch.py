@@ -20,8 +20,8 @@ from armnn_cli.extras import require_extra
 from armnn_cli.files.framing import Framing
 from armnn_cli.files.labels import Labels
 from armnn_cli.inputs import LabelsOption
-from armnn_cli.model import Model
-from armnn_cli.pixels import Pixels
+from armnn_cli.model import ModelOptions
+from armnn_cli.pixels import PixelOptions
 from armnn_cli.summary import plans_made, show_plans
 from armnn_cli.terminal import JsonFlag, plain, progress_bar, show, show_json, tell
 
@@ -33,7 +33,7 @@ _MOST_DECODERS = 8
 
 
 def batch(
-    model: Model,
+    model: ModelOptions,
     folder: Annotated[
         Path,
         Argument(
@@ -43,7 +43,7 @@ def batch(
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The folder for the Parquet files.")
     ],
-    pixels: Pixels,
+    pixels: PixelOptions,
     labels: LabelsOption = None,
     accuracy: Annotated[
         bool,
@@ -105,7 +105,8 @@ def batch(
         refuse_if(failed == backlog.total, f"every item failed; {output / FAILURES} says why")
         grades = grader.grade(store.rows(*RANKING)) if grader else None
         plans = [] if ray else plans_made(session)  # Each of Ray's workers has its own.
-    written, seconds = backlog.total - backlog.done - failed, time.perf_counter() - start
+    seconds = time.perf_counter() - start
+    written = backlog.total - backlog.done - failed
     if as_json:
         counts = {"written": written, "already_done": backlog.done, "failed": failed}
         report = {"output": str(output), "items": backlog.total, **counts, "seconds": seconds}
@@ -141,11 +142,12 @@ def _keep(tables: Iterable[Any], store: "Store", backlog: Backlog) -> int:
     return failed
 
 
-def _settings(model: Model, job: "Job", label_file: Path | None) -> dict[str, object]:
+def _settings(model: ModelOptions, job: "Job", label_file: Path | None) -> dict[str, object]:
     """A setting at its default is None, which is how a job of an earlier release records it."""
     from armnn_cli.dataset.store import WEIGHTS
 
     scaling, framing = job.preparation.scaling, job.preparation.framing
+    labels = job.labels.lines if job.labels else None
     return {
         "model": _digest(model.path),
         WEIGHTS: list(map(_digest, model.weight_files)),
@@ -153,7 +155,7 @@ def _settings(model: Model, job: "Job", label_file: Path | None) -> dict[str, ob
         "--mean or --std": scaling and dataclasses.asdict(scaling),
         "--fit": None if framing == Framing() else dataclasses.asdict(framing),
         "--bgr": job.preparation.bgr or None,
-        "--labels": _digest(label_file) if label_file else job.labels and job.labels.lines,
+        "--labels": _digest(label_file) if label_file else labels,
         "--shape": model.shape or None,
         "--signature": model.signature,
         "--fp16": model.fp16,

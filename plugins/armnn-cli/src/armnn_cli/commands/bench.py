@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from typer import Option
 
-from armnn_cli.inputs import Inputs
-from armnn_cli.model import Model
+from armnn_cli.inputs import InputOptions
+from armnn_cli.model import ModelOptions
 from armnn_cli.summary import (
     describe_memory,
     describe_placement,
@@ -24,8 +24,8 @@ _LEAST_RUNS = 5
 
 
 def bench(
-    model: Model,
-    inputs: Inputs,
+    model: ModelOptions,
+    inputs: InputOptions,
     seconds: Annotated[float, Option(min=0, metavar="S", help="How long to measure for.")] = 2,
     runs: Annotated[
         int | None, Option(min=1, metavar="N", help="Measure this many runs instead.")
@@ -45,8 +45,8 @@ def bench(
         arrays = inputs.read_or_invent(session)
         first_ms, *_ = [_time(lambda: session.run(arrays)) for _ in range(_WARM_UP_RUNS)]
         times: list[float] = []
-        end = time.perf_counter() + seconds
-        while len(times) < (runs or _LEAST_RUNS) or (not runs and time.perf_counter() < end):
+        end = time.perf_counter() + (0 if runs else seconds)
+        while len(times) < (runs or _LEAST_RUNS) or time.perf_counter() < end:
             times.append(_time(lambda: session.run(arrays)))
         placement, memory = nodes_by_backend(session.placement), memory_totals(session)
         plans = plans_made(session)

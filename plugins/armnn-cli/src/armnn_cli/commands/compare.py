@@ -10,9 +10,9 @@ from typer import Option
 from armnn import Session
 from armnn.graph import Array, refuse_if
 from armnn_cli.analysis.divergence import Comparison, Difference, compare_sessions
-from armnn_cli.analysis.pairing import Side, pair_ports
-from armnn_cli.inputs import Inputs
-from armnn_cli.model import Model
+from armnn_cli.analysis.pairing import LoadedModel, pair_ports
+from armnn_cli.inputs import InputOptions
+from armnn_cli.model import ModelOptions
 from armnn_cli.quantization import from_real, to_real
 from armnn_cli.terminal import JsonFlag, short_name, show, show_json, show_table
 
@@ -20,8 +20,8 @@ _LOOSE_TOLERANCE = 0.02
 
 
 def compare(
-    model: Model,
-    inputs: Inputs,
+    model: ModelOptions,
+    inputs: InputOptions,
     against: Annotated[
         str, Option(metavar="A,B", help="The backends of the reference, at full precision.")
     ] = "CpuRef",
@@ -57,8 +57,8 @@ def compare(
     with model.load() as subject, baseline.load() as reference:
         arrays = inputs.read_or_invent(subject)
         comparison = compare_sessions(
-            Side(model.network, subject, arrays),
-            Side(baseline.network, reference, _translate(arrays, subject, reference)),
+            LoadedModel(model.network, subject, arrays),
+            LoadedModel(baseline.network, reference, _translate(arrays, subject, reference)),
             tolerance,
         )
     jump = comparison.first_jump if expects_noise else None
@@ -96,8 +96,8 @@ def _show(comparison: Comparison) -> None:
     header = ["", ">difference", ">relative", ">RMS", "backend", "operator", "name"]
     show_table(header, map(_row, comparison.layers + comparison.outputs))
     show()
-    counts = len(comparison.layers), comparison.unmatched
-    show("Layer results: {} compared, {} without a counterpart.".format(*counts))
+    compared, unmatched = len(comparison.layers), comparison.unmatched
+    show(f"Layer results: {compared} compared, {unmatched} without a counterpart.")
 
 
 def _row(each: Difference) -> tuple[str, ...]:

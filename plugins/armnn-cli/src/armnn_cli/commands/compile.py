@@ -12,7 +12,7 @@ from typer import Argument, Option
 import armnn
 from armnn.graph import refuse_if
 from armnn_cli.files.destination import check_destinations
-from armnn_cli.model import Model
+from armnn_cli.model import ModelOptions
 from armnn_cli.shapes import parse_shapes
 from armnn_cli.terminal import JsonFlag, format_bytes, show, show_json
 
@@ -61,7 +61,7 @@ def compile(
     armnn compile mobilenet.tflite --output libmodel.so
     armnn compile encoder.onnx --output libencoder.a --name encoder --target pi5 --shape 1,1..512
     """
-    model = Model(source, signature=signature, backend_option=backend_option, limit=limit)
+    model = ModelOptions(source, signature=signature, backend_option=backend_option, limit=limit)
     output = output.expanduser()
     check_destinations([output], model.files)
     options: dict[str, Any] = {} if threads is None else {"threads": _counts(threads)}

@@ -11,8 +11,8 @@ from armnn import OptimizedNetwork, Placement, Quantization, TensorInfo
 from armnn.graph import Tensor
 from armnn_cli.analysis.flops import count_flops
 from armnn_cli.files.destination import check_destinations
-from armnn_cli.inputs import Inputs
-from armnn_cli.model import Model
+from armnn_cli.inputs import InputOptions
+from armnn_cli.model import ModelOptions
 from armnn_cli.reports.dot import as_dot
 from armnn_cli.summary import (
     describe_placement,
@@ -33,8 +33,8 @@ from armnn_cli.terminal import (
 
 
 def inspect(
-    model: Model,
-    inputs: Inputs,
+    model: ModelOptions,
+    inputs: InputOptions,
     dot: Annotated[
         Path | None, Option(metavar="FILE", help="Write the placed graph for Graphviz.")
     ] = None,

@@ -10,8 +10,8 @@ from typer import Option
 
 from armnn_cli.analysis.timing import LayerTime, Profile, measure
 from armnn_cli.files.destination import check_destinations
-from armnn_cli.inputs import Inputs
-from armnn_cli.model import Model
+from armnn_cli.inputs import InputOptions
+from armnn_cli.model import ModelOptions
 from armnn_cli.reports.page import as_page
 from armnn_cli.reports.trace import as_trace
 from armnn_cli.summary import describe_memory, plans_made, show_plans
@@ -21,8 +21,8 @@ _FIGURES = [">ms", ">share", ">GFLOP/s"]
 
 
 def profile(
-    model: Model,
-    inputs: Inputs,
+    model: ModelOptions,
+    inputs: InputOptions,
     runs: Annotated[int, Option(min=1, metavar="N", help="Take medians of this many runs.")] = 10,
     trace: Annotated[
         Path | None, Option(metavar="FILE", help="Write a trace for ui.perfetto.dev.")

@@ -13,8 +13,8 @@ from armnn_cli.files.arrays import as_npz
 from armnn_cli.files.destination import check_destinations
 from armnn_cli.files.images import encode_image, image_format
 from armnn_cli.files.labels import Labels, Prediction
-from armnn_cli.inputs import Inputs, LabelsOption, first_photo, read_inputs
-from armnn_cli.model import Model
+from armnn_cli.inputs import InputOptions, LabelsOption, first_photo, read_inputs
+from armnn_cli.model import ModelOptions
 from armnn_cli.reports.picture import Drawing, Painter
 from armnn_cli.summary import describe_placement, nodes_by_backend, plans_made
 from armnn_cli.terminal import JsonFlag, format_shape, show, show_json, show_table, tell
@@ -23,8 +23,8 @@ _MOST_VALUES_SHOWN = 16
 
 
 def run(
-    model: Model,
-    inputs: Inputs,
+    model: ModelOptions,
+    inputs: InputOptions,
     labels: LabelsOption = None,
     output: Annotated[
         Path | None,

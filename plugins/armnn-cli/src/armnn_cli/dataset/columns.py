@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from armnn import TensorInfo
 from armnn.graph import Array
-from armnn_cli.files.labels import Labels
+from armnn_cli.files.labels import Labels, Prediction
 
 PATH = "path"
 ERROR = "error"  # Only between a worker and the store, which lists failures apart.
@@ -16,9 +16,9 @@ _TOP = {"top_classes": pa.int64(), "top_labels": pa.string(), "top_scores": pa.f
 RANKING = (PATH, "top_classes", "top_labels")
 
 
-class Outcome(NamedTuple):
+class ItemResult(NamedTuple):
     item: str
-    results: Mapping[str, Array]
+    outputs: Mapping[str, Array]
     error: str | None = None
 
 
@@ -28,16 +28,16 @@ class Columns:
     def __init__(self, outputs: Mapping[str, TensorInfo], labels: Labels | None) -> None:
         self._outputs, self._labels = outputs, labels
 
-    def table(self, outcomes: Sequence[Outcome]) -> pa.Table:
-        errors = [each.error and each.error.encode(errors="backslashreplace") for each in outcomes]
+    def table(self, results: Sequence[ItemResult]) -> pa.Table:
+        errors = [each.error and each.error.encode(errors="backslashreplace") for each in results]
         columns = {
-            PATH: pa.array([each.item for each in outcomes], pa.string()),
+            PATH: pa.array([each.item for each in results], pa.string()),
             ERROR: pa.array(errors, pa.string()),
         }
         if self._labels:
-            columns |= self._top_five(self._labels, outcomes)
+            columns |= self._top_five(self._labels, results)
         for name, info in self._outputs.items():
-            arrays = [each.results.get(name, np.empty(0, info.dtype)) for each in outcomes]
+            arrays = [each.outputs.get(name, np.empty(0, info.dtype)) for each in results]
             while name in columns or f"{name}.shape" in columns:
                 name += "_"
             offsets = np.cumsum([0, *(array.size for array in arrays)])
@@ -46,13 +46,12 @@ class Columns:
             columns[f"{name}.shape"] = pa.array([a.shape for a in arrays], pa.list_(pa.int64()))
         return pa.table(columns)
 
-    def _top_five(self, labels: Labels, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-        rankings = [
-            []
-            if each.error
-            else [p for top in labels.best(each.results, self._outputs) for p in top]
-            for each in outcomes
-        ]
+    def _top_five(self, labels: Labels, results: Sequence[ItemResult]) -> dict[str, Any]:
+        rankings: list[list[Prediction]] = []
+        for each in results:
+            tops = [] if each.error else labels.best(each.outputs, self._outputs)
+            rankings.append([prediction for top in tops for prediction in top])
+        # The columns are in the order of a prediction's fields.
         return {
             name: pa.array([[best[field] for best in top] for top in rankings], pa.list_(kind))
             for field, (name, kind) in enumerate(_TOP.items())

@@ -26,7 +26,9 @@ _UNFINISHED = ".unfinished"
 _FORMAT = 1
 _PART_BYTES = 8 * 2**20
 _PART_BATCHES = 512  # Each holds buffers of its own, however few its bytes.
-_PART_SECONDS = (1, 60)  # Parts come ever more slowly: short jobs lose little, long ones make few.
+# The time between parts grows from the first of these to the second. So a short job that is killed
+# loses little, and a long one makes few files.
+_PART_SECONDS = (1, 60)
 
 
 class Store:
@@ -46,7 +48,8 @@ class Store:
             except BlockingIOError:
                 raise InvalidArgumentError(f"another job is writing to {folder}") from None
             self._claim({"format": _FORMAT, **settings})
-            self._next_part = 1 + max((int(p.stem[5:]) for p in self._parts()), default=-1)
+            numbers = (int(part.stem.removeprefix("part-")) for part in self._parts())
+            self._next_part = max(numbers, default=-1) + 1
             self._failures = resources.enter_context((folder / FAILURES).open("w", buffering=1))
             self._resources = resources.pop_all()
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from armnn import ArmnnError, Session
 from armnn.graph import Array, Shape
-from armnn_cli.dataset.columns import Columns, Outcome
+from armnn_cli.dataset.columns import Columns, ItemResult
 from armnn_cli.dataset.items import locate
 from armnn_cli.files.images import Preparation
 from armnn_cli.files.labels import Labels
@@ -69,7 +69,7 @@ class Worker:
                 yield queue.popleft()
         yield from queue
 
-    def _run_batch(self, batch: Sequence[tuple[str, Future[Arrays]]]) -> Iterator[Outcome]:
+    def _run_batch(self, batch: Sequence[tuple[str, Future[Arrays]]]) -> Iterator[ItemResult]:
         by_shape: dict[object, list[_Decoded]] = {}
         for item, future in batch:
             try:
@@ -82,25 +82,29 @@ class Worker:
         for group in by_shape.values():
             yield from self._run_stacked(group) or map(self._run_alone, group)
 
-    def _run_alone(self, decoded: _Decoded) -> Outcome:
+    def _run_alone(self, decoded: _Decoded) -> ItemResult:
         try:
-            return Outcome(decoded.item, self._run(decoded.arrays))
+            return ItemResult(decoded.item, self._run(decoded.arrays))
         except _ITEM_FAULTS as error:
             return _failure(decoded.item, error)
 
-    def _run_stacked(self, group: Sequence[_Decoded]) -> list[Outcome] | None:
+    def _run_stacked(self, group: Sequence[_Decoded]) -> list[ItemResult] | None:
         """None if the items have to run one by one, which also finds the one that is at fault."""
         first = group[0].arrays
         if len(group) == 1 or any(array.shape[:1] != (1,) for array in first.values()):
             return None
-        if not self._can_batch(*((len(group), *first[n].shape[1:]) for n in self._session.inputs)):
+        shapes = [(len(group), *first[name].shape[1:]) for name in self._session.inputs]
+        if not self._can_batch(*shapes):
             return None
         try:
-            results = self._run({n: np.concatenate([d.arrays[n] for d in group]) for n in first})
+            stacked = {
+                name: np.concatenate([each.arrays[name] for each in group]) for name in first
+            }
+            results = self._run(stacked)
         except _ITEM_FAULTS:
             return None
         return [
-            Outcome(decoded.item, {name: array[[row]] for name, array in results.items()})
+            ItemResult(decoded.item, {name: array[[row]] for name, array in results.items()})
             for row, decoded in enumerate(group)
         ]
 
@@ -112,5 +116,5 @@ class Worker:
         return self._session.run(arrays)
 
 
-def _failure(item: str, error: Exception) -> Outcome:
-    return Outcome(item, {}, str(error) or type(error).__name__)
+def _failure(item: str, error: Exception) -> ItemResult:
+    return ItemResult(item, {}, str(error) or type(error).__name__)

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from armnn import InvalidArgumentError, TensorInfo
-from armnn.graph import Array
-from armnn_cli.model import fits
+from armnn.graph import Array, Shape
 from armnn_cli.terminal import format_shape
 
 
@@ -30,8 +29,8 @@ def read_arrays(path: Path) -> Array | dict[str, Array]:
 
 def conform(array: Array, info: TensorInfo, origin: str) -> Array:
     """Mend what saving does to an array: a lost batch axis, or a wider type of the same kind."""
-    if not fits(array.shape, info):
-        if not fits((1, *array.shape), info):
+    if not _fits(array.shape, info):
+        if not _fits((1, *array.shape), info):
             raise InvalidArgumentError(
                 f"{origin} has shape {format_shape(array.shape)}, "
                 f"but the input takes {format_shape(info.shape)}"
@@ -50,6 +49,15 @@ def conform(array: Array, info: TensorInfo, origin: str) -> Array:
         f"{origin} holds {array.dtype} values, which do not fit an input of {info.dtype}; "
         + remedy_for_type(info)
     )
+
+
+def _fits(shape: Shape, info: TensorInfo) -> bool:
+    """Whether an input takes arrays of this shape."""
+    if info.shape is None:
+        return True
+    if len(shape) != len(info.shape):
+        return False
+    return all(wanted in (None, size) for size, wanted in zip(shape, info.shape, strict=True))
 
 
 def remedy_for_type(info: TensorInfo) -> str:

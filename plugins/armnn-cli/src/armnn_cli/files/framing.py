@@ -37,9 +37,8 @@ class Framing:
         if self.fit is not Fit.LETTERBOX:
             return image.resize(size, bilinear, self.view(image.size, size).corners)
         left, top, width, height = _inside_bars(image.size, size)
-        framed = Image.new(
-            image.mode, size, (self.fill, self.fill, self.fill, 255)[: _bands(image)]
-        )
+        bars = (self.fill, self.fill, self.fill, 255)[: len(image.getbands())]
+        framed = Image.new(image.mode, size, bars)
         framed.paste(image.resize((width, height), bilinear), (left, top))
         return framed
 
@@ -62,7 +61,3 @@ def _inside_bars(picture: Size, size: Size) -> tuple[int, int, int, int]:
     scale = min(size[0] / picture[0], size[1] / picture[1])
     width, height = (max(round(side * scale), 1) for side in picture)
     return (size[0] - width) // 2, (size[1] - height) // 2, width, height
-
-
-def _bands(image: Image.Image) -> int:
-    return len(image.getbands())

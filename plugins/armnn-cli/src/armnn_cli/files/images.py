@@ -51,7 +51,7 @@ class Photo(NamedTuple):
     has_channels_first: bool
 
 
-class _Layout(NamedTuple):
+class _ImageLayout(NamedTuple):
     axes: str  # A letter for each axis: batch (n), height, width and channels.
     size: Size
     channels: int
@@ -124,15 +124,16 @@ def _with_eight_bits(image: Image.Image) -> Image.Image:
     return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
-def _layout(path: Path, info: TensorInfo, image: Image.Image) -> _Layout:
+def _layout(path: Path, info: TensorInfo, image: Image.Image) -> _ImageLayout:
     shape = info.shape or ()
     for axes in ("nhwc", "nchw", "hwc", "nhw", "chw", "hw"):
         sizes = dict(zip(axes, shape, strict=False))
+        # Without a channel axis, a short or unknown side is likelier to be something else.
         has_room = "c" in axes or all((sizes.get(side) or 0) > 4 for side in "hw")
         fits = sizes.get("c", 1) in _MODES and sizes.get("n") in (1, None) and has_room
         if len(axes) == len(shape) and fits:
             size = sizes["w"] or image.width, sizes["h"] or image.height
-            return _Layout(axes, size, sizes.get("c") or 1)
+            return _ImageLayout(axes, size, sizes.get("c") or 1)
     raise InvalidArgumentError(
         f"{path} is an image, but an input of shape {format_shape(info.shape)} does not hold one "
         "image of 1, 3 or 4 channels; give it an array, or give its sizes with --shape"

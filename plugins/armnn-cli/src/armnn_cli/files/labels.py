@@ -50,9 +50,8 @@ class Labels:
     @property
     def bare_names(self) -> list[str]:
         """The names without their indices, before the number of classes is known."""
-        return [
-            _unquoted(name) for name in (self._indexed() or dict(enumerate(self.lines))).values()
-        ]
+        indexed = self._indexed()
+        return [_unquoted(name) for name in (indexed.values() if indexed else self.lines)]
 
     def best(
         self, results: Mapping[str, Array], infos: Mapping[str, TensorInfo]
@@ -109,6 +108,7 @@ class Labels:
 
 
 def _align(names: list[str], classes: int) -> list[str] | None:
+    """The names with a background class dropped or added, if that makes them fit."""
     has_background = _BACKGROUND.fullmatch(_unquoted(names[0]))
     if has_background and len(names) == classes + 1:
         return names[1:]

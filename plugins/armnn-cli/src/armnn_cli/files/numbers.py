@@ -74,7 +74,8 @@ def _shape(path: Path, count: int, is_list: bool, info: TensorInfo) -> Shape:
     if info.shape is None or sizes.count(-1) > 1:
         raise InvalidArgumentError(f"{path} does not tell the sizes in {wanted}; give --shape")
     known = abs(math.prod(sizes))
-    if count % max(known, 1) if -1 in sizes else count != known:
+    fits = count % max(known, 1) == 0 if -1 in sizes else count == known
+    if not fits:
         needed = f"a multiple of {known}" if -1 in sizes else known
         hint = "; write decimals with a point, as 1.5" if known < count <= 2 * known else ""
         raise InvalidArgumentError(

@@ -1,1 +1,1 @@
-"""Files for other programs to show: dot, a Perfetto trace and an HTML page."""
+"""Files for other programs to show: dot, a Perfetto trace, an HTML page and pictures."""

@@ -1,7 +1,7 @@
 """A run's result as a picture: an image-like output, or a mask or boxes over the input."""
 
 import enum
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -60,7 +60,7 @@ class Painter:
     ) -> Picture:
         """The first output that has a height and a width."""
         for name, array in results.items():
-            for stored in self._as_planes(array):
+            if (stored := self._as_planes(array)) is not None:
                 values = to_real(stored, infos[name].quantization)
                 is_indices = stored.dtype.kind != "f" and not infos[name].quantization
                 if drawing is Drawing.AUTO:
@@ -75,7 +75,7 @@ class Painter:
             f"no output has the shape of one picture ({shapes}); save the outputs as .npz"
         )
 
-    def _as_planes(self, array: Array) -> Iterator[Array]:
+    def _as_planes(self, array: Array) -> Array | None:
         """The array as [height, width, channels], if it can be one picture."""
         while array.ndim > 2 and len(array) == 1:
             array = array[0]
@@ -83,8 +83,8 @@ class Painter:
             array = array[..., None]
         elif array.ndim == 3 and self._has_channels_first(array):
             array = array.transpose(1, 2, 0)
-        if array.ndim == 3 and array.size and min(array.shape[:2]) > 1:
-            yield array
+        is_picture = array.ndim == 3 and array.size and min(array.shape[:2]) > 1
+        return array if is_picture else None
 
     def _has_channels_first(self, array: Array) -> bool:
         first, last = (size in _IMAGE_CHANNELS for size in array.shape[::2])
