@@ -8,17 +8,17 @@ import numpy as np
 from armnn import InvalidArgumentError, Session
 from armnn.graph import Array
 from armnn.sizes import round_up
-from armnn_generate._models import Model
+from armnn_generate._models import LanguageModel
 from armnn_generate._models.model import CACHE_AXIS, LOGITS
 
-_PIECE = 256  # Tokens in one run: enough to repay reading the weights, in little memory.
+_CHUNK = 256  # Tokens in one run: enough to repay reading the weights, in little memory.
 _GROWTH = 1.5
 
 
 class Decoder:
     """An interrupt at any point leaves it usable: `_cached` never claims more than is there."""
 
-    def __init__(self, model: Model, load: Callable[[], Session], context: int) -> None:
+    def __init__(self, model: LanguageModel, load: Callable[[], Session], context: int) -> None:
         self._feeds, self._load, self._context = model.feeds, load, context
         self._session: Session | None = None
         self._cached: list[int] = []
@@ -65,20 +65,20 @@ class Decoder:
         with self._lock:
             del self._cached[self.reusable(tokens) :]
             self.prepare(len(tokens))
-            for start in range(len(self._cached), len(tokens), _PIECE):
-                logits = self._run(tokens[start : start + _PIECE], start)
+            for start in range(len(self._cached), len(tokens), _CHUNK):
+                logits = self._run(tokens[start : start + _CHUNK], start)
             return logits
 
-    def _run(self, piece: Sequence[int], start: int) -> Array:
-        logits = self.session.run(self._feeds(piece, start, self._capacity))[LOGITS]
-        self._cached += piece
+    def _run(self, chunk: Sequence[int], start: int) -> Array:
+        logits = self.session.run(self._feeds(chunk, start, self._capacity))[LOGITS]
+        self._cached += chunk
         return logits.reshape(-1)
 
     def _reserve(self, length: int) -> None:
         """Capacity grows geometrically, so that its copying adds a constant to a token's cost."""
         if min(length, self._context) <= self._capacity:
             return
-        capacity = min(round_up(max(length, int(_GROWTH * self._capacity)), _PIECE), self._context)
+        capacity = min(round_up(max(length, int(_GROWTH * self._capacity)), _CHUNK), self._context)
         self._capacity = 0  # Unknown, until the caches have all been replaced.
         kept = len(self._cached)
         capacity = max(capacity, kept)

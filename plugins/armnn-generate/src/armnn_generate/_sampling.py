@@ -52,7 +52,8 @@ def require_count(name: str, value: object) -> None:
 def _nucleus(tokens: Array, weights: Array, share: float) -> tuple[Array, Array]:
     """The fewest of the likeliest tokens that hold this share of the weight."""
     total = weights.sum()
-    # Those below this cannot between them hold what is left out, so they need no sorting.
+    # The tokens under this bound hold less than `1 - share` between them, so they are left out
+    # without being sorted.
     (likely,) = np.nonzero(weights >= (1 - share) * total / len(weights))
     order = likely[np.argsort(-weights[likely], kind="stable")]
     kept = order[: weights[order].cumsum().searchsorted(share * total) + 1]

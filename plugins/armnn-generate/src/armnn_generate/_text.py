@@ -90,7 +90,11 @@ class Codec:
 
 
 def _tokenizer(description: str) -> Any:
-    """One that neither cuts nor pads. `transformers` holds the library below version 1."""
+    """One that neither cuts nor pads.
+
+    Version 1 of `tokenizers` has a new interface, but an environment with `transformers` has the
+    old one, so both are served.
+    """
     if huge := _HUGE_ID.search(description):
         raise ValueError(f"a token has the id {huge[1][:20]}")
     tokenizer: Any = Tokenizer.from_str(description)

@@ -9,12 +9,14 @@ from armnn_generate._models import exported, llama
 from armnn_generate._models.architecture import Architecture
 from armnn_generate._models.checkpoint import Checkpoint, shard_names
 from armnn_generate._models.config import Config
-from armnn_generate._models.model import Model
+from armnn_generate._models.model import LanguageModel
 
-__all__ = ["Config", "Model", "builder"]
+__all__ = ["Config", "LanguageModel", "builder"]
 
 
-def builder(folder: Folder, config: Config, bits: int | None) -> Callable[[Limits | None], Model]:
+def builder(
+    folder: Folder, config: Config, bits: int | None
+) -> Callable[[Limits | None], LanguageModel]:
     """What will fetch the weights and build the model. Safetensors are preferred."""
     if bits not in (None, 4, 8):
         raise InvalidArgumentError(f"bits must be 4 or 8, not {bits!r}")

@@ -7,8 +7,13 @@ from armnn_generate._models import rope
 from armnn_generate._models.config import Config
 
 _FAMILY = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
-_USUAL_WINDOW, _USUAL_FULL_LAYERS, _QWEN3_DEPTH = 4096, 28, 128  # The defaults of `transformers`.
-_DEEPEST_HEAD = 2**16  # Real ones have up to 256. Its table is made before a weight can refute it.
+# The defaults of `transformers`.
+_USUAL_WINDOW = 4096
+_USUAL_FULL_LAYERS = 28
+_QWEN3_HEAD_SIZE = 128
+# Real heads have up to 256 features. The rotary table is made before any weight's shape is checked,
+# so a damaged size must be caught here.
+_LARGEST_HEAD = 2**16
 
 
 class Architecture:
@@ -23,16 +28,17 @@ class Architecture:
                 f"{config.source} is quantised for another library; use the float model with bits=4"
             )
         self.vocabulary, self.layers = config.vocabulary, config.size("num_hidden_layers")
-        self.width, self.inner = config.size("hidden_size"), config.size("intermediate_size")
+        self.width = config.size("hidden_size")
+        self.intermediate_size = config.size("intermediate_size")
         self.heads = config.size("num_attention_heads")
-        self.groups = config.size("num_key_value_heads", self.heads)
-        usual_depth = _QWEN3_DEPTH if self.kind == "qwen3" else self.width // self.heads
-        self.depth = config.size("head_dim", usual_depth)
-        if self.depth > _DEEPEST_HEAD:
-            raise config.wrong("the size of a head", self.depth, f"at most {_DEEPEST_HEAD}")
+        self.key_value_heads = config.size("num_key_value_heads", self.heads)
+        usual_size = _QWEN3_HEAD_SIZE if self.kind == "qwen3" else self.width // self.heads
+        self.head_size = config.size("head_dim", usual_size)
+        if self.head_size > _LARGEST_HEAD:
+            raise config.wrong("the size of a head", self.head_size, f"at most {_LARGEST_HEAD}")
         self.epsilon = config.number("rms_norm_eps", config.get("rms_norm_eps", 1e-6))
         self.is_tied = bool(config.get("tie_word_embeddings", self.kind == "smollm3"))
-        self.frequencies = rope.frequencies(config, self.depth)
+        self.frequencies = rope.frequencies(config, self.head_size)
         self._config = config
 
     def window(self, layer: int) -> int:

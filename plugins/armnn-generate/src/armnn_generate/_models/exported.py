@@ -18,7 +18,7 @@ from armnn_generate._models.model import (
     CAPACITY,
     LOGITS,
     TOKENS,
-    Model,
+    LanguageModel,
     add_cache,
     expand,
     last_token,
@@ -52,20 +52,24 @@ def _fetch(folder: Folder, name: str) -> Path:
     return path
 
 
-def build(folder: Folder, name: str, config: Config, limits: armnn.Limits | None) -> Model:
+def build(folder: Folder, name: str, config: Config, limits: armnn.Limits | None) -> LanguageModel:
     path = _fetch(folder, name)
     original = armnn.read_model(path, limits=limits)
     pasts = {name: past for name, past in original.inputs.items() if name.startswith(_PAST)}
     presents = {name: _PRESENT + name.removeprefix(_PAST) for name in pasts}
-    strangers = set(original.inputs) - {_IDS, _MASK, _POSITIONS, *pasts}
+    unexpected = set(original.inputs) - {_IDS, _MASK, _POSITIONS, *pasts}
     lacking = {_IDS, LOGITS, *presents.values()} - {*original.inputs, *original.outputs}
-    if strangers or lacking or not pasts:
-        cause = f"takes {min(strangers)}" if strangers else f"has no {min(lacking or {'past'})}"
+    if unexpected or lacking or not pasts:
+        if unexpected:
+            cause = f"takes {min(unexpected)}"
+        else:
+            cause = f"has no {min(lacking, default='past')}"
         raise UnsupportedError(
             f"{path} {cause}, so it is no decoder with a cache; export it with Optimum's task "
             "text-generation-with-past, or with ONNX Runtime GenAI's builder"
         )
-    rewired = _Rewired(original, config, {pasts[n]: original.outputs[presents[n]] for n in pasts})
+    present_of = {past: original.outputs[presents[name]] for name, past in pasts.items()}
+    rewired = _RewiredDecoder(original, config, present_of)
     dtypes = {name: tensor.dtype for name, tensor in rewired.network.inputs.items()}
 
     def feeds(tokens: Sequence[int], start: int, capacity: int) -> dict[str, Array]:
@@ -74,10 +78,10 @@ def build(folder: Folder, name: str, config: Config, limits: armnn.Limits | None
         rows = {_IDS: tokens, _MASK: mask, _POSITIONS: range(start, stop), _START: start}
         return {name: np.array([rows[name]], dtype) for name, dtype in dtypes.items()}
 
-    return Model(rewired.network, feeds)
+    return LanguageModel(rewired.network, feeds)
 
 
-class _Rewired:
+class _RewiredDecoder:
     """A copy of a decoder that keeps its own cache, and gives the last token's logits alone.
 
     `GroupQueryAttention` updates a cache that has room to spare, so it is simply given one. For any
@@ -92,7 +96,7 @@ class _Rewired:
         labels = {makers[each].op.label if each in makers else "" for each in presents.values()}
         self.shares_caches = labels == {_SHARES_ITS_CACHE}
         self._copies: dict[Tensor, Tensor] = {}
-        self._views: dict[Tensor, _Earliest] = {}
+        self._views: dict[Tensor, _CacheView] = {}
         total = CAPACITY if self.shares_caches else "total"
         for name, length in ((_IDS, TOKENS), (_MASK, total), (_POSITIONS, TOKENS)):
             if tensor := original.inputs.get(name):
@@ -126,9 +130,10 @@ class _Rewired:
         if on_last_token:
             copy = attrs.evolve(copy, inputs=(last_token(net, copy.inputs[0]), *copy.inputs[1:]))
         net.append(copy)
-        for result in node.outputs if label in _CHOOSING_A_TYPE else ():
-            exact = copy.inputs[0] if label == "Cast" else result
-            self._copies[result] = expand(net, _Widened(), result, exact)
+        if label in _CHOOSING_A_TYPE:
+            for result in node.outputs:
+                exact = copy.inputs[0] if label == "Cast" else result
+                self._copies[result] = expand(net, _Widened(), result, exact)
         return copy
 
     def _add_cache(self, past: Tensor, config: Config) -> Tensor:
@@ -143,7 +148,7 @@ class _Rewired:
         else:
             cache = add_cache(net, past.name, 1, heads * depth, dtype)
             lengths = net.inputs[_MASK], net.inputs[_IDS]
-            self._views[cache] = _Earliest(heads)
+            self._views[cache] = _CacheView(heads)
             self._copies[past] = expand(net, self._views[cache], cache, *lengths)
         return cache
 
@@ -153,7 +158,7 @@ class _Rewired:
         if self.shares_caches:
             updated = present
         else:
-            updated = expand(net, _Write(), cache, new, net.inputs[_IDS], net.inputs[_START])
+            updated = expand(net, _CacheWrite(), cache, new, net.inputs[_IDS], net.inputs[_START])
             self._copies[present] = expand(net, self._views[cache], updated, net.inputs[_MASK])
         net.assign(cache, updated)
 
@@ -165,6 +170,7 @@ def _before_casts(tensor: Tensor, makers: dict[Tensor, Node]) -> Tensor:
 
 
 def _varying(nodes: Sequence[Node], inputs: Iterable[Tensor]) -> set[Tensor]:
+    """The tensors that depend on an input."""
     varying = set(inputs)
     for node in nodes:
         if not varying.isdisjoint(node.inputs):
@@ -186,7 +192,7 @@ def _head(logits: Tensor, makers: dict[Tensor, Node], varying: set[Tensor]) -> N
 
 @attrs.frozen
 class _Widened(Macro):
-    """result, what it was rounded from -> the result, or the other in place of float16."""
+    """result, exact -> `result`, unless that turns out to be float16: then `exact` as float32."""
 
     takes_open_sizes = True
 
@@ -196,8 +202,11 @@ class _Widened(Macro):
 
 
 @attrs.frozen
-class _Earliest(Macro):
-    """cache, mask, optionally tokens -> by head, the mask's entries less the tokens'."""
+class _CacheView(Macro):
+    """cache, mask, optionally tokens -> the cache's first entries, [1, heads, count, features].
+
+    The count is the mask's length, which gives `present`. Less the tokens', it gives `past`.
+    """
 
     takes_open_sizes = True
 
@@ -212,7 +221,7 @@ class _Earliest(Macro):
 
 
 @attrs.frozen
-class _Write(Macro):
+class _CacheWrite(Macro):
     """cache, entries by head, tokens, start -> the cache, with the last entries at `start`."""
 
     takes_open_sizes = True

@@ -9,7 +9,14 @@ from armnn import Limits, Network, ops
 from armnn.graph import Array, Constant, Tensor
 from armnn_generate._models.architecture import Architecture
 from armnn_generate._models.checkpoint import Checkpoint
-from armnn_generate._models.model import LOGITS, TOKENS, Model, add_cache, last_token, widened
+from armnn_generate._models.model import (
+    LOGITS,
+    TOKENS,
+    LanguageModel,
+    add_cache,
+    last_token,
+    widened,
+)
 from armnn_generate._models.rounding import rounded
 
 _EMBEDDING = "model.embed_tokens"
@@ -17,7 +24,7 @@ _EMBEDDING = "model.embed_tokens"
 
 def build(
     architecture: Architecture, checkpoint: Checkpoint, bits: int | None, limits: Limits | None
-) -> Model:
+) -> LanguageModel:
     def feeds(tokens: Sequence[int], start: int, capacity: int) -> dict[str, Array]:
         positions = np.arange(start, start + len(tokens), dtype=np.float32)
         angles = positions[None, :, None] * architecture.frequencies
@@ -28,68 +35,82 @@ def build(
             "sin": np.sin(angles),
         }
 
-    return Model(_Builder(architecture, checkpoint, bits, limits).network, feeds)
+    return LanguageModel(_LlamaBuilder(architecture, checkpoint, bits, limits).network, feeds)
 
 
-class _Builder:
+class _LlamaBuilder:
     def __init__(
-        self, shape: Architecture, checkpoint: Checkpoint, bits: int | None, limits: Limits | None
+        self,
+        architecture: Architecture,
+        checkpoint: Checkpoint,
+        bits: int | None,
+        limits: Limits | None,
     ) -> None:
-        self._shape, self._checkpoint, self._bits = shape, checkpoint, bits
+        self._architecture = architecture
+        self._checkpoint, self._bits = checkpoint, bits
         self.network = net = Network(limits=limits)
         tokens = net.input("tokens", (1, TOKENS), np.int32)
         self._start = net.input("start", (1,), np.int32)
-        self._rotation = [net.input(name, (1, TOKENS, shape.depth)) for name in ("cos", "sin")]
+        self._rotation = [
+            net.input(name, (1, TOKENS, architecture.head_size)) for name in ("cos", "sin")
+        ]
 
         x = self._embed(tokens)
-        for layer in range(shape.layers):
+        for layer in range(architecture.layers):
             name = f"model.layers.{layer}"
             attended = self._attend(self._norm(x, f"{name}.input_layernorm"), layer)
             x = net.add(x, attended)
             normal = self._norm(x, f"{name}.post_attention_layernorm")
             x = net.add(x, self._feed_forward(normal, f"{name}.mlp"))
         last = self._norm(last_token(net, x), "model.norm")
-        head = _EMBEDDING if shape.is_tied else "lm_head"
-        net.output(LOGITS, self._linear(last, {head: shape.vocabulary}))
+        head = _EMBEDDING if architecture.is_tied else "lm_head"
+        net.output(LOGITS, self._linear(last, {head: architecture.vocabulary}))
 
     def _attend(self, x: Tensor, layer: int) -> Tensor:
-        net, shape, name = self.network, self._shape, f"model.layers.{layer}.self_attn"
-        sizes = [heads * shape.depth for heads in (shape.heads, shape.groups, shape.groups)]
+        net, architecture = self.network, self._architecture
+        name = f"model.layers.{layer}.self_attn"
+        query_size = architecture.heads * architecture.head_size
+        key_size = architecture.key_value_heads * architecture.head_size
+        sizes = [query_size, key_size, key_size]
         projections = dict(zip((f"{name}.{each}_proj" for each in "qkv"), sizes, strict=True))
         query, key, value = net.split(self._linear(x, projections), sizes, axis=2)
-        if shape.kind == "qwen3":
+        if architecture.kind == "qwen3":
             query = self._norm_each_head(query, f"{name}.q_norm")
             key = self._norm_each_head(key, f"{name}.k_norm")
-        if shape.rotates(layer):
-            query = net.apply(ops.RotaryEmbedding(shape.heads), query, *self._rotation)
-            key = net.apply(ops.RotaryEmbedding(shape.groups), key, *self._rotation)
-        keys, values = self._remember(key, f"{name}.keys"), self._remember(value, f"{name}.values")
+        if architecture.rotates(layer):
+            query = net.apply(ops.RotaryEmbedding(architecture.heads), query, *self._rotation)
+            key = net.apply(ops.RotaryEmbedding(architecture.key_value_heads), key, *self._rotation)
+        keys = self._remember(key, f"{name}.keys")
+        values = self._remember(value, f"{name}.values")
         op = ops.GroupedAttention(
-            shape.heads, shape.depth**-0.5, causal=True, window=shape.window(layer)
+            architecture.heads,
+            architecture.head_size**-0.5,
+            causal=True,
+            window=architecture.window(layer),
         )
         mixed = net.apply(op, query, keys, values, self._start, name=name)
-        return self._linear(mixed, {f"{name}.o_proj": shape.width})
+        return self._linear(mixed, {f"{name}.o_proj": architecture.width})
 
     def _remember(self, new: Tensor, name: str) -> Tensor:
-        cache = add_cache(self.network, name, self._shape.groups, self._shape.depth, np.float32)
+        heads, size = self._architecture.key_value_heads, self._architecture.head_size
+        cache = add_cache(self.network, name, heads, size, np.float32)
         updated = self.network.apply(ops.CacheUpdate(), cache, new, self._start, name=name)
         self.network.assign(cache, updated)
         return updated
 
     def _feed_forward(self, x: Tensor, name: str) -> Tensor:
-        net, shape = self.network, self._shape
-        gate, up = (
-            self._linear(x, {f"{name}.{each}_proj": shape.inner}) for each in ("gate", "up")
-        )
+        net, architecture = self.network, self._architecture
+        gate = self._linear(x, {f"{name}.gate_proj": architecture.intermediate_size})
+        up = self._linear(x, {f"{name}.up_proj": architecture.intermediate_size})
         gated = net.multiply(net.multiply(gate, net.sigmoid(gate)), up)
-        return self._linear(gated, {f"{name}.down_proj": shape.width})
+        return self._linear(gated, {f"{name}.down_proj": architecture.width})
 
     def _norm(self, x: Tensor, name: str) -> Tensor:
         gain = self._floats(self._checkpoint.constant(f"{name}.weight", x.shape[-1:]))
-        return self.network.apply(ops.RmsNorm(self._shape.epsilon), x, gain, name=name)
+        return self.network.apply(ops.RmsNorm(self._architecture.epsilon), x, gain, name=name)
 
     def _norm_each_head(self, x: Tensor, name: str) -> Tensor:
-        width, depth = x.shape[2], self._shape.depth
+        width, depth = x.shape[2], self._architecture.head_size
         normal = self._norm(self.network.reshape(x, (1, -1, width // depth, depth)), name)
         return self.network.reshape(normal, (1, -1, width))
 
@@ -105,10 +126,8 @@ class _Builder:
         return net.apply(op, x, *matrix, net.constant(bias, np.float32), name=name)
 
     def _embed(self, tokens: Tensor) -> Tensor:
-        net, table = (
-            self.network,
-            self._stacked({_EMBEDDING: self._shape.vocabulary}, self._shape.width),
-        )
+        net, architecture = self.network, self._architecture
+        table = self._stacked({_EMBEDDING: architecture.vocabulary}, architecture.width)
         if self._bits is None:
             return net.apply(ops.Gather(), self._floats(table), tokens, name="embed")
         slabs = partial(self._checkpoint.slabs, _weights([_EMBEDDING]))
@@ -120,7 +139,8 @@ class _Builder:
         parts = list(map(self._checkpoint.constant, _weights(outputs), shapes))
         if len(parts) == 1:
             return parts[0]
-        shape, dtype = (sum(outputs.values()), depth), np.result_type(*(p.dtype for p in parts))
+        shape = (sum(outputs.values()), depth)
+        dtype = np.result_type(*(part.dtype for part in parts))
         return Constant.derived("stack", shape, dtype, lambda *each: np.vstack(each), *parts)
 
     def _bias(self, layer: str, size: int) -> Array:

@@ -16,7 +16,7 @@ TOKENS, CAPACITY = "tokens", "capacity"  # Open sizes. With one name, they are o
 
 
 @attrs.frozen
-class Model:
+class LanguageModel:
     """The network's output is the last token's logits, and its variables are all caches.
 
     `feeds(tokens, start, capacity)` gives its inputs for tokens at the positions from `start`.

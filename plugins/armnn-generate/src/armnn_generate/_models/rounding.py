@@ -21,15 +21,19 @@ def rounded(
     Rounding waits until a backend packs the codes, and only the scales are held after that.
     """
     rows, width = weights.shape
-    coding, shape = ops.BlockDequantize(bits, width), (rows, ceil_div(width, _BLOCK))
+    coding = ops.BlockDequantize(bits, width)
+    shape = (rows, ceil_div(width, _BLOCK))
     packed_shape = (*shape, _BLOCK * bits // 8)
     held: list[Array] = []
 
     def codes() -> Array:
-        packed, halves, done = np.empty(packed_shape, np.uint8), np.empty(shape, np.float16), 0
+        packed = np.empty(packed_shape, np.uint8)
+        halves = np.empty(shape, np.float16)
+        done = 0
         for slab in slabs():
             for chunk in np.array_split(slab, min(ceil_div(slab.size, _CHUNK), len(slab))):
-                where, done = slice(done, done + len(chunk)), done + len(chunk)
+                where = slice(done, done + len(chunk))
+                done = where.stop
                 packed[where], halves[where] = _round(coding, chunk)
         held[:] = [halves]
         return packed
