@@ -8,7 +8,7 @@ from typing import Any
 import armnn
 from pyarmnn._building.network import INetwork
 from pyarmnn._errors import LibraryError, as_runtime_errors, require_type
-from pyarmnn._model import Model
+from pyarmnn._model import BoundModel
 from pyarmnn._options import BackendId, OptimizerOptions
 from pyarmnn._printing import write_dot
 
@@ -30,7 +30,11 @@ class IDeviceSpec:
 
 class IOptimizedNetwork:
     def __init__(
-        self, model: Model, backends: list[str], runtime: armnn.Runtime, options: OptimizerOptions
+        self,
+        model: BoundModel,
+        backends: list[str],
+        runtime: armnn.Runtime,
+        options: OptimizerOptions,
     ) -> None:
         self._model, self._backends, self._runtime = model, backends, runtime
         self._options = {"input_shapes": model.input_shapes, **_translate(options)}
@@ -60,7 +64,8 @@ def Optimize(
     """The messages tell of backends and options left out, and of layers that fell back."""
     require_type(network, INetwork, "the network")
     require_type(deviceSpec, IDeviceSpec, "the device spec")
-    require_type(options := options or OptimizerOptions(), OptimizerOptions, "the options")
+    options = options or OptimizerOptions()
+    require_type(options, OptimizerOptions, "the options")
     is_one = isinstance(backendPreferences, str)
     backends = list(map(str, [backendPreferences] if is_one else backendPreferences))
     with warnings.catch_warnings(record=True) as caught:

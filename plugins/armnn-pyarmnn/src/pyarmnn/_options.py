@@ -41,9 +41,11 @@ class BackendOption:
 
 class BackendOptions:
     def __init__(self, backendId: "str | BackendOptions") -> None:
-        is_copy = isinstance(backendId, BackendOptions)
-        self._backend: str = getattr(backendId, "_backend", str(backendId))
-        self._options: list[Any] = list(backendId) if is_copy else []
+        """Given other options in place of a backend, it copies them."""
+        self._backend: str = str(backendId)
+        self._options: list[Any] = []
+        if isinstance(backendId, BackendOptions):
+            self._backend, self._options = backendId._backend, list(backendId)
 
     def AddOption(self, option: BackendOption) -> None:
         self._options.append(option)
@@ -104,7 +106,10 @@ class INetworkProperties:
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         is_later = len(arguments) > 2 or "outputSource" in named
-        (self._set if is_later else self._set_as_in_2020)(*arguments, **named)
+        if is_later:
+            self._set(*arguments, **named)
+        else:
+            self._set_as_in_2020(*arguments, **named)
 
     def _set(
         self,
@@ -120,5 +125,5 @@ class INetworkProperties:
         self.m_OutputNetworkDetailsMethod = detailsMethod
 
     def _set_as_in_2020(self, importEnabled: bool = False, exportEnabled: bool = False) -> None:
-        source = enums.MemorySource_Malloc
-        self._set(False, source * importEnabled, source * exportEnabled)
+        host, none = enums.MemorySource_Malloc, enums.MemorySource_Undefined
+        self._set(False, host if importEnabled else none, host if exportEnabled else none)

@@ -8,7 +8,7 @@ import armnn
 from armnn.network import Custom
 from pyarmnn._building.network import INetwork
 from pyarmnn._errors import LibraryError, as_runtime_errors
-from pyarmnn._model import Port
+from pyarmnn._model import Port, fixed_shapes
 from pyarmnn._options import TfLiteParserOptions
 from pyarmnn._tensor_info import BindingInfo, TensorInfo
 
@@ -23,11 +23,8 @@ class ParsedModel:
     def __init__(self, path: str | os.PathLike[str], shapes: Shapes) -> None:
         self._runtime = armnn.Runtime()
         self.network = armnn.read_model(os.fsdecode(path), runtime=self._runtime)
-        self.input_shapes = {
-            name: tuple(1 if size is None else size for size in tensor.info.shape or ())
-            for name, tensor in self.network.inputs.items()
-            if not tensor.is_static
-        } | {name: tuple(shape) for name, shape in shapes.items()}
+        given = {name: tuple(shape) for name, shape in shapes.items()}
+        self.input_shapes = fixed_shapes(self.network) | given
 
     @cached_property
     def inputs(self) -> dict[int, Port]:
@@ -38,12 +35,12 @@ class ParsedModel:
     def outputs(self) -> dict[int, Port]:
         if not self.input_shapes and all(y.is_static for y in self.network.outputs.values()):
             return _ports({name: tensor.info for name, tensor in self.network.outputs.items()})
+        # Only the shapes are wanted, and CpuRef gives those without starting a device.
         has_reference = any("CpuRef" in plugin.backends for plugin in self._runtime.plugins)
         quickest = ["CpuRef"] if has_reference and not self._has_custom_nodes() else None
         shapes = self.input_shapes
-        return _ports(
-            armnn.optimize(self.network, quickest, self._runtime, input_shapes=shapes).outputs
-        )
+        optimized = armnn.optimize(self.network, quickest, self._runtime, input_shapes=shapes)
+        return _ports(optimized.outputs)
 
     def _has_custom_nodes(self) -> bool:
         return any(isinstance(node.op, Custom) for node in self.network.nodes)

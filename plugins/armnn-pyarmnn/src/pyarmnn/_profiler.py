@@ -50,13 +50,14 @@ class IProfiler:
 
         name, inference = event("inference_measurements", self._totals)
         idle = [0.0] * len(self._totals)
-        stages = [event("PrepareInputs", idle), event("PrepareOutputs", idle)]
-        stages.append(event("Execute", self._totals))
-        stages[-1][1].update(
+        stages = dict([event("PrepareInputs", idle), event("PrepareOutputs", idle)])
+        execute_name, execute = event("Execute", self._totals)
+        stages[execute_name] = execute
+        execute.update(
             event(_title(each), times, layer=each.layer, backend=each.backend)
             for each, times in self._workloads.items()
         )
-        runs = {name: inference | dict(stages)} if self._totals else {}
+        runs = {name: inference | stages} if self._totals else {}
         return json.dumps({"ArmNN": runs}, indent="\t")
 
     def event_log(self) -> str:

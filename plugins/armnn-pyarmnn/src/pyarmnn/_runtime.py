@@ -21,16 +21,17 @@ from pyarmnn._tensors import BaseTensor
 
 __all__ = ["IRuntime"]
 
-Bound: TypeAlias = Sequence[tuple[int, BaseTensor]]
+BoundTensors: TypeAlias = Sequence[tuple[int, BaseTensor]]
 
 
 class IRuntime:
     def __init__(self, options: CreationOptions | None = None) -> None:
-        require_type(options := options or CreationOptions(), CreationOptions, "the options")
+        options = options or CreationOptions()
+        require_type(options, CreationOptions, "the options")
         if options.m_DynamicBackendsPath:
             warnings.warn("m_DynamicBackendsPath has no effect; install plugins", stacklevel=2)
         self._runtime, self._ids = armnn.Runtime(), itertools.count()
-        self._networks: dict[int, _Loaded] = {}
+        self._networks: dict[int, _LoadedNetwork] = {}
 
     def GetDeviceSpec(self) -> IDeviceSpec:
         return IDeviceSpec(self._runtime)
@@ -40,12 +41,15 @@ class IRuntime:
         self, network: IOptimizedNetwork, networkProperties: INetworkProperties | None = None
     ) -> tuple[int, str]:
         require_type(network, IOptimizedNetwork, "the network")
-        loaded = _Loaded(self._runtime, network, networkProperties or INetworkProperties())
-        self._networks[number := next(self._ids)] = loaded
+        loaded = _LoadedNetwork(self._runtime, network, networkProperties or INetworkProperties())
+        number = next(self._ids)
+        self._networks[number] = loaded
         return number, ""
 
     @as_runtime_errors()
-    def EnqueueWorkload(self, networkId: int, inputTensors: Bound, outputTensors: Bound) -> None:
+    def EnqueueWorkload(
+        self, networkId: int, inputTensors: BoundTensors, outputTensors: BoundTensors
+    ) -> None:
         self._network(networkId).run(inputTensors, outputTensors)
 
     @as_runtime_errors()
@@ -62,13 +66,13 @@ class IRuntime:
     def GetProfiler(self, networkId: int) -> IProfiler:
         return self._network(networkId).profiler
 
-    def _network(self, number: int) -> "_Loaded":
+    def _network(self, number: int) -> "_LoadedNetwork":
         if (loaded := self._networks.get(number)) is None:
             raise LibraryError(f"no network is loaded with the id {number!r}")
         return loaded
 
 
-class _Loaded:
+class _LoadedNetwork:
     def __init__(
         self, runtime: armnn.Runtime, network: IOptimizedNetwork, properties: INetworkProperties
     ) -> None:
@@ -81,7 +85,7 @@ class _Loaded:
         self.profiler, self._debug = IProfiler(), network._debug
         self.profiler.EnableProfiling(properties.m_ProfilingEnabled)
 
-    def run(self, inputs: Bound, outputs: Bound) -> None:
+    def run(self, inputs: BoundTensors, outputs: BoundTensors) -> None:
         feeds = _arrays(inputs, self.inputs, self.session.inputs, "input")
         out = _arrays(outputs, self.outputs, self.session.outputs, "output")
         try:
@@ -112,7 +116,10 @@ def _port(ports: Mapping[int, Port], binding: int, role: str) -> Port:
 
 
 def _arrays(
-    tensors: Bound, ports: Mapping[int, Port], infos: Mapping[str, armnn.TensorInfo], role: str
+    tensors: BoundTensors,
+    ports: Mapping[int, Port],
+    infos: Mapping[str, armnn.TensorInfo],
+    role: str,
 ) -> dict[str, Array]:
     """As in Arm NN, a tensor is its elements in order, whatever shape it has."""
     arrays = {}

@@ -30,12 +30,15 @@ class BuiltModel:
             if layer._outputs and layer._outputs[0] not in self._values:
                 self._add(layer)
         for binding, layer in outputs.items():
-            (slot,), name = _sources(layer), _port_name(layer, "output", binding)
-            self.network.output(name, tensor := self._values[slot])
+            (slot,) = _sources(layer)
+            name = _port_name(layer, "output", binding)
+            tensor = self._values[slot]
+            self.network.output(name, tensor)
             self.outputs[binding] = Port(name, slot._info or TensorInfo._of(tensor.info, name))
 
     def _add_input(self, binding: int, layer: IConnectableLayer) -> None:
-        (slot,), name = layer._outputs, _port_name(layer, "input", binding)
+        (slot,) = layer._outputs
+        name = _port_name(layer, "input", binding)
         if (info := slot._info) is None:
             raise LibraryError(f"the input {name!r} has no tensor info; call SetTensorInfo")
         self.inputs[binding] = Port(name, info)

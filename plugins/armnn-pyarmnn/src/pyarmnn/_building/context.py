@@ -38,7 +38,8 @@ class Context(Expansion):
 
     def scaled_bias(self, bias: Tensor, weights: armnn.Quantization | None) -> Tensor:
         """An integer bias is on the scale of the products of input and weights."""
-        bias, x = self.reshape(bias, [-1]), self.stored_inputs[0].quantization
+        bias = self.reshape(bias, [-1])
+        x = self.stored_inputs[0].quantization
         if bias.dtype.kind == "f" or not x or not weights:
             return bias
         return self.apply(ops.Dequantize(armnn.Quantization(x.scale * weights.scale)), bias)
@@ -46,14 +47,14 @@ class Context(Expansion):
     def from_layout(self, x: Tensor, layout: int) -> Tensor:
         """An image of this layout, with its channels last."""
         refuse_if(x.rank < 4, f"{x} has too few dimensions for an image")
-        return self.channels_last(x) if is_planar(layout) else x
+        return self.channels_last(x) if is_channels_first(layout) else x
 
     def to_layout(self, x: Tensor, layout: int) -> Tensor:
         """Undo `from_layout`."""
-        return self.channels_first(x) if is_planar(layout) else x
+        return self.channels_first(x) if is_channels_first(layout) else x
 
 
-def is_planar(layout: int) -> bool:
+def is_channels_first(layout: int) -> bool:
     return layout in (enums.DataLayout_NCHW, enums.DataLayout_NCDHW)
 
 

@@ -54,7 +54,7 @@ def gather(net: Context, descriptor: d.GatherDescriptor, x: Tensor, indices: Ten
     return net.apply(ops.Gather(descriptor.m_Axis), x, indices)
 
 
-def box(net: Context, descriptor: d.SliceDescriptor, x: Tensor) -> Tensor:
+def slice_of(net: Context, descriptor: d.SliceDescriptor, x: Tensor) -> Tensor:
     spans = zip(descriptor.m_Begin, descriptor.m_Size, strict=True)
     part = net.apply(ops.Slice.of(*(slice(start, start + size) for start, size in spans)), x)
     refuse_if(part.shape != tuple(descriptor.m_Size), f"a part lies outside {x}")
@@ -76,7 +76,7 @@ def strided_slice(net: Context, descriptor: d.StridedSliceDescriptor, x: Tensor)
 
 def split(net: Context, descriptor: SplitterDescriptor, x: Tensor) -> list[Tensor]:
     views = zip(descriptor._origins, descriptor._sizes, strict=True)
-    return [box(net, d.SliceDescriptor(*view), x) for view in views]
+    return [slice_of(net, d.SliceDescriptor(*view), x) for view in views]
 
 
 def concat(net: Context, descriptor: ConcatDescriptor, *parts: Tensor) -> Tensor:

@@ -5,13 +5,22 @@ from typing import Any, TypeAlias
 
 from armnn import ops
 from pyarmnn._building import descriptors as d
-from pyarmnn._building import elements, heads, layout, normalization, recurrent, windows
+from pyarmnn._building import (
+    detection,
+    elementwise,
+    layout,
+    linear,
+    normalization,
+    recurrent,
+    reduction,
+    windows,
+)
 from pyarmnn._building.assembly import BuiltModel
 from pyarmnn._building.context import Lowering
 from pyarmnn._building.slots import IConnectableLayer
 from pyarmnn._building.views import ConcatDescriptor, SplitterDescriptor
 from pyarmnn._errors import LibraryError, require_type
-from pyarmnn._model import Model
+from pyarmnn._model import BoundModel
 from pyarmnn._tensors import ConstTensor
 
 __all__ = ["INetwork"]
@@ -21,12 +30,12 @@ Name: TypeAlias = str | None
 
 
 class INetwork:
-    def __init__(self, _parsed: Model | None = None) -> None:
+    def __init__(self, _parsed: BoundModel | None = None) -> None:
         self._parsed = _parsed
         self._inputs: dict[int, Layer] = {}
         self._outputs: dict[int, Layer] = {}
 
-    def _model(self) -> Model:
+    def _model(self) -> BoundModel:
         return self._parsed or BuiltModel(self._inputs, self._outputs)
 
     def _add(
@@ -44,21 +53,21 @@ class INetwork:
         return layer
 
     def AddInputLayer(self, id: int, name: Name = None) -> Layer:
-        return self._bind(self._inputs, id, self._add(elements.identity, name, inputs=0))
+        return self._bind(self._inputs, id, self._add(elementwise.identity, name, inputs=0))
 
     def AddOutputLayer(self, id: int, name: Name = None) -> Layer:
-        return self._bind(self._outputs, id, self._add(elements.identity, name, outputs=0))
+        return self._bind(self._outputs, id, self._add(elementwise.identity, name, outputs=0))
 
     def AddActivationLayer(
         self, activationDescriptor: d.ActivationDescriptor, name: Name = None
     ) -> Layer:
-        return self._add(elements.activation, name, activationDescriptor)
+        return self._add(elementwise.activation, name, activationDescriptor)
 
     def AddAdditionLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.ADD), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.ADD), name, inputs=2)
 
     def AddArgMinMaxLayer(self, desc: d.ArgMinMaxDescriptor, name: Name = None) -> Layer:
-        return self._add(elements.arg_min_max, name, desc)
+        return self._add(reduction.arg_min_max, name, desc)
 
     def AddBatchNormalizationLayer(
         self,
@@ -77,7 +86,7 @@ class INetwork:
         return self._add(layout.batch_to_space, name, batchToSpaceNdDescriptor)
 
     def AddCastLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.identity, name)
+        return self._add(elementwise.identity, name)
 
     def AddChannelShuffleLayer(
         self, descriptor: d.ChannelShuffleDescriptor, name: Name = None
@@ -87,7 +96,7 @@ class INetwork:
     def AddComparisonLayer(
         self, comparisonDescriptor: d.ComparisonDescriptor, name: Name = None
     ) -> Layer:
-        return self._add(elements.comparison, name, comparisonDescriptor, inputs=2)
+        return self._add(elementwise.comparison, name, comparisonDescriptor, inputs=2)
 
     def AddConcatLayer(self, concatDescriptor: ConcatDescriptor, name: Name = None) -> Layer:
         return self._add(
@@ -95,7 +104,7 @@ class INetwork:
         )
 
     def AddConstantLayer(self, input: ConstTensor, name: Name = None) -> Layer:
-        return self._add(elements.constant, name, input, inputs=0)
+        return self._add(elementwise.constant, name, input, inputs=0)
 
     def AddConvolution2dLayer(
         self,
@@ -113,7 +122,7 @@ class INetwork:
             windows.convolution_3d,
             name,
             convolution3dDescriptor,
-            inputs=2 + convolution3dDescriptor.m_BiasEnabled,
+            inputs=3 if convolution3dDescriptor.m_BiasEnabled else 2,
         )
 
     def AddDepthToSpaceLayer(
@@ -131,26 +140,26 @@ class INetwork:
         return self._add(windows.depthwise, name, convolution2dDescriptor, weights, biases)
 
     def AddDequantizeLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.identity, name)
+        return self._add(elementwise.identity, name)
 
     def AddDetectionPostProcessLayer(
         self, descriptor: d.DetectionPostProcessDescriptor, anchors: ConstTensor, name: Name = None
     ) -> Layer:
-        return self._add(heads.detection, name, descriptor, anchors, inputs=2, outputs=4)
+        return self._add(detection.post_process, name, descriptor, anchors, inputs=2, outputs=4)
 
     def AddDivisionLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.DIV), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.DIV), name, inputs=2)
 
     def AddElementwiseUnaryLayer(
         self, elementwiseUnaryDescriptor: d.ElementwiseUnaryDescriptor, name: Name = None
     ) -> Layer:
-        return self._add(elements.unary, name, elementwiseUnaryDescriptor)
+        return self._add(elementwise.unary, name, elementwiseUnaryDescriptor)
 
     def AddFillLayer(self, fillDescriptor: d.FillDescriptor, name: Name = None) -> Layer:
-        return self._add(elements.fill, name, fillDescriptor)
+        return self._add(elementwise.fill, name, fillDescriptor)
 
     def AddFloorLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.floor, name)
+        return self._add(elementwise.floor, name)
 
     def AddFullyConnectedLayer(
         self,
@@ -162,9 +171,10 @@ class INetwork:
         """Without weights, it takes them, and any biases, through its input slots."""
         descriptor = fullyConnectedDescriptor
         if isinstance(weights, ConstTensor):
-            return self._add(heads.fully_connected, name, descriptor, weights, biases)
-        inputs = 2 + descriptor.m_BiasEnabled
-        return self._add(heads.fully_connected_by_slots, weights or name, descriptor, inputs=inputs)
+            return self._add(linear.fully_connected, name, descriptor, weights, biases)
+        inputs = 3 if descriptor.m_BiasEnabled else 2
+        name = weights or name  # In this form the name comes second.
+        return self._add(linear.fully_connected_by_slots, name, descriptor, inputs=inputs)
 
     def AddGatherLayer(self, descriptor: d.GatherDescriptor, name: Name = None) -> Layer:
         return self._add(layout.gather, name, descriptor, inputs=2)
@@ -187,7 +197,7 @@ class INetwork:
     def AddLogicalBinaryLayer(
         self, descriptor: d.LogicalBinaryDescriptor, name: Name = None
     ) -> Layer:
-        return self._add(elements.logical, name, descriptor, inputs=2)
+        return self._add(elementwise.logical, name, descriptor, inputs=2)
 
     def AddLstmLayer(
         self, descriptor: d.LstmDescriptor, params: d.LstmInputParams, name: Name = None
@@ -195,19 +205,19 @@ class INetwork:
         return self._add(recurrent.lstm, name, descriptor, params, inputs=3, outputs=4)
 
     def AddMaximumLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.MAXIMUM), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.MAXIMUM), name, inputs=2)
 
     def AddMeanLayer(self, meanDescriptor: d.MeanDescriptor, name: Name = None) -> Layer:
-        return self._add(elements.mean, name, meanDescriptor)
+        return self._add(reduction.mean, name, meanDescriptor)
 
     def AddMergeLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.placeholder, name, inputs=2)
+        return self._add(elementwise.placeholder, name, inputs=2)
 
     def AddMinimumLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.MINIMUM), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.MINIMUM), name, inputs=2)
 
     def AddMultiplicationLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.MUL), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.MUL), name, inputs=2)
 
     def AddNormalizationLayer(
         self, normalizationDescriptor: d.NormalizationDescriptor, name: Name = None
@@ -226,10 +236,10 @@ class INetwork:
         return self._add(windows.pooling, name, pooling2dDescriptor)
 
     def AddPreluLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.PRELU), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.PRELU), name, inputs=2)
 
     def AddQuantizeLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.identity, name)
+        return self._add(elementwise.identity, name)
 
     def AddQuantizedLstmLayer(self, params: d.QuantizedLstmInputParams, name: Name = None) -> Layer:
         return self._add(recurrent.quantized_lstm, name, params, inputs=3, outputs=2)
@@ -238,7 +248,7 @@ class INetwork:
         return self._add(layout.rank, name)
 
     def AddReduceLayer(self, reduceDescriptor: d.ReduceDescriptor, name: Name = None) -> Layer:
-        return self._add(elements.reduce, name, reduceDescriptor)
+        return self._add(reduction.reduce, name, reduceDescriptor)
 
     def AddReshapeLayer(self, reshapeDescriptor: d.ReshapeDescriptor, name: Name = None) -> Layer:
         return self._add(layout.reshape, name, reshapeDescriptor)
@@ -250,7 +260,7 @@ class INetwork:
         return self._add(layout.shape, name)
 
     def AddSliceLayer(self, sliceDescriptor: d.SliceDescriptor, name: Name = None) -> Layer:
-        return self._add(layout.box, name, sliceDescriptor)
+        return self._add(layout.slice_of, name, sliceDescriptor)
 
     def AddSoftmaxLayer(self, softmaxDescriptor: d.SoftmaxDescriptor, name: Name = None) -> Layer:
         return self._add(normalization.softmax, name, softmaxDescriptor)
@@ -275,7 +285,7 @@ class INetwork:
 
     def AddStandInLayer(self, descriptor: d.StandInDescriptor, name: Name = None) -> Layer:
         return self._add(
-            elements.placeholder,
+            elementwise.placeholder,
             name,
             descriptor,
             inputs=descriptor.m_NumInputs,
@@ -288,10 +298,10 @@ class INetwork:
         return self._add(layout.strided_slice, name, stridedSliceDescriptor)
 
     def AddSubtractionLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.binary(ops.BinaryKind.SUB), name, inputs=2)
+        return self._add(elementwise.binary(ops.BinaryKind.SUB), name, inputs=2)
 
     def AddSwitchLayer(self, name: Name = None) -> Layer:
-        return self._add(elements.placeholder, name, inputs=2, outputs=2)
+        return self._add(elementwise.placeholder, name, inputs=2, outputs=2)
 
     def AddTransposeLayer(
         self, transposeDescriptor: d.TransposeDescriptor, name: Name = None

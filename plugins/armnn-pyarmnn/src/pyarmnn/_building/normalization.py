@@ -6,7 +6,7 @@ from armnn.network import images
 from armnn.ops import UnaryKind
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.context import Context, is_planar
+from pyarmnn._building.context import Context, is_channels_first
 from pyarmnn._tensors import ConstTensor
 
 
@@ -35,7 +35,7 @@ def batch(
 
 
 def instance(net: Context, descriptor: d.InstanceNormalizationDescriptor, x: Tensor) -> Tensor:
-    axes = (2, 3) if is_planar(descriptor.m_DataLayout) else (1, 2)
+    axes = (2, 3) if is_channels_first(descriptor.m_DataLayout) else (1, 2)
     centred = net.subtract(x, net.mean(x, axes, keep_dims=True))
     variance = net.mean(net.multiply(centred, centred), axes, keep_dims=True)
     normal = net.multiply(centred, net.unary(UnaryKind.RSQRT, net.add(variance, descriptor.m_Eps)))
@@ -44,7 +44,7 @@ def instance(net: Context, descriptor: d.InstanceNormalizationDescriptor, x: Ten
 
 def l2(net: Context, descriptor: d.L2NormalizationDescriptor, x: Tensor) -> Tensor:
     """Fewer than four dimensions are the last of an image's."""
-    axis = -3 if is_planar(descriptor.m_DataLayout) else -1
+    axis = -3 if is_channels_first(descriptor.m_DataLayout) else -1
     image = net.reshape(x, (*[1] * (4 - x.rank), *x.shape))
     total = net.sum(net.multiply(image, image), [axis], keep_dims=True)
     scale = net.unary(UnaryKind.RSQRT, net.clamp(total, descriptor.m_Eps))
@@ -54,7 +54,8 @@ def l2(net: Context, descriptor: d.L2NormalizationDescriptor, x: Tensor) -> Tens
 def local(net: Context, descriptor: d.NormalizationDescriptor, x: Tensor) -> Tensor:
     brightness = descriptor.m_NormMethodType == enums.NormalizationAlgorithmMethod_LocalBrightness
     refuse_if(not brightness, "no backend has LocalContrast, here or in Arm NN")
-    x, radius = net.from_layout(x, descriptor.m_DataLayout), descriptor.m_NormSize // 2
+    x = net.from_layout(x, descriptor.m_DataLayout)
+    radius = descriptor.m_NormSize // 2
     side = 2 * radius + 1
     if descriptor.m_NormChannelType == enums.NormalizationAlgorithmChannel_Across:
         means, count = images.local_mean_square(net, x, radius, radius), side

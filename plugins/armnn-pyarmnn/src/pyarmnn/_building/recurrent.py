@@ -47,7 +47,8 @@ def lstm(
         bias = getattr(parameters, "m_CellBias" if gate == "Cell" else f"m_{gate}GateBias")
         return net.bias(bias, getattr(parameters, f"m_InputTo{gate}Weights"))
 
-    bias, is_normalized = net.concat(list(map(bias_of, gates)), 0), descriptor.m_LayerNormEnabled
+    bias = net.concat([bias_of(gate) for gate in gates], 0)
+    is_normalized = descriptor.m_LayerNormEnabled
     fed = net.fully_connected(x, stacked("InputTo{}Weights"), None if is_normalized else bias)
     peepholes = stacked("CellTo{}Weights") if descriptor.m_PeepholeEnabled else absent
     normalization = (stacked("{}LayerNormWeights"), bias) if is_normalized else (absent, absent)
@@ -63,9 +64,10 @@ def lstm(
         cell_clip=_limit(descriptor.m_ClippingThresCell),
         projection_clip=_limit(descriptor.m_ClippingThresProj),
     )
-    moment = net.unsqueeze(fed, 0), net.zeros((0,), np.bool_)
+    one_step = net.unsqueeze(fed, 0)
+    no_step_mask = net.zeros((0,), np.bool_)
     layer = stacked("RecurrentTo{}Weights"), peepholes, *normalization, *projection
-    _, hidden, cell = net.apply_many(op, *moment, hidden, cell, *layer)
+    _, hidden, cell = net.apply_many(op, one_step, no_step_mask, hidden, cell, *layer)
     return [net.zeros(fed.shape, x.dtype), hidden, cell, hidden]
 
 

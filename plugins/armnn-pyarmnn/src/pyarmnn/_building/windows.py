@@ -7,7 +7,7 @@ from armnn import ops
 from armnn.graph import Tensor
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
-from pyarmnn._building.context import Context, choose, is_planar
+from pyarmnn._building.context import Context, choose, is_channels_first
 from pyarmnn._tensors import ConstTensor
 
 Weights: TypeAlias = ConstTensor | None
@@ -33,10 +33,8 @@ def depthwise(
     x: Tensor,
 ) -> Tensor:
     """Weights are [multiplier, in, H, W] as in 20.08, or else [1, H, W, out] as later."""
-    filters, channels = (
-        net.weights(weights),
-        net.from_layout(x, descriptor.m_DataLayout).shape[3],
-    )
+    filters = net.weights(weights)
+    channels = net.from_layout(x, descriptor.m_DataLayout).shape[3]
     could_be_later = filters.shape[0] == 1 and filters.shape[3] % channels == 0
     if filters.shape[1] != channels:
         filters = net.transpose(filters, (3, 1, 2, 0))
@@ -77,7 +75,9 @@ def transpose_convolution(
     strides, crops = _strides(descriptor), _pads(descriptor)
     if descriptor.m_OutputShapeEnabled:
         wanted = (
-            descriptor.m_OutputShape[2:] if is_planar(layout) else descriptor.m_OutputShape[1:3]
+            descriptor.m_OutputShape[2:]
+            if is_channels_first(layout)
+            else descriptor.m_OutputShape[1:3]
         )
         window = ops.Window.of(x.shape[1:3], filters.shape[1:3], strides, padding=crops)
         crops = window.cropped_to(wanted).pads
@@ -88,7 +88,8 @@ def transpose_convolution(
 
 
 def pooling(net: Context, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tensor:
-    x, pads = net.from_layout(x, descriptor.m_DataLayout), _pads(descriptor)
+    x = net.from_layout(x, descriptor.m_DataLayout)
+    pads = _pads(descriptor)
     window, strides = (descriptor.m_PoolHeight, descriptor.m_PoolWidth), _strides(descriptor)
     if window == (0, 0) or strides == (0, 0):  # Global pooling.
         window, strides = (x.shape[1], x.shape[2]), (1, 1)
@@ -97,7 +98,8 @@ def pooling(net: Context, descriptor: d.Pooling2dDescriptor, x: Tensor) -> Tenso
     if is_l2 := descriptor.m_PoolType == enums.PoolingAlgorithm_L2:
         x = net.multiply(x, x)
     if kind is not ops.PoolKind.MAX and descriptor.m_PaddingMethod != enums.PaddingMethod_Exclude:
-        x, pads = net.pad(x, [(0, 0), *pads, (0, 0)]), ((0, 0), (0, 0))
+        x = net.pad(x, [(0, 0), *pads, (0, 0)])  # Its zeros count in the mean.
+        pads = (0, 0), (0, 0)
     if descriptor.m_OutputShapeRounding == enums.OutputShapeRounding_Ceiling:
         pads = ops.Window.of(x.shape[1:3], window, strides, padding=pads).rounded_up().pads
     y = net.apply(ops.Pool2d(kind, window, strides, pads), x)

@@ -14,6 +14,7 @@ import numpy as np
 import armnn
 from armnn.graph import Array, refuse_if
 from pyarmnn._execute_network import flags, tensor_files
+from pyarmnn._model import fixed_shapes
 from pyarmnn._printing import print_layers, write_dot
 from pyarmnn._profiler import IProfiler
 
@@ -22,13 +23,13 @@ Arrays = Mapping[str, Array]
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        return _Job(flags.parse(arguments)).run()
+        return _Command(flags.parse(arguments)).run()
     except armnn.ArmnnError as error:
         print(f"ExecuteNetwork: {error}", file=sys.stderr)
         return 2
 
 
-class _Job:
+class _Command:
     def __init__(self, given: Namespace) -> None:
         self._given, self._profiler = given, IProfiler()
         self._network = network = armnn.read_model(given.model_path)
@@ -37,11 +38,8 @@ class _Job:
         _require_count(self._inputs, "-i", len(network.inputs))
         _require_count(given.input_tensor_shape, "-s", 0, len(self._inputs))
         _require_count(given.compare_output, "-C", 0, len(self._outputs))
-        self._shapes = {
-            name: tuple(1 if size is None else size for size in tensor.info.shape or ())
-            for name, tensor in network.inputs.items()
-            if not tensor.is_static
-        } | dict(zip(self._inputs, given.input_tensor_shape, strict=False))
+        given_shapes = dict(zip(self._inputs, given.input_tensor_shape, strict=False))
+        self._shapes = fixed_shapes(network) | given_shapes
         self._session = self._load(given.compute)
         self._feeds = list(self._read_feeds())
         self._runs = max(given.iterations, len(self._feeds))
@@ -66,11 +64,10 @@ class _Job:
             slowest = max(slowest, milliseconds)
             if other:
                 feeds = self._feeds[index % len(self._feeds)]
-                _compare(results, self._presented(other.run(feeds)), ",".join(others))
+                _compare(results, self._chosen_outputs(other.run(feeds)), ",".join(others))
         for name, path in zip(self._outputs, given.compare_output, strict=False):
-            _compare(
-                results, {name: tensor_files.read_numbers(path, results[name].size, name)}, path
-            )
+            expected = tensor_files.read_numbers(path, results[name].size, name)
+            _compare(results, {name: expected}, path)
         if given.event_based_profiling:
             print(self._profiler.as_json())
         if 0 < given.threshold_time < slowest:
@@ -126,22 +123,22 @@ class _Job:
         given = self._given
         events: list[armnn.LayerEvent] = []
         watching = given.print_intermediate_layers or given.event_based_profiling
-        feeds, start = self._feeds[index % len(self._feeds)], time.perf_counter()
+        feeds = self._feeds[index % len(self._feeds)]
+        start = time.perf_counter()
         results = self._session.run(feeds, on_layer=events.append if watching else None)
         milliseconds = (time.perf_counter() - start) * 1e3
         if given.event_based_profiling:
             self._profiler._record(events)
         if given.print_intermediate_layers:
             print_layers(events)
-        return self._presented(results), milliseconds
+        return self._chosen_outputs(results), milliseconds
 
-    def _presented(self, results: Arrays) -> Arrays:
+    def _chosen_outputs(self, results: Arrays) -> Arrays:
         arrays = {name: results[name] for name in self._outputs}
         for name, array in arrays.items():
-            if self._given.dequantize_output and (
-                scales := self._session.outputs[name].quantization
-            ):
-                scale, zero_point = scales.arrays(array.ndim)
+            quantization = self._session.outputs[name].quantization
+            if self._given.dequantize_output and quantization:
+                scale, zero_point = quantization.arrays(array.ndim)
                 arrays[name] = (array - zero_point).astype(np.float32) * scale
         return arrays
 

@@ -32,12 +32,12 @@ _NEEDLESS = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
+class _FlagParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InvalidArgumentError(f"{message}; see ExecuteNetwork --help")
 
 
-class _Known(argparse.Action):
+class _IgnoreOrRefuse(argparse.Action):
     """Refuses the flag if `const` gives a remedy, and otherwise does nothing."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
@@ -46,7 +46,7 @@ class _Known(argparse.Action):
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(
+    parser = _FlagParser(
         "ExecuteNetwork", description="Run a model, with Arm NN's flags.", allow_abbrev=False
     )
 
@@ -87,11 +87,11 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--tuning-level", type=int, choices=range(4), help="of GpuAcc's tuner")
     add("--tuning-path", help="GpuAcc's tuning file")
     for names, count in _NEEDLESS.items():
-        add(*names, action=_Known, nargs=count, help="accepted, and not needed")
+        add(*names, action=_IgnoreOrRefuse, nargs=count, help="accepted, and not needed")
         if count == 0:
             switches.extend(names)
     for names, remedy in _REFUSED.items():
-        add(*names, action=_Known, nargs="?", const=remedy, help=argparse.SUPPRESS)
+        add(*names, action=_IgnoreOrRefuse, nargs="?", const=remedy, help=argparse.SUPPRESS)
         switches.extend(names)
     given = sys.argv[1:] if arguments is None else arguments
     return parser.parse_args(list(_without_truth_values(given, switches)))

@@ -25,6 +25,7 @@ def read_numbers(path: str, count: int, name: str) -> Array:
     tokens = re.findall(r"[^\s,:]+", _TYPED_HEADER.sub("", text).removeprefix(f"{name}: "))
     for token in tokens:
         try:
+            # Python alone would take underscores, and the digits of other scripts.
             float(token.replace("_", "?").encode())
         except ValueError:
             raise InvalidArgumentError(f"{path} has {reprlib.repr(token)}, not a number") from None

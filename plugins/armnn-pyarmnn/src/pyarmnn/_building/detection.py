@@ -1,4 +1,4 @@
-"""The layers that end a network: fully connected ones, and a detector's post-processing."""
+"""A detector's post-processing."""
 
 from armnn import ops
 from armnn.graph import Tensor
@@ -7,29 +7,7 @@ from pyarmnn._building.context import Context
 from pyarmnn._tensors import ConstTensor
 
 
-def fully_connected(
-    net: Context,
-    descriptor: d.FullyConnectedDescriptor,
-    weights: ConstTensor,
-    biases: ConstTensor | None,
-    x: Tensor,
-) -> Tensor:
-    bias = net.bias(biases, weights) if descriptor.m_BiasEnabled else None
-    return _multiply(net, descriptor, x, net.weights(weights), bias)
-
-
-def fully_connected_by_slots(
-    net: Context,
-    descriptor: d.FullyConnectedDescriptor,
-    x: Tensor,
-    weights: Tensor,
-    *biases: Tensor,
-) -> Tensor:
-    bias = net.scaled_bias(biases[0], net.stored_inputs[1].quantization) if biases else None
-    return _multiply(net, descriptor, x, weights, bias)
-
-
-def detection(
+def post_process(
     net: Context,
     descriptor: d.DetectionPostProcessDescriptor,
     anchors: ConstTensor,
@@ -50,14 +28,3 @@ def detection(
     _background, scores = net.split(scores, (1, descriptor.m_NumClasses), 1)
     offsets, boxes = (net.reshape(each, (-1, 4)) for each in (offsets, net.weights(anchors)))
     return net.apply_many(op, offsets, scores, boxes)
-
-
-def _multiply(
-    net: Context,
-    descriptor: d.FullyConnectedDescriptor,
-    x: Tensor,
-    weights: Tensor,
-    bias: Tensor | None,
-) -> Tensor:
-    matrix = weights if descriptor.m_TransposeWeightMatrix else net.transpose(weights, (1, 0))
-    return net.fully_connected(net.reshape(x, (-1, matrix.shape[1])), matrix, bias)

@@ -1,11 +1,10 @@
-"""Element-wise layers and reductions."""
+"""Element-wise layers, and those that only make or pass on values."""
 
 import numpy as np
 
 import armnn
-from armnn import ops
 from armnn.graph import Tensor, refuse_if
-from armnn.ops import BinaryKind, CompareKind, ReduceKind, UnaryKind
+from armnn.ops import BinaryKind, CompareKind, UnaryKind
 from pyarmnn import _enums as enums
 from pyarmnn._building import descriptors as d
 from pyarmnn._building.context import Context, Lowering, choose
@@ -24,7 +23,6 @@ _ACTIVATIONS = {
 # These are in the order of their enumerations.
 _UNARY = ("abs", "exp", "sqrt", "rsqrt", "neg", "not", "log", "sin", "ceil")
 _COMPARISONS = ("equal", "greater", "greater_equal", "less", "less_equal", "not_equal")
-_REDUCTIONS = ("sum", "max", "mean", "min", "prod")
 
 
 def identity(net: Context, x: Tensor) -> Tensor:
@@ -81,17 +79,3 @@ def logical(net: Context, descriptor: d.LogicalBinaryDescriptor, a: Tensor, b: T
 
 def comparison(net: Context, descriptor: d.ComparisonDescriptor, a: Tensor, b: Tensor) -> Tensor:
     return net.compare(CompareKind(choose(_COMPARISONS, descriptor.m_Operation)), a, b)
-
-
-def arg_min_max(net: Context, descriptor: d.ArgMinMaxDescriptor, x: Tensor) -> Tensor:
-    largest = choose((False, True), descriptor.m_Function)
-    return net.apply(ops.ArgReduce(descriptor.m_Axis, largest), x)
-
-
-def mean(net: Context, descriptor: d.MeanDescriptor, x: Tensor) -> Tensor:
-    return net.mean(x, descriptor.m_Axis or range(x.rank), keep_dims=descriptor.m_KeepDims)
-
-
-def reduce(net: Context, descriptor: d.ReduceDescriptor, x: Tensor) -> Tensor:
-    kind = ReduceKind(choose(_REDUCTIONS, descriptor.m_ReduceOperation))
-    return net.reduce(kind, x, descriptor.m_vAxis or range(x.rank), descriptor.m_KeepDims)
