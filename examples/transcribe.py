@@ -55,10 +55,10 @@ class Whisper:
         self.first_step = armnn.load(folder / "decoder_model.onnx")
         self.later_step = armnn.load(folder / "decoder_with_past_model.onnx")
         self.settings = json.loads((folder / "generation_config.json").read_bytes())
-        self.filters = mel_filters(
-            json.loads((folder / "config.json").read_bytes())["num_mel_bins"]
-        )
+        config = json.loads((folder / "config.json").read_bytes())
+        self.filters = mel_filters(config["num_mel_bins"])
         tokenizer: Any = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        # Version 1 of `tokenizers` needs this step. Beside `transformers`, it is still version 0.
         self.tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def opening(self, language: str) -> list[int]:

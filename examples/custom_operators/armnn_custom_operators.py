@@ -18,7 +18,8 @@ ARMNN_CONTRACT = 1
 
 def snake(net: armnn.Network, inputs: Sequence[Tensor], attributes: Mapping[str, Any]) -> Tensor:
     """`x + sin(alpha * x) ** 2 / alpha`. Any backend can run its parts."""
-    (x,), alpha = inputs, attributes.get("alpha", 1.0)
+    (x,) = inputs
+    alpha = attributes.get("alpha", 1.0)
     wave = net.apply(ops.Unary(ops.UnaryKind.SIN), net.multiply(x, alpha))
     return net.add(x, net.divide(net.multiply(wave, wave), alpha))
 

@@ -48,7 +48,8 @@ class Device:
             if self._used + size > MEMORY_BYTES:
                 return 0
             self._used += size
-            self._buffers[number := next(self._numbers)] = np.empty(size, np.uint8)
+            number = next(self._numbers)
+            self._buffers[number] = np.empty(size, np.uint8)
             return number
 
     def free(self, buffer: int) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 import armnn
 from armnn.graph import Array
-from armnn_adapters.litert._subgraph import Details, Subgraph
+from armnn_adapters.litert._subgraph import Details, SubgraphRunner
 
 _NO_DELEGATES = "armnn runs no delegates; leave it out, and choose backends with ARMNN_BACKENDS"
 
@@ -109,7 +109,7 @@ class Interpreter:
             raise ValueError(f"the model has no signature {signature_key!r}; it has {known}")
         return SignatureRunner(self, signature_key)
 
-    def _subgraph(self, index: int) -> Subgraph:
+    def _subgraph(self, index: int) -> SubgraphRunner:
         if index not in self._subgraphs:
             keys = [key for key, each in self._signatures.items() if each["subgraph"] == index]
             if not keys:
@@ -117,7 +117,7 @@ class Interpreter:
             self._subgraphs[index] = self._read(keys[0])
         return self._subgraphs[index]
 
-    def _read(self, signature: str | None) -> Subgraph:
+    def _read(self, signature: str | None) -> SubgraphRunner:
         try:
             with warnings.catch_warnings():  # Here signatures do see each other's variables.
                 warnings.filterwarnings("ignore", "this signature only reads")
@@ -126,15 +126,15 @@ class Interpreter:
             raise ValueError(str(error)) from error
         if network.header.get("format") != "TFLite":
             raise ValueError(f"{network.source} is not a TFLite model; use armnn.load")
-        return Subgraph(network, self._threads, keeps_all=self._keeps_all)
+        return SubgraphRunner(network, self._threads, keeps_all=self._keeps_all)
 
-    def _allocate(self, subgraph: Subgraph) -> armnn.Session:
+    def _allocate(self, subgraph: SubgraphRunner) -> armnn.Session:
         try:
             return subgraph.allocate()
         except armnn.ArmnnError as error:
             raise RuntimeError(str(error)) from error
 
-    def _invoke(self, subgraph: Subgraph, session: armnn.Session) -> None:
+    def _invoke(self, subgraph: SubgraphRunner, session: armnn.Session) -> None:
         try:
             if self._last_session and self._last_session is not session:
                 self._resources |= self._last_session.state

@@ -16,16 +16,17 @@ _Shapes: TypeAlias = tuple[tuple[str, Shape], ...]  # By input name.
 _MOST_SESSIONS = 4  # Each resize of a size that the file fixes needs a session of its own.
 
 
-class Subgraph:
+class SubgraphRunner:
     def __init__(self, network: armnn.Network, threads: int, *, keeps_all: bool) -> None:
         self.header = header = network.header
         self.tensors: dict[int, Tensor] = header["tensors"]
         self._input_names = {index: name for name, index in header["inputs"].items()}
         self._output_indices: dict[str, int] = dict(header["outputs"])
-        for index, tensor in self.tensors.items() if keeps_all else ():
-            if not tensor.is_constant and index not in self._input_names:
-                network.output(f"tensor {index}", tensor)
-                self._output_indices[f"tensor {index}"] = index
+        if keeps_all:
+            for index, tensor in self.tensors.items():
+                if not tensor.is_constant and index not in self._input_names:
+                    network.output(f"tensor {index}", tensor)
+                    self._output_indices[f"tensor {index}"] = index
         self._shapes: dict[int, Shape] = {i: header["shapes"][i] for i in self._input_names}
         self._inputs: dict[int, Array] = {}
         self._outputs: dict[int, Array] = {}
@@ -34,7 +35,8 @@ class Subgraph:
         self.session: armnn.Session | None = None  # None until it is allocated for these shapes.
 
     def resize(self, index: int, sizes: ArrayLike, *, strict: bool) -> None:
-        tensor, shape = self._input(index), tuple(np.asarray(sizes, np.int32).reshape(-1).tolist())
+        tensor = self._input(index)
+        shape = tuple(np.asarray(sizes, np.int32).reshape(-1).tolist())
         if min(shape, default=0) < 0:
             raise ValueError(f"{tensor} cannot have the shape {list(shape)}")
         if strict and not _fits(shape, tensor):
