@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 
-from armnn import InvalidArgumentError
+from armnn import InvalidArgumentError, Network, ops
 from support import onnx_cases, tflite_cases
 from support.edge_values import KINDS, edge_values, every_pair, spoilt
 from support.litert import LiteRT
@@ -288,3 +288,11 @@ def test_a_constant_frame_has_a_phase(level):
         return g.Atan(g.Div(imaginary, real))
 
     assert np.isfinite(on_onnx("CpuRef", phase)[0]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_uniform_noise_stays_below_one(dtype):
+    network = Network()
+    network.output("y", network.apply(ops.Random((100_000,), dtype, seed=1)))
+    with load(network, ["CpuRef"]) as session:
+        assert 0.999 < session.run({})["y"].max() < 1

@@ -13,5 +13,7 @@ from armnn_cpuref.registry import kernel
 def noise(node: Node) -> Array:
     op = cast(ops.Random, node.op)
     generator = np.random.default_rng(op.seed)
-    draw = generator.standard_normal if op.normal else generator.random
-    return draw(op.shape, np.float32)
+    if op.normal:
+        return generator.standard_normal(op.shape, np.float32)
+    below_one = 1 - np.finfo(op.dtype).epsneg  # Or float16 would round some values up to 1.
+    return np.asarray(np.minimum(generator.random(op.shape, np.float32), below_one))
