@@ -58,9 +58,9 @@ def _read_index(v: RowsVariant, p: RowsParameters, unit: Word) -> Word:
 
 
 @staged
-def _locate(p: RowsParameters, row: Word) -> list[Word]:
+def _locate(p: RowsParameters, row: Word) -> tuple[Word, Word]:
     vector = row // cpu().lanes
-    return [vector, row - minimum(vector * cpu().lanes, p.rows - cpu().lanes)]
+    return vector, row - minimum(vector * cpu().lanes, p.rows - cpu().lanes)
 
 
 @staged

@@ -24,7 +24,7 @@ from armnn_cpuacc.jit.target import Target, target
 _Result = TypeVar("_Result")
 
 # Beside a kernel's own module and what that draws on, these decide its machine code.
-_COMPILER_MODULES = ("bridge", "compiler", "kernel", "target", "value", "vector")
+_COMPILER_MODULES = ("compiler", "kernel", "target", "template", "tracing", "value", "vector")
 
 _addresses: dict[tuple[Code, Target], int] = {}
 _compiling = ForkSafeLock()

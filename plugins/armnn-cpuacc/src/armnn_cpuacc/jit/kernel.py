@@ -4,14 +4,19 @@ A `@kernel` is a Numba function `(variant, parameters, begin, end)` that does un
 `end` of a layer's work. It holds the loops, branches and address arithmetic.
 
 - `variant` is known at compile time: a frozen attrs instance, or None. Each distinct one is
-  compiled once. Its int and bool attributes are constants in the kernel.
+  compiled once. Its int and bool attributes are constants in the machine code.
 - `parameters` is known at run time: a NamedTuple, which the kernel reads from a table of int64.
 
 A `@staged` function is what a kernel calls to use vectors. It is plain Python that runs while
-compiling: its loops unroll, and operators on its `Value` arguments emit instructions. It may
-return values in nested lists, which the kernel holds as tuples and carries in registers.
+compiling: its loops unroll, and operators on its `Value` arguments emit instructions. The kernel
+carries what it returns in registers:
 
-In a kernel, arguments are positional, `min` and `max` take two, and Numba rejects `:=`.
+- A scalar is a number there, and a tuple may be unpacked, or indexed if its items are alike.
+- A vector or a list can only be passed on. So its size may differ between variants, and Numba's
+  work on the kernel still serves them all.
+
+In a kernel, arguments are positional, `min` and `max` take two, and Numba rejects `:=`. Of
+Numba's library it has only arithmetic on scalars, NumPy's scalar types, `range` and tuples.
 """
 
 from __future__ import annotations
@@ -28,7 +33,7 @@ subroutines: set[Callable[..., Any]] = set()
 
 
 def staged(function: Function) -> Function:
-    """Let kernels call `function`, as a Numba intrinsic."""
+    """Let kernels call `function`, which runs while they are compiled."""
     staged_functions.add(function)
     return function
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeAlias
@@ -33,7 +34,11 @@ def emitting_to(destination: ir.IRBuilder) -> Iterator[None]:
 
 
 def llvm_type(dtype: DTypeLike, lanes: int | None = None) -> ir.Type:
-    dtype = np.dtype(dtype)
+    return _llvm_type(np.dtype(dtype), lanes)
+
+
+@functools.cache
+def _llvm_type(dtype: np.dtype[Any], lanes: int | None) -> ir.Type:
     if dtype.kind == "f":
         element = {2: ir.HalfType, 4: ir.FloatType, 8: ir.DoubleType}[dtype.itemsize]()
     else:
@@ -135,8 +140,14 @@ class Value:
 
 def constant(number: Any, dtype: DTypeLike, lanes: int | None = None) -> Value:
     """Return a scalar, or a vector of one repeated number or of a sequence of `lanes` numbers."""
-    numbers = np.broadcast_to(np.asarray(number).astype(dtype), lanes or ()).tolist()
-    return Value(ir.Constant(llvm_type(dtype, lanes), numbers), dtype)
+    numbers = np.asarray(number).astype(dtype)
+    return Value(_constant(numbers.tobytes(), numbers.dtype, lanes), dtype)
+
+
+@functools.lru_cache(4096)  # llvmlite is slow to make a constant, and slower to print it.
+def _constant(data: bytes, dtype: np.dtype[Any], lanes: int | None) -> ir.Constant:
+    numbers = np.broadcast_to(np.frombuffer(data, dtype), lanes or 1).tolist()
+    return ir.Constant(llvm_type(dtype, lanes), numbers if lanes else numbers[0])
 
 
 def splat(scalar: Value, lanes: int) -> Value:

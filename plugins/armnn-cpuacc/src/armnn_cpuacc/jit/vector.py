@@ -148,7 +148,10 @@ def _out_of_line(name: str, result: ir.Type, body: Callable[..., Any], *operands
         function.attributes.add("cold")
         with emitting_to(ir.IRBuilder(function.append_basic_block())):
             answer = body(*(Value(a, v.dtype) for a, v in zip(function.args, values, strict=True)))
-            builder().ret_void() if answer is None else builder().ret(answer.ir)
+            if answer is None:
+                builder().ret_void()
+            else:
+                builder().ret(answer.ir)
     return builder().call(module.globals[name], [value.ir for value in values])
 
 

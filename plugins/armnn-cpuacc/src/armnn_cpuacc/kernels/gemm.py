@@ -36,6 +36,7 @@ from armnn_cpuacc.kernels.panels import Packing
 from armnn_cpuacc.native.program import CACHE_LINE
 
 Sums = list[list[Value]]
+Cursor = tuple[Word, Word, Word]
 
 
 @attrs.frozen
@@ -155,8 +156,8 @@ def gemm(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
                     ahead += p.ahead_step
                     offset += v.step_bytes * v.unroll
                     if weights >= due:
-                        _fetch_result_row(v, p, row + p.target_lead + fetched, columns[0])
-                        coming = starts[0] + p.source_lead + fetched * p.source_stride
+                        _fetch_result_row(v, p, row + p.target_lead + fetched, columns)
+                        coming = _first(starts) + p.source_lead + fetched * p.source_stride
                         for line in range(0, 0 if panel else p.source_fetch, CACHE_LINE):
                             prefetch(coming + line)
                         due, fetched = due + p.row_period, fetched + 1
@@ -183,35 +184,37 @@ def _first_columns(v: GemmVariant, p: GemmParameters, group: Word, vector: Word)
 
 
 @staged
-def _find_window(v: GemmVariant, p: GemmParameters, source: Word, row: Word) -> list[Word]:
+def _find_window(v: GemmVariant, p: GemmParameters, source: Word, row: Word) -> Cursor:
     """Return a cursor: the address of a row's window, and its place across and down the image."""
     if not v.windowed:
-        return [source, row, row]
+        return source, row, row
     line = row // p.width
     address = source + row * p.source_stride + line * p.line_gap + line // p.height * p.image_gap
-    return [address, row % p.width, line % p.height]
+    return address, row % p.width, line % p.height
 
 
 @staged
 def _row_starts(
-    v: GemmVariant, p: GemmParameters, source: Word, row: Word, cursor: list[Word]
-) -> list[list[Word]]:
+    v: GemmVariant, p: GemmParameters, source: Word, row: Word, cursor: Cursor
+) -> tuple[list[Word], Cursor]:
     """Return each row's address, and the next cursor. Rows past the end repeat the last one."""
     if v.windowed:
         address, x, y = cursor
         starts = [opaque(address + index * p.source_stride) for index in range(v.rows)]
-        return [starts, [address + v.rows * p.source_stride, x + v.rows, y]]
+        return starts, (address + v.rows * p.source_stride, x + v.rows, y)
     starts, last = [source + row * p.source_stride], source + (p.rows - 1) * p.source_stride
     for _ in range(1, v.rows):
         starts.append(minimum(starts[-1] + p.source_stride, last))
-    return [[opaque(start) for start in starts], cursor]
+    return [opaque(start) for start in starts], cursor
 
 
 @staged
 def _windows_across_lines(
-    v: GemmVariant, p: GemmParameters, source: Word, cursor: list[Word]
-) -> list[list[Word]]:
+    v: GemmVariant, p: GemmParameters, source: Word, cursor: Cursor
+) -> tuple[list[Word], Cursor]:
     """As `_row_starts`, for a tile that reaches the end of a line of windows."""
+    if not v.windowed:  # It is never called.
+        return [source] * v.rows, cursor
     (address, x, y), starts = cursor, []
     for _ in range(v.rows):
         starts.append(opaque(minimum(address, source + p.last_window)))
@@ -220,7 +223,12 @@ def _windows_across_lines(
         address += p.source_stride + where(ends_line, p.line_gap, 0)
         address += where(ends_image, p.image_gap, 0)
         x, y = where(ends_line, 0, x + 1), where(ends_image, 0, where(ends_line, y + 1, y))
-    return [starts, [address, x, y]]
+    return starts, (address, x, y)
+
+
+@staged
+def _first(starts: list[Word]) -> Word:
+    return starts[0]
 
 
 def _biases(v: GemmVariant, p: GemmParameters, columns: list[Word]) -> list[Value]:
@@ -252,13 +260,13 @@ def _store_sums(v: GemmVariant, address: Word, sums: Sums) -> None:
 
 
 @staged
-def _fetch_result_row(v: GemmVariant, p: GemmParameters, row: Word, column: Word) -> None:
+def _fetch_result_row(v: GemmVariant, p: GemmParameters, row: Word, columns: list[Word]) -> None:
     """Fetch what a tile writes of a row, and what its epilogue reads."""
     whole = (index for index, spread in enumerate(v.epilogue.spreads) if spread is Spread.FULL)
     rows = p.target + row * p.target_stride, *(operand_row(p.operands, i, row) for i in whole)
     for start in rows:
         for offset in range(0, v.itemsize * sum(v.result_widths), CACHE_LINE):
-            prefetch(start + v.itemsize * column + offset)
+            prefetch(start + v.itemsize * columns[0] + offset)
 
 
 @staged

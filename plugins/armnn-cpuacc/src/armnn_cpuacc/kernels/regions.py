@@ -81,12 +81,12 @@ def pool_regions(v: RegionVariant, p: RegionParameters, begin: int, end: int) ->
 
 
 @staged
-def _bins(p: RegionParameters, region: Word, axis: Word, cells: Word) -> list[Word]:
+def _bins(p: RegionParameters, region: Word, axis: Word, cells: Word) -> tuple[Word, Word, Word]:
     """Along an axis: the region's start, a bin's size, and its samples, too many for a NaN."""
     start, size = (read(p.regions + FLOAT * (4 * region + axis + n), np.float32) for n in (0, 2))
     step = size / cells.astype(np.float32)
     fitting = maximum(where(step <= _MOST_SAMPLES, lanewise("ceil", step), _MOST_SAMPLES + 1), 0)
-    return [start, step, where(p.samples > 0, p.samples, fitting.astype(np.int64))]
+    return start, step, where(p.samples > 0, p.samples, fitting.astype(np.int64))
 
 
 @staged

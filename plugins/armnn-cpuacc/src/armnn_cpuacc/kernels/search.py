@@ -102,9 +102,9 @@ def _first_match(v: SearchVariant, values: Value, best: Value) -> Word:
 @staged
 def _keep_better(
     v: SearchVariant, bests: Value, places: Value, values: Value, row: Word
-) -> list[Value]:
+) -> tuple[Value, Value]:
     holds = bests >= values if v.largest else bests <= values
-    return [where(holds, bests, values), where(holds, places, row)]
+    return where(holds, bests, values), where(holds, places, row)
 
 
 def search(

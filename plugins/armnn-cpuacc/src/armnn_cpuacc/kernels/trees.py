@@ -64,9 +64,10 @@ def _index(table: Word, position: Word) -> Word:
 
 
 @staged
-def _roots(p: ForestParameters, first: Word) -> list[Word]:
+def _roots(p: ForestParameters, first: Word) -> tuple[Word, ...]:
     """Past the last tree, the last again."""
-    return [_index(p.roots, minimum(first + tree, p.trees - 1)) for tree in range(_TOGETHER)]
+    trees = (minimum(first + offset, p.trees - 1) for offset in range(_TOGETHER))
+    return tuple(_index(p.roots, tree) for tree in trees)
 
 
 @staged
@@ -75,7 +76,7 @@ def _is_walking(links: Sequence[Word]) -> Word:
 
 
 @staged
-def _step(p: ForestParameters, row: Word, links: Sequence[Word]) -> list[Word]:
+def _step(p: ForestParameters, row: Word, links: Sequence[Word]) -> tuple[Word, ...]:
     """A walk that has reached its leaf stays there."""
     following = []
     for link in links:
@@ -85,7 +86,7 @@ def _step(p: ForestParameters, row: Word, links: Sequence[Word]) -> list[Word]:
         is_outside = ~((low <= value) & (value <= high))
         way = 1 + is_outside.astype(np.int64) + (~(value <= value)).astype(np.int64)
         following.append(where(link < 0, link, _index(p.branches, 4 * branch + way)))
-    return following
+    return tuple(following)
 
 
 @staged

@@ -104,10 +104,10 @@ def quantize_parts(v: DynamicVariant, p: DynamicParameters, begin: int, end: int
 
 
 @staged
-def _merge_range(low: Word, high: Word, address: Word) -> list[Value]:
+def _merge_range(low: Word, high: Word, address: Word) -> tuple[Value, Value]:
     ends = read(address, np.float32), read(address + FLOAT, np.float32)
     low, high = low.astype(np.float32), high.astype(np.float32)
-    return [minimum(low, ends[0]), lanewise("maximum", high, ends[1])]
+    return minimum(low, ends[0]), lanewise("maximum", high, ends[1])
 
 
 @staged

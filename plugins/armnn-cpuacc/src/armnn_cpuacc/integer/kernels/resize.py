@@ -70,7 +70,7 @@ def work_out_taps(v: ResizeVariant, p: TapParameters, _begin: int, _end: int) ->
 
 
 @staged
-def _store_taps(v: ResizeVariant, p: TapParameters, index: Word, taps: Word) -> list[Word]:
+def _store_taps(v: ResizeVariant, p: TapParameters, index: Word, taps: Word) -> tuple[Word, Word]:
     """The arithmetic of `fixed_point.bilinear_taps`, rounding for rounding."""
     old, new = p.old_size - p.ends, p.new_size - p.ends
     if v.dtype == "uint8":
@@ -91,7 +91,7 @@ def _store_taps(v: ResizeVariant, p: TapParameters, index: Word, taps: Word) -> 
     store(taps + 8 * _LOWER, lower * p.stride)
     store(taps + 8 * _UPPER, upper * p.stride)
     store(taps + 8 * _WEIGHT, weight.astype(v.weight_type))
-    return [lower, upper]
+    return lower, upper
 
 
 @kernel
