@@ -175,3 +175,22 @@ def test_a_result_has_the_same_bits_whatever_came_before():
     forwards = [sessions[0].run(x) for x in images]
     backwards = [sessions[1].run(x) for x in reversed(images)]
     np.testing.assert_equal(forwards, backwards[::-1])
+
+
+@pytest.mark.usefixtures("no_spare_room")
+def test_a_range_from_a_given_number_is_one_pass():
+    class Range(armnn.network.Macro):
+        takes_open_sizes = True
+
+        def expand(self, network, x, first):
+            return network.add(first, network.apply(ops.Arange(x.shape[0])))
+
+    n = Sketch()
+    inputs = n.input("x", (None,)), n.input("first", (), np.int64)
+    declared = armnn.graph.Tensor((None,), np.int64)
+    n.output("y", n.append(armnn.graph.Node(Range(), inputs, (declared,), "range"))[0])
+    with load_on(Guarded, n, threads=2) as session:
+        for size, first in zip([*SIZES, 300_001], range(-(2**40), 2**41, 2**37), strict=False):
+            feeds = {"x": np.zeros(size, np.float32), "first": np.array(first)}
+            np.testing.assert_array_equal(session.run(feeds)["y"], first + np.arange(size))
+        assert [layer.op for layer in session.profile(feeds)] == ["ArangeFrom"]

@@ -34,6 +34,14 @@ def scatters(n):
 
 
 @case
+def scatters_of_columns(n):
+    """The updates outgrow any cache, and their last block is short."""
+    rows = n.given(n.random.integers(-50, 50, (3, 4801, 1)))
+    updates = n.apply(ops.Transpose((1, 2, 0)), n.x(37, 3, 4801))
+    return n.apply(ops.ScatterNd(ops.ScatterKind.ADD), n.x(50, 37), rows, updates)
+
+
+@case
 def non_zeros(n):
     masks = (
         n.x(3, 4, 7, dtype=np.bool_),

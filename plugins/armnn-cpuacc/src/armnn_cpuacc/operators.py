@@ -93,3 +93,23 @@ class WeightedGather(Operator):
 
     def infer(self, x: Tensor, indices: Tensor, weights: Tensor) -> Tensor:
         return x.like(with_size(x.shape, self.axis, indices.shape[1]))
+
+
+@attrs.frozen
+class ArangeFrom(Operator):
+    """An int64 scalar -> `count` consecutive integers, from that one on."""
+
+    count: int
+
+    def infer(self, first: Tensor) -> Tensor:
+        return first.like((self.count,))
+
+
+@attrs.frozen
+class ScatterColumns(Operator):
+    """`scatter`, an `ops.ScatterNd`, with its updates transposed: one column for each index."""
+
+    scatter: Operator
+
+    def infer(self, x: Tensor, indices: Tensor, columns: Tensor) -> Tensor:
+        return x.like()

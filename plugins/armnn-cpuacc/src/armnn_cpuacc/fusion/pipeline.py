@@ -6,6 +6,7 @@ from armnn_cpuacc.blocks.fusion import allow_rounding, keep_halves
 from armnn_cpuacc.fusion.epilogues import group_elementwise
 from armnn_cpuacc.fusion.halves import compute_in_halves
 from armnn_cpuacc.fusion.images import prepare_images
+from armnn_cpuacc.fusion.indexing import fuse_indexing
 from armnn_cpuacc.fusion.recurrent import fuse_steps
 from armnn_cpuacc.fusion.resampling import fuse_resampling
 from armnn_cpuacc.fusion.respelling import respell
@@ -25,6 +26,7 @@ def fuse(graph: Graph, config: GraphConfig, threads: int, *, halves: bool = Fals
     graph = allow_rounding(graph, config)
     graph = keep_halves(graph)
     graph = fuse_resampling(graph)
+    graph = fuse_indexing(graph)
     graph = respell(graph)
     graph = prepare_images(graph)
     if halves:

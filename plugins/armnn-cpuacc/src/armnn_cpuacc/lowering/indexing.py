@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 from armnn import ops
 from armnn.graph import Array, Node, Shape
+from armnn.sizes import ceil_div, minimum, round_up
 from armnn_cpuacc.jit.kernel import Call
+from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.gather import gather
 from armnn_cpuacc.kernels.scatter import scatter
@@ -15,7 +17,8 @@ from armnn_cpuacc.kernels.view import View, around
 from armnn_cpuacc.kernels.weighted_gather import weighted_gather
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import lowers
-from armnn_cpuacc.operators import WeightedGather
+from armnn_cpuacc.native.loops import for_each
+from armnn_cpuacc.operators import ScatterColumns, WeightedGather
 
 
 def _declines(node: Node) -> str:
@@ -50,8 +53,8 @@ def _gather_nd(layer: Layer) -> Sequence[Call]:
 def _weighted_gather(layer: Layer) -> Sequence[Call]:
     op, (x, indices, weights) = layer.op, map(layer.view, layer.inputs)
     source = View.dense(x.address, around(x.shape, op.axis, op.axis + 1))
-    fault, target = out_of_range(layer, source.shape[1:2]), layer.result.address
-    return [weighted_gather(source, indices, weights.address, target, op.wraps, fault)]
+    fault, result = out_of_range(layer, source.shape[1:2]), layer.result.address
+    return [weighted_gather(source, indices, weights.address, result, op.wraps, fault)]
 
 
 def _declines_scatter(node: Node) -> str:
@@ -72,3 +75,24 @@ def _scatter_nd(layer: Layer) -> Sequence[Call]:
     fault, dtype = out_of_range(layer, result.shape[:axes]), layer.inputs[0].dtype
     merge = scatter(str(op.kind), dtype.kind, updates.address, indices, result, op.wraps, fault)
     return [*copy(source, result), merge]
+
+
+@lowers(ScatterColumns)
+def _scatter_columns(layer: Layer) -> Sequence[Call]:
+    """Columns are transposed a block at a time, and merged while they are still in cache."""
+    (source, given, columns), result = map(layer.view, layer.inputs), layer.result
+    op, (length, count), axes = layer.op.scatter, columns.shape, given.shape[-1]
+    indices = View.dense(given.address, (count, axes), given.itemsize)
+    fault, dtype = out_of_range(layer, result.shape[:axes]), layer.inputs[0].dtype
+    fitting = ceil_div(target().cache_bytes // 8, length * columns.itemsize)
+    step = min(round_up(fitting, target().lanes), count)
+    scratch = layer.scratch((step, length), columns.itemsize)
+
+    def block(number: int) -> list[Call]:
+        first = number * step
+        size = minimum(step, count - first)
+        rows, places = scratch.narrow(0, 0, size), indices.narrow(0, first, size)
+        merge = scatter(str(op.kind), dtype.kind, rows.address, places, result, op.wraps, fault)
+        return [*copy(columns.narrow(1, first, size).transposed(1, 0), rows), merge]
+
+    return [*copy(source, result), *for_each(ceil_div(count, step), block, in_order=True)]

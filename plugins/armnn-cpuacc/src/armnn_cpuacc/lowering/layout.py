@@ -11,7 +11,7 @@ from armnn.graph import Array, Node, Tensor
 from armnn.sizes import at_least, is_known_to_be
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels import copy
-from armnn_cpuacc.kernels.arange import ArangeParameters, arange
+from armnn_cpuacc.kernels.arange import arange
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula
 from armnn_cpuacc.kernels.frame import frame
@@ -19,7 +19,7 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
 from armnn_cpuacc.lowering.registry import Stage, Strip, lowers, lowers_in_strips, needs_same_scale
 from armnn_cpuacc.native.program import Address
-from armnn_cpuacc.operators import Frame
+from armnn_cpuacc.operators import ArangeFrom, Frame
 
 
 @lowers(ops.Sizes)
@@ -32,8 +32,12 @@ def _sizes(layer: Layer) -> Sequence[Call]:
 
 @lowers(ops.Arange, takes_empty=True)
 def _arange(layer: Layer) -> Sequence[Call]:
-    count = layer.op.count
-    return [arange(None, ArangeParameters(layer.result.address), units=count, cycles=count)]
+    return [arange(Address((0,)), layer.result.address, layer.op.count)]
+
+
+@lowers(ArangeFrom, takes_empty=True)
+def _arange_from(layer: Layer) -> Sequence[Call]:
+    return [arange(layer.address(layer.inputs[0]), layer.result.address, layer.op.count)]
 
 
 @lowers(ops.Reshape, takes_empty=True)
