@@ -82,7 +82,7 @@ def main() -> None:
     args = parser.parse_args()
     rows = []
     for name in args.only or WORKLOADS:
-        race(name, args.streams)  # It fills the kernel cache.
+        race(name, args.streams)  # It fills the caches.
         clocks, difference = race(name, args.streams)
         spans = [(clock[-1], clock[0], clock[-1] - clock[0]) for clock in clocks]
         cells = [f"{mine:.2f} / {real:.2f}" for mine, real in zip(*spans, strict=True)]

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from caches import no_stored_plans
 from report import DOCS, replace_section, table
 from size_workloads import WORKLOADS, Arrays, Opener, Workload, batches
 from timing import cpu_name
@@ -56,8 +57,10 @@ def _cells(title: str, seconds: list[list[float]]) -> list[str]:
 def _peak_mebibytes(engine: str, corpus: Path) -> float:
     """In a process of its own, the second time, when no kernel is left to compile."""
     command = [sys.executable, __file__, str(corpus), str(corpus), "--peak-of", engine]
-    outputs = [subprocess.check_output(command, text=True) for _ in range(1 + (engine == "ours"))]
-    return int(re.findall(r"VmHWM:\s*(\d+)", outputs[-1])[0]) / 1024
+    for _ in range(2):
+        with no_stored_plans():
+            output = subprocess.check_output(command, text=True)
+    return int(re.findall(r"VmHWM:\s*(\d+)", output)[0]) / 1024
 
 
 def main() -> None:
@@ -76,7 +79,8 @@ def main() -> None:
     rows = []
     for name, (title, workload) in WORKLOADS.items():
         if name in (args.only or WORKLOADS):
-            rows.append(_cells(title, race(workload, args.corpus, args.streams)))
+            with no_stored_plans():
+                rows.append(_cells(title, race(workload, args.corpus, args.streams)))
             print(*rows[-1], sep="  ", file=sys.stderr)
     header = ["Milliseconds, ours / ONNX Runtime's", "Ratio", "Total", "p50", "p99"]
     parts = [f"{cpu_name()}; ONNX Runtime {version('onnxruntime')}.", table(header, rows)]

@@ -51,7 +51,7 @@ def measure(folder: Path, scratch: Path) -> str:
     rows = [(f"{name} (s)", value, peer) for name, value in seconds.items()]
 
     large = folder / "resnet50.onnx"
-    _python("ours", large, caches[0])
+    _python("ours", large, caches[0], ARMNN_PLAN_CACHE_BYTES="0")  # The next makes and stores it.
     mine, other = (_python(engine, large, caches[0]) for engine in ("ours", "onnxruntime"))
     rows.append(("Resident after ResNet-50's first run (MiB)", mine["VmRSS"], other["VmRSS"]))
     rows.append(("Peak resident until then (MiB)", mine["VmHWM"], other["VmHWM"]))

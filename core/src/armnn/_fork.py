@@ -4,15 +4,19 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from types import MethodType
+from typing import cast
 
-_repairs: dict[int, weakref.WeakMethod[Callable[[], object]]] = {}
+# A `WeakMethod` would do for each pair, but it can fail as Python exits.
+_repairs: dict[int, tuple[weakref.ref[object], Callable[[object], object]]] = {}
 
 
 def after_fork(method: Callable[[], object]) -> None:
     """Call a bound method in every forked child, for as long as its object lives."""
     forget = _repairs.pop  # At exit, the object may outlive this module's globals.
-    repair = weakref.WeakMethod(method, lambda dead: forget(id(dead)))
-    _repairs[id(repair)] = repair
+    bound = cast(MethodType, method)
+    owner = weakref.ref(bound.__self__, lambda dead: forget(id(dead)))
+    _repairs[id(owner)] = owner, bound.__func__
 
 
 class ForkSafeLock:
@@ -42,9 +46,9 @@ class ForkSafeLock:
 
 
 def _repair_all() -> None:
-    for repair in list(_repairs.values()):
-        if method := repair():
-            method()
+    for owner, repair in list(_repairs.values()):
+        if (alive := owner()) is not None:
+            repair(alive)
 
 
 os.register_at_fork(after_in_child=_repair_all)

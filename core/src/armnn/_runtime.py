@@ -1,17 +1,20 @@
 """The steps from a model file to a session."""
 
+from __future__ import annotations
+
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 import attrs
 
 from armnn._load.backends import default_order, start_backend
+from armnn._load.model import Model
 from armnn._load.optimized import OptimizedNetwork
 from armnn._load.options import LimitsLike, Options, Settings, as_limits
-from armnn._load.reading import Source, read
+from armnn._load.reading import Source, is_source, open_model, read
 from armnn._plan.backends import blaming
 from armnn._process import collecting_no_garbage
 from armnn._run.session import Session
@@ -20,9 +23,11 @@ from armnn.backend import GraphConfig
 from armnn.errors import ArmnnError, InvalidArgumentError
 from armnn.graph import Limits, refuse_if
 from armnn.memory import ICustomAllocator
-from armnn.network import Network
 from armnn.plugin import Plugin, Registry
 from armnn.reader import ReadOptions
+
+if TYPE_CHECKING:
+    from armnn.network import Network
 
 
 @attrs.frozen
@@ -165,11 +170,11 @@ def load(
 ) -> Session:
     """Read, optimise and load a model: a path, bytes or a `Network`."""
     limits, runtime = Settings.of(options).limits, Runtime()
-    if isinstance(model, Network):
+    if is_source(model):
+        reading = ReadOptions(signature, limits or Limits(), runtime._registry.operators)
+        opened = open_model(model, reading, runtime._registry, SavedNetworkReader())
+    else:
+        opened = Model.holding(model, expected="a Network, a path or bytes")
         refuse_if(signature is not None, "a Network has no signatures; choose one in read_model")
-        return runtime.load_network(optimize(model, backends, runtime, **options))
-    network = read_model(model, signature=signature, limits=limits, runtime=runtime)
-    fingerprint = network._fingerprint and repr((network._fingerprint, signature))
-    registry, allocators = runtime._registry, runtime._allocators
-    optimized = OptimizedNetwork(network, backends, registry, allocators, options, fingerprint)
+    optimized = OptimizedNetwork(opened, backends, runtime._registry, runtime._allocators, options)
     return runtime.load_network(optimized)

@@ -21,7 +21,7 @@ def load(network, runtime=None, backends=("GpuAcc",), *, gpuacc=None, replans=Fa
     options["backend_options"] = {"GpuAcc": gpuacc or {}}
     optimized = armnn.optimize(network, backends, runtime, **options)
     session = runtime.load_network(optimized)
-    if backend := optimized._planner.backends.ready.get("GpuAcc"):
+    if backend := optimized._source.backends.ready.get("GpuAcc"):
         assert backend._compiler._is_wary == replans
     return session
 

@@ -1,26 +1,31 @@
 """A network with its backends chosen, and its first plan drafted if its shapes allow."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import attrs
 
 from armnn._load.backends import start_backends
+from armnn._load.model import Model, Summary, UnreadGraph
 from armnn._load.options import Options, Settings
-from armnn._load.plan_store import PlanStore
+from armnn._load.plan_source import PlanSource
 from armnn._plan.entry import Entry
-from armnn._plan.networks import graph_of, unimplemented
-from armnn._plan.placement import Placement, unsupported
 from armnn._plan.plan import Plan
-from armnn._plan.planner import Planner
+from armnn._process import collecting_no_garbage
 from armnn.errors import InvalidArgumentError, LimitError
 from armnn.graph import UNKNOWN, Shape, Tensor, TensorInfo, refuse_if
 from armnn.graph.shapes import is_known
 from armnn.memory import ICustomAllocator
-from armnn.network import Network
 from armnn.plugin import Registry
 from armnn.sizes import Binding, is_open
+
+if TYPE_CHECKING:
+    from armnn._plan.placement import Placement
+    from armnn.network import Network
 
 _TRIAL_SIZES = (64, 1)  # For unknown sizes other than the batch's.
 _OPEN_BATCH = 2  # A plan for a batch of 1 serves no other.
@@ -31,63 +36,46 @@ class OptimizedNetwork:
 
     def __init__(
         self,
-        network: Network,
+        network: Network | Model,
         preferences: Sequence[str] | None,
         registry: Registry,
         allocators: Mapping[str, ICustomAllocator],
         options: Options,
-        fingerprint: str = "",
     ) -> None:
-        if not isinstance(network, Network):
-            kind = type(network).__name__
-            raise InvalidArgumentError(f"expected a Network, such as read_model gives, not {kind}")
-        refuse_if(not network.results, "the network has no outputs; mark one with Network.output")
-        settings = Settings.of(options)
-        self._recipe = network.snapshot(), preferences, options
-        self._registry = registry
-        self._initial_state = [variable.initial for variable in network.variables]
-        self._working_memory = settings.working_memory
-        inputs = reshaped(network.inputs, settings.input_shapes)
-        self._arguments = arguments = [*inputs.values(), *network.arguments[len(inputs) :]]
-        self._is_static = all(tensor.is_static for tensor in inputs.values())
-        source = network.source if self._is_static and not settings.input_shapes else ""
-        self._start = Entry.start(graph_of(network), arguments, source, len(network.variables))
-        self._planner = Planner(
-            start_backends(preferences, registry, allocators, settings),
-            settings.limits or network.limits,
-            registry.evaluator,
-        )
-        # Arguments like those that a run will probably bring, for loading to prepare for.
-        self._likely: list[Tensor] | None = None
-        self._store: PlanStore | None = None
-        first = None
-        # Only `load` gives one, since a caller may have changed a network that it has held.
-        if fingerprint and all(tensor.is_static for tensor in arguments):
-            self._store = PlanStore(fingerprint, settings, self._planner.backends, registry)
-            if first := self._store.restore(self._start, arguments, network.source):
-                self._likely = arguments
-        self._draft = first = first or self._first_plan(arguments)
-        if refused := list(unimplemented(self._start.graph, self._planner.limits)):
-            raise unsupported(refused)
+        if not isinstance(network, Model):
+            network = Model.holding(network, expected="a Network, such as read_model gives")
+        self._model = model = network
+        self._registry, self._preferences, self._options = registry, preferences, options
+        self._settings = settings = Settings.of(options)
+        with collecting_no_garbage():  # A backend imports its libraries as it starts.
+            backends = start_backends(preferences, registry, allocators, settings)
+        self._source = PlanSource(model, settings, backends, registry)
+        store = self._source.store
+        stored: Summary | None = store.summary if store else None
+        summary = stored or Summary.of(model.network())
 
+        inputs = reshaped(summary.inputs, settings.input_shapes)
+        self._arguments = [*inputs.values(), *summary.variables]
+        self._is_static = all(tensor.is_static for tensor in inputs.values())
+        blamed = model.source if self._is_static and not settings.input_shapes else ""
+        declared = [*summary.inputs.values(), *summary.variables]
+        graph = UnreadGraph(model, declared) if stored else model.graph(declared)
+        self._start = Entry.start(graph, self._arguments, blamed, len(summary.variables))
+
+        self._drafts: list[Plan] = []
+        self._summary = stored or self._completed(summary)
+        if store:
+            store.summary = self._summary
+        # A reader may have to warn of state, and other files may be gone by the time of a run.
+        if summary.variables or (model.file and model.file._external):
+            model.network()
         self.inputs: dict[str, TensorInfo] = {name: each.info for name, each in inputs.items()}
-        self.outputs: dict[str, TensorInfo] = {
-            name: each.info for name, each in network.outputs.items()
-        }
-        if first and first.next is None and self._is_static:
-            for (name, info), (_, traced) in zip(self.outputs.items(), first.results, strict=False):
-                self.outputs[name] = attrs.evolve(info, shape=traced.shape, dtype=traced.dtype)
-        elif settings.input_shapes:  # The file's own output shapes may no longer hold.
-            for name, info in self.outputs.items():
-                unknown = info.shape and (None,) * len(info.shape)
-                self.outputs[name] = attrs.evolve(info, shape=unknown)
+        self.outputs: dict[str, TensorInfo] = dict(self._summary.outputs)
 
     @cached_property
     def placement(self) -> tuple[Placement, ...]:
         """Where each node of the first plan runs, if the shapes allow one."""
-        plan = self._draft
-        if plan and plan.stored_memory:
-            plan = self._planner.plan(self._start, self._arguments)
+        plan = self._drafts[0] if self._drafts else self._first_plan()
         return plan.placements_at(plan.example) if plan else ()
 
     def open_placement(self) -> tuple[Placement, ...]:
@@ -98,7 +86,7 @@ class OptimizedNetwork:
         for size in _TRIAL_SIZES:
             stand_ins = [_stand_in(tensor, _OPEN_BATCH, size) for tensor in self._arguments]
             with suppress(InvalidArgumentError, LimitError):
-                plan = self._planner.plan(self._start, stand_ins)
+                plan = self._source.planner.plan(self._start, stand_ins)
                 if has_batch and _OPEN_BATCH not in plan.example:
                     break  # A backend that takes no open sizes has fixed the trial batch.
                 named = tuple(map(_with_open_shapes, plan.placements))
@@ -106,23 +94,55 @@ class OptimizedNetwork:
                 return Binding(plan.assumptions.symbols, sizes).evaluate(named)
         return self.placement
 
-    def _first_plan(self, arguments: Sequence[Tensor]) -> Plan | None:
-        """With unknown sizes, try likely ones, so that what cannot run is refused at once."""
-        if not all(tensor.has_rank for tensor in arguments):
+    def _start_requiring(self, fed: tuple[str, ...]) -> Entry:
+        """The start of the network in which these optional inputs are ordinary ones."""
+        from armnn._plan.networks import graph_of
+
+        network = self._model.network()
+        graph = graph_of(network.requiring(fed))
+        shaped = dict(zip(network.arguments, self._arguments, strict=True))
+        like = [shaped.get(tensor, tensor) for tensor in graph.inputs]
+        return Entry.start(graph, like, variables=len(network.variables), path=(fed,))
+
+    def _completed(self, summary: Summary) -> Summary:
+        """Draft the first plan, and add what it shows. What cannot run is refused at once."""
+        from armnn._plan.networks import unimplemented
+        from armnn._plan.placement import unsupported
+
+        first = self._first_plan()
+        if refused := list(unimplemented(self._start.graph, self._source.limits)):
+            raise unsupported(refused)
+        outputs = dict(summary.outputs)
+        if first and first.next is None and self._is_static:
+            for (name, info), (_, traced) in zip(outputs.items(), first.results, strict=False):
+                outputs[name] = attrs.evolve(info, shape=traced.shape, dtype=traced.dtype)
+        elif self._settings.input_shapes:  # The file's own output shapes may no longer hold.
+            for name, info in outputs.items():
+                outputs[name] = attrs.evolve(info, shape=info.shape and (None,) * len(info.shape))
+        if first is None:
+            return summary._replace(outputs=outputs)
+        self._drafts.append(first)
+        single = [_stand_in(tensor, 1, 1) for tensor in self._arguments]
+        serves_single = type(first.assumptions.bind(single)) is tuple
+        is_likely = self._only_batch_is_unknown and serves_single
+        return summary._replace(outputs=outputs, likely=single if is_likely else None)
+
+    @property
+    def _only_batch_is_unknown(self) -> bool:
+        return all(is_known(tensor.shape[1:]) for tensor in self._arguments)
+
+    def _first_plan(self) -> Plan | None:
+        """With unknown sizes, try likely ones."""
+        if not all(tensor.has_rank for tensor in self._arguments):
             return None
-        only_batch_is_unknown = all(is_known(each.shape[1:]) for each in arguments)
-        for size in _TRIAL_SIZES[::-1] if only_batch_is_unknown else _TRIAL_SIZES:
-            batch = size if only_batch_is_unknown else 1
-            stand_ins = [_stand_in(tensor, batch, size) for tensor in arguments]
+        for size in _TRIAL_SIZES[::-1] if self._only_batch_is_unknown else _TRIAL_SIZES:
+            batch = size if self._only_batch_is_unknown else 1
+            stand_ins = [_stand_in(tensor, batch, size) for tensor in self._arguments]
             try:
-                plan = self._planner.plan(self._start, stand_ins)
+                return self._source.planner.plan(self._start, stand_ins)
             except (InvalidArgumentError, LimitError):
                 if self._is_static:
                     raise
-            else:
-                if only_batch_is_unknown and batch == 1:
-                    self._likely = stand_ins
-                return plan
         return None
 
 

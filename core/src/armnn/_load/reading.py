@@ -1,13 +1,19 @@
 """Finding the reader for a file, or else saying what the file is."""
 
+from __future__ import annotations
+
 import os
 import re
-from typing import TypeAlias
+from functools import partial
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
+from armnn._load.model import Model
 from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError
-from armnn.network import Network
 from armnn.plugin import Registry
 from armnn.reader import IModelReader, ModelFile, ReadOptions
+
+if TYPE_CHECKING:
+    from armnn.network import Network
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -40,13 +46,33 @@ _LOOKALIKES = {
 }
 
 
+def is_source(model: object) -> TypeGuard[Source]:
+    return isinstance(model, str | os.PathLike | bytes | bytearray | memoryview)
+
+
 def read(source: Source, options: ReadOptions, registry: Registry, own: IModelReader) -> Network:
     """`own` reads saved networks, and is asked before the plugins' readers."""
-    if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
+    return open_model(source, options, registry, own).network()
+
+
+def open_model(
+    source: Source, options: ReadOptions, registry: Registry, own: IModelReader
+) -> Model:
+    """Find the file's reader, and put the reading off."""
+    if not is_source(source):
         raise InvalidArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     file = ModelFile(source)
+    with file._parsing():
+        reader = _reader_for(file, registry, own)
+    repeatable = file if file.path and reader.is_repeatable else None
+    parse = partial(_parse, file, reader, options)
+    return Model(parse, file.name, options.limits, repeatable, options.signature)
+
+
+def _parse(file: ModelFile, reader: IModelReader, options: ReadOptions) -> Network:
     try:
-        network = _reader_for(file, registry, own).read(file, options)
+        with file._parsing():
+            network = reader.read(file, options)
     except ArmnnError:
         raise
     except Exception as error:
@@ -54,11 +80,7 @@ def read(source: Source, options: ReadOptions, registry: Registry, own: IModelRe
             f"{file.name} is truncated or damaged ({type(error).__name__}: {error}); "
             "download or export it again"
         ) from error
-    finally:
-        file.finish_parsing()
     network.source = file.name
-    if network.header.get("external_files") == []:
-        network._fingerprint = file.fingerprint
     return network
 
 

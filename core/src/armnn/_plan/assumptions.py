@@ -36,7 +36,7 @@ class Assumptions:
         why_fixed: str,
     ) -> None:
         self.guards, self.symbols, self.why_fixed = guards, tuple(guards.symbols), why_fixed
-        self._entry, self._backends, self._declined = entry, backends, declined
+        self._entry, self._backends, self.declined = entry, backends, declined
         self._kinds: list[Hashable] = entry.kinds(values)
         self._sizes = list(entry.sizes(arguments))
         atoms = [expression_of(size).atom for size in self._sizes]
@@ -60,7 +60,7 @@ class Assumptions:
             if not guard.holds(value):
                 return Mismatch(f"{guard.size} is {value}, where the last plan assumes {guard}")
         binding = Binding(self.symbols, symbols)
-        for name, node in self._declined:
+        for name, node in self.declined:
             with blaming(name, node):
                 if self._backends.ready[name].validate_node(binding.evaluate(node)):
                     return Mismatch(f"{name} takes {node} at this size")

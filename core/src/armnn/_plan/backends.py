@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import attrs
 
 from armnn.backend import HOST, GraphConfig, IDeviceBackend, TensorHandle
+from armnn.backend.digests import Digests
 from armnn.errors import ArmnnError, BackendError
 from armnn.memory import BaseMemoryManager, IAllocator, ICustomAllocator, WeightsManager
 
@@ -36,6 +37,7 @@ class Backends:
     allocators: Mapping[str, ICustomAllocator]
     weights: Mapping[str, WeightsManager[TensorHandle]]
     memory_managers: Mapping[str, Callable[[IAllocator], BaseMemoryManager]]
+    digests: Digests | None = None  # Of the weights, where plans are stored.
 
     def space(self, name: str) -> str:
         return self.ready[name].memory_space
@@ -47,6 +49,13 @@ class Backends:
         """Each class says so for itself: a subclass of one that does may expect integers."""
         backend = self.ready[name]
         return "takes_open_sizes" in vars(type(backend)) and backend.takes_open_sizes
+
+    def saves_functions(self, name: str) -> bool:
+        return "save_linked" in vars(type(self.ready[name])) and not self.is_device(name)
+
+    def takes_stored_nodes(self, name: str) -> bool:
+        own = vars(type(self.ready[name]))
+        return bool(own.get("takes_stored_nodes")) and not self.is_device(name)
 
     def why_sizes_are_fixed(self) -> str:
         """What keeps every plan from having open sizes, if anything does."""

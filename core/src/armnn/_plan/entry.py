@@ -1,6 +1,7 @@
 """Where a plan starts, and which sizes it leaves open there."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import weakref
+from collections.abc import Hashable, Iterator, MutableMapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import attrs
@@ -81,14 +82,36 @@ class Entry:
     arguments: tuple[Argument, ...]
     source: str = ""  # The file to blame if the shapes do not fit. If empty, the inputs are.
     variables: int = 0  # How many of the graph's last inputs and outputs are state and its updates.
+    # What tells the graph from the model's others in any process, if anything does.
+    path: tuple[Hashable, ...] | None = ()
+    _later: MutableMapping[Hashable, "Entry"] = attrs.field(factory=weakref.WeakValueDictionary)
 
     @classmethod
     def start(
-        cls, graph: Graph, like: Sequence[Tensor] = (), source: str = "", variables: int = 0
+        cls,
+        graph: Graph,
+        like: Sequence[Tensor] = (),
+        source: str = "",
+        variables: int = 0,
+        path: tuple[Hashable, ...] | None = (),
     ) -> Self:
         """A network's start. `like` has its arguments with other shapes than it declares."""
         arguments = tuple(map(Argument.declared, graph.inputs, like or graph.inputs))
-        return cls(graph, 0, arguments, source, variables)
+        return cls(graph, 0, arguments, source, variables, path)
+
+    def later(self, position: int, arguments: tuple[Argument, ...]) -> "Entry":
+        """A place further on. All the plans that end there get the same one."""
+        entry = attrs.evolve(self, position=position, arguments=arguments, source="")
+        return self._later.setdefault((position, arguments), entry)
+
+    def tensors_before(self, position: int) -> list[Tensor]:
+        """The graph's inputs, and then what its first nodes make."""
+        nodes = self.graph.nodes[:position] if position else ()  # They may not have been read.
+        return [*self.graph.inputs, *(tensor for node in nodes for tensor in node.outputs)]
+
+    def tensor_numbers(self) -> dict[Tensor, int]:
+        """The place of each among the `tensors_before` this entry."""
+        return {tensor: at for at, tensor in enumerate(self.tensors_before(self.position))}
 
     def signature(self, values: Sequence[Any]) -> Hashable:
         """All that decides which plan serves these values, and its sizes."""

@@ -1,16 +1,21 @@
 """Everything that is decided about a stretch of a network before it has memory."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from armnn._plan.assumptions import Assumptions
 from armnn._plan.entry import Entry
-from armnn._plan.placement import Placement
+from armnn._plan.precompiled import WeightsReader
 from armnn._plan.storage import Storage
 from armnn.graph import Graph, Node, Tensor
 from armnn.sizes import Binding
+
+if TYPE_CHECKING:
+    from armnn._plan.placement import Placement
 
 
 @attrs.frozen(eq=False)
@@ -31,13 +36,22 @@ class Plan:
     results: tuple[tuple[Tensor, Tensor], ...]  # Each with its copy in this plan.
     control_flow: Node | None  # A branch or a loop that runs after it.
     next: Entry | None
-    # If it is from the store: the report of the memory that it had, as its graph is now one node.
-    stored_memory: Sequence[Any] | None = None
+    read_weights: WeightsReader | None = None  # Only a stored plan has this.
+
+    @property
+    def is_stored(self) -> bool:
+        """If so, its graph has `Precompiled` nodes, and it has no placements."""
+        return self.read_weights is not None
 
     @property
     def example(self) -> tuple[int, ...]:
         """What its symbols were in the run that it was made for."""
         return tuple(symbol.example for symbol in self.assumptions.symbols)
+
+    def values_at(self, sizes: Sequence[int]) -> list[Any]:
+        """Stand-ins for the arguments of a run at these sizes, to make another plan from."""
+        arguments = Binding(self.assumptions.symbols, sizes).evaluate(self.arguments)
+        return [each.constant or (each.value if each.contents else each) for each in arguments]
 
     def placements_at(self, sizes: Sequence[int]) -> tuple[Placement, ...]:
         return Binding(self.assumptions.symbols, sizes).evaluate(self.placements)

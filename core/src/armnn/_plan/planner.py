@@ -2,12 +2,13 @@
 
 import weakref
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
 
 from armnn import ops
+from armnn._plan.aliasing import Aliasing
 from armnn._plan.assumptions import Assumptions
 from armnn._plan.backends import Backends
 from armnn._plan.batching import keeps_items_apart
@@ -17,7 +18,6 @@ from armnn._plan.partition import rewrite_partitions
 from armnn._plan.passes import simplify
 from armnn._plan.placement import FixedSizesError, Placer, unsupported
 from armnn._plan.plan import Plan
-from armnn._plan.storage import Storage
 from armnn._plan.tracer import SizesPinnedError, Stop, Tracer
 from armnn._plan.transfers import insert_transfers
 from armnn.errors import ArmnnError, InvalidArgumentError, ModelFormatError, UnsupportedError
@@ -31,7 +31,6 @@ class Planner:
 
     def __init__(self, backends: Backends, limits: Limits, evaluator: Evaluator) -> None:
         self.backends, self.limits, self._evaluator = backends, limits, evaluator
-        self._entries: weakref.WeakValueDictionary[Hashable, Entry] = weakref.WeakValueDictionary()
         # Where a backend that takes no open sizes has taken a node, so that a trace is spared.
         self._likely_fixed: weakref.WeakKeyDictionary[Entry, str] = weakref.WeakKeyDictionary()
 
@@ -92,7 +91,7 @@ class Planner:
         guards.cause = "laying memory out"
         graph, homes = insert_transfers(_with_plain_ports(graph), self.backends)
         updates = {results[index][1]: cache for index, cache in caches.items()}
-        storage = Storage(graph, homes, self.backends, updates)
+        aliasing = Aliasing(graph, homes, self.backends, updates)
         guards.stop_learning()
         return Plan(
             entry,
@@ -106,9 +105,9 @@ class Planner:
                 why_fixed or (unknowns.why_pinned if unknowns else ""),
             ),
             arguments,
-            attrs.evolve(graph, nodes=storage.nodes),
+            attrs.evolve(graph, nodes=aliasing.nodes),
             homes,
-            storage,
+            aliasing.storage(),
             tuple(placer.placements),
             results,
             entry.graph.nodes[stop.position] if stop.is_control_flow else None,
@@ -156,8 +155,7 @@ class Planner:
             position += 1
             needed = _read_from(graph, position)
             arguments = [argument for argument in arguments if argument.tensor in needed]
-        following = Entry(graph, position, tuple(arguments), variables=entry.variables)
-        return self._entries.setdefault((id(graph), position, following.arguments), following)
+        return entry.later(position, tuple(arguments))
 
 
 def _has_open_sizes(argument: Argument, value: Any) -> bool:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import groupby
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from armnn._plan.backends import Backends, blaming, explained
 from armnn._plan.plan import Plan
 from armnn._plan.transfers import Transfer
 from armnn._run.capacity import Capacities
-from armnn._run.execution_memory import LEAST_BORROWED, ExecutionMemory, end_to_end
+from armnn._run.execution_memory import LEAST_BORROWED, ExecutionMemory
 from armnn._run.reports import LayerCallback, LayerEvent
 from armnn._run.resident import Resident
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
@@ -28,7 +28,7 @@ class Observer(NamedTuple):
     wants_outputs: bool
 
 
-class _Step(NamedTuple):
+class LinkedStep(NamedTuple):
     function: Function
     backend: str
     task: object  # What an error says was being done.
@@ -49,24 +49,27 @@ class Execution:
         sizes: tuple[int, ...],
         growth: float,
     ) -> None:
-        self._graph, self._homes, self._backends = plan.graph, plan.homes, backends
+        self._plan, self._graph, self._homes = plan, plan.graph, plan.homes
+        self._backends = backends
+        self.linked: dict[Node, LinkedStep] = {}  # By its start, a partition of one function.
         self._importing = backends.config.import_enabled
         self._exporting = backends.config.export_enabled
         self._memory = memory = ExecutionMemory(plan, backends)
-        self._context = memory.context
+        self.context = memory.context
         self._devices = [each for space, each in memory.owners.items() if space != HOST]
         self._can_move = all(backends.takes_open_sizes(node.backend) for node in plan.graph.nodes)
         self._use_sizes(Binding(plan.assumptions.symbols, sizes))
         try:
             memory.set_up()
-            self._functions = self._configure(plan)
-            self._capacities = Capacities(memory.open_handles(), self._context.sizes)
-            self._acquire(self._capacities.wanted(self._context.sizes, growth))
+            computing = (node for node in plan.graph.nodes if type(node.op) is not Transfer)
+            self._functions = {node: self._configure_node(node) for node in computing}
+            self._capacities = Capacities(memory.open_handles(), self.context.sizes)
+            self._acquire(self._capacities.wanted(self.context.sizes, growth))
             self._steps = list(self._link_partitions())
         except BaseException:
             self.close()
             raise
-        handles = self._context.handles
+        handles = self.context.handles
         graph, residents = self._graph, plan.storage.residents
         self._inputs = _copied_ports(graph.inputs, inputs, handles, residents.keys())
         self._outputs = _copied_ports(graph.outputs, outputs, handles, set(residents.values()))
@@ -77,7 +80,7 @@ class Execution:
 
     def resize(self, sizes: tuple[int, ...], growth: float) -> bool:
         """Get ready for other sizes, unless that would move memory under a backend that minds."""
-        binding = Binding(self._context.sizes.symbols, sizes)
+        binding = Binding(self.context.sizes.symbols, sizes)
         capacities = self._capacities.wanted(binding, growth)
         if capacities is not None and not self._can_move:
             return False
@@ -86,15 +89,6 @@ class Execution:
             self._memory.release()
             self._acquire(capacities)
         return True
-
-    def save(self, file: BinaryIO) -> object:
-        """Have the backend write a plan that is one function. Returns its description, or None."""
-        if len(self._steps) != 1:
-            return None
-        function, name, _ = self._steps[0]
-        ports = [self._context.handles[t] for t in (*self._graph.inputs, *self._graph.outputs)]
-        offsets, arena_bytes = end_to_end(self._memory.pooled_handles())
-        return self._backends.ready[name].save_linked(function, ports, offsets, arena_bytes, file)
 
     def close(self) -> None:
         self._memory.close()
@@ -124,19 +118,15 @@ class Execution:
                 handle.disown()
 
     def _use_sizes(self, binding: Binding) -> None:
-        self._context.sizes = binding
+        self.context.sizes = binding
         self._output_shapes = [binding.evaluate(tensor.shape) for tensor in self._graph.outputs]
         self.sizes = binding.values
 
-    def _configure(self, plan: Plan) -> dict[Node, Function]:
-        functions = {}
-        for node in self._graph.nodes:
-            if not isinstance(node.op, Transfer):
-                backend = self._backends.ready[node.backend]
-                plan.assumptions.guards.cause = f"{node} on {backend.name}"
-                with blaming(backend.name, node), self._context.configuring(backend):
-                    functions[node] = backend.configure_node(node, self._context)
-        return functions
+    def _configure_node(self, node: Node) -> Function:
+        backend = self._backends.ready[node.backend]
+        self._plan.assumptions.guards.cause = f"{node} on {backend.name}"
+        with blaming(backend.name, node), self.context.configuring(backend):
+            return backend.configure_node(node, self.context)
 
     def _acquire(self, capacities: list[int] | None) -> None:
         if capacities is not None:
@@ -206,9 +196,9 @@ class Execution:
     def _synchronize(self) -> None:
         for device in self._devices:
             with blaming(device.name, "running the network"):
-                device.synchronize(self._context)
+                device.synchronize(self.context)
 
-    def _link_partitions(self) -> Iterator[_Step]:
+    def _link_partitions(self) -> Iterator[LinkedStep]:
         def stage(node: Node) -> tuple[str, str | None]:
             """The backend, and for a copy the space that it goes to."""
             return node.backend, self._homes[node.output] if type(node.op) is Transfer else None
@@ -217,30 +207,33 @@ class Execution:
         for (name, destination), nodes in groupby(self._graph.nodes, stage):
             if busy not in ("", name):
                 yield self._wait_for(busy)
-            yield from self._link(list(nodes))
+            partition = list(nodes)
+            yield from (steps := self._link(partition))
+            if len(steps) == 1:
+                self.linked[partition[0]] = steps[0]
             busy = name if self._backends.is_device(name) else ""
             if destination == HOST:  # Its readers may all have become views, and have no step.
                 yield self._wait_for(name)
                 busy = ""
 
-    def _wait_for(self, device: str) -> _Step:
-        wait = partial(self._backends.ready[device].synchronize, self._context)
-        return _Step(wait, device, "running a partition")
+    def _wait_for(self, device: str) -> LinkedStep:
+        wait = partial(self._backends.ready[device].synchronize, self.context)
+        return LinkedStep(wait, device, "running a partition")
 
-    def _link(self, nodes: Sequence[Node]) -> list[_Step]:
+    def _link(self, nodes: Sequence[Node]) -> list[LinkedStep]:
         name = nodes[0].backend
         if isinstance(nodes[0].op, Transfer):
-            return [_Step(self._transfer(node), name, node) for node in nodes]
+            return [LinkedStep(self._transfer(node), name, node) for node in nodes]
         functions = [self._functions[node] for node in nodes]
         task = nodes[0] if len(nodes) == 1 else f"the nodes from {nodes[0]} to {nodes[-1]}"
         with blaming(name, task):
-            linked = self._backends.ready[name].link(functions, self._context)
+            linked = self._backends.ready[name].link(functions, self.context)
         if linked is not None:
-            return [_Step(linked, name, task)]
-        return [_Step(each, name, node) for each, node in zip(functions, nodes, strict=True)]
+            return [LinkedStep(linked, name, task)]
+        return [LinkedStep(each, name, node) for each, node in zip(functions, nodes, strict=True)]
 
     def _transfer(self, node: Node) -> Function:
-        source, target = (self._context.handles[each] for each in (*node.inputs, node.output))
+        source, target = (self.context.handles[each] for each in (*node.inputs, node.output))
         if self._homes[node.inputs[0]] == HOST and isinstance(source, HostTensor):
             return lambda: target.write(source.array)
         if self._homes[node.output] == HOST and isinstance(target, HostTensor):
@@ -250,29 +243,29 @@ class Execution:
 
         def through_host() -> None:
             nonlocal staging  # It must outlive the copy, which may still be under way at the end.
-            staging = np.empty(self._context.sizes.evaluate(node.output.shape), node.output.dtype)
+            staging = np.empty(self.context.sizes.evaluate(node.output.shape), node.output.dtype)
             source.read(staging)
-            sender.synchronize(self._context)
+            sender.synchronize(self.context)
             target.write(staging)
 
         return through_host
 
     @cached_property
-    def _single_steps(self) -> list[_Step]:
+    def _single_steps(self) -> list[LinkedStep]:
         return [step for node in self._graph.nodes for step in self._link([node])]
 
     def _run_observed(self, observer: Observer) -> None:
         self._synchronize()
         for node, step in zip(self._graph.nodes, self._single_steps, strict=True):
             wanted = node.outputs if observer.wants_outputs else ()
-            shown = self._context.sizes.evaluate(node)
+            shown = self.context.sizes.evaluate(node)
             outputs = tuple(
                 np.empty(each.shape, each.dtype) for each in shown.outputs[: len(wanted)]
             )
             with blaming(node.backend, node):
-                seconds = self._backends.ready[node.backend].measure(step.function, self._context)
+                seconds = self._backends.ready[node.backend].measure(step.function, self.context)
                 for tensor, array in zip(wanted, outputs, strict=True):
-                    self._context.handles[tensor].read(array)
+                    self.context.handles[tensor].read(array)
             self._synchronize()
             name = "+".join(node.sources)
             observer.callback(

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import cast
 
-import attrs
-
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.plan import Plan
 from armnn._run.reports import MemoryBlock, MemoryReport
@@ -40,7 +38,7 @@ class ExecutionMemory:
         self.owners = _choose_owners(backends, busy, plan)
         owners = self.owners.values()
         self._used = [b for b in backends.ready.values() if b.name in busy or b in owners]
-        self.context = PlanContext(self._used)
+        self.context = PlanContext(self._used, backends.digests)
         self.context.set_config(backends.config)
         self._entries: dict[str, MemoryManagerContext] = {}
         self._acquired = ExitStack()
@@ -88,10 +86,6 @@ class ExecutionMemory:
             self.release()
 
     def report(self) -> MemoryReport:
-        if stored := self._plan.stored_memory:
-            *totals, blocks = stored
-            report = MemoryReport(*totals)
-            return attrs.evolve(report, blocks=tuple(MemoryBlock(*block) for block in blocks))
         between = [entry.cross_mm for entry in self._entries.values() if entry.cross_mm]
         within = [entry.intra_mm for entry in self._entries.values() if entry.intra_mm]
         ports = (self.context.handles[t].region for t in self._ports if t not in self._residents)
@@ -154,7 +148,7 @@ class ExecutionMemory:
         for tensor, (first, last) in self._plan.storage.lifetimes.items():
             starting[first].append(tensor)
             ending[last].append(tensor)
-        for step in range(len(self._plan.graph.nodes)):
+        for step in range(self._plan.storage.step_count):
             for tensor in starting[step]:
                 self.context.handles[tensor].join(self._arena(tensor))
             for tensor in ending[step]:

@@ -1,13 +1,14 @@
 """Running a network: plan after plan, with the branches and loops that lie between them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 import numpy as np
 
 from armnn._plan.entry import Argument, Entry
-from armnn._plan.networks import graph_of
 from armnn._plan.plan import Plan
 from armnn._run.execution import Observer
 from armnn._run.loaded_plan import LoadedPlan, Sizes
@@ -17,8 +18,10 @@ from armnn.backend import DeviceBuffer
 from armnn.errors import InvalidArgumentError, MemoryImportError, UnsupportedError
 from armnn.graph import Array, Constant, Node, Tensor, refuse_if
 from armnn.graph.values import Opaque, Value, as_array
-from armnn.network import ControlFlow, Loop, Network, While
 from armnn.sizes import Binding
+
+if TYPE_CHECKING:
+    from armnn.network import ControlFlow, Network
 
 
 @attrs.define(eq=False)
@@ -55,6 +58,8 @@ class Executor:
         entry = self._start
         while True:
             loaded, sizes = self._cache.find(entry, values, self._port_names)
+            if run.observer and loaded.plan.is_stored:
+                loaded, sizes = self._cache.replace_stored(loaded, values, self._port_names)
             run.plans[loaded] = sizes
             plan, routes = loaded.plan, loaded.routes
             outputs: list[Any] = [None] * len(plan.graph.outputs)
@@ -68,9 +73,9 @@ class Executor:
             if plan.next is None:
                 return self._deliver(results, outputs, out, run)
             held = {tensor: value for (tensor, _), value in zip(plan.results, results, strict=True)}
-            if plan.control_flow:
-                held |= self._follow(plan.control_flow, held, run)
             entry = plan.next
+            if plan.control_flow:
+                held |= self._follow(plan.control_flow, entry.position, held, run)
             values = [_as_argument(each, held[each.tensor]) for each in entry.arguments]
 
     def _port_names(self, plan: Plan) -> tuple[list[str | None], list[str | None]]:
@@ -120,9 +125,13 @@ class Executor:
                 run.copied_bytes += source.nbytes
         return results
 
-    def _follow(self, node: Node, held: Mapping[Tensor, Value], run: Run) -> dict[Tensor, Value]:
-        """Run a branch or a loop."""
-        op, limits = cast("ControlFlow", node.op), self._cache.planner.limits
+    def _follow(
+        self, node: Node, position: int, held: Mapping[Tensor, Value], run: Run
+    ) -> dict[Tensor, Value]:
+        """Run the branch or the loop that comes before `position`."""
+        from armnn.network import Loop, While
+
+        op, limits = cast("ControlFlow", node.op), self._cache.source.limits
 
         def run_subgraph(network: Network, values: Sequence[Value]) -> list[Array]:
             expected = len(network.arguments)
@@ -130,7 +139,7 @@ class Executor:
             if isinstance(op, Loop | While) and network is op.body:
                 run.loop_trips += 1  # Counted over the whole run, or nesting would multiply them.
                 limits.check("loop_trips", run.loop_trips, "a run")
-            return self._subgraph(network).run(list(values), run)
+            return self._subgraph(network, op, position).run(list(values), run)
 
         values = [held[t] if t.constant is None else t.constant for t in node.inputs]
         try:
@@ -139,11 +148,15 @@ class Executor:
         except (ValueError, IndexError) as error:
             raise InvalidArgumentError(f"{node}: {error}") from error
 
-    def _subgraph(self, network: Network) -> "Executor":
+    def _subgraph(self, network: Network, op: ControlFlow, position: int) -> Executor:
         if network not in self._subgraphs:
-            self._subgraphs.setdefault(
-                network, Executor(Entry.start(graph_of(network)), self._cache)
-            )
+            from armnn._plan.networks import graph_of
+
+            path = None  # An operator may make a network for the values that it is given.
+            if self._start.path is not None and network in op.subgraphs:
+                path = (*self._start.path, position, op.subgraphs.index(network))
+            start = Entry.start(graph_of(network), path=path)
+            self._subgraphs.setdefault(network, Executor(start, self._cache))
         return self._subgraphs[network]
 
 

@@ -4,15 +4,15 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
-from typing import Any, BinaryIO, Protocol
-
-import attrs
+from typing import Any, Protocol
 
 from armnn._fork import after_fork
 from armnn._plan.plan import Plan
 from armnn._run.capacity import EXACT, ROOMY, TIGHT
 from armnn._run.execution import Execution, Observer
+from armnn._run.recording import record
 from armnn._run.routes import Routes
+from armnn._store.store import PlanStore
 from armnn.backend.config import available_cpus
 
 Sizes = tuple[int, ...]  # The value of each of a plan's symbols.
@@ -75,9 +75,12 @@ class LoadedPlan:
             if self._closed:
                 self.close()
 
-    def save(self, file: BinaryIO) -> tuple[Any, Any]:
-        """Before any run: what `PlanStore.keep` asks for."""
-        return self._all[0].save(file), attrs.astuple(self.memory)
+    def store(self, store: PlanStore, values: Sequence[Any]) -> None:
+        """Call it before any run. `values` are some that the plan serves."""
+        if not store.takes(self.plan):
+            return
+        if recording := record(self._all[0], self.plan.graph.nodes, store.backends):
+            store.keep(self.plan, values, recording)
 
     def close(self) -> None:
         """Free the idle executions. A run in progress frees its own when it ends."""

@@ -7,19 +7,21 @@ from contextlib import ExitStack, suppress
 from typing import Any, cast
 
 from armnn._fork import ForkSafeLock
+from armnn._load.plan_source import PlanSource
 from armnn._plan.assumptions import Mismatch
 from armnn._plan.entry import Entry
 from armnn._plan.plan import Plan
-from armnn._plan.planner import Planner
 from armnn._run.execution import Execution
 from armnn._run.loaded_plan import LoadedPlan, Sizes
 from armnn._run.reports import PlanReport
+from armnn._run.stored_execution import StoredExecution
 from armnn.errors import ReplanError
 from armnn.graph import refuse_if
 
 _LEAST_PLAN_BYTES = 8 * 2**20  # What a plan counts as, for its graph and its tables.
 _MOST_SIGNATURES = 1024
 _MOST_REPORTS = 1000
+_CLOSED = "the session was closed; load the model again"
 
 # The names of the plan's inputs and outputs that face the caller, and None for the others.
 PortNames = Callable[[Plan], tuple[Sequence[str | None], Sequence[str | None]]]
@@ -28,8 +30,8 @@ PortNames = Callable[[Plan], tuple[Sequence[str | None], Sequence[str | None]]]
 class PlanCache:
     """`drafts` are plans that were made ahead, and have no memory yet."""
 
-    def __init__(self, planner: Planner, most_bytes: int, drafts: Iterable[Plan]) -> None:
-        self.planner = planner
+    def __init__(self, source: PlanSource, most_bytes: int, drafts: Iterable[Plan]) -> None:
+        self.source = source
         self.reports: deque[PlanReport] = deque(maxlen=_MOST_REPORTS)
         self.is_exceeded = False
         self._most_bytes, self._drafts = most_bytes, list(drafts)
@@ -46,7 +48,7 @@ class PlanCache:
         signature = entry.signature(values)
         if (found := self._by_signature.get(signature)) is None:
             with self._lock:
-                refuse_if(self._closed, "the session was closed; load the model again")
+                refuse_if(self._closed, _CLOSED)
                 found = self._search(entry, values, ports)
                 if len(self._by_signature) >= _MOST_SIGNATURES:
                     self._by_signature.clear()
@@ -68,24 +70,19 @@ class PlanCache:
             for each in reversed(newest_first):
                 if held > self._most_bytes and latest[_place(each.plan.entry)] is not each:
                     held -= _cost(each)
-                    self._by_signature.clear()
-                    self._plans.remove(each)
-                    closing.callback(each.close)
+                    closing.callback(self._drop, each)
             self.is_exceeded = held > self._most_bytes
 
-    def replace_stored(self, prepare: Callable[[], None]) -> None:
-        """A stored plan has no layers to watch. It goes once `prepare` has made a whole one."""
+    def replace_stored(
+        self, stored: LoadedPlan, values: Sequence[Any], ports: PortNames
+    ) -> tuple[LoadedPlan, Sizes]:
+        """A stored plan has no layers to watch. It goes only once a whole one has been made."""
         with self._lock:
-            self._drafts = [plan for plan in self._drafts if not plan.stored_memory]
-            for loaded in [each for each in self._plans if each.plan.stored_memory]:
-                self._by_signature.clear()
-                self._plans.remove(loaded)
-                try:
-                    prepare()
-                except BaseException:  # The model's file may have changed, and runs must go on.
-                    self._plans.append(loaded)
-                    raise
-                loaded.close()
+            refuse_if(self._closed, _CLOSED)
+            found = self._search(stored.plan.entry, values, ports, needs_layers=True)
+            if stored in self._plans:
+                self._drop(stored)
+        return found
 
     def give_back(self, needed: Container[LoadedPlan]) -> None:
         """After a run that `needed` these plans, free the idle pools that are past the bound.
@@ -107,41 +104,59 @@ class PlanCache:
             while self._plans:
                 closing.callback(self._plans.pop().close)
 
+    def _drop(self, loaded: LoadedPlan) -> None:
+        self._by_signature.clear()
+        self._plans.remove(loaded)
+        loaded.close()
+
     def _search(
-        self, entry: Entry, values: Sequence[Any], ports: PortNames
+        self, entry: Entry, values: Sequence[Any], ports: PortNames, *, needs_layers: bool = False
     ) -> tuple[LoadedPlan, Sizes]:
         mismatches = []
         for loaded in sorted(self._plans, key=lambda each: -each.last_used):
-            if loaded.plan.entry is entry:
+            if loaded.plan.entry is entry and not (needs_layers and loaded.plan.is_stored):
                 outcome = loaded.plan.assumptions.bind(values)
                 if not isinstance(outcome, Mismatch):
                     return loaded, outcome
                 mismatches.append(outcome.reason)
         reason = mismatches[0] if mismatches else _first_reason(entry)
-        loaded = self._make(entry, values, ports)
+        stored = None if needs_layers else self._restore(entry, values, ports)
+        loaded = stored or self._make(entry, values, ports)
         plan = loaded.plan
         if isinstance(sizes := plan.assumptions.bind(values), Mismatch):
             loaded.close()  # Configuring added a guard, which only the draft's own sizes meet.
             refuse_if(plan not in self._drafts, f"a backend's choice changed: {sizes.reason}")
             self._drafts.remove(plan)
-            return self._search(entry, values, ports)
+            return self._search(entry, values, ports, needs_layers=needs_layers)
         self.reports.append(PlanReport.of(next(self._count), reason, plan))
         loaded.last_used = next(self._clock)
         self._plans.append(loaded)
+        if self.source.store and not stored:
+            loaded.store(self.source.store, values)
         self.enforce()
         return loaded, sizes
 
+    def _restore(self, entry: Entry, values: Sequence[Any], ports: PortNames) -> LoadedPlan | None:
+        store = self.source.store
+        if store is None or self._draft(entry, values) or not (plan := store.find(entry, values)):
+            return None
+        with suppress(ReplanError):  # It is damaged, or its kernels are gone.
+            return self._load(plan, values, ports)
+        store.discard()
+        return None
+
     def _make(self, entry: Entry, values: Sequence[Any], ports: PortNames) -> LoadedPlan:
-        plan = self._draft(entry, values) or self.planner.plan(entry, values)
+        planner = self.source.planner
+        plan = self._draft(entry, values) or planner.plan(entry, values)
         try:
             with suppress(ReplanError):  # A backend has learnt that it must decline a node.
                 return self._load(plan, values, ports)
-            plan = self.planner.plan(entry, values)
+            plan = planner.plan(entry, values)
             return self._load(plan, values, ports)
         except Exception as error:
             if not plan.assumptions.symbols:
                 raise
-            plan = self.planner.fixed_plan(entry, values, f"open sizes failed with {error!r}")
+            plan = planner.fixed_plan(entry, values, f"open sizes failed with {error!r}")
         return self._load(plan, values, ports)
 
     def _draft(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
@@ -149,10 +164,11 @@ class PlanCache:
         return next((p for p in drafts if type(p.assumptions.bind(values)) is tuple), None)
 
     def _load(self, plan: Plan, values: Sequence[Any], ports: PortNames) -> LoadedPlan:
-        backends, names = self.planner.backends, ports(plan)
+        backends, names = self.source.backends, ports(plan)
+        kind = StoredExecution if plan.is_stored else Execution
 
         def new_execution(sizes: Sizes, growth: float) -> Execution:
-            return Execution(plan, backends, *names, sizes, growth)
+            return kind(plan, backends, *names, sizes, growth)
 
         return LoadedPlan(plan, cast(Sizes, plan.assumptions.bind(values)), new_execution, self)
 

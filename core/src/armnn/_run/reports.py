@@ -42,7 +42,7 @@ class PlanReport:
     shapes: dict[str, tuple[int | str, ...]]  # What it starts from. An open size is its formula.
     guards: tuple[str, ...] = attrs.field(repr=False)  # What it assumes of the open sizes.
     why_fixed: str = ""  # Why it fixes a size that the model leaves open, if it does.
-    is_stored: bool = False  # Whether an earlier process made it.
+    is_stored: bool = False  # Whether it was read from the cache, and not made.
 
     @classmethod
     def of(cls, number: int, reason: str, plan: Plan) -> Self:
@@ -51,8 +51,7 @@ class PlanReport:
             for argument, copy in zip(plan.entry.arguments, plan.arguments, strict=True)
         }
         guards = tuple(f"{guard.size} is {guard}" for guard in plan.assumptions.guards)
-        is_stored = plan.stored_memory is not None
-        return cls(number, reason, shapes, guards, plan.assumptions.why_fixed, is_stored)
+        return cls(number, reason, shapes, guards, plan.assumptions.why_fixed, plan.is_stored)
 
 
 @attrs.frozen(eq=False)

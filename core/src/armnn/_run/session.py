@@ -1,8 +1,9 @@
 """A loaded network."""
 
+from __future__ import annotations
+
 import weakref
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
@@ -12,9 +13,6 @@ import numpy as np
 
 from armnn._fork import ForkSafeLock
 from armnn._load.optimized import OptimizedNetwork
-from armnn._plan.entry import Entry
-from armnn._plan.networks import graph_of
-from armnn._plan.placement import Placement
 from armnn._run.background import Background
 from armnn._run.execution import Observer
 from armnn._run.executor import Executor, Run
@@ -27,24 +25,27 @@ from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Constant, TensorInfo, refuse_if
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+    from armnn._plan.placement import Placement
     from armnn._runtime import Runtime
 
 
 class Session:
     """Made by `load` or `Runtime.load_network`. Any number of threads may run it at once."""
 
-    def __init__(self, optimized: OptimizedNetwork, runtime: "Runtime") -> None:
+    def __init__(self, optimized: OptimizedNetwork, runtime: Runtime) -> None:
         self.inputs: dict[str, TensorInfo] = dict(optimized.inputs)
         self.outputs: dict[str, TensorInfo] = dict(optimized.outputs)
-        self._network = network = optimized._recipe[0]
-        self.optional_inputs = {name: each.info for name, each in network.optional_inputs.items()}
-        self.metadata: Mapping[str, str | bytes] = MappingProxyType(network.metadata)
+        self._summary = summary = optimized._summary
+        self.optional_inputs = dict(summary.optional_inputs)
+        self.metadata: Mapping[str, str | bytes] = MappingProxyType(summary.metadata)
         self._optimized, self._runtime = optimized, runtime
-        self._backends = optimized._planner.backends
+        self._backends = optimized._source.backends
         self._ports = Ports(optimized.inputs, optimized.outputs, self._backends)
         self._output_names = tuple(optimized.outputs)
-        drafts = filter(None, [optimized._draft])
-        self._plans = PlanCache(optimized._planner, optimized._working_memory, drafts)
+        working_memory = optimized._settings.working_memory
+        self._plans = PlanCache(optimized._source, working_memory, optimized._drafts)
         self._executor = Executor(
             optimized._start, self._plans, tuple(self.inputs), self._output_names
         )
@@ -58,12 +59,8 @@ class Session:
         self.reset_state()
         self._background = Background(1 if self._state else available_cpus())
         self._last = Run()
-        if optimized._likely is not None:
-            self._executor.prepare(optimized._likely, self._last)
-        if store := optimized._store:
-            optimized._store = None  # Clones have nothing to add.
-            for loaded in self._last.plans:
-                store.keep(loaded.plan, loaded.save)
+        if summary.likely is not None:
+            self._executor.prepare(summary.likely, self._last)
 
     def run(
         self, inputs: Any, out: Any = None, *, on_layer: LayerCallback | None = None
@@ -91,9 +88,10 @@ class Session:
     def placement(self) -> list[Placement]:
         """Where each node of the last run ran. Before any run, as far as that is known."""
         plans = self._last.plans.items()
-        if not plans or any(loaded.plan.stored_memory for loaded, _ in plans):
+        if not plans:
             return list(self._optimized.placement)
-        return [entry for loaded, sizes in plans for entry in loaded.plan.placements_at(sizes)]
+        source = self._optimized._source
+        return [each for loaded, sizes in plans for each in source.placements(loaded.plan, sizes)]
 
     def can_batch(self, shapes: Mapping[str, Sequence[int]]) -> bool:
         """Whether one run on inputs of these shapes is sure to give each item its own result.
@@ -107,7 +105,7 @@ class Session:
         is_open = all(shape is None or shape[:1] == (None,) for shape in declared)
         if not is_open or len({shape[:1] for shape in ordered}) != 1 or not ordered[0]:
             return False
-        planner, start = self._optimized._planner, self._optimized._start
+        planner, start = self._optimized._source.planner, self._optimized._start
         return ordered[0][0] < 2 or planner.keeps_items_apart(start, ordered)
 
     @property
@@ -126,7 +124,7 @@ class Session:
                 )
                 for each in loaded.memory.blocks
             ]
-            steps += len(loaded.plan.graph.nodes)
+            steps += loaded.plan.storage.step_count
         return MemoryReport(
             sum(plan.memory.arena_bytes for plan in run.plans),
             sum(plan.memory.lower_bound_bytes for plan in run.plans),
@@ -139,13 +137,13 @@ class Session:
     @property
     def state(self) -> dict[str, Array]:
         """A copy of what each named variable holds now."""
-        pairs = zip(self._network.variables, self._state, strict=True)
-        return {each.tensor.name: np.array(value) for each, value in pairs if each.tensor.name}
+        pairs = zip(self._summary.variables, self._state, strict=True)
+        return {tensor.name: np.array(value) for tensor, value in pairs if tensor.name}
 
     def update_state(self, values: Mapping[str, Array]) -> None:
         """Set the variables that `values` names, such as from another signature's `state`."""
         self._require_open()
-        variables = [each.tensor for each in self._network.variables]
+        variables = list(self._summary.variables)
         infos = {each.name: each.info for each in variables if each.name and each.name in values}
         checked = Ports(infos, {}, self._backends).arguments({name: values[name] for name in infos})
         given = {name: Constant.of(each).read() for name, each in zip(infos, checked, strict=True)}
@@ -162,9 +160,9 @@ class Session:
         """Put a stateful model back as it was when loaded."""
         self._require_open()
         with self._state_lock:
-            self._state = [constant.read() for constant in self._optimized._initial_state]
+            self._state = [constant.read() for constant in self._summary.variables.values()]
 
-    def clone(self) -> "Session":
+    def clone(self) -> Session:
         """A session that shares these weights, starts with fresh state and is closed on its own."""
         self._require_open()
         return self._runtime.load_network(self._optimized)
@@ -173,7 +171,7 @@ class Session:
         """Free the memory. Runs in progress finish, and free theirs; queued ones raise."""
         self._closed = True
         self._background.close()
-        pairs = zip(self._state, self._optimized._initial_state, strict=True)
+        pairs = zip(self._state, self._summary.variables.values(), strict=True)
         self._state = [first.read() if type(now) is Resident else now for now, first in pairs]
         self._free()
 
@@ -187,7 +185,9 @@ class Session:
         """Another process gets the network, weights and state, and loads them for itself."""
         self._require_open()
         refuse_if(self._runtime._allocators, "custom allocators cannot go to another process")
-        return self._runtime._reload, self._optimized._recipe, {"_state": self._state}
+        optimized = self._optimized
+        recipe = optimized._model.network(), optimized._preferences, optimized._options
+        return self._runtime._reload, recipe, {"_state": self._state}
 
     def _run(self, inputs: Any, out: Any, observer: Observer | None) -> dict[str, Array]:
         self._require_open()
@@ -198,9 +198,6 @@ class Session:
             )
         arguments = ports.arguments(inputs)
         destinations = () if out is None else ports.destinations(out, arguments)
-        if observer:
-            prepare = partial(self._executor.prepare, self._optimized._arguments, Run())
-            self._plans.replace_stored(prepare)
         run = Run(observer)
         if self._state:
             with self._state_lock:
@@ -220,11 +217,7 @@ class Session:
             return self._ports, self._executor
         if fed not in self._variants:
             inputs = self.inputs | {name: self.optional_inputs[name] for name in fed}
-            network, fixed = self._network.requiring(fed), self._optimized._start.arguments
-            start = Entry.start(graph_of(network), variables=len(network.variables))
-            known = {argument.tensor: argument for argument in fixed}  # As input_shapes had them.
-            arguments = tuple(known.get(each.tensor, each) for each in start.arguments)
-            start = attrs.evolve(start, arguments=arguments)
+            start = self._optimized._start_requiring(fed)
             executor = Executor(start, self._plans, tuple(inputs), self._output_names)
             ports = Ports(inputs, self.outputs, self._backends)
             self._variants.setdefault(fed, (ports, executor))

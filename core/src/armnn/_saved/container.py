@@ -14,8 +14,8 @@ docs/api.md says what the description holds.
 
 import itertools
 import json
+import os
 import struct
-import uuid
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +37,7 @@ def write(path: Path, version: int, description: object, constants: Sequence[Con
     text = json.dumps(description, separators=(",", ":"), allow_nan=False).encode()
     arrays = (each.read().astype(each.dtype.newbyteorder("<"), copy=False) for each in constants)
     chunks = itertools.chain([_LENGTH.pack(len(text)), text], (each.tobytes() for each in arrays))
-    draft = path.parent / f".{uuid.uuid4().hex}.draft"
+    draft = path.parent / f".{os.urandom(16).hex()}.draft"
     checksum = 0
     try:
         with draft.open("wb") as file:

@@ -9,10 +9,16 @@ from armnn.backend.config import GraphConfig
 from armnn.backend.context import GraphContext, MemoryManagerContext, WeightsManagerContext
 from armnn.backend.handle import HostTensor, TensorHandle, View
 from armnn.backend.host import HostBackend
-from armnn.backend.interface import HOST, DeviceBuffer, Function, IDeviceBackend, Status
+from armnn.backend.interface import (
+    HOST,
+    DeviceBuffer,
+    Function,
+    IDeviceBackend,
+    SavedFunction,
+    Status,
+)
 from armnn.backend.phases import Phases
 from armnn.backend.plan_context import PlanContext
-from armnn.backend.precompiled import Precompiled
 
 __all__ = [
     "HOST",
@@ -35,7 +41,7 @@ __all__ = [
     "MemoryManagerContext",
     "Phases",
     "PlanContext",
-    "Precompiled",
+    "SavedFunction",
     "Status",
     "TensorHandle",
     "View",

@@ -5,7 +5,6 @@ import functools
 import hashlib
 import os
 import stat
-import uuid
 import warnings
 from pathlib import Path
 
@@ -44,7 +43,7 @@ class DiskCache:
         return data if checksum == _checksum(key, data) else None
 
     def put(self, key: str, data: bytes) -> None:
-        draft = self.folder / f"{uuid.uuid4().hex}.draft"
+        draft = self.folder / f"{os.urandom(16).hex()}.draft"
         try:
             self.folder.mkdir(0o755, parents=True, exist_ok=True)
             draft.touch(0o644, exist_ok=False)
@@ -61,8 +60,12 @@ class DiskCache:
 
 
 def is_trusted(folder: Path, entry: os.stat_result) -> bool:
-    """A folder may belong to a group, as a container's volume does: each entry has an owner."""
-    return _is_safe(folder.stat(), stat.S_IWOTH) and _is_safe(entry, stat.S_IWGRP | stat.S_IWOTH)
+    return is_trusted_folder(folder) and _is_safe(entry, stat.S_IWGRP | stat.S_IWOTH)
+
+
+def is_trusted_folder(folder: Path) -> bool:
+    """It may belong to a group, as a container's volume does: each entry has an owner."""
+    return _is_safe(folder.stat(), stat.S_IWOTH)
 
 
 @functools.cache
@@ -76,9 +79,13 @@ def _warn_once(folder: Path, problem: str) -> None:
 
 
 def _is_safe(status: os.stat_result, forbidden_modes: int) -> bool:
+    is_owner_safe = status.st_uid in (os.geteuid(), 0) or status.st_uid == _installer()
+    return is_owner_safe and not status.st_mode & forbidden_modes
+
+
+def _installer() -> int:
     """Whoever installed this package is trusted too, since its code already runs."""
-    owners = (os.geteuid(), 0, Path(__file__).stat().st_uid)
-    return status.st_uid in owners and not status.st_mode & forbidden_modes
+    return Path(__file__).stat().st_uid
 
 
 def _checksum(key: str, data: bytes) -> bytes:

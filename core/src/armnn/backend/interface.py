@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, BinaryIO, ClassVar, Final, NoReturn, TypeAlias
+from typing import Any, ClassVar, Final, NamedTuple, NoReturn, TypeAlias
 
 import attrs
 import numpy as np
@@ -13,7 +13,7 @@ from armnn.backend.config import GraphConfig
 from armnn.backend.context import GraphContext
 from armnn.backend.handle import TensorHandle, View
 from armnn.backend.plan_context import PlanContext
-from armnn.errors import InvalidArgumentError, MemoryImportError
+from armnn.errors import InvalidArgumentError, MemoryImportError, ReplanError
 from armnn.graph import Graph, Node, Shape, Tensor
 from armnn.memory import (
     BaseMemoryManager,
@@ -59,6 +59,13 @@ class DeviceBuffer:
         raise MemoryImportError("the host needs the values of this device buffer; pass an array")
 
 
+class SavedFunction(NamedTuple):
+    """A linked function, apart from its memory."""
+
+    description: Any  # It is pickled. It may hold open sizes, but no handle and no address.
+    handles: Sequence[TensorHandle]  # The roots that it uses: tensors, scratch and weights.
+
+
 class IDeviceBackend(ABC):
     """One instance serves one optimised network. Several threads may run its functions at once,
     each from a context of its own."""
@@ -69,6 +76,9 @@ class IDeviceBackend(ABC):
     # Whether its nodes may have open sizes. If not, a plan that it has a part in is for one size.
     # It is not inherited: each class says so for itself.
     takes_open_sizes: ClassVar[bool] = False
+    # Whether a host backend can configure nodes that another process placed and pickled. If not, a
+    # plan that it has a part in is stored only through `save_linked`. It is not inherited either.
+    takes_stored_nodes: ClassVar[bool] = False
 
     def __init__(
         self, config: GraphConfig | None = None, options: Mapping[str, Any] | None = None
@@ -170,21 +180,19 @@ class IDeviceBackend(ABC):
         """
         return None
 
-    def save_linked(
-        self,
-        function: Function,
-        ports: Sequence[TensorHandle],
-        offsets: Mapping[TensorHandle, int],
-        arena_bytes: int,
-        file: BinaryIO,
-    ) -> object:
-        """Let later processes skip planning, where this host backend has all of a fixed plan.
+    def save_linked(self, function: Function) -> SavedFunction | None:
+        """Let later processes skip planning, and this host backend its configuring and packing.
 
-        Write what the function needs, its weights included, and return a description that JSON can
-        hold. Both come back in a `Precompiled` node, whose inputs and outputs are the `ports`.
-        `offsets` places all other working memory in one arena. A subclass must define it again.
+        `function` is what `link` gave. A subclass must define this method again.
         """
         return None
+
+    def restore_linked(self, saved: SavedFunction, context: PlanContext) -> Function:
+        """What `link` gave, on the handles of another execution. They all have memory now.
+
+        It may raise `ReplanError`, and the plan is then made anew.
+        """
+        raise ReplanError("it restores no functions")
 
     def accepts_view(self, node: Node, tensor: Tensor, view: View) -> bool:
         """Whether the node can use this input or output where it lies inside another tensor.

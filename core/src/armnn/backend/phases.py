@@ -1,12 +1,16 @@
 """A transposed convolution as an ordinary one, with an output for each phase of the stride."""
 
-from typing import Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
 
 import attrs
 import numpy as np
 
-from armnn import ops
 from armnn.graph import Array, Shape
+
+if TYPE_CHECKING:
+    from armnn import ops
 
 
 @attrs.frozen

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from armnn.backend.context import GraphContext
+from armnn.backend.digests import Digests
 from armnn.backend.handle import HostTensor, TensorHandle
-from armnn.backend.precompiled import Precompiled
 from armnn.errors import BackendError
 from armnn.graph import Array, Constant, Shape, Tensor
 from armnn.memory import MemoryGroup
@@ -21,14 +21,21 @@ if TYPE_CHECKING:
 class PlanContext(GraphContext):
     """Weights have memory at once. All other handles get theirs just before `link`."""
 
-    def __init__(self, backends: Iterable["IDeviceBackend"] = ()) -> None:
+    def __init__(
+        self, backends: Iterable["IDeviceBackend"] = (), digests: Digests | None = None
+    ) -> None:
         super().__init__(backends)
         self.handles: dict[Tensor, TensorHandle] = {}
         self.scratch_groups: dict[str, MemoryGroup] = {}
-        self.scratch_handles: list[TensorHandle] = []
+        self.scratch_by_node: list[list[TensorHandle]] = []
+        self.weight_keys: dict[TensorHandle, Hashable] = {}  # With `digests`, each key is one.
+        self._digests = digests
         self._backend: IDeviceBackend | None = None
-        self._scratch: list[TensorHandle] = []
         self._weight_claims = ExitStack()
+
+    @property
+    def scratch_handles(self) -> list[TensorHandle]:
+        return [handle for handles in self.scratch_by_node for handle in handles]
 
     def handle(self, tensor: Tensor) -> TensorHandle:
         """The handle of a node's input or output. A constant is uploaded, once, as it is."""
@@ -57,23 +64,19 @@ class PlanContext(GraphContext):
         """`packed`, for a backend in host memory."""
         return cast("HostTensor", self.packed(layout, pack, *sources))
 
-    def precompiled(self, op: Precompiled) -> HostTensor:
-        """The bytes that `save_linked` wrote, read once for all threads."""
+    def stored_weights(
+        self, digest: str, tensor: Tensor, fill: Callable[[HostTensor], None]
+    ) -> TensorHandle:
+        """The runtime claims a stored plan's weights with this."""
         backend = self._current()
-
-        def read() -> TensorHandle:
-            tensor = Tensor((op.nbytes,), np.uint8)
-            return self._weights_handle(backend, tensor, lambda to: op.read_into(to.array))
-
-        return cast("HostTensor", self._claim(op, read))
+        return self._claim(digest, lambda: self._weights_handle(backend, tensor, fill))
 
     def scratch(self, shape: Shape, dtype: DTypeLike = np.uint8) -> TensorHandle:
         """Memory that the node being configured may use while it runs. It starts as garbage."""
         backend = self._current()
         handle = self.create_tensor(backend, Tensor(shape, dtype))
         handle.join(self.scratch_groups[backend.name])
-        self._scratch.append(handle)
-        self.scratch_handles.append(handle)
+        self.scratch_by_node[-1].append(handle)
         return handle
 
     def create_tensor(self, backend: "IDeviceBackend", tensor: Tensor) -> TensorHandle:
@@ -85,12 +88,13 @@ class PlanContext(GraphContext):
     def configuring(self, backend: "IDeviceBackend") -> Iterator[None]:
         """The runtime wraps each `configure_node` in this."""
         self._backend = backend
+        self.scratch_by_node.append([])
         try:
             yield
         finally:
             self._backend = None
-            while self._scratch:
-                self._scratch.pop().allocate()
+            for handle in reversed(self.scratch_by_node[-1]):
+                handle.allocate()
 
     def close(self) -> None:
         with ExitStack() as steps:
@@ -106,6 +110,8 @@ class PlanContext(GraphContext):
 
     def _shared_weights(self, uid: Hashable, make: Callable[[], Array]) -> TensorHandle:
         backend = self._current()
+        if self._digests is not None:
+            uid, make = self._digests.identify((backend.name, uid), make)
 
         def upload() -> TensorHandle:
             array = make()
@@ -131,4 +137,5 @@ class PlanContext(GraphContext):
         manager = self._weights[self._current().name].manager
         handle = manager.acquire(uid, make)
         self._weight_claims.callback(manager.release, uid)
+        self.weight_keys[handle] = uid
         return handle

@@ -42,7 +42,6 @@ class Network(Layers):
         self.metadata: dict[str, str | bytes] = {}  # What the model's author attached to it.
         self.header: dict[str, Any] = {}  # What else the file tells, in its format's own terms.
         self.source = ""  # The file that it was read from, which is blamed for its faults.
-        self._fingerprint = ""  # Of that file, if all of the model was in it.
 
     def input(
         self,

@@ -4,16 +4,20 @@ The module also sets `ARMNN_CONTRACT` to the version that it was written for. Ev
 imports it, so it leaves heavy imports until they are needed.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
-from typing import Final, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Final, Protocol, TypeAlias
 
 import pluggy
 
 from armnn.backend import ICompiler, IDeviceBackend
 from armnn.graph import Evaluator
 from armnn.memory import BaseMemoryManager, IAllocator, ICustomAllocator
-from armnn.network import CustomOperator
 from armnn.reader import IModelReader
+
+if TYPE_CHECKING:
+    from armnn.network import CustomOperator
 
 CONTRACT_VERSION: Final = 1
 

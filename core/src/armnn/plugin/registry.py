@@ -1,8 +1,10 @@
 """Loading plugins one by one, so that a broken one harms no other."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import pluggy
@@ -10,9 +12,11 @@ import pluggy
 from armnn.backend import ICompiler, IDeviceBackend
 from armnn.graph import Array, Evaluator, Node
 from armnn.memory import ICustomAllocator
-from armnn.network import CustomOperator
 from armnn.plugin.hooks import CONTRACT_VERSION, Hooks, MemoryManagerFactory
 from armnn.reader import IModelReader
+
+if TYPE_CHECKING:
+    from armnn.network import CustomOperator
 
 
 @attrs.frozen

@@ -1,14 +1,18 @@
 """What a plugin implements to read a model format."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 
 from armnn.graph import Limits
-from armnn.network import Custom, CustomOperator, Network
 from armnn.reader.model_file import ModelFile
+
+if TYPE_CHECKING:
+    from armnn.network import Custom, CustomOperator, Network
 
 
 @attrs.frozen
@@ -21,6 +25,8 @@ class ReadOptions:
 
     def custom(self, name: str, attributes: Mapping[str, Any]) -> Custom:
         """The operator for a node that the reader does not know: a plugin's, or a refusal."""
+        from armnn.network import Custom
+
         return Custom(name, attributes, self.custom_operators.get(name))
 
 
@@ -28,6 +34,9 @@ class IModelReader(ABC):
     """Turns the files of one format into networks."""
 
     format_name: ClassVar[str]
+    # Whether any process reads the same network from the same file, its `open_external` ones and
+    # the options. Only then are the model's plans stored.
+    is_repeatable: ClassVar[bool] = False
 
     @abstractmethod
     def recognizes(self, file: ModelFile) -> bool:

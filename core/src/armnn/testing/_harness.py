@@ -73,7 +73,7 @@ class Harness:
         self, network: Network, fail_at: int | None = None, **options: Unpack[Options]
     ) -> Iterator[tuple[Session, Watch]]:
         optimized = self.optimize(network, **options)
-        watch = Watch(optimized._planner.backends.ready[self.name], fail_at)
+        watch = Watch(optimized._source.backends.ready[self.name], fail_at)
         failure = None
         with watch.watching():
             try:

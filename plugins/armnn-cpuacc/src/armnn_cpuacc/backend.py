@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from armnn.backend import (
     Function,
     GraphContext,
     HostBackend,
     PlanContext,
-    Precompiled,
+    SavedFunction,
     Status,
-    TensorHandle,
     View,
 )
 from armnn.errors import InvalidArgumentError
@@ -98,11 +97,6 @@ class CpuAcc(HostBackend):
         return lowering_of(node).in_place(node)
 
     def configure_node(self, node: Node, context: PlanContext) -> Function:
-        if isinstance(node.op, Precompiled):
-            from armnn_cpuacc.saving import Restored
-
-            return Restored(node, self._pool, context)
-
         from armnn_cpuacc.linking import Configured
         from armnn_cpuacc.lowering import Layer, lowering_of
 
@@ -112,21 +106,16 @@ class CpuAcc(HostBackend):
 
     def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
         from armnn_cpuacc.linking import Linked, join
-        from armnn_cpuacc.saving import Restored
 
-        if isinstance(functions[0], Restored):
-            return functions[0].link()
         image, faults = join(cast("Sequence[Configured]", functions), self._threads, context)
         return Linked(image, faults, self._pool, context)
 
-    def save_linked(
-        self,
-        function: Function,
-        ports: Sequence[TensorHandle],
-        offsets: Mapping[TensorHandle, int],
-        arena_bytes: int,
-        file: BinaryIO,
-    ) -> object:
+    def save_linked(self, function: Function) -> SavedFunction | None:
         from armnn_cpuacc.saving import save
 
-        return save(cast("Linked", function), self._threads, ports, offsets, arena_bytes, file)
+        return save(cast("Linked", function), self._threads)
+
+    def restore_linked(self, saved: SavedFunction, context: PlanContext) -> Function:
+        from armnn_cpuacc.saving import restore
+
+        return restore(saved, self._pool, context)

@@ -14,6 +14,7 @@ class CpuRef(HostBackend):
     name = "CpuRef"
     priority = 0
     takes_open_sizes = True
+    takes_stored_nodes = True
 
     def validate_node(self, node: Node) -> Status:
         return Status(why_not(node))

@@ -12,7 +12,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from armnn import ops
 from armnn.backend import (
     DeviceBuffer,
     Function,
@@ -132,6 +131,7 @@ class GpuAcc(IDeviceBackend):
         return is_known_to_be(view.offset % self.device.alignment, 0)
 
     def in_place_inputs(self, node: Node) -> Sequence[Tensor]:
+        from armnn import ops
         from armnn_gpuacc.operators import unsliced
 
         return node.inputs[:1] if isinstance(unsliced(node.op), ops.CacheUpdate) else ()

@@ -1,8 +1,14 @@
 """The entry point. It imports onnx only when there is a model to read."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import armnn
-from armnn.network import Network
 from armnn.reader import IModelReader, ModelFile, ReadOptions
+
+if TYPE_CHECKING:
+    from armnn.network import Network
 
 ARMNN_CONTRACT = 1
 
@@ -13,6 +19,7 @@ _FIELD_TAGS = frozenset({0x12, 0x1A, 0x22, 0x28, 0x32, 0x3A, 0x42, 0x72})
 
 class OnnxReader(IModelReader):
     format_name = "ONNX"
+    is_repeatable = True
 
     def recognizes(self, file: ModelFile) -> bool:
         """ONNX has no magic number, but protobuf writes its small version field first."""

@@ -60,7 +60,6 @@ class Subgraph:
         self.state.commit()
         self.network.header = {
             "format": "TFLite",
-            "external_files": [],
             "tensors": self.values,
             "inputs": dict(zip(self.network.inputs, (index for _, index in inputs), strict=True)),
             "outputs": dict(

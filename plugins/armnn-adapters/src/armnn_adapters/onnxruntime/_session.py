@@ -39,7 +39,8 @@ class InferenceSession:
             warnings.warn("enable_profiling writes no file; use `armnn profile`", stacklevel=2)
         self._network = _read(path_or_bytes)
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
-        self._load(backends_for(providers))
+        # Only a model that is loaded by its path has stored plans.
+        self._load(self._model_path or self._network, backends_for(providers))
         if target := self._options.optimized_model_filepath:
             _save_copy(path_or_bytes, Path(target))
         self._scalars = [name for name, info in self._session.inputs.items() if info.shape == ()]
@@ -117,7 +118,7 @@ class InferenceSession:
         providers: Providers = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        self._load(backends_for(providers))
+        self._load(self._network, backends_for(providers))
 
     def enable_fallback(self) -> None:
         """Backends are chosen node by node, before a run."""
@@ -129,12 +130,10 @@ class InferenceSession:
         """The name of the profile's file, of which there is none."""
         return ""
 
-    def _load(self, backends: list[str] | None) -> None:
+    def _load(self, model: str | armnn.Network, backends: list[str] | None) -> None:
         threads = self._options.intra_op_num_threads
         try:
-            self._session = armnn.load(
-                self._network, backends, threads=threads if threads > 0 else None
-            )
+            self._session = armnn.load(model, backends, threads=threads if threads > 0 else None)
         except armnn.ArmnnError as error:
             raise _translated(error) from error
 

@@ -7,7 +7,7 @@ import hashlib
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from types import ModuleType
@@ -55,14 +55,18 @@ def symbols_of(codes: Iterable[Code]) -> list[str] | None:
     )
 
 
-def stored_addresses(symbols: Sequence[str]) -> list[int] | None:
+def stored_addresses(symbols: Iterable[str]) -> dict[str, int] | None:
     """Load kernels without importing their source, unless one has gone from the disk."""
-    disk, host = DiskCache("cpuacc"), target()
-    objects = [disk.get(symbol) or b"" for symbol in symbols]
-    if not all(objects):
-        return None
-    with llvm_lock:
-        return [_load(host, symbol, data) for symbol, data in zip(symbols, objects, strict=True)]
+    disk, host, found = DiskCache("cpuacc"), target(), {}
+    for symbol in set(symbols):
+        with llvm_lock:
+            if address := _engine(host).get_function_address(symbol):
+                found[symbol] = address
+            elif data := disk.get(symbol):
+                found[symbol] = _load(host, symbol, data)
+            else:
+                return None
+    return found
 
 
 def object_files(codes: Iterable[Code], target: Target) -> dict[Code, tuple[str, bytes]]:

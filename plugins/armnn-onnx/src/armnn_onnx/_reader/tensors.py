@@ -84,7 +84,7 @@ class TensorStore:
                 "copy that file into the model's folder"
             )
         if path not in self._external:
-            file = ModelFile(path)
+            file = self._model.open_external(model.parent / location)  # A link may be changed.
             if file.data[: len(_LFS_POINTER)] == _LFS_POINTER:
                 raise ModelFormatError(f"{path} is a Git LFS pointer; fetch it with `git lfs pull`")
             file.finish_parsing()

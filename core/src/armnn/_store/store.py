@@ -1,0 +1,129 @@
+"""Finding and keeping the plans of one model, for one set of options."""
+
+import hashlib
+import pickle
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from armnn._fork import ForkSafeLock
+from armnn._plan.assumptions import Mismatch
+from armnn._plan.backends import Backends
+from armnn._plan.entry import Entry
+from armnn._plan.plan import Plan
+from armnn._store import pickling
+from armnn._store.dependencies import Dependencies
+from armnn._store.file import PlanFile, most_bytes, path_for
+from armnn.errors import ReplanError
+from armnn.graph import Node
+
+_LARGEST_SHARE = 4  # No one model may push all the others out.
+_MOST_PLANS = 128  # Some models need a plan for each value of an input.
+_LARGEST_PICKLE = 16 * 2**20  # Unlike packed weights, the constants in it would be held twice.
+_SUMMARY = "summary"
+
+
+class Recording(NamedTuple):
+    """A loaded plan's nodes, with a `Precompiled` one for each partition that its backend saved."""
+
+    nodes: list[Node]
+    weights: dict[str, memoryview]  # Of those partitions, by digest.
+
+
+def most_model_bytes() -> int:
+    return most_bytes() // _LARGEST_SHARE
+
+
+class PlanStore:
+    """`key` holds all that decides the plans, but for the `dependencies`.
+
+    `summary` is whatever a later load needs in place of the network. It is kept with the plans.
+    """
+
+    def __init__(self, key: str, dependencies: Dependencies, backends: Backends) -> None:
+        self._path, self._dependencies, self.backends = path_for(key), dependencies, backends
+        self._lock = ForkSafeLock()
+        self._file: PlanFile | None = None
+        self._is_full = False
+        self.summary: Any = None
+        try:
+            self._open()
+        except FileNotFoundError:
+            pass
+        except (OSError, ReplanError):
+            self.discard()
+
+    def find(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
+        """A stored plan that serves these values."""
+        with self._lock:
+            try:
+                return self._find(entry, values)
+            except ReplanError:
+                self.discard()
+                return None
+
+    def takes(self, plan: Plan) -> bool:
+        is_plain = not plan.storage.residents and not plan.assumptions.declined
+        return is_plain and plan.entry.path is not None and not self._is_full
+
+    def keep(self, plan: Plan, values: Sequence[Any], recording: Recording) -> None:
+        with self._lock, suppress(OSError), PlanFile.appending(self._path) as file:
+            if not self._dependencies.are_unchanged(file.records):
+                return  # Another process has started it again, for other files.
+            self._file = file
+            if not self.find(plan.entry, values):  # Another session may have come first.
+                pickled = pickling.dump(plan, recording.nodes, values)
+                situation = _situation(plan.entry, values, is_open=bool(plan.assumptions.symbols))
+                if len(pickled) <= _LARGEST_PICKLE:
+                    self._append(file, situation, pickled, recording.weights)
+
+    def discard(self) -> None:
+        """Start again, after a plan has proved unusable."""
+        with self._lock, suppress(OSError):
+            self._file = None
+            self._path.unlink()
+
+    def _open(self) -> None:
+        file = PlanFile(self._path)
+        if not self._dependencies.are_unchanged(file.records):
+            self.discard()
+        elif file.records:
+            self.summary = pickle.loads(file.read(_SUMMARY))
+            self._file = file
+            file.mark_used()
+
+    def _find(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
+        if (file := self._file) is None or entry.path is None:
+            return None
+        situations = [_situation(entry, values, is_open=each) for each in (False, True)]
+        for name in [each["plan"] for each in file.records if each["situation"] in situations]:
+            plan = pickling.load(file.read(name), entry, values, self.backends, file.read_into)
+            if not isinstance(plan.assumptions.bind(values), Mismatch):
+                return plan
+        return None
+
+    def _append(
+        self, file: PlanFile, situation: str, plan: memoryview, weights: Mapping[str, memoryview]
+    ) -> None:
+        name = hashlib.sha256(plan).hexdigest()
+        blobs = {name: plan, **weights}
+        if _SUMMARY not in file.blobs:
+            blobs[_SUMMARY] = memoryview(pickle.dumps(self.summary, pickle.HIGHEST_PROTOCOL))
+        blobs = {key: data for key, data in blobs.items() if key not in file.blobs}
+        size = file.size + sum(map(len, blobs.values()))
+        self._is_full = size > most_model_bytes() or len(file.records) >= _MOST_PLANS
+        if not self._is_full:
+            facts = self._dependencies.beyond(file.records)
+            file.append({"situation": situation, "plan": name, **facts}, blobs)
+
+
+def _situation(entry: Entry, values: Sequence[Any], *, is_open: bool) -> str:
+    """The same in any process for this place in the network, and values that one plan may serve."""
+    numbers = entry.tensor_numbers()
+    arguments = [
+        (numbers[each.tensor], *each[1:], each.dimensions(value))
+        for each, value in zip(entry.arguments, values, strict=True)
+    ]
+    sizes = None if is_open else list(entry.sizes(values))
+    situation = entry.path, entry.position, arguments, entry.kinds(values), sizes
+    return hashlib.sha256(ascii(situation).encode()).hexdigest()
