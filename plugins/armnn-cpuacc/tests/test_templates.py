@@ -8,6 +8,7 @@ import numpy as np
 
 from armnn_cpuacc.jit import cache, template
 from armnn_cpuacc.jit.kernel import Code, kernel, staged
+from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import constant
 from armnn_cpuacc.jit.vector import across_lanes, load, store
 
@@ -66,7 +67,7 @@ def run(variant):
 
 def test_numba_runs_again_only_for_a_variant_that_fits_no_template(monkeypatch, tmp_path):
     monkeypatch.setenv("ARMNN_CACHE_DIR", str(tmp_path))
-    templates = template._templates[twice_the_sum.function, Parameters]
+    templates = template._templates[twice_the_sum.function, Parameters, target()]
     for variant, count in [
         (Variant(1, 1, "float32"), 1),
         (Variant(2, 2, "float32"), 1),

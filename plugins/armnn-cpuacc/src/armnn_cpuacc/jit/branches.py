@@ -1,4 +1,4 @@
-"""Decisions that depend on all the lanes of a vector, as staged code."""
+"""Branches in staged code, which skip work that is seldom needed."""
 
 from __future__ import annotations
 
@@ -25,3 +25,19 @@ def rarely(mask: Value, compute: Callable[[], Value], otherwise: Value) -> Value
     result.add_incoming(otherwise.ir, usual)
     result.add_incoming(mixed, unusual)
     return Value(result, otherwise.dtype)
+
+
+def either(
+    usual: Value, make: Callable[[], list[Value]], other: Callable[[], Value]
+) -> list[Value]:
+    """Return `make()` if `usual` holds at run time. If not, skip it and repeat `other()`."""
+    with builder().if_else(usual.ir, likely=True) as (then, otherwise):
+        with then:
+            values, usual_block = make(), builder().block
+        with otherwise:
+            instead, other_block = other(), builder().block
+    merged = [builder().phi(value.ir.type) for value in values]
+    for phi, value in zip(merged, values, strict=True):
+        phi.add_incoming(value.ir, usual_block)
+        phi.add_incoming(instead.ir, other_block)
+    return [Value(phi, instead.dtype) for phi in merged]

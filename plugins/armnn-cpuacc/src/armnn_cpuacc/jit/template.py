@@ -31,6 +31,7 @@ from numba.core.typing import templates
 
 from armnn_cpuacc.jit import vector
 from armnn_cpuacc.jit.kernel import Code, staged_functions, subroutines
+from armnn_cpuacc.jit.target import Target, target
 from armnn_cpuacc.jit.tracing import (
     VARIANT,
     MismatchError,
@@ -53,13 +54,15 @@ _PASSES = (
     typed_passes.NoPythonBackend,
 )
 
-_templates: defaultdict[tuple[Callable[..., None], type], list[_Template]] = defaultdict(list)
+_templates: defaultdict[tuple[Callable[..., None], type, Target], list[_Template]] = defaultdict(
+    list
+)
 _in_progress: ContextVar[_Template] = ContextVar("template")
 
 
 def instantiate(code: Code) -> tuple[str, list[str]]:
     """Return the name of a kernel's function in Numba's convention, and its modules' assembly."""
-    known = _templates[code.function, code.parameters]
+    known = _templates[code.function, code.parameters, target()]
     for template in reversed(known):
         try:
             return template.name, template.assembly(template.retrace(code.variant))
@@ -110,6 +113,9 @@ class _Template:
         self, function: Callable[..., Any], arguments: tuple[Any, ...], builder: Any, values: Any
     ) -> ir.Value:
         context = _target_context()
+        if function is vector.on_stack:  # The memory must be in the caller's own frame.
+            with emitting_to(builder):
+                return vector.on_stack(arguments[0].literal_value).ir
         if function in subroutines:
             lowered = self._lower(function, arguments)
             _status, result = context.call_internal_no_propagate(
@@ -199,6 +205,8 @@ class _TypingContext(typing.BaseContext):  # type: ignore[misc]
     def resolve_function_type(self, callee: Any, arguments: Any, keywords: Any) -> Any:
         if not isinstance(callee, _CalleeType):
             return super().resolve_function_type(callee, arguments, keywords)
+        if callee.function is vector.on_stack:
+            return types.int64(*arguments)
         arguments = tuple(map(types.unliteral, arguments))
         return _in_progress.get().result_type(callee.function, arguments)(*arguments)
 

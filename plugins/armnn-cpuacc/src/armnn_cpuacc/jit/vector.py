@@ -72,6 +72,18 @@ def entry(table: Word, index: Word) -> Word:
     return word
 
 
+@staged
+def on_stack(size: int) -> Word:
+    """Return the address of `size` bytes, which last until the function that asks returns.
+
+    So a staged function may not return them. A kernel may ask, if `size` is a plain constant.
+    """
+    with builder().goto_entry_block():
+        slot = builder().alloca(ir.ArrayType(ir.IntType(8), size))
+    slot.align = target().vector_bytes
+    return Value(builder().ptrtoint(slot, ir.IntType(64)), np.int64)
+
+
 def broadcast(address: Word, lanes: int, dtype: DTypeLike = np.float32) -> Value:
     """Load one scalar into every lane."""
     return splat(read(address, dtype), lanes)
@@ -247,10 +259,12 @@ def in_order(vector: Value) -> Value:
     """
     if vector.lanes * vector.dtype.itemsize < 16:
         return vector
-    signature = ir.FunctionType(vector.ir.type, [vector.ir.type])
-    register = "=w,0" if target().isa == "neon" else "=v,0"
-    marked = builder().asm(signature, "", register, [vector.ir], side_effect=True)
-    return Value(marked, vector.dtype)
+    return _through_register(vector, side_effect=True)
+
+
+def pinned(vector: Value) -> Value:
+    """Keep LLVM from merging the instructions that make a vector with those that use it."""
+    return _through_register(vector, side_effect=False)
 
 
 def opaque(word: Value) -> Value:
@@ -258,5 +272,12 @@ def opaque(word: Value) -> Value:
 
     Otherwise it derives every address of an unrolled tile ahead of the loop, and spills them.
     """
-    signature = ir.FunctionType(word.ir.type, [word.ir.type])
-    return Value(builder().asm(signature, "", "=r,0", [word.ir], side_effect=False), word.dtype)
+    return _through_register(word, side_effect=False)
+
+
+def _through_register(value: Value, *, side_effect: bool) -> Value:
+    """Pass a value through inline assembly that is empty, which LLVM cannot see into."""
+    vector_register = "w" if target().isa == "neon" else "v"
+    constraint = f"={vector_register if value.is_vector else 'r'},0"
+    signature = ir.FunctionType(value.ir.type, [value.ir.type])
+    return Value(builder().asm(signature, "", constraint, [value.ir], side_effect), value.dtype)

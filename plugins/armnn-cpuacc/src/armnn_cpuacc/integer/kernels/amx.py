@@ -15,21 +15,22 @@ from llvmlite import ir
 
 from armnn.sizes import ceil_div, round_up
 from armnn_cpuacc.integer.kernels.gemm import (
+    FIRST_SUMS_BYTES,
     GemmParameters,
     GemmVariant,
     finish_tile,
-    first_sums,
     list_rows,
     list_steps,
     read_offset,
     stage,
+    store_first_sums,
 )
 from armnn_cpuacc.integer.kernels.rescale import enter, leave
 from armnn_cpuacc.integer.kernels.tiles import Sums
-from armnn_cpuacc.integer.kernels.vector import LANE, on_stack
+from armnn_cpuacc.integer.kernels.vector import LANE
 from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Word, as_value, constant
-from armnn_cpuacc.jit.vector import call_llvm, entry, load, pointer, prefetch, store
+from armnn_cpuacc.jit.vector import call_llvm, entry, load, on_stack, pointer, prefetch, store
 from armnn_cpuacc.native.program import CACHE_LINE
 
 _SIDE = 16
@@ -60,11 +61,12 @@ def multiply_in_tiles(v: GemmVariant, p: GemmParameters, begin: int, end: int) -
 @subroutine
 def _multiply_panel(v: GemmVariant, p: GemmParameters, panel: int, first: int, rows: int) -> None:
     table, column = p.tables + panel * v.table_bytes, entry(p.first_columns, panel)
-    starts, offsets = first_sums(v, p, table), list_steps(v, p, panel)
+    starts = store_first_sums(v, p, table, on_stack(FIRST_SUMS_BYTES))
+    offsets = list_steps(v, p, panel)
     packed = p.weights + panel * p.steps * v.step_bytes
     ahead, passes = packed + p.steps * v.step_bytes, v.vectors // 2
     half, share = v.rows // 2, _share(v)
-    sums, earlier_sums = _room_for_sums(), _room_for_sums()
+    sums, earlier_sums = on_stack(_SUMS_BYTES), on_stack(_SUMS_BYTES)
     for row in range(0, rows + v.rows, v.rows):
         for number in range(passes):
             at = 2 * _ROW_BYTES * number
@@ -123,11 +125,6 @@ def _configure(v: GemmVariant) -> None:
 def _release() -> None:
     """Spare the operating system from saving 8 KiB whenever it switches this thread."""
     _instruction("tilerelease")
-
-
-@staged
-def _room_for_sums() -> Word:
-    return on_stack(_SUMS_BYTES)
 
 
 @staged

@@ -18,7 +18,6 @@ from armnn_cpuacc.integer.kernels.vector import (
     LANE,
     as_operand,
     dot,
-    either,
     interleave,
     is_widening,
     lane_terms,
@@ -27,6 +26,7 @@ from armnn_cpuacc.integer.kernels.vector import (
     registers,
     weight_type,
 )
+from armnn_cpuacc.jit.branches import either
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, splat

@@ -14,19 +14,20 @@ import numpy as np
 
 from armnn.sizes import ceil_div
 from armnn_cpuacc.integer.kernels.dynamic import FloatForm
-from armnn_cpuacc.integer.kernels.rescale import RescaleForm, SumForm, enter, leave
+from armnn_cpuacc.integer.kernels.rescale import REGISTERS, RescaleForm, SumForm, enter, leave
 from armnn_cpuacc.integer.kernels.tiles import Broadcasting, Sums
-from armnn_cpuacc.integer.kernels.vector import LANE, on_stack
+from armnn_cpuacc.integer.kernels.vector import LANE
 from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Word, constant
-from armnn_cpuacc.jit.vector import entry, load, minimum, opaque, prefetch, read, store
+from armnn_cpuacc.jit.vector import entry, load, minimum, on_stack, opaque, prefetch, read, store
 from armnn_cpuacc.native.primitives import invoke
 from armnn_cpuacc.native.program import CODE, PARAMETERS
 
 Form: TypeAlias = RescaleForm | SumForm | FloatForm
 
 SLACK = 128  # Tables are read and written by whole vectors and tiles.
+FIRST_SUMS_BYTES = REGISTERS * 64  # A row of the widest panel, in the widest registers.
 
 
 @attrs.frozen
@@ -94,7 +95,8 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
             stop, table = offsets + LANE * p.steps, p.tables + panel * v.table_bytes
             # The tiles share the fetching of the next panel, which may be as far off as DRAM.
             ahead = packed + p.steps * v.step_bytes
-            row, initial = 0, first_sums(v, p, table)
+            initial = store_first_sums(v, p, table, on_stack(FIRST_SUMS_BYTES))
+            row = 0
             while row < rows:
                 starts, sums = _row_starts(v, p, row), _start_tile(v, initial)
                 step, weights = offsets, packed
@@ -167,10 +169,10 @@ def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
 
 
 @staged
-def first_sums(v: GemmVariant, p: GemmParameters, table: Word) -> Word:
-    """Put what the sums of a panel's columns begin at on the stack, and return the address."""
+def store_first_sums(v: GemmVariant, p: GemmParameters, table: Word, address: Word) -> Word:
+    """Store what the sums of a panel's columns begin at, and return their address."""
     size = cpu().vector_bytes
-    address = on_stack(v.vectors * size)
+    assert v.vectors * size <= FIRST_SUMS_BYTES
     for vector in range(v.vectors):
         own = table + vector * v.form.table_bytes
         first = v.form.start(own, p.floats) if isinstance(v.form, FloatForm) else v.form.start(own)

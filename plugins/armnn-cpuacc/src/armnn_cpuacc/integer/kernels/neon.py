@@ -9,7 +9,7 @@ from llvmlite import ir
 from numpy.typing import DTypeLike
 
 from armnn_cpuacc.jit.value import Value, Word, builder, constant, llvm_type
-from armnn_cpuacc.jit.vector import call_llvm, join, lanewise, load, opaque, read, shuffle
+from armnn_cpuacc.jit.vector import call_llvm, join, lanewise, load, opaque, pinned, read, shuffle
 
 FRACTION_BITS = 7  # Of the 16-bit numbers that `narrow_fractions` rounds.
 
@@ -30,12 +30,6 @@ def whole(vector: Value) -> Value:
     anything = Value(ir.Constant(vector.ir.type, ir.Undefined), vector.dtype)
     wide = shuffle(vector, anything, [min(index, vector.lanes) for index in range(kind.count)])
     return pinned(wide)
-
-
-def pinned(vector: Value) -> Value:
-    """Keep LLVM from rewriting the instructions on one side of this value with the other's."""
-    signature = ir.FunctionType(vector.ir.type, [vector.ir.type])
-    return Value(builder().asm(signature, "", "=w,0", [vector.ir], side_effect=False), vector.dtype)
 
 
 def load_halves(lower: Word, upper: Word) -> Value:

@@ -17,7 +17,7 @@ from armnn_cpuacc.integer.kernels import neon
 from armnn_cpuacc.integer.kernels.vector import LANE, dot, operand_type
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word, splat
-from armnn_cpuacc.jit.vector import broadcast, in_order, lane, load, shuffle
+from armnn_cpuacc.jit.vector import broadcast, in_order, lane, load, pinned, shuffle
 
 Sums: TypeAlias = list[list[Value]]
 
@@ -110,7 +110,7 @@ class Widening(ByElement):
 
     def _pairs(self, row: Word) -> list[Value]:
         """Repeat each pair of a row's lane in the half of a register where its weights lie."""
-        repeated = (neon.pinned(broadcast(row + 2 * half, 8, np.int16)) for half in (0, 1))
+        repeated = (pinned(broadcast(row + 2 * half, 8, np.int16)) for half in (0, 1))
         return [neon.halves(each)[half] for half, each in enumerate(repeated)]
 
 
@@ -151,7 +151,8 @@ class Matrices(ByElement):
             pairs = list(zip(totals[::2], totals[1::2], strict=True))
             # The upper row is made in the place of its sources, so the lower comes first.
             lower = [in_order(shuffle(left, right, (2, 3, 6, 7))) for left, right in pairs]
-            rows += [in_order(shuffle(left, right, (0, 1, 4, 5))) for left, right in pairs], lower
+            upper = [in_order(shuffle(left, right, (0, 1, 4, 5))) for left, right in pairs]
+            rows += [upper, lower]
         return rows
 
 

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from armnn_cpuacc.integer.kernels import neon
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Value, Word, builder, llvm_type
-from armnn_cpuacc.jit.vector import call_llvm, join, lanewise, load, shuffle, where
+from armnn_cpuacc.jit.vector import call_llvm, join, lanewise, load, pinned, shuffle, where
 
 LANE = 4  # Bytes.
 _BLOCK = 16  # The x86 instructions that pack and shuffle treat each 16 bytes alone.
@@ -80,13 +80,8 @@ def dot(sums: Value, operands: Value, weights: Value) -> Value:
     if cpu.isa == "neon":
         return join(list(map(neon.sdot, *map(neon.halves, (sums, left, right)))))
     name = "llvm.x86.avx2.pmadd.wd" if cpu.isa == "avx2" else "llvm.x86.avx512.pmaddw.d.512"
-    return _unassociated(sums + Value(call_llvm(name, kind, left.ir, right.ir), np.int32))
-
-
-def _unassociated(total: Value) -> Value:
-    """Keep LLVM from regrouping a chain of additions, which would spill the accumulators."""
-    signature = ir.FunctionType(total.ir.type, [total.ir.type])
-    return Value(builder().asm(signature, "", "=v,0", [total.ir], side_effect=False), total.dtype)
+    # Left free, LLVM would regroup a chain of these additions, and spill the sums.
+    return pinned(sums + Value(call_llvm(name, kind, left.ir, right.ir), np.int32))
 
 
 def load_fixed(address: Word, dtype: DTypeLike = np.int32, count: int = 1) -> Value:
@@ -94,14 +89,6 @@ def load_fixed(address: Word, dtype: DTypeLike = np.int32, count: int = 1) -> Va
     value = load(address, count * target().vector_bytes // np.dtype(dtype).itemsize, dtype)
     value.ir.set_metadata("invariant.load", builder().module.add_metadata([]))
     return value
-
-
-def on_stack(size: int) -> Word:
-    """Return the address of bytes that last as long as the kernel's call."""
-    with builder().goto_entry_block():
-        slot = builder().alloca(ir.ArrayType(ir.IntType(8), size))
-    slot.align = target().vector_bytes
-    return Value(builder().ptrtoint(slot, ir.IntType(64)), np.int64)
 
 
 def part(vector: Value, start: int, lanes: int) -> Value:
@@ -126,7 +113,7 @@ def interleave(rows: Sequence[Value]) -> Value:
         )
         if is_widening():
             return as_operand(join([upper, lower])).view(np.int32)
-        upper, lower = (neon.pinned(each).view(np.int16) for each in (upper, lower))
+        upper, lower = (pinned(each).view(np.int16) for each in (upper, lower))
         return as_operand(neon.zipped(upper, lower).view(rows[0].dtype)).view(np.int32)
     if len(rows) == 1:
         return as_operand(rows[0]).astype(np.int32)
@@ -223,19 +210,3 @@ def _table_instruction() -> tuple[int, Callable[[Word, Value], Value]]:
     if cpu.isa == "neon":
         return 64, lambda table, at: call("llvm.aarch64.neon.tbl4.v16i8", *pieces(table, 4), at)
     return (128, from_two) if cpu.has("avx512vbmi") else (_BLOCK, from_block)
-
-
-def either(
-    usual: Value, make: Callable[[], list[Value]], other: Callable[[], Value]
-) -> list[Value]:
-    """Return `make()` if `usual` holds at run time. If not, skip it and repeat `other()`."""
-    with builder().if_else(usual.ir, likely=True) as (then, otherwise):
-        with then:
-            values, usual_block = make(), builder().block
-        with otherwise:
-            instead, other_block = other(), builder().block
-    merged = [builder().phi(value.ir.type) for value in values]
-    for phi, value in zip(merged, values, strict=True):
-        phi.add_incoming(value.ir, usual_block)
-        phi.add_incoming(instead.ir, other_block)
-    return [Value(phi, instead.dtype) for phi in merged]
