@@ -86,7 +86,7 @@ class Frame(Operator):
 
 @attrs.frozen
 class WeightedGather(Operator):
-    """x, indices [taps, picks], as many weights -> x with each pick's weighted sum along `axis`."""
+    """x, indices [taps, size], as many weights -> x with `size` weighted sums along `axis`."""
 
     axis: int
     wraps: bool = False

@@ -11,7 +11,7 @@ from armnn import ops
 from armnn.backend import GraphConfig
 from armnn.graph import Graph, Node
 from armnn.sizes import is_open
-from armnn_cpuacc.blocks.layout import Real
+from armnn_cpuacc.blocks.layout import FloatFormat
 from armnn_cpuacc.blocks.lowering import HalfFullyConnected, HalfGather, narrowest
 from armnn_cpuacc.jit.target import target
 
@@ -29,12 +29,18 @@ def allow_rounding(graph: Graph, config: GraphConfig) -> Graph:
 
 
 def keep_halves(graph: Graph) -> Graph:
-    """Telling takes a reading of the weights, so a middling one first speaks for the model."""
+    """Keep in 16 bits the large matrices that lose nothing by it.
+
+    Finding that out reads all of a matrix. So if the one of median size needs float32, the model
+    is taken for a float32 one, and the others are not read.
+    """
     candidates = {node: half for node in graph.nodes if (half := _as_half(node))}
     matrices = sorted((half.inputs[1] for half in candidates.values()), key=lambda each: each.size)
-    if not matrices or narrowest(matrices[len(matrices) // 2]) is Real.FLOAT32:
+    if not matrices or narrowest(matrices[len(matrices) // 2]) is FloatFormat.FLOAT32:
         return graph
-    halves = {n: h for n, h in candidates.items() if narrowest(h.inputs[1]) is not Real.FLOAT32}
+    halves = {
+        n: h for n, h in candidates.items() if narrowest(h.inputs[1]) is not FloatFormat.FLOAT32
+    }
     return attrs.evolve(graph, nodes=tuple(halves.get(node, node) for node in graph.nodes))
 
 

@@ -25,7 +25,7 @@ WORD = 4  # Bytes.
 LONGEST_STEP = 32
 
 
-class Real(Enum):
+class FloatFormat(Enum):
     """A way to store floats."""
 
     BFLOAT16 = "uint16"
@@ -38,19 +38,19 @@ class Real(Enum):
 
     def holds(self, floats: Array) -> bool:
         """Return whether storing these float32 so would lose nothing."""
-        if self is Real.BFLOAT16:
+        if self is FloatFormat.BFLOAT16:
             return not np.bitwise_or.reduce(floats.view(np.uint32), axis=None) & 0xFFFF
         with np.errstate(over="ignore"):
             return np.array_equal(self.narrow(floats), floats)
 
     def narrow(self, floats: Array) -> Array:
-        if self is Real.BFLOAT16:
+        if self is FloatFormat.BFLOAT16:
             return floats.view(np.uint16)[..., 1::2]
         return floats.astype(self.value, copy=False)
 
     def load(self, address: Word) -> Value:
         stored = load(address, target().lanes, self.value)
-        if self is Real.BFLOAT16:
+        if self is FloatFormat.BFLOAT16:
             return (stored.astype(np.uint32) << 16).view(np.float32)
         return stored.astype(np.float32)
 
@@ -59,7 +59,7 @@ class Real(Enum):
 class Layout:
     """Kernels take `step` weights of each row at a time, and a block has `steps` of those."""
 
-    real: Real  # Of the scales and zero points, or else of the weights.
+    real: FloatFormat  # Of the scales and zero points, or else of the weights.
     bits: int = 16
     step: int = LONGEST_STEP
     steps: int = 1

@@ -14,25 +14,23 @@ from armnn import ops
 from armnn.graph import Constant, Node, Operator, Tensor
 from armnn.sizes import at_least, ceil_div, is_open, minimum
 from armnn_cpuacc.blocks import dots, product
-from armnn_cpuacc.blocks.layout import LONGEST_STEP, WORD, Layout, Real
-from armnn_cpuacc.blocks.rows import RowsParameters, RowsVariant, pick_rows
+from armnn_cpuacc.blocks.layout import LONGEST_STEP, WORD, FloatFormat, Layout
+from armnn_cpuacc.blocks.rows import EmbeddingParameters, EmbeddingVariant, pick_rows
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.lowering.indexing import out_of_range
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.lowering.registry import lowers, no_kernel
 from armnn_cpuacc.native.program import CACHE_LINE, Address
 
 _BAND_IN_L2 = 0.4  # The share of that cache for a band of staged rows.
 _STREAMS = 4  # A single row reads this many vectors side by side, which keeps memory busier.
 # The rows and vectors of a tile: for floats of 16 bits, for codes as floats, and in integers.
-_TILES = {
-    "avx512": ((12, 2), (16, 1), (12, 1)),
-    "avx2": ((6, 2), (8, 1), (5, 1)),
-    "neon": ((8, 2), (8, 2), (8, 1)),
-}
+_HALF_TILES = {"avx512": (12, 2), "avx2": (6, 2), "neon": (8, 2)}
+_CODE_TILES = {"avx512": (16, 1), "avx2": (8, 1), "neon": (8, 2)}
+_INTEGER_TILES = {"avx512": (12, 1), "avx2": (5, 1), "neon": (8, 1)}
 
-_narrowest: weakref.WeakKeyDictionary[Constant, Real] = weakref.WeakKeyDictionary()
+_narrowest: weakref.WeakKeyDictionary[Constant, FloatFormat] = weakref.WeakKeyDictionary()
 
 
 @attrs.frozen
@@ -55,20 +53,20 @@ class HalfGather(Operator):
         return ops.Gather().infer(table, indices)
 
 
-def narrowest(floats: Tensor) -> Real:
+def narrowest(floats: Tensor) -> FloatFormat:
     """Return the smallest way to store a float32 constant exactly."""
     while floats.origin and isinstance(floats.origin.op, ops.Transpose | ops.Reshape | ops.Cast):
         (source,) = floats.origin.inputs
         if source.dtype == np.float16:
-            return Real.FLOAT16
+            return FloatFormat.FLOAT16
         if source.dtype != np.float32:
             break
         floats = source
     assert floats.constant
     if floats.constant not in _narrowest:
         values = floats.value.reshape(-1)
-        fitting = (real for real in Real if real.holds(values[:1024]) and real.holds(values))
-        _narrowest[floats.constant] = next(fitting, Real.FLOAT32)
+        fitting = (real for real in FloatFormat if real.holds(values[:1024]) and real.holds(values))
+        _narrowest[floats.constant] = next(fitting, FloatFormat.FLOAT32)
     return _narrowest[floats.constant]
 
 
@@ -82,7 +80,7 @@ def _declines(node: Node) -> str:
     coding, matrix = _coding(node.op), node.inputs[1:4]
     assert coding
     if node.output.dtype != np.float32:
-        return f"it has no {node.op.label} kernel for {node.output.dtype}"
+        return no_kernel(node, node.output.dtype)
     if not all(each.is_constant for each in matrix):
         return "its weights must be constant"
     if matrix[0].shape[0] < target().lanes:
@@ -102,7 +100,7 @@ def _packed(layer: Layer) -> tuple[Layout, Address]:
     if zero_points.rank == 0 and float(zero_points.value) in range(256):
         zero_point = int(zero_points.value)
     elif narrowest(zero_points) is not real:
-        real = Real.FLOAT32
+        real = FloatFormat.FLOAT32
     step = math.gcd(size, LONGEST_STEP)
     layout = Layout(real, coding.bits, step, size // step, zero_point, coding.levels)
     return layout, layer.packed(layout, layout.pack_codes, codes, scales, zero_points)
@@ -111,11 +109,13 @@ def _packed(layer: Layer) -> tuple[Layout, Address]:
 @lowers(HalfFullyConnected, finishes=True, strided=True)
 @lowers(ops.BlockFullyConnected, declines=_declines, finishes=True, strided=True)
 def _product(layer: Layer) -> Sequence[Call]:
-    rows, (layout, weights) = math.prod(layer.inputs[0].shape[:-1]), _packed(layer)
+    rows = math.prod(layer.inputs[0].shape[:-1])
+    layout, weights = _packed(layer)
     may_round = layout.is_coded and layer.op.may_round and not layout.levels
     in_integers = may_round and dots.can_multiply(layout.bits)
     calls = functools.partial(_in_tiles, layer, layout, weights, in_integers)
-    usual = _TILES[target().isa][layout.is_coded + in_integers]
+    float_tiles = _CODE_TILES if layout.is_coded else _HALF_TILES
+    usual = (_INTEGER_TILES if in_integers else float_tiles)[target().isa]
     if not is_open(rows):
         return calls(rows, *((1, _STREAMS) if rows == 1 else usual))
     several, single = at_least(rows, 2), calls(1, 1, _STREAMS)
@@ -138,7 +138,7 @@ def _in_tiles(
     depth, columns = x.shape[-1], layer.inputs[1].shape[0]
     vectors, blocks = ceil_div(columns, cpu.lanes), layout.blocks(depth)
     width, steps = min(width, vectors), blocks * layout.steps
-    staging = product.StagingVariant(layout, in_integers, height, depth < steps * layout.step)
+    staging = product.RecordVariant(layout, in_integers, height, depth < steps * layout.step)
 
     tiles, tile_bytes = ceil_div(rows, height), steps * staging.step_bytes
     band_tiles = max(int(_BAND_IN_L2 * cpu.cache_bytes) // tile_bytes, 1)
@@ -148,7 +148,7 @@ def _in_tiles(
     source, result, epilogue = layer.view(x).rows, layer.result.rows, layer.epilogue()
     stage = product.stage_rows(
         staging,
-        product.StagingParameters(source.address, source.stride, rows, depth, steps, staged),
+        product.RecordParameters(source.address, source.stride, rows, depth, steps, staged),
         units=tiles * height,
         cycles=tiles * height * steps * 20,
     )
@@ -174,9 +174,10 @@ def _in_tiles(
 @lowers(HalfGather)
 @lowers(ops.BlockGather, declines=_declines)
 def _gather(layer: Layer) -> Sequence[Call]:
-    indices, (layout, weights) = layer.inputs[0], _packed(layer)
+    indices = layer.inputs[0]
+    layout, weights = _packed(layer)
     rows, width = layer.inputs[1].shape[0], layer.outputs[0].shape[-1]
-    parameters = RowsParameters(
+    parameters = EmbeddingParameters(
         indices=layer.address(indices),
         rows=rows,
         least_index=-rows if layer.op.wraps else 0,
@@ -186,5 +187,5 @@ def _gather(layer: Layer) -> Sequence[Call]:
         target=layer.result.address,
         fault=out_of_range(layer, (rows,)),
     )
-    variant = RowsVariant(layout, indices.dtype.name)
+    variant = EmbeddingVariant(layout, indices.dtype.name)
     return [pick_rows(variant, parameters, units=indices.size, cycles=indices.size * width * 4)]

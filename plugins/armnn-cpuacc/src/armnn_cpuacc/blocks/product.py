@@ -46,7 +46,7 @@ _LEAST_RANGE = 1e-30  # That of a step of zeros. Its reciprocal must be finite.
 
 
 @attrs.frozen
-class StagingVariant:
+class RecordVariant:
     layout: Layout
     in_integers: bool
     rows: int  # Of a tile.
@@ -61,7 +61,7 @@ class StagingVariant:
         return self.rows * self.record_bytes
 
 
-class StagingParameters(NamedTuple):
+class RecordParameters(NamedTuple):
     source: Word
     source_stride: Word
     rows: Word
@@ -71,7 +71,7 @@ class StagingParameters(NamedTuple):
 
 
 @kernel
-def stage_rows(v: StagingVariant, p: StagingParameters, begin: int, end: int) -> None:
+def stage_rows(v: RecordVariant, p: RecordParameters, begin: int, end: int) -> None:
     """Units are the rows of whole tiles. Those past the end repeat the last."""
     for row in range(begin, end):
         source = p.source + min(row, p.rows - 1) * p.source_stride
@@ -81,7 +81,7 @@ def stage_rows(v: StagingVariant, p: StagingParameters, begin: int, end: int) ->
 
 
 @staged
-def _stage(v: StagingVariant, p: StagingParameters, row: Word, first: Word, record: Word) -> None:
+def _stage(v: RecordVariant, p: RecordParameters, row: Word, first: Word, record: Word) -> None:
     layout, size = v.layout, v.layout.step
     x = load(row + FLOAT * first, size, count=p.depth - first if v.ragged else None)
     if not v.in_integers:
@@ -102,7 +102,7 @@ def _stage(v: StagingVariant, p: StagingParameters, row: Word, first: Word, reco
 
 @attrs.frozen
 class ProductVariant:
-    staging: StagingVariant
+    staging: RecordVariant
     vectors: int  # Across a tile.
     epilogue: EpilogueForm
 

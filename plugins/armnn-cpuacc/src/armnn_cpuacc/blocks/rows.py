@@ -11,17 +11,18 @@ from armnn_cpuacc.blocks.layout import Layout
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, builder
-from armnn_cpuacc.jit.vector import minimum, read, store, when
+from armnn_cpuacc.jit.vector import minimum, store, when
 from armnn_cpuacc.kernels.formula import FLOAT
+from armnn_cpuacc.kernels.indices import read_index, report
 
 
 @attrs.frozen
-class RowsVariant:
+class EmbeddingVariant:
     layout: Layout
     index_type: str
 
 
-class RowsParameters(NamedTuple):
+class EmbeddingParameters(NamedTuple):
     indices: Word
     rows: Word
     least_index: Word
@@ -33,14 +34,13 @@ class RowsParameters(NamedTuple):
 
 
 @kernel
-def pick_rows(v: RowsVariant, p: RowsParameters, begin: int, end: int) -> None:
+def pick_rows(v: EmbeddingVariant, p: EmbeddingParameters, begin: int, end: int) -> None:
     """Units are indices. One that is out of range is noted at `fault`."""
     layout = v.layout
     for unit in range(begin, end):
-        index = _read_index(v, p, unit)
+        index = read_index(p.indices, unit, v.index_type)
         if not p.least_index <= index < p.rows:
-            store(p.fault, 1)
-            store(p.fault + 8, index)
+            report(p.fault, index)
             index = 0
         vector, lane = _locate(p, index + p.rows if index < 0 else index)
         block, column = p.weights + vector * p.blocks * layout.block_bytes, 0
@@ -53,19 +53,20 @@ def pick_rows(v: RowsVariant, p: RowsParameters, begin: int, end: int) -> None:
 
 
 @staged
-def _read_index(v: RowsVariant, p: RowsParameters, unit: Word) -> Word:
-    return read(p.indices + unit * np.dtype(v.index_type).itemsize, v.index_type).astype(np.int64)
-
-
-@staged
-def _locate(p: RowsParameters, row: Word) -> tuple[Word, Word]:
+def _locate(p: EmbeddingParameters, row: Word) -> tuple[Word, Word]:
     vector = row // cpu().lanes
     return vector, row - minimum(vector * cpu().lanes, p.rows - cpu().lanes)
 
 
 @staged
 def _widen(
-    layout: Layout, p: RowsParameters, block: Word, codes: Word, lane: Word, row: Word, first: Word
+    layout: Layout,
+    p: EmbeddingParameters,
+    block: Word,
+    codes: Word,
+    lane: Word,
+    row: Word,
+    first: Word,
 ) -> None:
     for column, weights in enumerate(layout.weights(block, codes)):
         with when(first + column < p.width):

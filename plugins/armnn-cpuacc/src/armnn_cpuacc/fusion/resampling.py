@@ -16,7 +16,7 @@ def fuse_resampling(graph: Graph) -> Graph:
 
 
 def _weighted_gather(node: Node, rewriter: Rewriter) -> Tensor | None:
-    """The sum over the taps of gather(x, indices [taps, picks]) * weights [taps, picks]."""
+    """The sum over the taps of gather(x, indices [taps, lookups]) * weights [taps, lookups]."""
     op = node.op
     if not isinstance(op, ops.Reduce) or op.kind is not ops.ReduceKind.SUM or needs_float32(node):
         return None
@@ -51,7 +51,7 @@ def _resize_planes(node: Node, rewriter: Rewriter) -> Tensor | None:
     if is_open(*x.shape[2:], *shape[2:]):
         return None
     rewriter.absorb(turn, resize)
-    # Single elements are slow to pick, so that is done while there are the fewest rows.
+    # Single elements are slow to gather, so that is done while there are the fewest rows.
     for axis in (2, 3) if shape[2] < x.shape[2] else (3, 2):
         lower, upper, share = op.taps(x.shape[axis], shape[axis])
         if op.method is ops.ResizeMethod.NEAREST:

@@ -8,6 +8,9 @@ from armnn import fixed_point
 from armnn.graph import Array, Node, Tensor
 
 LARGEST_PRODUCT = 255 * 255
+EXACT_DEPTH = 2**24 // LARGEST_PRODUCT  # A float32 holds a sum of this many products of bytes.
+MOST_BYTES = 2**31 // 256  # An int32 holds a sum of this many.
+TOO_LARGE = "its sums might not fit in 32 bits"
 
 
 def surely_fits(weights: Tensor, largest_bias: int) -> bool:
@@ -27,10 +30,8 @@ def fitting_bias(node: Node) -> Array | None:
         return given
     _, zero_points = fixed_point.quantization_of(weights).arrays(weights.rank)
     reach = 255 * np.abs(weights.value - zero_points).reshape(len(given), -1).sum(1)
-    moved, results = (
-        given.clip(reach + 1 - 2**31, 2**31 - 1 - reach),
-        fixed_point.requantization(node),
-    )
+    moved = given.clip(reach + 1 - 2**31, 2**31 - 1 - reach)
+    results = fixed_point.requantization(node)
     least, greatest = np.minimum(given, moved) - reach, np.maximum(given, moved) + reach
     is_same = (given == moved) | ((np.abs(given) <= 2**31) & (results(least) == results(greatest)))
     return moved if is_same.all() else None

@@ -100,7 +100,7 @@ def rescaling_of(layer: Layer) -> Rescaling:
 
 
 @attrs.frozen(eq=False)
-class Panels:
+class BytePanels:
     """Weights [outputs, runs, run], where a run's inputs lie side by side, cut up for `gemm`.
 
     A weight too large for `dot` leaves a rest, which costs its panel another step at that input.

@@ -39,7 +39,7 @@ from armnn_cpuacc.jit.tracing import (
     StagedCall,
     Table,
     TableType,
-    Tracer,
+    VariantTracer,
 )
 from armnn_cpuacc.jit.value import emitting_to
 
@@ -54,9 +54,8 @@ _PASSES = (
     typed_passes.NoPythonBackend,
 )
 
-_templates: defaultdict[tuple[Callable[..., None], type, Target], list[_Template]] = defaultdict(
-    list
-)
+# By a kernel, its parameters and a target.
+_templates: defaultdict[tuple[Any, type, Target], list[_Template]] = defaultdict(list)
 _in_progress: ContextVar[_Template] = ContextVar("template")
 
 
@@ -68,7 +67,7 @@ def instantiate(code: Code) -> tuple[str, list[str]]:
             return template.name, template.assembly(template.retrace(code.variant))
         except MismatchError:
             continue
-    tracer = Tracer(code.variant)
+    tracer = VariantTracer(code.variant)
     template = _Template(code, tracer)
     known.append(template)
     return template.name, template.assembly(tracer)
@@ -77,7 +76,7 @@ def instantiate(code: Code) -> tuple[str, list[str]]:
 class _Template:
     """A lowered kernel, and the staged calls that it makes with the types of their results."""
 
-    def __init__(self, code: Code, tracer: Tracer) -> None:
+    def __init__(self, code: Code, tracer: VariantTracer) -> None:
         self._tracer = tracer
         self._calls: dict[StagedCall, tuple[str, Any]] = {}
         self._library = _Assembly()
@@ -90,14 +89,14 @@ class _Template:
             _in_progress.reset(token)
         del self._tracer, self._lower  # They hold much memory.
 
-    def retrace(self, variant: Any) -> Tracer:
+    def retrace(self, variant: Any) -> VariantTracer:
         """Trace the same calls for another variant. Raises `MismatchError` if it does not fit."""
-        tracer = Tracer(variant)
+        tracer = VariantTracer(variant)
         for call, (name, result) in self._calls.items():
             tracer.trace(call, name, result)
         return tracer
 
-    def assembly(self, tracer: Tracer) -> list[str]:
+    def assembly(self, tracer: VariantTracer) -> list[str]:
         return [*map(tracer.fill_in, self._library.texts), str(tracer.module)]
 
     def result_type(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:

@@ -78,7 +78,7 @@ class MismatchError(Exception):
     """A staged function's result does not have the type that it had for another variant."""
 
 
-class Tracer:
+class VariantTracer:
     """Collects one variant's staged calls in `module`, and the layouts of their results."""
 
     def __init__(self, variant: Any) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from armnn.sizes import round_up
 from armnn_cpuacc.jit.kernel import kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Value, Word, constant
 from armnn_cpuacc.jit.vector import (
@@ -21,13 +22,13 @@ from armnn_cpuacc.jit.vector import (
     load,
     minimum,
     opaque,
-    read,
     shuffle,
     store,
     transpose,
 )
 from armnn_cpuacc.kernels.attention_weights import Weighing, mask_rows, weigh_row
 from armnn_cpuacc.kernels.formula import FLOAT
+from armnn_cpuacc.kernels.indices import read_index
 
 BLOCK_ROWS = 24  # Every tile's height divides it.
 _CHUNK_KEYS = 128  # Their values stay in L1 while a block's rows pass over them.
@@ -36,7 +37,7 @@ Sums = list[list[Value]]
 
 
 @attrs.frozen
-class Tile:
+class HeadTile:
     """The sums of a matrix product that are held in registers."""
 
     rows: int
@@ -55,17 +56,17 @@ class AttentionVariant:
     lanes: int
     depth: int  # The features of a key.
     features: int  # Those of a value.
-    score_tile: Tile
-    value_tile: Tile
+    score_tile: HeadTile
+    value_tile: HeadTile
     weighing: Weighing
 
     @property
     def packed_depth(self) -> int:
-        return self.depth + -self.depth % self.lanes
+        return round_up(self.depth, self.lanes)
 
     @property
     def packed_features(self) -> int:
-        return self.features + -self.features % self.value_tile.columns
+        return round_up(self.features, self.value_tile.columns)
 
 
 class AttentionParameters(NamedTuple):
@@ -168,13 +169,8 @@ def attend_once(v: AttentionVariant, p: AttentionParameters, begin: int, end: in
 def _first_position(p: AttentionParameters, batch: int) -> int:
     latest: int = p.keys - p.queries
     if p.starts:
-        latest = min(latest, max(_read_start(p.starts, batch), 0))
+        latest = min(latest, max(read_index(p.starts, batch, np.int32), 0))
     return latest
-
-
-@staged
-def _read_start(starts: Word, batch: Word) -> Word:
-    return read(starts + 4 * batch, np.int32).astype(np.int64)
 
 
 @staged
@@ -192,7 +188,7 @@ Matrix = tuple[Word, Word]
 
 
 @staged
-def _row_addresses(matrix: Matrix, first: Word, stop: Word, tile: Tile) -> list[Word]:
+def _row_addresses(matrix: Matrix, first: Word, stop: Word, tile: HeadTile) -> list[Word]:
     return [opaque(address) for address in _rows(matrix, first, stop, tile.rows)]
 
 
@@ -278,7 +274,7 @@ def _mix_values(
 
 @subroutine
 def _multiply(
-    tile: Tile,
+    tile: HeadTile,
     left: Matrix,
     right: Matrix,
     target: Matrix,
@@ -301,7 +297,7 @@ def _multiply(
         _store_sums(tile, target, row, rows, columns, sums)
 
 
-def _load_across(tile: Tile, address: Word, columns: Word | None) -> list[Value]:
+def _load_across(tile: HeadTile, address: Word, columns: Word | None) -> list[Value]:
     return [
         load(address + FLOAT * at, tile.lanes, count=None if columns is None else columns - at)
         for at in range(0, tile.columns, tile.lanes)
@@ -309,19 +305,19 @@ def _load_across(tile: Tile, address: Word, columns: Word | None) -> list[Value]
 
 
 @staged
-def _no_sums(tile: Tile) -> Sums:
+def _no_sums(tile: HeadTile) -> Sums:
     return [[constant(0, np.float32, tile.lanes)] * tile.vectors] * tile.rows
 
 
 @staged
-def _load_sums(tile: Tile, target: Matrix, row: Word, rows: Word, columns: Word) -> Sums:
+def _load_sums(tile: HeadTile, target: Matrix, row: Word, rows: Word, columns: Word) -> Sums:
     limit = columns if tile.ragged_target else None
     return [_load_across(tile, address, limit) for address in _rows(target, row, rows, tile.rows)]
 
 
 @staged
 def _store_sums(
-    tile: Tile, target: Matrix, row: Word, rows: Word, columns: Word, sums: Sums
+    tile: HeadTile, target: Matrix, row: Word, rows: Word, columns: Word, sums: Sums
 ) -> None:
     """The rows that repeat the last one store its sums again."""
     for address, totals in zip(_rows(target, row, rows, tile.rows), sums, strict=True):
@@ -331,7 +327,7 @@ def _store_sums(
 
 @staged
 def _add_products(
-    tile: Tile, sums: Sums, starts: list[Word], offset: Word, factors: Word, columns: Word
+    tile: HeadTile, sums: Sums, starts: list[Word], offset: Word, factors: Word, columns: Word
 ) -> Sums:
     offset = opaque(offset)
     right = _load_across(tile, factors, columns if tile.ragged_right else None)

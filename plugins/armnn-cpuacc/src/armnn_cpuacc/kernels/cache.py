@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from armnn_cpuacc.jit.kernel import kernel, staged
+from armnn_cpuacc.jit.kernel import kernel
 from armnn_cpuacc.jit.value import Word
-from armnn_cpuacc.jit.vector import read, store
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
+from armnn_cpuacc.kernels.indices import read_index, report
 
 
 class CacheParameters(NamedTuple):
@@ -31,18 +31,12 @@ def update_cache(v: RunVariant, p: CacheParameters, begin: int, end: int) -> Non
     head_bytes = p.capacity * p.run
     for unit in range(begin, end):
         item, head = unit // p.heads, unit % p.heads
-        target, start = p.target + unit * head_bytes, _read_start(p, item)
+        target, start = p.target + unit * head_bytes, read_index(p.starts, item, np.int32)
         if p.source != p.target:
             copy_run(v, p.source + unit * head_bytes, target, head_bytes)
         if start < 0 or start + p.tokens > p.capacity:
-            store(p.fault, 1)
-            store(p.fault + 8, start if start < 0 else max(start, p.capacity))
+            report(p.fault, start if start < 0 else max(start, p.capacity))
             continue
         new = p.new + item * p.tokens * p.new_stride + head * p.run
         for token in range(p.tokens):
             copy_run(v, new + token * p.new_stride, target + (start + token) * p.run, p.run)
-
-
-@staged
-def _read_start(p: CacheParameters, item: Word) -> Word:
-    return read(p.starts + 4 * item, np.int32).astype(np.int64)

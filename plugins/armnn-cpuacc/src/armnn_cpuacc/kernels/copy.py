@@ -23,7 +23,7 @@ from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import entry, load, store, transpose
-from armnn_cpuacc.kernels.view import Loop, View, merged_loops
+from armnn_cpuacc.kernels.view import StridedLoop, View, merged_loops
 from armnn_cpuacc.native.program import Address
 
 _SQUARE = 8  # The least side of a transposed tile.
@@ -159,7 +159,7 @@ def copy(source: View, target: View) -> list[Call]:
     if is_contiguous or down is None or across is None or down is across:
         return runs
     outer = [loop for loop in loops if loop is not down and loop is not across]
-    inner = Loop(down.size, (across.strides[0], down.strides[1]))
+    inner = StridedLoop(down.size, (across.strides[0], down.strides[1]))
     shortest = minimum(down.size, across.size)
     fills_lines = item == 4 and cpu().lanes == 16 and not is_open(shortest) and shortest >= 16
     side = 16 if fills_lines else _SQUARE
@@ -179,7 +179,7 @@ def fill(target: View, value: NDArray[Any]) -> list[Call]:
     if is_known_to_be(target.size, 0):
         return []
     item = target.itemsize
-    loops = [Loop(loop.size, (0, *loop.strides)) for loop in merged_loops(target)]
+    loops = [StridedLoop(loop.size, (0, *loop.strides)) for loop in merged_loops(target)]
     is_contiguous = bool(loops) and is_known_to_be(loops[-1].strides[1], item)
     run = item * loops.pop().size if is_contiguous else item
     return _runs(Address(pattern(value)), target.address, loops, run, repeats=True)
@@ -201,14 +201,14 @@ def pad(source: View, target: View, before: Sequence[int], value: NDArray[Any]) 
 
 
 def _runs(
-    source: Address, target: Address, loops: Sequence[Loop], run: int, *, repeats: bool
+    source: Address, target: Address, loops: Sequence[StridedLoop], run: int, *, repeats: bool
 ) -> list[Call]:
     variant = RunVariant.of(run, repeats=repeats).for_exactly(run)
 
-    def call(source: Address, target: Address, loops: Sequence[Loop], run: int) -> Call:
+    def call(source: Address, target: Address, loops: Sequence[StridedLoop], run: int) -> Call:
         # Starting the inner loop costs divisions, so a short one gives way to a longer.
-        inner = (_wide(loops) or loops or [Loop(1, (0, 0))])[-1]
-        outer = [loop for loop in loops if loop is not inner] or [Loop(1, (0, 0))]
+        inner = (_wide(loops) or loops or [StridedLoop(1, (0, 0))])[-1]
+        outer = [loop for loop in loops if loop is not inner] or [StridedLoop(1, (0, 0))]
         # Neighbours in the source come next, while its cache lines are still at hand.
         outer.sort(key=lambda loop: is_known_to_be(loop.strides[0], run))
         units = math.prod(loop.size for loop in loops)
@@ -217,7 +217,7 @@ def _runs(
 
     if loops or not (is_open(run) or run >= 2 * _LONGEST_RUN):
         return [call(source, target, loops, run)]
-    whole = Loop(run // _LONGEST_RUN, (0 if repeats else _LONGEST_RUN, _LONGEST_RUN))
+    whole = StridedLoop(run // _LONGEST_RUN, (0 if repeats else _LONGEST_RUN, _LONGEST_RUN))
     last = minimum(run, _LONGEST_RUN)  # It overlaps the one before.
     rest = call(source if repeats else source + run - last, target + run - last, [], last)
     return [
@@ -226,12 +226,12 @@ def _runs(
     ]
 
 
-def _wide(loops: Sequence[Loop]) -> list[Loop]:
+def _wide(loops: Sequence[StridedLoop]) -> list[StridedLoop]:
     return [loop for loop in loops if estimate(loop.size) >= _SQUARE]
 
 
 def _parameters(
-    source: Address, target: Address, outer: Sequence[Loop], inner: Loop, run: int
+    source: Address, target: Address, outer: Sequence[StridedLoop], inner: StridedLoop, run: int
 ) -> CopyParameters:
     words = tuple(word for loop in reversed(outer) for word in (loop.size, *loop.strides))
     source_step, target_step = inner.strides

@@ -18,7 +18,7 @@ from armnn_cpuacc.jit.value import Value, Word
 from armnn_cpuacc.jit.vector import fma, in_order, load, opaque, store, where
 from armnn_cpuacc.kernels.formula import Epilogue, EpilogueForm, Finisher
 from armnn_cpuacc.kernels.view import View
-from armnn_cpuacc.kernels.window import Window, channel_lanes
+from armnn_cpuacc.kernels.window import Window, channel_lanes, source_row
 from armnn_cpuacc.native.program import Address, aligned_zeros
 
 MOST_TAPS = 128
@@ -95,12 +95,8 @@ def depthwise(v: DepthwiseVariant, p: DepthwiseParameters, begin: int, end: int)
 
 @staged
 def _source_rows(v: DepthwiseVariant, p: DepthwiseParameters, image: Word, y: Word) -> list[Word]:
-    def address(row: Word) -> Word:
-        slot = (row.astype(np.uint32) % p.ring_rows.astype(np.uint32)).astype(np.int64)
-        inside = (row >= 0) & (row < p.source_height)
-        return where(inside, p.source + image * p.source_image + slot * p.source_row, p.zeros)
-
-    return [address(y * v.strides[0] - p.pad_top + row) for row in v.readers(0)]
+    top = y * v.strides[0] - p.pad_top
+    return [source_row(p, image, top + row, p.zeros) for row in v.readers(0)]
 
 
 @staged

@@ -26,7 +26,7 @@ _LONGEST_ROW = 32
 
 
 @attrs.frozen
-class RowsVariant:
+class LineVariant:
     taps: int  # In a row.
     stride: int
     dilation: int
@@ -35,7 +35,7 @@ class RowsVariant:
     epilogue: EpilogueForm
 
 
-class RowsParameters(NamedTuple):
+class LineParameters(NamedTuple):
     channels: Word
     source: Word
     source_strides: Word  # From one image's, layer's and line's first window to the next's.
@@ -51,7 +51,7 @@ class RowsParameters(NamedTuple):
 
 
 @kernel
-def convolve_lines(v: RowsVariant, p: RowsParameters, begin: int, end: int) -> None:
+def convolve_lines(v: LineVariant, p: LineParameters, begin: int, end: int) -> None:
     """Units are lines of the output. The last vector of channels overlaps its neighbour."""
     weights = p.weights
     for first in range(0, p.channels, v.lanes):
@@ -71,13 +71,13 @@ def convolve_lines(v: RowsVariant, p: RowsParameters, begin: int, end: int) -> N
 
 
 @staged
-def _biases(v: RowsVariant, weights: Word) -> list[Value]:
+def _biases(v: LineVariant, weights: Word) -> list[Value]:
     return [load(weights, v.lanes)] * v.tile
 
 
 @staged
 def _add_row(
-    v: RowsVariant, p: RowsParameters, sums: list[Value], source: Word, weights: Word
+    v: LineVariant, p: LineParameters, sums: list[Value], source: Word, weights: Word
 ) -> list[Value]:
     """Each pixel is loaded once, for all the outputs whose windows hold it."""
     weight = functools.cache(lambda tap: load(weights + FLOAT * v.lanes * tap, v.lanes))
@@ -94,7 +94,7 @@ def _add_row(
 
 @staged
 def _finish(
-    v: RowsVariant, p: RowsParameters, sums: list[Value], pixel: Word, count: Word, channel: Word
+    v: LineVariant, p: LineParameters, sums: list[Value], pixel: Word, count: Word, channel: Word
 ) -> None:
     finish = Finisher(v.epilogue, p.operands, channel, v.lanes)
     for x, total in enumerate(sums):
@@ -126,8 +126,8 @@ def convolve(
     starts = itertools.product(range(taps[0]), range(taps[1]), range(0, taps[2], row_taps))
     offsets = tuple(z * steps[0] + y * steps[1] + x * steps[2] for z, y, x in starts)
     lanes = channel_lanes(channels)
-    variant = RowsVariant(row_taps, strides[2], dilations[2], tile_width(), lanes, epilogue.form)
-    parameters = RowsParameters(
+    variant = LineVariant(row_taps, strides[2], dilations[2], tile_width(), lanes, epilogue.form)
+    parameters = LineParameters(
         channels,
         source.address,
         (source.strides[0], strides[0] * source.strides[1], strides[1] * source.strides[2]),

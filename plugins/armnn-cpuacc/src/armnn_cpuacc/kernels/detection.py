@@ -58,7 +58,8 @@ def suppress(_: None, p: DetectionParameters, begin: int, end: int) -> None:
         heapify(p.heap, size)
         first = last = p.survivors + unit * (p.most + 1) * SURVIVOR
         while size and last < first + p.most * SURVIVOR:
-            rank, size = pop(p.heap, size), size - 1
+            rank = pop(p.heap, size)
+            size -= 1
             box, better = _decode(p, index_of(rank)), first
             while better < last and not _overlap(box, better + RANK) > p.most_overlap:
                 better += SURVIVOR

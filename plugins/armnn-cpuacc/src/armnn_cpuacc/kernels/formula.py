@@ -36,8 +36,6 @@ CAST_TYPES = (
     *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
 )
 
-_TRIGONOMETRIC = "sin cos tan asin acos atan atan2 sinh cosh asinh acosh atanh"
-
 # Keyed as the operators' kinds are. An operator's attributes follow its inputs.
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "abs": functions.absolute,
@@ -56,7 +54,18 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "log": functions.log,
     "expm1": functions.expm1,
     "log1p": functions.log1p,
-    **{name: getattr(trigonometry, name) for name in _TRIGONOMETRIC.split()},
+    "sin": trigonometry.sin,
+    "cos": trigonometry.cos,
+    "tan": trigonometry.tan,
+    "asin": trigonometry.asin,
+    "acos": trigonometry.acos,
+    "atan": trigonometry.atan,
+    "atan2": trigonometry.atan2,
+    "sinh": trigonometry.sinh,
+    "cosh": trigonometry.cosh,
+    "asinh": trigonometry.asinh,
+    "acosh": trigonometry.acosh,
+    "atanh": trigonometry.atanh,
     "pow": functions.power,
     "softplus": functions.softplus,
     "erf": functions.erf,

@@ -69,7 +69,10 @@ def exp(x: Value) -> Value:
 def _avx512(name: str, *operands: Value, rounds: bool = True) -> Value:
     """Apply one of the instructions that AVX-512 has for exponentials, to vectors of any width."""
     wide = [shuffle(x, x, [i % x.lanes for i in range(16)]) if x.is_vector else x for x in operands]
-    arguments = [*wide, wide[0], constant(-1, np.int16), *[constant(4, np.int32)] * rounds]
+    every_lane, current_rounding = constant(-1, np.int16), constant(4, np.int32)
+    arguments = [*wide, wide[0], every_lane]
+    if rounds:
+        arguments.append(current_rounding)
     result = call_llvm(
         f"llvm.x86.avx512.{name}.ps.512", wide[0].ir.type, *(a.ir for a in arguments)
     )

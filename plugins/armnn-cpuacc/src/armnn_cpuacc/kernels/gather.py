@@ -1,4 +1,4 @@
-"""Picking runs of bytes by indices that arrive as data, each of which is checked."""
+"""Gathering runs of bytes by indices that arrive as data, each of which is checked."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import numpy as np
 
 from armnn_cpuacc.jit.kernel import Call, kernel, staged, subroutine
 from armnn_cpuacc.jit.value import Value, Word, as_value
-from armnn_cpuacc.jit.vector import call_llvm, entry, read, store
+from armnn_cpuacc.jit.vector import call_llvm, entry
 from armnn_cpuacc.kernels.copy import RunVariant, copy_run
+from armnn_cpuacc.kernels.indices import read_index, report
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.native.program import Address
 
@@ -20,14 +21,14 @@ from armnn_cpuacc.native.program import Address
 class GatherVariant:
     run: RunVariant
     index_type: str
-    axes: int  # How many coordinates a pick has.
+    axes: int  # How many coordinates a lookup has.
 
 
 class GatherParameters(NamedTuple):
     source: Word
     target: Word
     indices: Word
-    picks: Word
+    lookups: Word
     outer_indices: Word  # From one outer position's indices to the next's.
     sizes: Word
     wraps: Word
@@ -37,20 +38,20 @@ class GatherParameters(NamedTuple):
 
 @kernel
 def gather_runs(v: GatherVariant, p: GatherParameters, begin: int, end: int) -> None:
-    """[outer, *sizes, run] -> [outer, picks, run]. An index out of range is noted at `fault`."""
+    """[outer, *sizes, run] -> [outer, lookups, run]. An index out of range is noted at `fault`."""
     run = v.run.piece if v.run.is_one_piece else p.run
-    outer, first = begin // p.picks, begin % p.picks
+    outer, first = begin // p.lookups, begin % p.lookups
     while begin < end:
-        last = min(p.picks, first + end - begin)
+        last = min(p.lookups, first + end - begin)
         target = p.target + (begin - first) * run
-        for pick in range(first, last):
-            row = locate(v, p, outer, outer * p.outer_indices + pick * v.axes)
-            copy_run(v.run, p.source + row * run, target + pick * run, run)
+        for lookup in range(first, last):
+            row = locate(v, p, outer, outer * p.outer_indices + lookup * v.axes)
+            copy_run(v.run, p.source + row * run, target + lookup * run, run)
         begin += last - first
         outer, first = outer + 1, 0
 
 
-class Picking(Protocol):
+class IndexFormat(Protocol):
     """What `locate` needs of a variant."""
 
     @property
@@ -61,19 +62,18 @@ class Picking(Protocol):
 
 
 @subroutine
-def locate(v: Picking, p: Word, row: int, first: int) -> int:
-    """Return the run that the indices from `first` on pick, within this row of the outer axes.
+def locate(v: IndexFormat, p: Word, row: int, first: int) -> int:
+    """Return the run that the indices from `first` on select, within this row of the outer axes.
 
     `p` has `indices`, `sizes`, `wraps` and `fault`, as `GatherParameters` does.
     """
     for axis in range(v.axes):
-        size, index = entry(p.sizes, axis), _read_index(v, p.indices, first + axis)
+        size, index = entry(p.sizes, axis), read_index(p.indices, first + axis, v.index_type)
         if _is_outside(index, size):
             if -size * p.wraps <= index < 0:
                 index += size
             else:
-                store(p.fault, 1)
-                store(p.fault + 8, index)
+                report(p.fault, index)
                 index = 0
         row = row * size + index
     return row
@@ -87,31 +87,26 @@ def _is_outside(index: Word, size: Word) -> Word:
     return Value(rare, np.bool_)
 
 
-@staged
-def _read_index(v: Picking, indices: Word, position: Word) -> Word:
-    return read(indices + position * np.dtype(v.index_type).itemsize, v.index_type).astype(np.int64)
-
-
 def gather(
     source: View, axes: range, indices: View, target: Address, wraps: bool, fault: Word
 ) -> Call:
-    """Return the call that picks along neighbouring `axes`. All three tensors are dense.
+    """Return the call that gathers along neighbouring `axes`. All three tensors are dense.
 
-    `indices` is signed, and is [picks, axes] or else [all earlier axes, picks, axes].
+    `indices` is signed, and is [lookups, axes] or else [all earlier axes, lookups, axes].
     `fault` is two words: a bad index sets the first to 1, and the second to itself.
     """
-    run, picks = source.itemsize * math.prod(source.shape[axes.stop :]), indices.shape[-2]
+    run, lookups = source.itemsize * math.prod(source.shape[axes.stop :]), indices.shape[-2]
     variant = GatherVariant(RunVariant.of(run).for_exactly(run), f"i{indices.itemsize}", len(axes))
     parameters = GatherParameters(
         source.address,
         target,
         indices.address,
-        picks,
-        picks * len(axes) if len(indices.shape) > 2 else 0,
+        lookups,
+        lookups * len(axes) if len(indices.shape) > 2 else 0,
         source.shape[axes.start : axes.stop],
         wraps,
         run,
         fault,
     )
-    units = math.prod(source.shape[: axes.start]) * picks
+    units = math.prod(source.shape[: axes.start]) * lookups
     return gather_runs(variant, parameters, units=units, cycles=units * (4 * len(axes) + run // 10))

@@ -20,12 +20,12 @@ STRIDE, DILATION, TAPS, PAD, SIZE = range(5)
 
 
 @attrs.frozen
-class PoolVariant:
+class PoolingVariant:
     band: Band
     counts_padding: bool
 
 
-class PoolParameters(NamedTuple):
+class PoolingParameters(NamedTuple):
     channels: Word
     source: Word
     source_image: Word
@@ -45,7 +45,7 @@ class PoolParameters(NamedTuple):
 
 
 @kernel
-def pool_rows(v: PoolVariant, p: PoolParameters, begin: int, end: int) -> None:
+def pool_rows(v: PoolingVariant, p: PoolingParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image."""
     for unit in range(begin, end):
         image, y = unit // p.height, unit % p.height
@@ -103,8 +103,10 @@ def pool(
     batch, height, width, channels = result.shape
     source_height, source_width = source.shape[1:3]
     taps = math.prod(window.size)
-    variant = PoolVariant(Band.over(channels, taps, kind, epilogue, most_vectors=6), counts_padding)
-    parameters = PoolParameters(
+    variant = PoolingVariant(
+        Band.over(channels, taps, kind, epilogue, most_vectors=6), counts_padding
+    )
+    parameters = PoolingParameters(
         channels,
         source.address,
         *source.image_strides,

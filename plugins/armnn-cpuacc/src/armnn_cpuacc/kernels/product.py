@@ -88,12 +88,10 @@ def _tile_shape(rows: int, packing: Packing, cpu: Target) -> Tile:
         widest = max(count for count in (1, 2, 4, 8) if count <= vectors)
         return Tile(1, vectors if packing.is_one_panel else widest)
     widths = [vectors] if packing.is_one_panel else range(1, min(vectors, _MOST_VECTORS) + 1)
-    tiles = [
-        Tile(height, width)
-        for width in widths
-        for most in [min((cpu.registers - 1) // width - 1, _MOST_ROWS)]
-        for height in range(max(most - 2, 2), most + 1)
-    ]
+    tiles = []
+    for width in widths:
+        tallest = min((cpu.registers - 1) // width - 1, _MOST_ROWS)
+        tiles += [Tile(height, width) for height in range(max(tallest - 2, 2), tallest + 1)]
     return min(tiles, key=functools.partial(_step_cost, rows, packing))
 
 

@@ -24,6 +24,7 @@ from armnn_cpuacc.jit.vector import (
 )
 from armnn_cpuacc.kernels.formula import FLOAT
 from armnn_cpuacc.kernels.functions import larger
+from armnn_cpuacc.kernels.indices import report
 
 _MOST_SAMPLES = ops.RoiAlign.MOST_SAMPLES
 
@@ -59,8 +60,7 @@ def pool_regions(v: RegionVariant, p: RegionParameters, begin: int, end: int) ->
         top, bin_height, down = _bins(p, region, 0, p.rows)
         left, bin_width, across = _bins(p, region, 1, p.columns)
         if not 0 <= image < p.images:
-            store(p.bad_image, 1)
-            store(p.bad_image + 8, image)
+            report(p.bad_image, image)
             continue
         if max(down, across) > _MOST_SAMPLES:
             store(p.too_large, 1)

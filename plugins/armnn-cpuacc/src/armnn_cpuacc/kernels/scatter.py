@@ -27,11 +27,11 @@ class ScatterVariant(GatherVariant):
 
 @kernel
 def scatter_runs(v: ScatterVariant, p: GatherParameters, _begin: int, _end: int) -> None:
-    """[picks, run] -> [*sizes, run]. Indices may repeat, so one thread takes them in order."""
+    """[lookups, run] -> [*sizes, run]. Indices may repeat, so one thread takes them in order."""
     run = v.run.piece if v.run.is_one_piece else p.run
     whole = run - run % v.run.piece
-    for pick in range(p.picks):
-        source, target = p.source + pick * run, p.target + locate(v, p, 0, pick * v.axes) * run
+    for lookup in range(p.lookups):
+        source, target = p.source + lookup * run, p.target + locate(v, p, 0, lookup * v.axes) * run
         for offset in range(0, whole, v.run.piece):
             _merge(v, source + offset, target + offset, None)
         if whole < run:
@@ -57,14 +57,14 @@ def scatter(
     wraps: bool,
     fault: Word,
 ) -> Call:
-    """Return the call for dense tensors. `indices` is [picks, axes]; `fault` is as a gather's."""
-    picks, axes = indices.shape
+    """Return the call for dense tensors. `indices` is [lookups, axes]; `fault` is as a gather's."""
+    lookups, axes = indices.shape
     run = result.itemsize * math.prod(result.shape[axes:])
     dtype = f"{dtype_kind if kind in _MERGES else 'u'}{result.itemsize}"
     pieces = RunVariant.of(run).for_exactly(run)
     variant = ScatterVariant(pieces, f"i{indices.itemsize}", axes, kind, dtype)
     sizes = result.shape[:axes]
     parameters = GatherParameters(
-        updates, result.address, indices.address, picks, 0, sizes, wraps, run, fault
+        updates, result.address, indices.address, lookups, 0, sizes, wraps, run, fault
     )
     return scatter_runs(variant, parameters, units=1, cycles=0)

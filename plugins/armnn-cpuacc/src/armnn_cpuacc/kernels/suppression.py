@@ -62,7 +62,8 @@ def suppress_lists(_: None, p: SuppressionParameters, begin: int, end: int) -> N
         heapify(p.heap, size)
         survivors, count = p.survivors + 8 * unit * (p.most + 1), 0
         while size and count < p.most:
-            index, size = index_of(pop(p.heap, size)), size - 1
+            index = index_of(pop(p.heap, size))
+            size -= 1
             box, other = _corners(boxes, index), 0
             while other < count and not _exceeds(_overlaps(p, box, other, count), p.most_overlap):
                 other += LANES
@@ -118,7 +119,8 @@ def suppress_softly(_: None, p: SoftParameters, _begin: int, _end: int) -> None:
             size += 1
     most, count = min(p.most, size), 0
     while size and count < most:
-        index, size = index_of(_pop_as_litert(p.heap, size)), size - 1
+        index = index_of(_pop_as_litert(p.heap, size))
+        size -= 1
         box, before = _corners(p.boxes, index), _float(p.decayed, index)
         score, is_out = before, False
         for other in range(read(p.compared + 8 * index), count, LANES):

@@ -15,10 +15,10 @@ from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import maximum, minimum, read, store, where
 from armnn_cpuacc.kernels.formula import FLOAT
+from armnn_cpuacc.kernels.indices import read_index
 
 _TOGETHER = 8  # Trees.
 _ROWS = 256  # That many rows walk the same trees in turn, while those are in the cache.
-_INDEX = 4  # Bytes.
 _MERGES = {ReduceKind.SUM: operator.add, ReduceKind.MIN: minimum, ReduceKind.MAX: maximum}
 
 
@@ -60,7 +60,7 @@ def walk_forest(v: ForestVariant, p: ForestParameters, begin: int, end: int) -> 
 
 @staged
 def _index(table: Word, position: Word) -> Word:
-    return read(table + position * _INDEX, np.int32).astype(np.int64)
+    return read_index(table, position, np.int32)
 
 
 @staged

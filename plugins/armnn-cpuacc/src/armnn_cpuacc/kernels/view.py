@@ -132,7 +132,7 @@ class Rows:
     group_stride: int = 0
 
 
-class Loop(NamedTuple):
+class StridedLoop(NamedTuple):
     """One axis of a walk over several views: its size, and each view's stride."""
 
     size: int
@@ -144,13 +144,13 @@ def around(shape: Sequence[int], first: int, stop: int) -> tuple[int, int, int]:
     return math.prod(shape[:first]), math.prod(shape[first:stop]), math.prod(shape[stop:])
 
 
-def merged_loops(*views: View) -> list[Loop]:
+def merged_loops(*views: View) -> list[StridedLoop]:
     """Return the fewest nested loops, outermost first, that walk views of one shape together."""
-    loops: list[Loop] = []
+    loops: list[StridedLoop] = []
     for size, *strides in zip(views[0].shape, *(view.strides for view in views), strict=True):
         if is_known_to_be(size, 1):
             continue
         if loops and is_known_shape(loops[-1].strides, [stride * size for stride in strides]):
             size *= loops.pop().size
-        loops.append(Loop(size, tuple(strides)))
+        loops.append(StridedLoop(size, tuple(strides)))
     return loops

@@ -10,7 +10,7 @@ from armnn.sizes import ceil_div, is_known_to_be, minimum
 from armnn_cpuacc.jit.kernel import staged, subroutine
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.jit.vector import entry
-from armnn_cpuacc.kernels.view import Loop, View, merged_loops
+from armnn_cpuacc.kernels.view import StridedLoop, View, merged_loops
 
 
 class WalkVariant(Protocol):
@@ -41,10 +41,12 @@ def plan_walk(inputs: Sequence[View], result: View, longest_row: int) -> Walk:
     views = [*(view.broadcast(result.shape) for view in inputs), result]
     loops, items = merged_loops(*views), tuple(view.itemsize for view in views)
     if not loops or not all(map(_is_fixed_or_dense, loops[-1].strides, items)):
-        loops.append(Loop(1, items))
+        loops.append(StridedLoop(1, items))
     width, steps = loops.pop()
     if not loops:
-        loops = [Loop(ceil_div(width, longest_row), tuple(longest_row * step for step in steps))]
+        loops = [
+            StridedLoop(ceil_div(width, longest_row), tuple(longest_row * step for step in steps))
+        ]
         width = minimum(width, longest_row)
     *planes, rows = loops
     outer = tuple((loop.size, *loop.strides) for loop in reversed(planes))

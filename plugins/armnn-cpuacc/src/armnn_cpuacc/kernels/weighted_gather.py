@@ -1,4 +1,4 @@
-"""Sums of picked runs of floats, each times a weight: resampling along one axis."""
+"""Sums of gathered runs of floats, each times a weight: resampling along one axis."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class BlendParameters(NamedTuple):
     indices: Word
     weights: Word
     taps: Word
-    picks: Word
+    lookups: Word
     outer: Word
     length: Word
     inner: Word
@@ -46,24 +46,24 @@ class BlendParameters(NamedTuple):
 
 @kernel
 def blend_runs(v: BlendVariant, p: BlendParameters, begin: int, end: int) -> None:
-    """[outer, length, inner] -> [outer, picks, inner]. Units are picks, tile after tile of rows."""
+    """[outer, length, inner] -> [outer, lookups, inner]. Units are each tile's lookups."""
     inner = 1 if v.lanes == 1 else p.inner
     while begin < end:
-        row, first = begin // p.picks * v.rows, begin % p.picks
-        last = min(p.picks, first + end - begin)
+        row, first = begin // p.lookups * v.rows, begin % p.lookups
+        last = min(p.lookups, first + end - begin)
         begin += last - first
         sources = _row_starts(v, p, p.source, row, p.length * inner)
-        targets = _row_starts(v, p, p.target, row, p.picks * inner)
-        for pick in range(first, last):
+        targets = _row_starts(v, p, p.target, row, p.lookups * inner)
+        for lookup in range(first, last):
             for column in range(0, inner, v.vectors * v.lanes):
-                sums, tap = _no_sums(v), pick
+                sums, tap = _no_sums(v), lookup
                 for _ in range(p.taps):
                     start = locate(v, p, 0, tap) * inner + column
                     sums = _add_tap(
                         v, sums, sources, start, p.weights + FLOAT * tap, inner - column
                     )
-                    tap += p.picks
-                _store_sums(v, sums, targets, pick * inner + column, inner - column)
+                    tap += p.lookups
+                _store_sums(v, sums, targets, lookup * inner + column, inner - column)
 
 
 @staged
@@ -110,8 +110,8 @@ def _store_sums(
 def weighted_gather(
     source: View, indices: View, weights: Address, target: Address, wraps: bool, fault: Word
 ) -> Call:
-    """Return the call for dense [outer, length, inner]. Indices and weights are [taps, picks]."""
-    (outer, length, inner), (taps, picks) = source.shape, indices.shape
+    """Return the call for dense [outer, length, inner]. Indices and weights are [taps, lookups]."""
+    (outer, length, inner), (taps, lookups) = source.shape, indices.shape
     if is_known_to_be(inner, 1):
         tile = 8, 1, 1
     elif estimate(inner) <= cpu().lanes:
@@ -120,8 +120,8 @@ def weighted_gather(
         tile = 1, 4, cpu().lanes
     variant = BlendVariant(f"i{indices.itemsize}", *tile)
     addresses = source.address, target, indices.address, weights
-    sizes = taps, picks, outer, length, inner
+    sizes = taps, lookups, outer, length, inner
     parameters = BlendParameters(*addresses, *sizes, (length,), wraps, fault)
-    units = ceil_div(outer, variant.rows) * picks
-    cycles = outer * picks * taps * ceil_div(inner, 4)
+    units = ceil_div(outer, variant.rows) * lookups
+    cycles = outer * lookups * taps * ceil_div(inner, 4)
     return blend_runs(variant, parameters, units=units, cycles=cycles)

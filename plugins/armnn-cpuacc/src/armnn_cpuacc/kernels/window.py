@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from armnn.sizes import at_least, is_known_to_be, is_open
 from armnn_cpuacc.jit.kernel import Range
 from armnn_cpuacc.jit.target import target
+from armnn_cpuacc.jit.value import Word
+from armnn_cpuacc.jit.vector import where
 from armnn_cpuacc.native.program import aligned_zeros
 
 
@@ -38,6 +40,16 @@ class Window:
         """Return the input rows that make these output rows. Padding is below 0 or past the end."""
         first = rows.start * self.strides[0] - self.pads[0][0]
         return Range(first, first + (rows.stop - rows.start - 1) * self.strides[0] + self.span(0))
+
+
+def source_row(p: Word, image: Word, row: Word, padding: Word) -> Word:
+    """Staged code for the address of a row in a ring of them, or `padding` outside the image.
+
+    `p` has `source`, `source_image`, `source_row`, `source_height` and `ring_rows`.
+    """
+    slot = (row.astype(np.uint32) % p.ring_rows.astype(np.uint32)).astype(np.int64)
+    inside = (row >= 0) & (row < p.source_height)
+    return where(inside, p.source + image * p.source_image + slot * p.source_row, padding)
 
 
 def channel_lanes(channels: int, itemsize: int = 4) -> int:

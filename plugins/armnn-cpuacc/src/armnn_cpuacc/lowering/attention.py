@@ -16,7 +16,7 @@ from armnn_cpuacc.kernels.attention import (
     BLOCK_ROWS,
     AttentionParameters,
     AttentionVariant,
-    Tile,
+    HeadTile,
     attend_blocks,
     attend_once,
 )
@@ -105,14 +105,14 @@ def _parameters(
     )
 
 
-def _tile(columns: int) -> Tile:
+def _tile(columns: int) -> HeadTile:
     lanes, widest = target().lanes, 4 if target().registers > 16 else 2
     vectors = _even_share(ceil_div(columns, lanes), widest)
     rows = 8 if 2 * vectors <= widest else 6
-    return Tile(rows, vectors, lanes, ragged_target=columns % (vectors * lanes) != 0)
+    return HeadTile(rows, vectors, lanes, ragged_target=columns % (vectors * lanes) != 0)
 
 
-def _tile_for_one_query(features: int, heads: int) -> Tile:
+def _tile_for_one_query(features: int, heads: int) -> HeadTile:
     """Its rows are heads, and it reads values that are not packed."""
     tile = _tile(features)
     return attrs.evolve(tile, rows=_even_share(heads, tile.rows), ragged_right=tile.ragged_target)

@@ -134,11 +134,7 @@ def _any(layer: Layer) -> Sequence[Call]:
     source, padding = padded(layer, layer.view(layer.inputs[0]), window.pads)
     window = attrs.evolve(window, pads=((0, 0), (0, 0)))
     product = Product(layer, panels, window, layer.epilogue())
-    return [
-        *packing,
-        *padding,
-        *product(Strip(source, result, Range(0, math.prod(result.shape[:2])))),
-    ]
+    return [*packing, *padding, *product(Strip.whole(source, result))]
 
 
 @attrs.frozen(eq=False)

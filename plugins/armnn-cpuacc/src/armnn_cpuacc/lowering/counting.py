@@ -17,7 +17,7 @@ from armnn_cpuacc.kernels.scan import cumulative_sum
 from armnn_cpuacc.kernels.view import around
 from armnn_cpuacc.lowering.formulas import DIVISIONS, translate
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers, needs_float32
+from armnn_cpuacc.lowering.registry import lowers, needs_float32, no_kernel
 from armnn_cpuacc.native.program import Address
 
 _IS_ZERO = Formula((Step("bool", (0,)), Step("not", (-1,))))
@@ -44,7 +44,7 @@ def _declines_reduce(node: Node) -> str:
     counts = op.kind is not ops.ReduceKind.MEAN and x.dtype.kind != "b" and not x.quantization
     is_exact = x.dtype.kind != "f" and x.quantization == node.output.quantization
     usable = is_exact and op.axes and (is_extreme or counts)
-    return "" if usable else f"it has no {op.label} kernel for {x.dtype}"
+    return "" if usable else no_kernel(node, x.dtype)
 
 
 @lowers(ops.Reduce, priority=1, declines=_declines_reduce)
@@ -66,7 +66,7 @@ def _declines_division(node: Node) -> str:
     assert isinstance(op, ops.Binary)
     is_plain = divisor.dtype.kind in "iu" and not any(x.quantization for x in node.inputs)
     usable = is_plain and op.kind in DIVISIONS and op.clamp == ops.UNBOUNDED
-    return "" if usable else f"it has no {op.label} kernel for {divisor.dtype}"
+    return "" if usable else no_kernel(node, divisor.dtype)
 
 
 @lowers(ops.Binary, priority=2, declines=_declines_division)

@@ -14,6 +14,7 @@ from armnn.graph import Array, Node, Shape, Tensor
 from armnn.sizes import is_known_to_be
 from armnn_cpuacc.kernels.formula import FUNCTIONS, Formula, Spread, Step
 from armnn_cpuacc.kernels.view import is_stretched
+from armnn_cpuacc.lowering.registry import no_kernel
 
 Input: TypeAlias = Tensor | Array
 
@@ -31,7 +32,7 @@ _POWERS = {2.0: "square", 3.0: "cube", -1.0: "reciprocal"}
 def has_no_formula(node: Node) -> str:
     """The `declines` of element-wise nodes."""
     op, tensors = node.op, (*node.inputs, node.output)
-    missing = f"it has no {op.label} kernel for {node.inputs[-1].dtype}"
+    missing = no_kernel(node, node.inputs[-1].dtype)
     if isinstance(op, ops.Cast):
         known = all(tensor.dtype.name in FUNCTIONS for tensor in tensors)
         known &= not (node.inputs[0].dtype == "f8" and op.dtype == "f2")  # It rounds twice.

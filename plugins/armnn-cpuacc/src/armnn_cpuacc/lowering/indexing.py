@@ -30,7 +30,7 @@ def out_of_range(layer: Layer, sizes: Shape) -> Array:
     return layer.fault("index {value} is out of range for size {sizes}", sizes)
 
 
-def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
+def _gather_along(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
     source, given = map(layer.view, layer.inputs)
     fault = out_of_range(layer, source.shape[axes.start : axes.stop])
     indices = View.dense(given.address, shape, given.itemsize)
@@ -39,14 +39,14 @@ def _pick(layer: Layer, axes: range, shape: Shape) -> Sequence[Call]:
 
 @lowers(ops.Gather, declines=_declines)
 def _gather(layer: Layer) -> Sequence[Call]:
-    return _pick(layer, range(layer.op.axis, layer.op.axis + 1), (layer.inputs[1].size, 1))
+    return _gather_along(layer, range(layer.op.axis, layer.op.axis + 1), (layer.inputs[1].size, 1))
 
 
 @lowers(ops.GatherNd, declines=_declines)
 def _gather_nd(layer: Layer) -> Sequence[Call]:
     first, (*shape, axes) = layer.op.batch_rank, layer.inputs[1].shape
-    batch, picks = math.prod(shape[:first]), math.prod(shape[first:])
-    return _pick(layer, range(first, first + axes), (batch, picks, axes))
+    batch, lookups = math.prod(shape[:first]), math.prod(shape[first:])
+    return _gather_along(layer, range(first, first + axes), (batch, lookups, axes))
 
 
 @lowers(WeightedGather)
@@ -70,8 +70,8 @@ def _declines_scatter(node: Node) -> str:
 @lowers(ops.ScatterNd, declines=_declines_scatter, takes_empty=True)
 def _scatter_nd(layer: Layer) -> Sequence[Call]:
     (source, given, updates), result = map(layer.view, layer.inputs), layer.result
-    op, (*picks, axes) = layer.op, given.shape
-    indices = View.dense(given.address, (math.prod(picks), axes), given.itemsize)
+    op, (*lookups, axes) = layer.op, given.shape
+    indices = View.dense(given.address, (math.prod(lookups), axes), given.itemsize)
     fault, dtype = out_of_range(layer, result.shape[:axes]), layer.inputs[0].dtype
     merge = scatter(str(op.kind), dtype.kind, updates.address, indices, result, op.wraps, fault)
     return [*copy(source, result), merge]

@@ -68,7 +68,8 @@ def weight_panels(
     calls = []
     if not view.is_dense:
         dense = layer.scratch(view.shape)
-        calls, view = copy(view, dense), dense
+        calls += copy(view, dense)
+        view = dense
     matrices = View.dense(view.address, (groups, columns, depth)).transposed(0, 2, 1)
     calls += pack_now(matrices, packed)
     return Panels(packed.address, depth, packing, groups, offsets), calls

@@ -17,7 +17,7 @@ from armnn_cpuacc.kernels.reduction import MOST_TERMS, reduce
 from armnn_cpuacc.kernels.search import search
 from armnn_cpuacc.kernels.view import Rows, View, around
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers, needs_float32
+from armnn_cpuacc.lowering.registry import lowers, needs_float32, no_kernel
 from armnn_cpuacc.native.program import Address
 
 _USUAL_PARTS, _SHORTEST_PART = 32, 64
@@ -73,7 +73,7 @@ def _reduce(layer: Layer) -> Sequence[Call]:
 def _declines_search(node: Node) -> str:
     dtype = node.inputs[0].dtype
     usable = dtype.name in CAST_TYPES and dtype.kind != "b"
-    return "" if usable else f"it has no {node.op.label} kernel for {dtype}"
+    return "" if usable else no_kernel(node, dtype)
 
 
 @lowers(ops.ArgReduce, declines=_declines_search)

@@ -38,6 +38,10 @@ class Strip:
     ring: int = 0  # If given, source row y lies in row y % ring.
     in_job: bool = False  # Whether other threads make other strips meanwhile.
 
+    @classmethod
+    def whole(cls, source: View, result: View) -> Strip:
+        return cls(source, result, Range(0, result.shape[0] * result.shape[1]))
+
 
 Stage: TypeAlias = Callable[[Strip], Sequence[Call]]
 
@@ -100,7 +104,7 @@ def lowers_in_strips(*operators: type[Operator], **traits: Any) -> Callable[[Fun
         def whole(layer: Layer) -> Sequence[Call]:
             source, result = layer.view(layer.inputs[0]), layer.result
             stage: Stage = function(layer)
-            return stage(Strip(source, result, Range(0, result.shape[0] * result.shape[1])))
+            return stage(Strip.whole(source, result))
 
         lowers(*operators, stage=function, **traits)(whole)
         return function
@@ -117,10 +121,15 @@ def replaced_by_fusion(*operators: type[Operator], **traits: Any) -> None:
     lowers(*operators, **traits)(unreachable)
 
 
+def no_kernel(node: Node, what: object) -> str:
+    """The reason for declining a node because of `what`, such as a type."""
+    return f"it has no {node.op.label} kernel for {what}"
+
+
 def needs_float32(node: Node) -> str:
     """The `declines` of most float lowerings."""
     other = next((t.dtype for t in (*node.inputs, *node.outputs) if t.dtype != np.float32), None)
-    return f"it has no {node.op.label} kernel for {other}" if other else ""
+    return no_kernel(node, other) if other else ""
 
 
 def needs_float(node: Node) -> str:

@@ -23,6 +23,7 @@ from armnn_cpuacc.lowering.registry import (
     lowers,
     lowers_in_strips,
     needs_float,
+    no_kernel,
 )
 
 
@@ -66,7 +67,7 @@ def _resize(layer: Layer) -> Stage:
 
 def _declines_regions(node: Node) -> str:
     x = node.inputs[0]
-    return "" if x.dtype == np.float32 else f"it has no RoiAlign kernel for {x.dtype}"
+    return "" if x.dtype == np.float32 else no_kernel(node, x.dtype)
 
 
 @lowers(ops.RoiAlign, declines=_declines_regions, takes_empty=True)

@@ -16,15 +16,12 @@ from armnn_cpuacc.kernels.heap import RANK
 from armnn_cpuacc.kernels.nonzero import non_zero
 from armnn_cpuacc.kernels.view import around
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
-
-
-def _no_kernel(node: Node) -> str:
-    return f"it has no {node.op.label} kernel for {node.inputs[0].dtype}"
+from armnn_cpuacc.lowering.registry import lowers, no_kernel
 
 
 def _declines_top_k(node: Node) -> str:
-    return "" if node.inputs[0].dtype.name in top_k.DTYPES else _no_kernel(node)
+    dtype = node.inputs[0].dtype
+    return "" if dtype.name in top_k.DTYPES else no_kernel(node, dtype)
 
 
 @lowers(ops.TopK, declines=_declines_top_k)
@@ -32,16 +29,16 @@ def _top_k(layer: Layer) -> Sequence[Call]:
     op, (x,) = layer.op, layer.inputs
     source, values, indices = map(layer.address, (x, *layer.outputs))
     heap = layer.scratch_per_thread((op.count,), RANK).address
-    shape, wanted = (
-        around(x.shape, op.axis, op.axis + 1),
-        {"count": op.count, "largest": op.largest},
-    )
-    return [top_k.top_k(source, values, indices, heap, x.dtype.name, shape, **wanted)]
+    shape = around(x.shape, op.axis, op.axis + 1)
+    addresses = source, values, indices, heap
+    return [top_k.top_k(*addresses, x.dtype.name, shape, count=op.count, largest=op.largest)]
 
 
 def _declines_non_zero(node: Node) -> str:
     x = node.inputs[0]
-    return _no_kernel(node) if x.dtype == np.float16 else "" if x.rank else "it takes no scalar"
+    if x.dtype == np.float16:
+        return no_kernel(node, x.dtype)
+    return "" if x.rank else "it takes no scalar"
 
 
 @lowers(ops.NonZero, declines=_declines_non_zero, takes_empty=True)
@@ -51,7 +48,8 @@ def _non_zero(layer: Layer) -> Sequence[Call]:
 
 
 def _declines_suppression(node: Node) -> str:
-    return "" if all(x.dtype == np.float32 for x in node.inputs) else _no_kernel(node)
+    is_float32 = all(x.dtype == np.float32 for x in node.inputs)
+    return "" if is_float32 else no_kernel(node, node.inputs[0].dtype)
 
 
 @lowers(ops.NonMaxSuppression, declines=_declines_suppression, takes_empty=True)

@@ -24,12 +24,11 @@ _LONG_BEFORE = -(2**32)  # Stands for the last row made, before any is.
 
 def _rows_between(nodes: Sequence[Node], step: int) -> list[int]:
     """Return how many rows each node but the last must keep, for the last to make `step`."""
-    kept, reach = [], step
+    kept = []
     for node, reader in reversed(list(itertools.pairwise(nodes))):
         window = lowering_of(reader).reads(reader).window
         assert window
-        reach = minimum(window.rows_read(Range(0, step)).count, node.output.shape[1])
-        kept.append(reach)
+        kept.append(minimum(window.rows_read(Range(0, step)).count, node.output.shape[1]))
         step = minimum(step * window.strides[0], node.output.shape[1])
     return kept[::-1]
 
@@ -69,18 +68,12 @@ class _Line:
             assert prepare
             self._stages.append(prepare(layer.member(node)))
         self._source, self._result, self._step = layer.view(nodes[0].inputs[0]), layer.result, step
-        self._buffers = [
-            _Buffer(
-                layer.scratch_per_thread(
-                    (rows, *node.output.shape[2:]), node.output.dtype.itemsize
-                ),
-                node.output.shape,
-                lowering_of(reader).reads(reader),
-            )
-            for (node, reader), rows in zip(
-                itertools.pairwise(nodes), _rows_between(nodes, step), strict=True
-            )
-        ]
+        self._buffers = []
+        pairs = itertools.pairwise(nodes)
+        for (node, reader), rows in zip(pairs, _rows_between(nodes, step), strict=True):
+            made = node.output
+            memory = layer.scratch_per_thread((rows, *made.shape[2:]), made.dtype.itemsize)
+            self._buffers.append(_Buffer(memory, made.shape, lowering_of(reader).reads(reader)))
         self._steps = [step]
         for buffer in reversed(self._buffers):
             assert buffer.reading.window

@@ -12,12 +12,12 @@ from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.copy import fill
 from armnn_cpuacc.kernels.trees import ForestParameters, ForestVariant, walk_forest
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.lowering.registry import lowers, no_kernel
 
 
 def _declines(node: Node) -> str:
     dtype = node.inputs[0].dtype
-    return "" if dtype == np.float32 else f"it has no Forest kernel for {dtype}"
+    return "" if dtype == np.float32 else no_kernel(node, dtype)
 
 
 @lowers(ops.Forest, declines=_declines)

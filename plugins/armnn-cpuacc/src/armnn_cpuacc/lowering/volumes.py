@@ -60,7 +60,8 @@ def lower_depthwise(layer: Layer) -> Sequence[Call]:
     *outer, (left, right) = [(0, 0)] * len(flat) + list(op.pads)
     spare = round_up(result.shape[3], depthwise_rows.tile_width()) - result.shape[3]
     source, padding = padded(layer, source, [*outer, (left, right + spare * strides[2])])
-    (packed, packing), window = _depthwise_weights(layer), (taps, strides, dilations)
+    packed, packing = _depthwise_weights(layer)
+    window = taps, strides, dilations
     convolution = depthwise_rows.convolve(source, packed, result, *window, layer.epilogue())
     return [*packing, *padding, convolution]
 

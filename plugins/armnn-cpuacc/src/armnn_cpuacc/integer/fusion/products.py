@@ -11,7 +11,7 @@ from armnn import fixed_point, ops
 from armnn.backend import Phases
 from armnn.graph import Array, Constant, Graph, Node, Quantization, Rewriter, Tensor, rewrite
 from armnn.sizes import ceil_div, is_known_shape, maximum, minimum
-from armnn_cpuacc.integer.bias import LARGEST_PRODUCT
+from armnn_cpuacc.integer.bias import EXACT_DEPTH, LARGEST_PRODUCT, TOO_LARGE
 from armnn_cpuacc.integer.lowering.checks import (
     declines_product,
     explained,
@@ -22,8 +22,6 @@ from armnn_cpuacc.integer.lowering.conversion import Requantize
 from armnn_cpuacc.integer.weights import centred
 from armnn_cpuacc.lowering.registry import INTEGER, replaced_by_fusion
 from armnn_cpuacc.lowering.transposed import MOST_PHASES
-
-_EXACT_DEPTH = 2**24 // LARGEST_PRODUCT  # A float32 holds a sum of this many products of bytes.
 
 
 def respell_products(graph: Graph) -> Graph:
@@ -38,7 +36,7 @@ def _declines_matmul(node: Node) -> str:
     if not has_byte_zero_points(b):
         return "its quantised MatMul needs 8-bit tensors"
     fixed_point.requantization(node)
-    return "" if a.shape[-1] * LARGEST_PRODUCT < 2**31 else "its sums might not fit in 32 bits"
+    return "" if a.shape[-1] * LARGEST_PRODUCT < 2**31 else TOO_LARGE
 
 
 replaced_by_fusion(ops.MatMul, priority=INTEGER, declines=_declines_matmul)
@@ -47,18 +45,19 @@ replaced_by_fusion(ops.MatMul, priority=INTEGER, declines=_declines_matmul)
 def _matmul_in_floats(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, ops.MatMul) or not node.output.quantization:
         return None
-    (a, b), parts = node.inputs, []
-    pieces = int(ceil_div(a.shape[-1], _EXACT_DEPTH))
+    a, b = node.inputs
+    pieces = int(ceil_div(a.shape[-1], EXACT_DEPTH))
 
     def steps(x: Tensor, axis: int, start: int) -> Tensor:
         old = fixed_point.quantization_of(x)
         unscaled = Quantization(np.ones(len(old.scales)), old.zero_points, old.axis)
         if pieces > 1:
-            piece = slice(start, start + _EXACT_DEPTH)
+            piece = slice(start, start + EXACT_DEPTH)
             x = rewriter.apply(ops.Slice.along(x.rank + axis, piece, x.rank), x)
         return rewriter.apply(ops.Dequantize(unscaled), x)
 
-    for start in range(0, pieces * _EXACT_DEPTH, _EXACT_DEPTH):
+    parts = []
+    for start in range(0, pieces * EXACT_DEPTH, EXACT_DEPTH):
         product = rewriter.apply(ops.MatMul(), steps(a, -1, start), steps(b, -2, start))
         parts.append(rewriter.apply(ops.Cast(np.int32), product))
     add = functools.partial(rewriter.apply, ops.Binary(ops.BinaryKind.ADD))
@@ -113,10 +112,8 @@ def _phase_constants(node: Node, split: Phases) -> list[tuple[Constant, Quantiza
         scales = Quantization(
             np.tile(old.scales, phases), np.resize(old.zero_points, phases * bias.size), 0
         )
-    shape, key = (
-        (phases * bias.size, *split.window, weights.shape[3]),
-        f"phases {op.strides} {op.dilations}",
-    )
+    shape = phases * bias.size, *split.window, weights.shape[3]
+    key = f"phases {op.strides} {op.dilations}"
 
     def spread(values: Array) -> Array:
         steps = split.filters(centred(weights, values))[0]

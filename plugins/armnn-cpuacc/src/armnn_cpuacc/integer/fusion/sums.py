@@ -9,10 +9,9 @@ import numpy as np
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
 from armnn.sizes import is_open
+from armnn_cpuacc.integer.bias import EXACT_DEPTH, MOST_BYTES
 from armnn_cpuacc.integer.lowering.sums import ByteSum
 
-_MOST_EXACT_PRODUCTS = 2**24 // 255**2  # That float32 adds up without rounding.
-_MOST_BYTES = 2**31 // 256
 _BYTES = (np.int8, np.uint8)
 
 
@@ -25,7 +24,7 @@ def _short_product_in_floats(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, ops.MatMul) or node.output.dtype != np.int32:
         return None
     depth = node.inputs[0].shape[-1]
-    if is_open(depth) or depth > _MOST_EXACT_PRODUCTS:
+    if is_open(depth) or depth > EXACT_DEPTH:
         return None
     if not all(_is_byte_or_difference(x, rewriter) for x in node.inputs):
         return None
@@ -65,7 +64,7 @@ def _mean_of_bytes(node: Node, rewriter: Rewriter) -> Tensor | None:
     first, stop = op.axes[0], op.axes[-1] + 1
     count = math.prod(x.shape[first:stop])
     is_simple = x.dtype in _BYTES and not quantization.per_channel and stop - first == len(op.axes)
-    if not is_simple or is_open(count) or count > _MOST_BYTES:
+    if not is_simple or is_open(count) or count > MOST_BYTES:
         return None
     rewriter.absorb(dequantize)
     sums = rewriter.apply(ByteSum(first, stop, node.output.shape), x)

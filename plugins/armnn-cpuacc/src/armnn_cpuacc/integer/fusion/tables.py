@@ -36,8 +36,9 @@ def _mapped(rewriter: Rewriter, node: Node, x: Tensor, table: Array, fused: list
 def _tabulate_unary(node: Node, rewriter: Rewriter) -> Tensor | None:
     if not isinstance(node.op, UNARY) or declines_unary(node):
         return None
-    table, (x, before, fused) = unary_table(node), _traced(rewriter, node.inputs[0])
+    table = unary_table(node)
     assert table is not None
+    x, before, fused = _traced(rewriter, node.inputs[0])
     return _mapped(rewriter, node, x, table[before.view(np.uint8)], fused)
 
 
@@ -54,7 +55,10 @@ def _tabulate_binary(node: Node, rewriter: Rewriter) -> Tensor | None:
             sources.add(source)
             operands.append(table)
             fused += between
-    if len(sources) != 1 or not is_known_shape((source := sources.pop()).shape, node.output.shape):
+    if len(sources) != 1:
+        return None
+    (source,) = sources
+    if not is_known_shape(source.shape, node.output.shape):
         return None
     return _mapped(rewriter, node, source, binary_results(node, *operands), fused)
 

@@ -16,8 +16,8 @@ from llvmlite import ir
 from armnn.sizes import ceil_div, round_up
 from armnn_cpuacc.integer.kernels.gemm import (
     FIRST_SUMS_BYTES,
-    GemmParameters,
-    GemmVariant,
+    ByteGemmParameters,
+    ByteGemmVariant,
     finish_tile,
     list_rows,
     list_steps,
@@ -42,7 +42,7 @@ _FINISHED_ROWS = 4  # At a time.
 
 
 @kernel
-def multiply_in_tiles(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
+def multiply_in_tiles(v: ByteGemmVariant, p: ByteGemmParameters, begin: int, end: int) -> None:
     """Units are the panels of each block."""
     enter(v.form)
     _configure(v)
@@ -59,7 +59,9 @@ def multiply_in_tiles(v: GemmVariant, p: GemmParameters, begin: int, end: int) -
 
 
 @subroutine
-def _multiply_panel(v: GemmVariant, p: GemmParameters, panel: int, first: int, rows: int) -> None:
+def _multiply_panel(
+    v: ByteGemmVariant, p: ByteGemmParameters, panel: int, first: int, rows: int
+) -> None:
     table, column = p.tables + panel * v.table_bytes, entry(p.first_columns, panel)
     starts = store_first_sums(v, p, table, on_stack(FIRST_SUMS_BYTES))
     offsets = list_steps(v, p, panel)
@@ -95,7 +97,7 @@ def _multiply_panel(v: GemmVariant, p: GemmParameters, panel: int, first: int, r
 
 
 @staged
-def _share(v: GemmVariant) -> int:
+def _share(v: ByteGemmVariant) -> int:
     """Return how many of a tile's rows are finished after each pair of vectors is multiplied."""
     return round_up(ceil_div(v.rows, v.vectors // 2), _FINISHED_ROWS)
 
@@ -111,7 +113,7 @@ def _load(register: int, address: Word, stride: Word) -> None:
 
 
 @staged
-def _configure(v: GemmVariant) -> None:
+def _configure(v: ByteGemmVariant) -> None:
     """Give each register its width and its height."""
     settings, address = np.zeros(64, np.uint8), on_stack(64)
     settings[0] = 1  # The palette.
@@ -134,7 +136,7 @@ def _start(starts: Word) -> None:
 
 
 @staged
-def _load_weights(v: GemmVariant, weights: Word) -> None:
+def _load_weights(v: ByteGemmVariant, weights: Word) -> None:
     for side in range(2):
         _load(_WEIGHTS + side, weights + side * _ROW_BYTES, v.vectors * _ROW_BYTES)
 
@@ -156,13 +158,13 @@ def _add_lower(source: Word, stride: Word) -> None:
 
 
 @staged
-def _store_sums(v: GemmVariant, sums: Word) -> None:
+def _store_sums(v: ByteGemmVariant, sums: Word) -> None:
     for register, (half, side) in enumerate(itertools.product(range(2), repeat=2), _SUMS):
         address = sums + half * (v.rows // 2) * _SUMS_STRIDE + side * _ROW_BYTES
         _instruction("tilestored64", register, pointer(address), as_value(_SUMS_STRIDE).ir)
 
 
 @staged
-def _read_sums(v: GemmVariant, sums: Word) -> Sums:
+def _read_sums(v: ByteGemmVariant, sums: Word) -> Sums:
     rows = [sums + row * _SUMS_STRIDE for row in range(_FINISHED_ROWS)]
     return [[load(row + _ROW_BYTES * n, _SIDE, np.int32) for n in range(v.vectors)] for row in rows]

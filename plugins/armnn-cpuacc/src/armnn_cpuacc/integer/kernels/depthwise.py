@@ -30,7 +30,8 @@ from armnn_cpuacc.jit.branches import either
 from armnn_cpuacc.jit.kernel import kernel, staged
 from armnn_cpuacc.jit.target import target as cpu
 from armnn_cpuacc.jit.value import Value, Word, splat
-from armnn_cpuacc.jit.vector import in_order, join, load, minimum, opaque, where
+from armnn_cpuacc.jit.vector import in_order, join, load, minimum, opaque
+from armnn_cpuacc.kernels.window import source_row
 
 Column = list[Value]  # A vector for each stack of rows.
 
@@ -47,7 +48,7 @@ def group_lanes() -> int:
 
 
 @attrs.frozen
-class DepthwiseVariant:
+class BandVariant:
     size: tuple[int, ...]
     strides: tuple[int, ...]
     channels: int  # In a vector.
@@ -92,7 +93,7 @@ def readers(size: tuple[int, ...], strides: tuple[int, ...]) -> list[tuple[int, 
     ]
 
 
-class DepthwiseParameters(NamedTuple):
+class BandParameters(NamedTuple):
     channels: Word
     vectors: Word
     source: Word
@@ -119,7 +120,7 @@ class DepthwiseParameters(NamedTuple):
 
 
 @kernel
-def convolve_bands(v: DepthwiseVariant, p: DepthwiseParameters, begin: int, end: int) -> None:
+def convolve_bands(v: BandVariant, p: BandParameters, begin: int, end: int) -> None:
     """Units are the vectors of channels of each band. The last overlaps its neighbour."""
     enter(v.form)
     band, first = begin // p.vectors, begin % p.vectors
@@ -145,14 +146,10 @@ def convolve_bands(v: DepthwiseVariant, p: DepthwiseParameters, begin: int, end:
 
 
 @staged
-def _source_rows(v: DepthwiseVariant, p: DepthwiseParameters, image: Word, y: Word) -> list[Word]:
-    def address(row: Word) -> Word:
-        slot = (row.astype(np.uint32) % p.ring_rows.astype(np.uint32)).astype(np.int64)
-        inside = (row >= 0) & (row < p.source_height)
-        return where(inside, p.source + image * p.source_image + slot * p.source_row, p.padding)
-
+def _source_rows(v: BandVariant, p: BandParameters, image: Word, y: Word) -> list[Word]:
     top = y * v.strides[0] - p.pad_top
-    return [address(top + row) for row in range(v.size[0] + v.tile_height - 1)]
+    rows = range(v.size[0] + v.tile_height - 1)
+    return [source_row(p, image, top + row, p.padding) for row in rows]
 
 
 @staged
@@ -161,7 +158,7 @@ def _moved(rows: list[Word], channel: Word) -> list[Word]:
 
 
 @staged
-def _weights(v: DepthwiseVariant, address: Word) -> list[Value] | Word:
+def _weights(v: BandVariant, address: Word) -> list[Value] | Word:
     """Return the weights themselves if they can stay in registers, or else their address."""
     if v.weight_vectors * group_registers() > _MOST_WEIGHT_SHARE * cpu().registers:
         return address
@@ -174,7 +171,7 @@ def _weight(weights: list[Value] | Word, index: int) -> Value:
     return load_fixed(weights + index * LANE * group_lanes(), count=group_registers())
 
 
-def _column(v: DepthwiseVariant, p: DepthwiseParameters, sources: list[Word], at: Word) -> Column:
+def _column(v: BandVariant, p: BandParameters, sources: list[Word], at: Word) -> Column:
     """Load the column at a byte offset in the source rows, which may lie in the padding."""
     lanes, depth = group_lanes(), lane_terms()
 
@@ -193,7 +190,7 @@ def _column(v: DepthwiseVariant, p: DepthwiseParameters, sources: list[Word], at
 
 @staged
 def _first_columns(
-    v: DepthwiseVariant, p: DepthwiseParameters, sources: list[Word], at: Word
+    v: BandVariant, p: BandParameters, sources: list[Word], at: Word
 ) -> tuple[list[Column], Word]:
     """Load the columns that the first window would share with one before it."""
     shared = max(v.size[1] - v.strides[1], 0)
@@ -203,8 +200,8 @@ def _first_columns(
 
 @staged
 def _slide(
-    v: DepthwiseVariant,
-    p: DepthwiseParameters,
+    v: BandVariant,
+    p: BandParameters,
     sources: list[Word],
     at: Word,
     columns: list[Column],
@@ -212,7 +209,8 @@ def _slide(
     table: Word,
 ) -> tuple[list[Column], Word, list[list[Value]]]:
     """Return the next tile's shared columns and offset, and this one's sums by pixel and row."""
-    (_, width), (_, stride), pixels = v.size, v.strides, []
+    width, stride = v.size[1], v.strides[1]
+    pixels = []
     reads = list(itertools.product(range(v.terms), readers(v.size, v.strides)))
     for _ in range(v.tile_width):
         sums = [_first_sums(v, table) for _ in range(v.tile_height)]
@@ -220,7 +218,8 @@ def _slide(
             if x == len(columns):
                 # The new column can take the registers of one that these sums were last to need.
                 sums = list(map(_computed, sums))
-                columns, at = [*columns, _column(v, p, sources, at)], opaque(at + p.source_pixel)
+                columns = [*columns, _column(v, p, sources, at)]
+                at = opaque(at + p.source_pixel)
             for index, (_, (row, stack)) in enumerate(reads, x * len(reads)):
                 sums[row] = dot(sums[row], columns[x][stack], _weight(weights, index))
         pixels.append(sums)
@@ -232,7 +231,7 @@ def _computed(sums: Value) -> Value:
     return join(list(map(in_order, registers(sums)))) if cpu().isa == "neon" else sums
 
 
-def _first_sums(v: DepthwiseVariant, table: Word) -> Value:
+def _first_sums(v: BandVariant, table: Word) -> Value:
     if cpu().isa != "neon":
         return v.form.start(table)
     # Loading them anew leaves the vector pipes free, and copying them does not.
@@ -242,8 +241,8 @@ def _first_sums(v: DepthwiseVariant, table: Word) -> Value:
 
 @staged
 def _finish_tile(
-    v: DepthwiseVariant,
-    p: DepthwiseParameters,
+    v: BandVariant,
+    p: BandParameters,
     pixels: list[list[Value]],
     table: Word,
     place: Word,

@@ -133,7 +133,8 @@ def _store_scale(grid: list[Value], address: Word) -> None:
 
 @staged
 def _quantize(v: DynamicVariant, p: DynamicParameters, grid: list[Value], at: Word) -> None:
-    (scale, reciprocal, zero_point), lanes, levels = grid, cpu().lanes, []
+    scale, reciprocal, zero_point = grid
+    lanes, levels = cpu().lanes, []
     values = load(p.source + FLOAT * at, v.lanes)
     for first in range(0, v.lanes, lanes):
         x = part(values, first, lanes)

@@ -31,7 +31,7 @@ FIRST_SUMS_BYTES = REGISTERS * 64  # A row of the widest panel, in the widest re
 
 
 @attrs.frozen
-class GemmVariant:
+class ByteGemmVariant:
     rows: int
     columns: int
     form: Form
@@ -55,7 +55,7 @@ class GemmVariant:
         return self.vectors * self.form.table_bytes
 
 
-class GemmParameters(NamedTuple):
+class ByteGemmParameters(NamedTuple):
     staging: Word  # The call that stages a block.
     buffer: Word
     starts: Word  # Room for the int32 offset of each of a block's rows, and `SLACK` bytes more.
@@ -81,7 +81,7 @@ class GemmParameters(NamedTuple):
 
 
 @kernel
-def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> None:
+def multiply_blocks(v: ByteGemmVariant, p: ByteGemmParameters, begin: int, end: int) -> None:
     """Units are the panels of each block."""
     enter(v.form)
     list_rows(v, p)
@@ -113,7 +113,7 @@ def multiply_blocks(v: GemmVariant, p: GemmParameters, begin: int, end: int) -> 
 
 
 @subroutine
-def stage(p: GemmParameters, block: int) -> tuple[int, int]:
+def stage(p: ByteGemmParameters, block: int) -> tuple[int, int]:
     """Put a block in the buffer. Return its first row in the result, and how many it has."""
     invoke(entry(p.staging, CODE), entry(p.staging, PARAMETERS), block, block + 1)
     done = block % p.bands * p.block_rows
@@ -126,7 +126,7 @@ def read_offset(address: Word) -> Word:
 
 
 @subroutine
-def list_rows(v: GemmVariant, p: GemmParameters) -> None:
+def list_rows(v: ByteGemmVariant, p: ByteGemmParameters) -> None:
     """Work out where a block's rows start. Each line covers what the one before overshot."""
     first, line, line_bytes = 0, p.starts, LANE * p.block_width
     stop = p.starts + LANE * p.block_rows
@@ -145,7 +145,7 @@ def _store_starts(address: Word, first: Word, step: Word) -> None:
 
 
 @subroutine
-def list_steps(v: GemmVariant, p: GemmParameters, panel: int) -> int:
+def list_steps(v: ByteGemmVariant, p: ByteGemmParameters, panel: int) -> int:
     """Return the address of the offsets, from a row's start, at which a panel's steps read."""
     offsets: int = p.step_offsets + LANE * panel * p.steps
     if p.step_rows:
@@ -156,20 +156,20 @@ def list_steps(v: GemmVariant, p: GemmParameters, panel: int) -> int:
 
 
 @staged
-def _combine_offsets(p: GemmParameters, panel: Word, at: Word) -> None:
+def _combine_offsets(p: ByteGemmParameters, panel: Word, at: Word) -> None:
     tables = p.step_rows, p.step_offsets
     rows, offsets = (load(table + panel + at, cpu().lanes, np.int32) for table in tables)
     store(p.offsets + at, rows * p.row_bytes + offsets)
 
 
 @staged
-def _row_starts(v: GemmVariant, p: GemmParameters, row: Word) -> list[Word]:
+def _row_starts(v: ByteGemmVariant, p: ByteGemmParameters, row: Word) -> list[Word]:
     starts = p.starts + LANE * row
     return [opaque(p.buffer + read_offset(starts + LANE * index)) for index in range(v.rows)]
 
 
 @staged
-def store_first_sums(v: GemmVariant, p: GemmParameters, table: Word, address: Word) -> Word:
+def store_first_sums(v: ByteGemmVariant, p: ByteGemmParameters, table: Word, address: Word) -> Word:
     """Store what the sums of a panel's columns begin at, and return their address."""
     size = cpu().vector_bytes
     assert v.vectors * size <= FIRST_SUMS_BYTES
@@ -181,13 +181,13 @@ def store_first_sums(v: GemmVariant, p: GemmParameters, table: Word, address: Wo
 
 
 @staged
-def _start_tile(v: GemmVariant, initial: Word) -> Sums:
+def _start_tile(v: ByteGemmVariant, initial: Word) -> Sums:
     return v.tiling.start(initial, v.rows, v.vectors)
 
 
 @staged
 def _add_products(
-    v: GemmVariant, sums: Sums, starts: list[Word], step: Word, weights: Word, ahead: Word
+    v: ByteGemmVariant, sums: Sums, starts: list[Word], step: Word, weights: Word, ahead: Word
 ) -> Sums:
     offset = read_offset(step)
     prefetch(ahead)
@@ -196,7 +196,13 @@ def _add_products(
 
 @staged
 def finish_tile(
-    v: GemmVariant, p: GemmParameters, sums: Sums, table: Word, row: Word, last: Word, column: Word
+    v: ByteGemmVariant,
+    p: ByteGemmParameters,
+    sums: Sums,
+    table: Word,
+    row: Word,
+    last: Word,
+    column: Word,
 ) -> None:
     """Rows past the last are stored first, in its place."""
     sums = v.tiling.by_row(sums)

@@ -23,15 +23,15 @@ class CellVariant:
 
 class CellParameters(NamedTuple):
     units: Word
-    fed: Word  # int32 [batch, gates, units], as is `recalled`.
-    recalled: Word
-    fed_rescales: Word
-    recalled_rescales: Word
+    input_sums: Word  # int32 [batch, gates, units], as is `recurrent_sums`.
+    recurrent_sums: Word
+    input_rescales: Word
+    recurrent_rescales: Word
     product_rescale: Word
     sigmoids: Word
     tanhs: Word
     cell_tanhs: Word
-    news_shift: Word
+    update_shift: Word
     cell_low: Word
     cell_high: Word
     zero_point: Word
@@ -59,16 +59,18 @@ def _update(v: CellVariant, p: CellParameters, member: Word, unit: Word) -> None
     def total(gate: int) -> Word:
         row = gate * p.units + unit
         at = 4 * (member * v.gates * p.units + row)
-        fed = _rescaled(read(p.fed + at, np.int32), p.fed_rescales, row)
-        recalled = _rescaled(read(p.recalled + at, np.int32), p.recalled_rescales, row)
-        return clamp(clamp(fed, _LEAST, _ONE) + recalled, _LEAST, _ONE)
+        input_sums = _rescaled(read(p.input_sums + at, np.int32), p.input_rescales, row)
+        recurrent_sums = _rescaled(read(p.recurrent_sums + at, np.int32), p.recurrent_rescales, row)
+        return clamp(clamp(input_sums, _LEAST, _ONE) + recurrent_sums, _LEAST, _ONE)
 
-    *opening, candidate, output = map(total, range(v.gates))
-    *others, kept = (_look_up(p.sigmoids, gate) for gate in opening)
-    taken, place = others[0] if others else _ONE - kept, member * p.units + unit
+    # Without an input gate of its own, the cell takes in what it does not keep.
+    *input_gate, forget_gate, candidate, output = map(total, range(v.gates))
+    kept = _look_up(p.sigmoids, forget_gate)
+    taken = _look_up(p.sigmoids, *input_gate) if input_gate else _ONE - kept
+    place = member * p.units + unit
     old = read(p.old_cell + 2 * place, np.int16).astype(np.int64)
-    news = _shifted(taken * _look_up(p.tanhs, candidate), p.news_shift)
-    cell = clamp(_shifted(kept * old, 15) + news, p.cell_low, p.cell_high)
+    update = _shifted(taken * _look_up(p.tanhs, candidate), p.update_shift)
+    cell = clamp(_shifted(kept * old, 15) + update, p.cell_low, p.cell_high)
     product = _look_up(p.sigmoids, output) * _look_up(p.cell_tanhs, cell)
     hidden = _rescaled(product, p.product_rescale, 0) + p.zero_point
     store(p.cell + 2 * place, cell.astype(np.int16))

@@ -17,13 +17,13 @@ from armnn_cpuacc.kernels.pooling import find_taps
 
 
 @attrs.frozen
-class PoolVariant:
+class BytePoolVariant:
     kind: str  # "max", "min", "average", or "sum" for a sum that is rescaled.
     dtype: str
     lanes: int
 
 
-class PoolParameters(NamedTuple):
+class BytePoolParameters(NamedTuple):
     channels: Word
     vectors: Word
     source: Word
@@ -51,7 +51,7 @@ class PoolParameters(NamedTuple):
 
 
 @kernel
-def pool_rows(v: PoolVariant, p: PoolParameters, begin: int, end: int) -> None:
+def pool_rows(v: BytePoolVariant, p: BytePoolParameters, begin: int, end: int) -> None:
     """Units are the vectors of channels of each output row. The last overlaps its neighbour."""
     factor = _divided_factor(p)
     for unit in range(begin, end):
@@ -71,7 +71,7 @@ def pool_rows(v: PoolVariant, p: PoolParameters, begin: int, end: int) -> None:
 
 
 @subroutine
-def _divided_factor(p: PoolParameters) -> tuple[int, int]:
+def _divided_factor(p: BytePoolParameters) -> tuple[int, int]:
     """Return a sum's multiplier and shift, as `fixed_point.requantization` has them.
 
     That cannot be asked, because a mean's divisor may be an open size.
@@ -84,7 +84,7 @@ def _divided_factor(p: PoolParameters) -> tuple[int, int]:
 
 
 @staged
-def _start(v: PoolVariant) -> list[Value]:
+def _start(v: BytePoolVariant) -> list[Value]:
     if v.kind in ("max", "min"):
         limits = np.iinfo(v.dtype)
         return [constant(limits.min if v.kind == "max" else limits.max, v.dtype, v.lanes)]
@@ -92,7 +92,7 @@ def _start(v: PoolVariant) -> list[Value]:
 
 
 @staged
-def _accumulate(v: PoolVariant, totals: list[Value], source: Word) -> list[Value]:
+def _accumulate(v: BytePoolVariant, totals: list[Value], source: Word) -> list[Value]:
     pixel = load(source, v.lanes, v.dtype)
     if v.kind in ("max", "min"):
         return [(maximum if v.kind == "max" else minimum)(totals[0], pixel)]
@@ -101,7 +101,12 @@ def _accumulate(v: PoolVariant, totals: list[Value], source: Word) -> list[Value
 
 @staged
 def _finish(
-    v: PoolVariant, p: PoolParameters, totals: list[Value], count: Word, factor: Word, at: Word
+    v: BytePoolVariant,
+    p: BytePoolParameters,
+    totals: list[Value],
+    count: Word,
+    factor: Word,
+    at: Word,
 ) -> None:
     if v.kind == "sum":
         totals = [_rescaled(total - count * p.source_zero, *factor) for total in totals]

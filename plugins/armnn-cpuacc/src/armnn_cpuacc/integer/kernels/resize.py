@@ -21,7 +21,7 @@ TAP_BYTES = 32
 
 
 @attrs.frozen
-class ResizeVariant:
+class BilinearVariant:
     dtype: str
     lanes: int
     in_floats: bool  # Whether the weights are float32, and not integers of `WEIGHT_BITS`.
@@ -35,7 +35,7 @@ class ResizeVariant:
         return np.dtype(self.dtype).itemsize
 
 
-class ResizeParameters(NamedTuple):
+class BilinearParameters(NamedTuple):
     channels: Word
     source: Word
     source_image: Word
@@ -49,7 +49,7 @@ class ResizeParameters(NamedTuple):
     width: Word
 
 
-class TapParameters(NamedTuple):
+class AxisParameters(NamedTuple):
     taps: Word
     stride: Word
     old_size: Word
@@ -59,7 +59,7 @@ class TapParameters(NamedTuple):
 
 
 @kernel
-def work_out_taps(v: ResizeVariant, p: TapParameters, _begin: int, _end: int) -> None:
+def work_out_taps(v: BilinearVariant, p: AxisParameters, _begin: int, _end: int) -> None:
     following, stop = (-1, -1), p.new_size
     for index in range(p.new_size - 1, -1, -1):
         taps = p.taps + TAP_BYTES * index
@@ -70,7 +70,9 @@ def work_out_taps(v: ResizeVariant, p: TapParameters, _begin: int, _end: int) ->
 
 
 @staged
-def _store_taps(v: ResizeVariant, p: TapParameters, index: Word, taps: Word) -> tuple[Word, Word]:
+def _store_taps(
+    v: BilinearVariant, p: AxisParameters, index: Word, taps: Word
+) -> tuple[Word, Word]:
     """The arithmetic of `fixed_point.bilinear_taps`, rounding for rounding."""
     old, new = p.old_size - p.ends, p.new_size - p.ends
     if v.dtype == "uint8":
@@ -95,7 +97,7 @@ def _store_taps(v: ResizeVariant, p: TapParameters, index: Word, taps: Word) -> 
 
 
 @kernel
-def resize_rows(v: ResizeVariant, p: ResizeParameters, begin: int, end: int) -> None:
+def resize_rows(v: BilinearVariant, p: BilinearParameters, begin: int, end: int) -> None:
     """Units are output rows, image after image. A pixel's last vector overlaps its neighbour."""
     for unit in range(begin, end):
         image, y = unit // p.height, unit % p.height
@@ -112,7 +114,7 @@ def resize_rows(v: ResizeVariant, p: ResizeParameters, begin: int, end: int) -> 
 
 
 @staged
-def _blend_rows(v: ResizeVariant, source: Word, taps: Word) -> list[Value]:
+def _blend_rows(v: BilinearVariant, source: Word, taps: Word) -> list[Value]:
     """Do the part that pixels with the same sources share.
 
     Float32 sums must keep their order, so they wait.
@@ -135,7 +137,7 @@ def _blend_rows(v: ResizeVariant, source: Word, taps: Word) -> list[Value]:
 
 
 @staged
-def _blend_columns(v: ResizeVariant, p: ResizeParameters, terms: list[Value], x: Word) -> Value:
+def _blend_columns(v: BilinearVariant, p: BilinearParameters, terms: list[Value], x: Word) -> Value:
     across: Value = read(p.columns + TAP_BYTES * x + 8 * _WEIGHT, v.weight_type)
     if v.in_floats:
         total = terms[0] * (1 - across) + terms[1] * (1 - across)

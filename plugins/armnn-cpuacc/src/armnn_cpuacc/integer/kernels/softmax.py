@@ -20,11 +20,11 @@ _INTERCEPT, _SLOPE, _NEWTON_ONE = (_WORDS.constant(x, 2) for x in (48 / 17, -32 
 
 
 @attrs.frozen
-class SoftmaxVariant:
+class ByteSoftmaxVariant:
     dtype: str
 
 
-class SoftmaxParameters(NamedTuple):
+class ByteSoftmaxParameters(NamedTuple):
     source: Word
     target: Word
     length: Word
@@ -34,7 +34,7 @@ class SoftmaxParameters(NamedTuple):
 
 
 @kernel
-def softmax_lines(v: SoftmaxVariant, p: SoftmaxParameters, begin: int, end: int) -> None:
+def softmax_lines(v: ByteSoftmaxVariant, p: ByteSoftmaxParameters, begin: int, end: int) -> None:
     """[outer, length, inner]. Units are the lines along `length`."""
     for unit in range(begin, end):
         first = unit // p.inner * p.length * p.inner + unit % p.inner
@@ -54,12 +54,12 @@ def softmax_lines(v: SoftmaxVariant, p: SoftmaxParameters, begin: int, end: int)
 
 
 @staged
-def _element(v: SoftmaxVariant, p: SoftmaxParameters, at: Word) -> Word:
+def _element(v: ByteSoftmaxVariant, p: ByteSoftmaxParameters, at: Word) -> Word:
     return read(p.source + at, v.dtype).astype(np.int64)
 
 
 @staged
-def _store(p: SoftmaxParameters, at: Word, steps: Word) -> None:
+def _store(p: ByteSoftmaxParameters, at: Word, steps: Word) -> None:
     store(p.target + at, (steps + p.least).astype(np.uint8))
 
 

@@ -17,7 +17,7 @@ from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import INTEGER, lowers, needs_same_scale
+from armnn_cpuacc.lowering.registry import INTEGER, lowers, needs_same_scale, no_kernel
 
 _ADDITIONS = {BinaryKind.ADD, BinaryKind.SUB, BinaryKind.SQUARED_DIFFERENCE}
 _EXTREMES = {BinaryKind.MAXIMUM, BinaryKind.MINIMUM}
@@ -146,7 +146,7 @@ def _declines_wide(node: Node) -> str:
     elif op.kind is BinaryKind.PRELU:
         _prelu_rescales(node)
     else:
-        return f"it has no {op.label} kernel for 16 bits"
+        return no_kernel(node, "16 bits")
     return ""
 
 

@@ -11,12 +11,10 @@ import numpy as np
 from armnn import fixed_point
 from armnn.errors import ArmnnError
 from armnn.graph import Node, Tensor
-from armnn_cpuacc.integer.bias import fitting_bias, surely_fits
+from armnn_cpuacc.integer.bias import TOO_LARGE, fitting_bias, surely_fits
 from armnn_cpuacc.lowering.registry import needs_same_scale
 
 Declines = Callable[[Node], str]
-
-_TOO_LARGE = "its sums might not fit in 32 bits"
 
 
 def is_bytes(tensor: Tensor) -> bool:
@@ -63,7 +61,7 @@ def needs_constant_bias(bias: Tensor) -> str:
 def declines_weights(weights: Tensor, largest_bias: int = 0) -> str:
     if not weights.is_constant or not has_byte_zero_points(weights):
         return "its quantised weights must be constant, and have 8 bits"
-    return "" if surely_fits(weights, largest_bias) else _TOO_LARGE
+    return "" if surely_fits(weights, largest_bias) else TOO_LARGE
 
 
 @explained
@@ -73,7 +71,7 @@ def declines_product(node: Node) -> str:
     if reason := needs_bytes(node, x, node.output) or needs_constant_bias(bias):
         return reason
     fixed_point.requantization(node)
-    return declines_weights(weights) or (_TOO_LARGE if fitting_bias(node) is None else "")
+    return declines_weights(weights) or (TOO_LARGE if fitting_bias(node) is None else "")
 
 
 def needs_one_scale(node: Node) -> str:

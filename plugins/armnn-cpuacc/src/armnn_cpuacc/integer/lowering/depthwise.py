@@ -11,10 +11,10 @@ from armnn.fixed_point import zero_point_of
 from armnn.graph import Node
 from armnn.sizes import ceil_div, is_known_to_be, is_open, maximum
 from armnn_cpuacc.integer.kernels import depthwise
-from armnn_cpuacc.integer.kernels.depthwise import DepthwiseParameters, DepthwiseVariant
+from armnn_cpuacc.integer.kernels.depthwise import BandParameters, BandVariant
 from armnn_cpuacc.integer.lowering.checks import declines_product
 from armnn_cpuacc.integer.weights import as_terms, count_terms, packed, rescaling_of
-from armnn_cpuacc.jit.kernel import Call, Range
+from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
@@ -40,14 +40,12 @@ class _Convolver:
 
     def __init__(self, layer: Layer) -> None:
         x, weights, _ = layer.inputs
-        window, rescaling, terms = (
-            window_of(layer.node),
-            rescaling_of(layer),
-            count_terms(layer, weights),
-        )
+        window = window_of(layer.node)
+        rescaling = rescaling_of(layer)
+        terms = count_terms(layer, weights)
         channels = weights.shape[0]
         self._layer, self._zero_point = layer, zero_point_of(x)
-        self._variant = DepthwiseVariant(
+        self._variant = BandVariant(
             window.size,
             window.strides,
             min(channels, depthwise.group_lanes()),
@@ -70,7 +68,7 @@ class _Convolver:
         images, rows, width, channels = result.image_rows(strip.rows).shape
         bands, vectors = ceil_div(rows, variant.tile_height), len(self._tables)
         row_bytes = source.shape[2] * source.strides[2]
-        parameters = DepthwiseParameters(
+        parameters = BandParameters(
             channels,
             vectors,
             source.address + image * source.strides[0],
@@ -107,7 +105,8 @@ def _declines_plain(node: Node) -> str:
     reads=lambda node: Reading(window_of(node), takes_ring=True),
 )
 def _plain(layer: Layer) -> Stage:
-    convolve, ((top, _), (left, _)) = _Convolver(layer), layer.op.pads
+    convolve = _Convolver(layer)
+    (top, _), (left, _) = layer.op.pads
     return lambda strip: [convolve(strip, top, left)]
 
 
@@ -119,11 +118,11 @@ def _any(layer: Layer) -> Sequence[Call]:
     if (repeats := result.shape[3] // source.shape[3]) > 1:
         repeated = layer.scratch((*source.shape[:3], result.shape[3]), 1)
         spread = repeated.split(3, repeats)
-        calls, source = copy(source.split(3, 1).broadcast(spread.shape), spread), repeated
+        calls += copy(source.split(3, 1).broadcast(spread.shape), spread)
+        source = repeated
     phases = (_phases(window, axis, result.shape[1 + axis]) for axis in (0, 1))
     for (rows, read_rows, top), (columns, read_columns, left) in itertools.product(*phases):
-        made = result[:, rows, columns]
-        strip = Strip(source[:, read_rows, read_columns], made, Range(0, math.prod(made.shape[:2])))
+        strip = Strip.whole(source[:, read_rows, read_columns], result[:, rows, columns])
         calls.append(convolve(strip, top, left))
     return calls
 

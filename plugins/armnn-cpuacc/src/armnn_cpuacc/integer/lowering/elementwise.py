@@ -33,7 +33,7 @@ from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
 from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import INTEGER, lowers
+from armnn_cpuacc.lowering.registry import INTEGER, lowers, no_kernel
 from armnn_cpuacc.native.program import aligned_zeros
 
 UNARY = (ops.Unary, ops.Clamp, ops.Quantize, ops.Lookup, MapBytes)
@@ -46,8 +46,9 @@ _ADJUSTMENTS = list(itertools.product((0, 1, -1), repeat=2))
 def declines_unary(node: Node) -> str:
     if isinstance(node.op, ops.Lookup | MapBytes):
         return ""
-    missing = f"it has no {node.op.label} kernel for quantised tensors"
-    return needs_bytes(node) or missing * (unary_table(node) is None)
+    if reason := needs_bytes(node):
+        return reason
+    return no_kernel(node, "quantised tensors") if unary_table(node) is None else ""
 
 
 def _look_up(table: Array, source: View, result: View) -> list[Call]:
@@ -78,7 +79,7 @@ def _concat_rescaling(layer: Layer) -> Sequence[Call]:
 def declines_binary(node: Node) -> str:
     assert isinstance(node.op, ops.Binary)
     if node.op.kind not in BINARY_KINDS:
-        return f"it has no {node.op.label} kernel for quantised tensors"
+        return no_kernel(node, "quantised tensors")
     if reason := needs_bytes(node):
         return reason
     binary_results(node, *(every_value(x)[:1] for x in node.inputs))

@@ -15,9 +15,9 @@ from armnn.sizes import ceil_div, is_known_to_be, is_open, minimum, round_up
 from armnn_cpuacc.integer.kernels.amx import multiply_in_tiles
 from armnn_cpuacc.integer.kernels.gemm import (
     SLACK,
+    ByteGemmParameters,
+    ByteGemmVariant,
     Form,
-    GemmParameters,
-    GemmVariant,
     multiply_blocks,
 )
 from armnn_cpuacc.integer.kernels.rescale import REGISTERS, SumForm
@@ -25,8 +25,8 @@ from armnn_cpuacc.integer.kernels.tiles import Broadcasting, choose_amx, choose_
 from armnn_cpuacc.integer.kernels.vector import LANE, operand_shift, operand_type
 from armnn_cpuacc.integer.lowering.blocks import PatchCutter, PixelCutter, RowCutter, Staging
 from armnn_cpuacc.integer.lowering.checks import declines_product
-from armnn_cpuacc.integer.weights import Panels, rescaling_of, signed_totals
-from armnn_cpuacc.jit.kernel import Call, Range
+from armnn_cpuacc.integer.weights import BytePanels, rescaling_of, signed_totals
+from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.jit.value import Word
 from armnn_cpuacc.kernels.view import View
@@ -60,7 +60,7 @@ def _tile_height(rows: int, width: int, tiling: Broadcasting) -> int:
     return min(heights, key=lambda h: round_up(rows, h) * (1 + 0.05 * (h < heights[0])))
 
 
-class Product:
+class ByteProduct:
     """Makes the calls of a convolution. A fully connected layer is one of a single pixel.
 
     `source` gives the shape and strides of the input, and `rows` decides the height of a tile.
@@ -88,7 +88,7 @@ class Product:
         width = _panel_width(outputs // groups, self._uses_amx)
         tiling = amx or choose_tiling(depth // runs, rows == 1)
         self._layer, self._rows = layer, _tile_height(rows, width, tiling)
-        self._panels = Panels(layer, weights, runs, groups, width, tiling)
+        self._panels = BytePanels(layer, weights, runs, groups, width, tiling)
         self.columns = self._panels.columns
         self._first_columns = self.columns[:, 0, 0].copy()
         self._row_size = (source.shape[2] + sum(window.pads[1])) * pixel
@@ -131,7 +131,7 @@ class Product:
         self, strip: Strip, dtype: str, zero_point: Word, form: Form, tables: Word, floats: Word = 0
     ) -> Call:
         """`zero_point` is the address of the input's, and `floats` is for a `FloatForm`."""
-        variant = GemmVariant(self._rows, self._panels.width, form, self._panels.tiling)
+        variant = ByteGemmVariant(self._rows, self._panels.width, form, self._panels.tiling)
         result, (panels, steps) = strip.result.image_rows(strip.rows), self._panels.steps.shape
         # Threads share panels too, but each of them then stages the block.
         threads = 1 if strip.in_job else self._layer.threads
@@ -148,7 +148,7 @@ class Product:
             ahead_step = minimum(ceil_div(variant.step_bytes, tiles), CACHE_LINE)
             multiply = multiply_blocks
             step_cycles = max(variant.rows, 4) * variant.vectors * variant.tiling.depth // 2
-        parameters = GemmParameters(
+        parameters = ByteGemmParameters(
             staging=blocks.staging,
             buffer=self._buffer,
             starts=self._starts,
@@ -207,33 +207,29 @@ def as_image(rows: View) -> View:
     return View(rows.address, (1, count, 1, rows.shape[-1]), strides, rows.itemsize)
 
 
-def whole(source: View, result: View) -> Strip:
-    return Strip(source, result, Range(0, result.shape[0] * result.shape[1]))
-
-
-def product_of(layer: Layer, op: ops.Conv2d | ops.FullyConnected, source: View) -> Product:
+def product_of(layer: Layer, op: ops.Conv2d | ops.FullyConnected, source: View) -> ByteProduct:
     """Return the product of a layer whose weights are its second input."""
     weights, (*leading, _) = layer.inputs[1], layer.outputs[0].shape
     if isinstance(op, ops.FullyConnected):
         return dense_product(layer, weights, source)
     window = Window(weights.shape[1:3], tuple(op.strides), tuple(op.dilations), tuple(op.pads))
     rows = math.prod(leading[1:])
-    return Product(
+    return ByteProduct(
         layer, weights, source, _USUAL_ROWS if is_open(rows) else rows, window, op.groups
     )
 
 
-def dense_product(layer: Layer, weights: Tensor, source: View) -> Product:
+def dense_product(layer: Layer, weights: Tensor, source: View) -> ByteProduct:
     """Rows that are tokens or a batch choose no tile, so that a new count compiles nothing."""
-    return Product(layer, weights, source, 1 if is_known_to_be(source.shape[1], 1) else _USUAL_ROWS)
+    return ByteProduct(
+        layer, weights, source, 1 if is_known_to_be(source.shape[1], 1) else _USUAL_ROWS
+    )
 
 
 def _requantized(layer: Layer, source: View) -> Stage:
-    x, product, rescaling = (
-        layer.inputs[0],
-        product_of(layer, layer.op, source),
-        rescaling_of(layer),
-    )
+    x = layer.inputs[0]
+    product = product_of(layer, layer.op, source)
+    rescaling = rescaling_of(layer)
     zero_point, tables = np.array(zero_point_of(x), x.dtype), rescaling.tables(product.columns)
     return lambda strip: [product(strip, x.dtype.name, zero_point, rescaling.form, tables)]
 
@@ -259,4 +255,4 @@ def _convolution(layer: Layer) -> Stage:
 @lowers(ops.FullyConnected, priority=INTEGER, declines=declines_product, strided=True)
 def _fully_connected(layer: Layer) -> Sequence[Call]:
     source, result = as_image(layer.view(layer.inputs[0])), as_image(layer.result)
-    return _requantized(layer, source)(whole(source, result))
+    return _requantized(layer, source)(Strip.whole(source, result))

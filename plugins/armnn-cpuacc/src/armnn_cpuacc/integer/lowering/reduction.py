@@ -12,8 +12,13 @@ from armnn import fixed_point, ops
 from armnn.graph import Node
 from armnn.ops import ReduceKind
 from armnn.sizes import ceil_div, is_known_to_be
-from armnn_cpuacc.integer.kernels.pooling import PoolParameters, PoolVariant, pool_rows
-from armnn_cpuacc.integer.kernels.softmax import SoftmaxParameters, SoftmaxVariant, softmax_lines
+from armnn_cpuacc.integer.bias import MOST_BYTES, TOO_LARGE
+from armnn_cpuacc.integer.kernels.pooling import BytePoolParameters, BytePoolVariant, pool_rows
+from armnn_cpuacc.integer.kernels.softmax import (
+    ByteSoftmaxParameters,
+    ByteSoftmaxVariant,
+    softmax_lines,
+)
 from armnn_cpuacc.integer.kernels.widths import by_width
 from armnn_cpuacc.integer.lowering.checks import explained, needs_bytes, needs_one_scale
 from armnn_cpuacc.jit.kernel import Call
@@ -23,10 +28,7 @@ from armnn_cpuacc.kernels.view import View
 from armnn_cpuacc.kernels.window import Window
 from armnn_cpuacc.lowering.convolution import window_of
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import INTEGER, lowers
-
-_MOST_TERMS = 2**31 // 256
-_TOO_LONG = "its sums might not fit in 32 bits"
+from armnn_cpuacc.lowering.registry import INTEGER, lowers, no_kernel
 
 
 def _pool_calls(
@@ -35,7 +37,7 @@ def _pool_calls(
     batch, height, width, channels = result.shape
 
     def call(lanes: int) -> Call:
-        parameters = PoolParameters(
+        parameters = BytePoolParameters(
             channels,
             ceil_div(channels, lanes),
             source.address,
@@ -50,7 +52,7 @@ def _pool_calls(
             width,
             *fixed_point.bounds(layer.outputs[0], getattr(layer.op, "clamp", ops.UNBOUNDED)),
         )._replace(**rescaling)
-        variant = PoolVariant(kind, layer.inputs[0].dtype.name, lanes)
+        variant = BytePoolVariant(kind, layer.inputs[0].dtype.name, lanes)
         units = batch * height * parameters.vectors
         cycles = units * width * (2 * math.prod(window.size) + 10)
         return pool_rows(variant, parameters, units=units, cycles=cycles)
@@ -63,7 +65,7 @@ def _declines_pool(node: Node) -> str:
     op: Any = node.op
     if op.counts_padding:
         return "its quantised pools do not count padding"
-    return needs_one_scale(node) or _TOO_LONG * (math.prod(op.window) >= _MOST_TERMS)
+    return needs_one_scale(node) or (TOO_LARGE if math.prod(op.window) >= MOST_BYTES else "")
 
 
 @lowers(ops.Pool2d, priority=INTEGER, declines=_declines_pool, strided=True)
@@ -97,7 +99,7 @@ def _declines_reduce(node: Node) -> str:
     if reason := needs_bytes(node):
         return reason
     fixed_point.Rescale.of(_ratio(node))
-    return _TOO_LONG * (sizes[1] >= _MOST_TERMS)
+    return TOO_LARGE if sizes[1] >= MOST_BYTES else ""
 
 
 @lowers(ops.Reduce, priority=INTEGER, declines=_declines_reduce)
@@ -127,13 +129,13 @@ def _declines_softmax(node: Node) -> str:
     if reason := needs_bytes(node):
         return reason
     is_defined = fixed_point.has_integer_softmax(node) and not op.log
-    return "" if is_defined else f"it has no {op.label} kernel for this output scale"
+    return "" if is_defined else no_kernel(node, "this output scale")
 
 
 @lowers(ops.Softmax, priority=INTEGER, declines=_declines_softmax)
 def _softmax(layer: Layer) -> Sequence[Call]:
     (x,), axis = layer.inputs, layer.op.axis
-    parameters = SoftmaxParameters(
+    parameters = ByteSoftmaxParameters(
         layer.address(x),
         layer.result.address,
         x.shape[axis],
@@ -142,5 +144,5 @@ def _softmax(layer: Layer) -> Sequence[Call]:
         np.iinfo(layer.outputs[0].dtype).min,
     )
     lines = math.prod(x.shape[:axis]) * parameters.inner
-    variant, cycles = SoftmaxVariant(x.dtype.name), 8 * x.size + 60 * lines
+    variant, cycles = ByteSoftmaxVariant(x.dtype.name), 8 * x.size + 60 * lines
     return [softmax_lines(variant, parameters, units=lines, cycles=cycles)]

@@ -11,9 +11,9 @@ from armnn.graph import Node
 from armnn.sizes import at_least, is_open, minimum
 from armnn_cpuacc.integer.kernels.resize import (
     TAP_BYTES,
-    ResizeParameters,
-    ResizeVariant,
-    TapParameters,
+    AxisParameters,
+    BilinearParameters,
+    BilinearVariant,
     resize_rows,
     work_out_taps,
 )
@@ -40,12 +40,12 @@ def _bilinear(layer: Layer) -> Stage:
     is_loose = layer.context.config().fast_math
     in_floats = x.dtype == np.uint8 and not is_loose and not _has_exact_weights(layer.node)
     channels = x.shape[3]
-    variant = ResizeVariant(x.dtype.name, int(minimum(target().lanes, channels)), in_floats)
+    variant = BilinearVariant(x.dtype.name, int(minimum(target().lanes, channels)), in_floats)
     rows, columns = (_taps(layer, variant, source, axis) for axis in (1, 2))
 
     def stage(strip: Strip) -> Sequence[Call]:
         result = strip.result
-        parameters = ResizeParameters(
+        parameters = BilinearParameters(
             channels,
             source.address,
             source.strides[0],
@@ -67,12 +67,12 @@ def _has_exact_weights(node: Node) -> bool:
     return not any((fixed_point.bilinear_taps(node, a)[2] % _EXACT_WEIGHT).any() for a in (1, 2))
 
 
-def _taps(layer: Layer, variant: ResizeVariant, source: View, axis: int) -> Address:
+def _taps(layer: Layer, variant: BilinearVariant, source: View, axis: int) -> Address:
     """Have the taps along an axis worked out before the layer runs, and return where they lie."""
     op, size = layer.op, layer.outputs[0].shape[axis]
     taps = layer.scratch((size, TAP_BYTES), 1).address
     ends = at_least(size, 2) if op.align_corners else 0
-    parameters = TapParameters(
+    parameters = AxisParameters(
         taps, source.strides[axis], source.shape[axis], size, ends, op.half_pixel_centers
     )
     layer.prelude.append(work_out_taps(variant, parameters, units=1, cycles=0))

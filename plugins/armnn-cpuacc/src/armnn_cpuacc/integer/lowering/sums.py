@@ -12,7 +12,7 @@ from armnn.graph import Node, Operator, Shape, Tensor
 from armnn_cpuacc.integer.kernels.rescale import SumForm
 from armnn_cpuacc.integer.kernels.vector import operand_shift
 from armnn_cpuacc.integer.lowering.checks import declines_weights
-from armnn_cpuacc.integer.lowering.products import as_image, product_of, whole
+from armnn_cpuacc.integer.lowering.products import as_image, product_of
 from armnn_cpuacc.integer.weights import signed_totals
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
@@ -20,7 +20,7 @@ from armnn_cpuacc.kernels.formula import Formula, Step
 from armnn_cpuacc.kernels.integer_reduction import fold
 from armnn_cpuacc.kernels.view import around
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import lowers
+from armnn_cpuacc.lowering.registry import Strip, lowers
 
 # What each sum starts from, given the zero point, the operands' shift and the negated weights' sum.
 _STARTS = Formula((Step("int32", (0,)), Step("add", (-1, 1)), Step("mul", (-2, 2))))
@@ -43,7 +43,7 @@ def _sums(layer: Layer) -> Sequence[Call]:
     operands, dtypes = [zero, *map(layer.view, constants)], [x.dtype.name, "int32", "int32"]
     return [
         evaluate(_STARTS, operands, starts, dtypes),
-        product(whole(source, result), x.dtype.name, zero.address, SumForm(), starts.address),
+        product(Strip.whole(source, result), x.dtype.name, zero.address, SumForm(), starts.address),
     ]
 
 

@@ -10,12 +10,12 @@ from armnn import fixed_point, ops
 from armnn.graph import Node
 from armnn_cpuacc.integer.lowering.checks import declines_weights, explained, needs_constant_bias
 from armnn_cpuacc.integer.lowering.conversion import requantize
-from armnn_cpuacc.integer.lowering.products import as_image, product_of, whole
+from armnn_cpuacc.integer.lowering.products import as_image, product_of
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
 from armnn_cpuacc.lowering.layer import Layer
-from armnn_cpuacc.lowering.registry import INTEGER, lowers
+from armnn_cpuacc.lowering.registry import INTEGER, Strip, lowers
 
 _LOW_BYTE = Formula((Step("uint8", (0,)),))
 _HIGH_BYTE = Formula((Step("shift_right", (0, 1)), Step("int8", (-1,))))
@@ -51,9 +51,9 @@ def _wide(layer: Layer) -> Sequence[Call]:
     terms = [*sums, layer.view(np.array(256, np.int64)), layer.view(bias.value.astype(np.int64))]
     return [
         evaluate(_LOW_BYTE, [source], plane, ["int16"]),
-        *product.sums("uint8", low_zero)(whole(plane, sums[0])),
+        *product.sums("uint8", low_zero)(Strip.whole(plane, sums[0])),
         evaluate(_HIGH_BYTE, [source, eight], plane, ["int16", "int16"]),
-        *product.sums("int8", high_zero)(whole(plane, sums[1])),
+        *product.sums("int8", high_zero)(Strip.whole(plane, sums[1])),
         evaluate(_TOTAL, terms, totals, ["int32", "int32", "int64", "int64"]),
         requantize(layer, fixed_point.requantization(layer.node), totals, result),
     ]
