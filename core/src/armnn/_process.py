@@ -13,7 +13,8 @@ IMPORTED_AT = time.time_ns()  # A source file that changed later may not be the 
 def collecting_no_garbage() -> Iterator[None]:
     """Importing makes many objects and no garbage. Searching them takes a tenth of its time."""
     was_enabled, modules = gc.isenabled(), len(sys.modules)
-    gc.disable()
+    if was_enabled:  # If not, another thread may be about to enable it.
+        gc.disable()
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from armnn.backend import Exclusion, ICompiler, LibraryPlan
 from armnn.graph import Array, Tensor
 from armnn.sizes import Binding, Evaluation
 from armnn.sizes._guards import INT64_MAX, Bounds
-from armnn.sizes._size import as_size, expression_of
+from armnn.sizes._size import as_size
 
 _CHUNK = 2**13  # Points at a time, so that an evaluation's registers stay in the cache.
 
@@ -42,8 +42,7 @@ class PlanBuilder:
         ]
         inputs = plan.arguments[: len(domain.inputs)]
         self._input_sizes = [size for tensor in inputs for size in tensor.shape]
-        atoms = [expression_of(size).atom for size in self._input_sizes]
-        self._sources = [atoms.index(symbol) for symbol in plan.assumptions.symbols]
+        self._sources = plan.assumptions.sources
         self._results = [copy for _, copy in plan.results]
 
     def serves(self, points: Array) -> Array:

@@ -12,7 +12,6 @@ import numpy as np
 
 from armnn._load.model import Model
 from armnn._load.options import Settings
-from armnn._plan.assumptions import Mismatch
 from armnn._plan.backends import Backends
 from armnn._plan.plan import Plan
 from armnn._store.dependencies import Dependencies
@@ -23,6 +22,9 @@ from armnn.plugin import Registry
 if TYPE_CHECKING:
     from armnn._plan.placement import Placement
     from armnn._plan.planner import Planner
+
+# A link on the way to the running code may later be pointed at another release.
+_INSTALLED_AT = os.path.realpath(__file__)
 
 
 class PlanSource:
@@ -52,7 +54,8 @@ class PlanSource:
             return plan.placements_at(sizes)
         values = plan.values_at(sizes)
         whole = self._made_again.get(plan)
-        if whole is None or isinstance(its_sizes := whole.assumptions.bind(values), Mismatch):
+        its_sizes = whole.assumptions.bind(values) if whole else None
+        if whole is None or not isinstance(its_sizes, tuple):
             whole = self._made_again[plan] = self.planner.plan(plan.entry, values)
             its_sizes = whole.example
         return whole.placements_at(its_sizes)
@@ -71,5 +74,5 @@ def _setup(settings: Settings, backends: Backends, registry: Registry) -> object
     """All that decides a model's plans, besides the contents of files."""
     devices = {name: backend.describe_device() for name, backend in backends.ready.items()}
     plugins = [(each.name, each.distribution, each.problem) for each in registry.plugins]
-    installation = os.geteuid(), __file__, sys.version, np.__version__, plugins
+    installation = os.geteuid(), _INSTALLED_AT, sys.version, np.__version__, plugins
     return settings, devices, installation

@@ -8,7 +8,7 @@ import attrs
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.entry import Entry
 from armnn.graph import Constant, Node, Tensor
-from armnn.sizes import Binding, Evaluation
+from armnn.sizes import Binding, Evaluation, is_open
 from armnn.sizes._guards import Guard, Guards
 from armnn.sizes._size import as_size, expression_of
 
@@ -40,15 +40,21 @@ class Assumptions:
         self._kinds: list[Hashable] = entry.kinds(values)
         self._sizes = list(entry.sizes(arguments))
         atoms = [expression_of(size).atom for size in self._sizes]
-        self._sources = [atoms.index(symbol) for symbol in self.symbols]
+        # For each symbol, which of the entry's `sizes` gives its value.
+        self.sources = [atoms.index(symbol) for symbol in self.symbols]
         self._check: tuple[int, list[Guard], Evaluation] | None = None
+
+    @property
+    def fixed_sizes(self) -> list[int | None]:
+        """The entry's `sizes`, with None for each that is open."""
+        return [None if is_open(size) else size for size in self._sizes]
 
     def bind(self, values: Sequence[Any]) -> tuple[int, ...] | Mismatch:
         """What each symbol is in a run on these values, or why the plan does not serve it."""
         if (kinds := self._entry.kinds(values)) != self._kinds:
             return Mismatch(self._new_kind(values, kinds))
         given = list(self._entry.sizes(values))
-        symbols = tuple(given[source] for source in self._sources)
+        symbols = tuple(given[source] for source in self.sources)
         guards, evaluation = self._evaluation()
         results = evaluation(symbols)
         for index, actual in enumerate(given):

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from armnn.graph import UNKNOWN, Constant, Graph, Shape, Tensor
+from armnn.graph.tensor import dimension_name
 from armnn.sizes import estimate, is_open
 from armnn.sizes._unknowns import Dimension
 
@@ -149,12 +150,9 @@ class Entry:
 
 
 def _unknown(tensor: Tensor, axis: int, rank: int) -> Dimension:
-    names = tensor.dimension_names
-    name = names[axis] if axis < len(names) else ""
+    name = dimension_name(tensor, axis) or f"{tensor.name or 'tensor'}[{axis}]"
     typical = _TYPICAL_SIDE if rank == 4 else _TYPICAL_LENGTH
-    return Dimension(
-        name or f"{tensor.name or 'tensor'}[{axis}]", typical if axis else _TYPICAL_BATCH
-    )
+    return Dimension(name, typical if axis else _TYPICAL_BATCH)
 
 
 def _left_open(sizes: Sequence[int]) -> Dimensions:

@@ -67,20 +67,22 @@ class Placer:
         node = node.substitute(self._replacements)
         reasons: list[str] = []
         # A sequence unrolled is as many nodes as it is long, so that comes last.
-        unrolls = isinstance(node.op, ops.Recurrence) and not is_known_to_be(
-            node.inputs[0].shape[0], 1
-        )
+        unrolls = _is_long_recurrence(node)
         for name in self._backends.order:
-            if not (reason := self._backends.absent.get(name) or self._objection(name, node)):
-                placed = attrs.evolve(node, backend=name)
-                entry = "+".join(node.sources), node.op.label, name, "; ".join(reasons), placed
-                self.placements.append(Placement(*entry))
+            reason = self._backends.absent.get(name) or self._objection(name, node)
+            if not reason:
+                self._assign(node, name, "; ".join(reasons))
                 return
             if not unrolls and name in self._backends.ready and self._place_in_parts(name, node):
                 return
             reasons.append(f"{name}: {reason}")
-        if not (unrolls and any(self._place_in_parts(name, node) for name in self._backends.ready)):
-            self.refused.append((node, "; ".join(reasons)))
+        if unrolls and any(self._place_in_parts(name, node) for name in self._backends.ready):
+            return
+        self.refused.append((node, "; ".join(reasons)))
+
+    def _assign(self, node: Node, backend: str, reason: str) -> None:
+        name, placed = "+".join(node.sources), attrs.evolve(node, backend=backend)
+        self.placements.append(Placement(name, node.op.label, backend, reason, placed))
 
     def _objection(self, name: str, node: Node) -> str:
         self._guards.cause = node
@@ -111,3 +113,7 @@ class Placer:
             self._replacements[old] = self._replacements.get(new, new)
             self._replacements[old].name = old.name
         return True
+
+
+def _is_long_recurrence(node: Node) -> bool:
+    return isinstance(node.op, ops.Recurrence) and not is_known_to_be(node.inputs[0].shape[0], 1)

@@ -50,8 +50,11 @@ class Plan:
 
     def values_at(self, sizes: Sequence[int]) -> list[Any]:
         """Stand-ins for the arguments of a run at these sizes, to make another plan from."""
-        arguments = Binding(self.assumptions.symbols, sizes).evaluate(self.arguments)
-        return [each.constant or (each.value if each.contents else each) for each in arguments]
+        copies = Binding(self.assumptions.symbols, sizes).evaluate(self.arguments)
+        return [
+            copy.value if argument.contents else copy.constant or copy
+            for argument, copy in zip(self.entry.arguments, copies, strict=True)
+        ]
 
     def placements_at(self, sizes: Sequence[int]) -> tuple[Placement, ...]:
         return Binding(self.assumptions.symbols, sizes).evaluate(self.placements)

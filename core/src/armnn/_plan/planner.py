@@ -77,39 +77,35 @@ class Planner:
         placer = Placer(self.backends, self._evaluator, guards)
         graph = placer.place(graph)
         if tracer.refused or placer.refused:
-            refused = [*tracer.refused.items(), *unimplemented(entry.graph, self.limits)]
-            raise self._refusal(entry, tracer, [*dict(refused).items(), *placer.refused])
-        placed = dict(zip(computed, graph.outputs, strict=True))
+            refused = tracer.refused | dict(unimplemented(entry.graph, self.limits))
+            raise self._refusal(entry, tracer, [*refused.items(), *placer.refused])
         caches = {}
         if stop.position == len(entry.graph.nodes):
-            caches = _caches(entry, tracer, graph, [placed.get(copy, copy) for copy in copies])
+            caches = _caches(entry, tracer, graph, _replaced(copies, computed, graph.outputs))
+
         guards.cause = "fusing"
         graph = rewrite_partitions(graph, self.backends)
-        rewritten = dict(zip(computed, graph.outputs, strict=True))
-        results = tuple((t, rewritten.get(c, c)) for t, c in zip(live, copies, strict=True))
+        results = _replaced(copies, computed, graph.outputs)
 
         guards.cause = "laying memory out"
         graph, homes = insert_transfers(_with_plain_ports(graph), self.backends)
-        updates = {results[index][1]: cache for index, cache in caches.items()}
+        updates = {results[index]: cache for index, cache in caches.items()}
         aliasing = Aliasing(graph, homes, self.backends, updates)
         guards.stop_learning()
+        if unknowns:
+            why_fixed = unknowns.why_pinned
+        assumptions = Assumptions(
+            entry, values, arguments, guards, self.backends, placer.declined, why_fixed
+        )
         return Plan(
             entry,
-            Assumptions(
-                entry,
-                values,
-                arguments,
-                guards,
-                self.backends,
-                placer.declined,
-                why_fixed or (unknowns.why_pinned if unknowns else ""),
-            ),
+            assumptions,
             arguments,
             attrs.evolve(graph, nodes=aliasing.nodes),
             homes,
             aliasing.storage(),
             tuple(placer.placements),
-            results,
+            tuple(zip(live, results, strict=True)),
             entry.graph.nodes[stop.position] if stop.is_control_flow else None,
             self._next_entry(entry, stop, dict(zip(live, copies, strict=True))),
         )
@@ -165,6 +161,13 @@ def _has_open_sizes(argument: Argument, value: Any) -> bool:
 def _is_known(tensor: Tensor) -> bool:
     """Whether a run has its value without running a node."""
     return tensor.is_constant or tensor.contents is not None
+
+
+def _replaced(
+    tensors: Sequence[Tensor], old: Sequence[Tensor], new: Sequence[Tensor]
+) -> list[Tensor]:
+    replacements = dict(zip(old, new, strict=True))
+    return [replacements.get(tensor, tensor) for tensor in tensors]
 
 
 def _live_tensors(entry: Entry, tracer: Tracer, stop: Stop) -> Sequence[Tensor]:

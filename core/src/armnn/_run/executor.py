@@ -15,7 +15,7 @@ from armnn._run.loaded_plan import LoadedPlan, Sizes
 from armnn._run.plan_cache import PlanCache
 from armnn._run.ports import check_destination
 from armnn.backend import DeviceBuffer
-from armnn.errors import InvalidArgumentError, MemoryImportError, UnsupportedError
+from armnn.errors import InvalidArgumentError, MemoryImportError, ReplanError, UnsupportedError
 from armnn.graph import Array, Constant, Node, Tensor, refuse_if
 from armnn.graph.values import Opaque, Value, as_array
 from armnn.sizes import Binding
@@ -66,7 +66,14 @@ class Executor:
             if out and plan.next is None:
                 self._aim(loaded, sizes, out, outputs)
             feeds = values if routes.feeds_all else [values[index] for index in routes.feeds]
-            run.copied_bytes += loaded.run(sizes, feeds, outputs, run.observer)
+            try:
+                run.copied_bytes += loaded.run(sizes, feeds, outputs, run.observer)
+            except ReplanError:
+                if not plan.is_stored:
+                    raise
+                del run.plans[loaded]  # It had to read its weights again, and they are damaged.
+                self._cache.replace_stored(loaded, values, self._port_names)
+                continue
             if plan.next is None and routes.is_direct:
                 return outputs
             results = routes.results(values, outputs, sizes)

@@ -76,7 +76,7 @@ class PlanCache:
     def replace_stored(
         self, stored: LoadedPlan, values: Sequence[Any], ports: PortNames
     ) -> tuple[LoadedPlan, Sizes]:
-        """A stored plan has no layers to watch. It goes only once a whole one has been made."""
+        """Make a whole plan, with layers to watch. The stored one goes only once that is done."""
         with self._lock:
             refuse_if(self._closed, _CLOSED)
             found = self._search(stored.plan.entry, values, ports, needs_layers=True)

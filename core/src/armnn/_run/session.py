@@ -116,7 +116,8 @@ class Session:
     @property
     def memory(self) -> MemoryReport:
         """The working memory of the last run, and the weights that are held."""
-        run, blocks, steps = self._last, [], 0
+        run = self._last
+        blocks, steps = [], 0
         for loaded in run.plans:
             blocks += [
                 attrs.evolve(
@@ -172,7 +173,7 @@ class Session:
         self._closed = True
         self._background.close()
         pairs = zip(self._state, self._summary.variables.values(), strict=True)
-        self._state = [first.read() if type(now) is Resident else now for now, first in pairs]
+        self._state = [initial.read() if type(now) is Resident else now for now, initial in pairs]
         self._free()
 
     def __enter__(self) -> Self:
@@ -193,9 +194,7 @@ class Session:
         self._require_open()
         ports, executor = self._ports, self._executor
         if self.optional_inputs and isinstance(inputs, Mapping):
-            ports, executor = self._variant(
-                tuple(filter(inputs.__contains__, self.optional_inputs))
-            )
+            ports, executor = self._variant(inputs)
         arguments = ports.arguments(inputs)
         destinations = () if out is None else ports.destinations(out, arguments)
         run = Run(observer)
@@ -212,7 +211,9 @@ class Session:
             results = [getattr(each, "buffer", each) for each in results]
         return dict(zip(self._output_names, results))  # noqa: B905 - A keyword costs 0.2 us.
 
-    def _variant(self, fed: tuple[str, ...]) -> tuple[Ports, Executor]:
+    def _variant(self, given: Mapping[str, Any]) -> tuple[Ports, Executor]:
+        """What runs the network with the optional inputs that are among those given."""
+        fed = tuple(name for name in self.optional_inputs if name in given)
         if not fed:
             return self._ports, self._executor
         if fed not in self._variants:

@@ -19,6 +19,10 @@ class Dependencies:
     def __init__(self, model: ModelFile, packages: Iterable[str]) -> None:
         self._model, self._packages = model, set(packages)
 
+    def stamp_model(self) -> Stamp:
+        """Call it before the model is read, or plans may be stored under later contents."""
+        return self._file(str(self._model.path)).stamp
+
     def beyond(self, records: Sequence[Mapping[str, Any]]) -> dict[str, Stamps]:
         """What this process has used, and the records do not list yet.
 

@@ -94,12 +94,16 @@ class PlanFile:
     def append(self, facts: object, blobs: Mapping[str, memoryview]) -> None:
         listed = [(name, len(data), zlib.crc32(data)) for name, data in blobs.items()]
         text = json.dumps([facts, listed]).encode()
-        with open(self._descriptor, "r+b", closefd=False) as stream:
-            stream.truncate(self.size)  # An earlier writer may have been cut off.
-            stream.seek(self.size + _HEADER.size)
-            stream.writelines([text, *blobs.values()])
-            stream.seek(self.size)
-            stream.write(_HEADER.pack(len(text), self._checksum(text)))
+        os.ftruncate(self._descriptor, self.size)  # An earlier writer may have been killed.
+        try:
+            with open(self._descriptor, "r+b", closefd=False) as stream:
+                stream.seek(self.size + _HEADER.size)
+                stream.writelines([text, *blobs.values()])
+                stream.seek(self.size)
+                stream.write(_HEADER.pack(len(text), self._checksum(text)))
+        except BaseException:
+            os.ftruncate(self._descriptor, self.size)  # A full disk gets its room back.
+            raise
         self._read_records()
 
     def mark_used(self) -> None:

@@ -1,6 +1,7 @@
 """A loaded plan as bytes, and back. Pickle is safe here: the cache is trusted with native code."""
 
 import io
+import math
 import pickle
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from armnn.graph import Array, Constant, Graph, Node, Tensor
 from armnn.sizes._guards import Guards
 
 _NO_NODE = -1
+_MOST_BYTES = 16 * 2**20  # Unlike packed weights, the constants in a pickle would be held twice.
 
 
 class _Parts(NamedTuple):
@@ -35,6 +37,7 @@ class _Parts(NamedTuple):
 
 
 def dump(plan: Plan, nodes: Sequence[Node], values: Sequence[Any]) -> memoryview:
+    """Raises `PicklingError` if it is too large."""
     parts = _Parts(
         plan.assumptions.guards,
         plan.assumptions.why_fixed,
@@ -53,6 +56,7 @@ def dump(plan: Plan, nodes: Sequence[Node], values: Sequence[Any]) -> memoryview
         )
     stream = io.BytesIO()
     _Pickler(stream, nodes, values).dump(parts)
+    _check_size(stream.tell())
     return stream.getbuffer()
 
 
@@ -85,6 +89,11 @@ def load(
     )
 
 
+def _check_size(size: int) -> None:
+    if size > _MOST_BYTES:
+        raise pickle.PicklingError("the plan holds too many constants")
+
+
 def _storage_for(nodes: Sequence[Node], storage: Storage) -> Storage:
     """Without the aliases that only precompiled nodes used, as those go by the roots."""
     used = {tensor for node in nodes for tensor in (*node.inputs, *node.outputs)}
@@ -101,6 +110,7 @@ class _Pickler(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, nodes: Sequence[Node], values: Sequence[Any]) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
         self._nodes = set(nodes)
+        self._constant_bytes = 0
         self._places = {each: at for at, each in enumerate(values) if type(each) is Constant}
 
     def persistent_id(self, item: object) -> int | None:
@@ -110,7 +120,11 @@ class _Pickler(pickle.Pickler):
 
     def reducer_override(self, item: object) -> Any:
         """A later plan is found by the keys of the constants that it is handed."""
-        return (_constant, (item.read(), item.key)) if type(item) is Constant else NotImplemented
+        if type(item) is not Constant:
+            return NotImplemented
+        self._constant_bytes += math.prod(item.shape) * item.dtype.itemsize
+        _check_size(self._constant_bytes)  # Before it is read: it may be gigabytes.
+        return _constant, (item.read(), item.key)
 
 
 class _Unpickler(pickle.Unpickler):

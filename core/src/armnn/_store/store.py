@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -14,13 +14,14 @@ from armnn._plan.plan import Plan
 from armnn._store import pickling
 from armnn._store.dependencies import Dependencies
 from armnn._store.file import PlanFile, most_bytes, path_for
-from armnn.errors import ReplanError
+from armnn.errors import ModelFormatError, ReplanError
 from armnn.graph import Node
 
 _LARGEST_SHARE = 4  # No one model may push all the others out.
 _MOST_PLANS = 128  # Some models need a plan for each value of an input.
-_LARGEST_PICKLE = 16 * 2**20  # Unlike packed weights, the constants in it would be held twice.
 _SUMMARY = "summary"
+# The cache cannot be written, the model's file has changed, or the plan is too large or too deep.
+_STORING_FAILURES = OSError, ModelFormatError, pickle.PicklingError, RecursionError
 
 
 class Recording(NamedTuple):
@@ -52,6 +53,7 @@ class PlanStore:
             pass
         except (OSError, ReplanError):
             self.discard()
+        dependencies.stamp_model()
 
     def find(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
         """A stored plan that serves these values."""
@@ -67,15 +69,13 @@ class PlanStore:
         return is_plain and plan.entry.path is not None and not self._is_full
 
     def keep(self, plan: Plan, values: Sequence[Any], recording: Recording) -> None:
-        with self._lock, suppress(OSError), PlanFile.appending(self._path) as file:
+        """Store a plan if that can be done. A failure never reaches the run."""
+        with self._lock, suppress(*_STORING_FAILURES), PlanFile.appending(self._path) as file:
             if not self._dependencies.are_unchanged(file.records):
                 return  # Another process has started it again, for other files.
             self._file = file
             if not self.find(plan.entry, values):  # Another session may have come first.
-                pickled = pickling.dump(plan, recording.nodes, values)
-                situation = _situation(plan.entry, values, is_open=bool(plan.assumptions.symbols))
-                if len(pickled) <= _LARGEST_PICKLE:
-                    self._append(file, situation, pickled, recording.weights)
+                self._append(file, plan, values, recording)
 
     def discard(self) -> None:
         """Start again, after a plan has proved unusable."""
@@ -95,35 +95,51 @@ class PlanStore:
     def _find(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
         if (file := self._file) is None or entry.path is None:
             return None
-        situations = [_situation(entry, values, is_open=each) for each in (False, True)]
-        for name in [each["plan"] for each in file.records if each["situation"] in situations]:
-            plan = pickling.load(file.read(name), entry, values, self.backends, file.read_into)
-            if not isinstance(plan.assumptions.bind(values), Mismatch):
-                return plan
+        situation, sizes = _situation(entry, values), list(entry.sizes(values))
+        for record in file.records:
+            if record["situation"] == situation and _fits(sizes, record["fixed_sizes"]):
+                data = file.read(record["plan"])
+                plan = pickling.load(data, entry, values, self.backends, file.read_into)
+                if not isinstance(plan.assumptions.bind(values), Mismatch):
+                    return plan
         return None
 
     def _append(
-        self, file: PlanFile, situation: str, plan: memoryview, weights: Mapping[str, memoryview]
+        self, file: PlanFile, plan: Plan, values: Sequence[Any], recording: Recording
     ) -> None:
-        name = hashlib.sha256(plan).hexdigest()
-        blobs = {name: plan, **weights}
+        pickled = pickling.dump(plan, recording.nodes, values)
+        name = hashlib.sha256(pickled).hexdigest()
+        blobs = {name: pickled, **recording.weights}
         if _SUMMARY not in file.blobs:
             blobs[_SUMMARY] = memoryview(pickle.dumps(self.summary, pickle.HIGHEST_PROTOCOL))
         blobs = {key: data for key, data in blobs.items() if key not in file.blobs}
         size = file.size + sum(map(len, blobs.values()))
         self._is_full = size > most_model_bytes() or len(file.records) >= _MOST_PLANS
-        if not self._is_full:
-            facts = self._dependencies.beyond(file.records)
-            file.append({"situation": situation, "plan": name, **facts}, blobs)
+        if self._is_full:
+            return
+        facts = {
+            "plan": name,
+            "situation": _situation(plan.entry, values),
+            "fixed_sizes": plan.assumptions.fixed_sizes,
+            **self._dependencies.beyond(file.records),
+        }
+        try:
+            file.append(facts, blobs)
+        except OSError:
+            self._is_full = True  # Or each later plan would fill the disk again.
 
 
-def _situation(entry: Entry, values: Sequence[Any], *, is_open: bool) -> str:
-    """The same in any process for this place in the network, and values that one plan may serve."""
+def _fits(sizes: Sequence[int], fixed_sizes: Sequence[int | None]) -> bool:
+    """It spares unpickling the plans of a model that needs one for each value."""
+    return all(fixed in (None, size) for size, fixed in zip(sizes, fixed_sizes, strict=True))
+
+
+def _situation(entry: Entry, values: Sequence[Any]) -> str:
+    """The same in any process for this place in the network, and values of these kinds."""
     numbers = entry.tensor_numbers()
     arguments = [
         (numbers[each.tensor], *each[1:], each.dimensions(value))
         for each, value in zip(entry.arguments, values, strict=True)
     ]
-    sizes = None if is_open else list(entry.sizes(values))
-    situation = entry.path, entry.position, arguments, entry.kinds(values), sizes
+    situation = entry.path, entry.position, arguments, entry.kinds(values)
     return hashlib.sha256(ascii(situation).encode()).hexdigest()

@@ -23,6 +23,7 @@ class _Description(NamedTuple):
     """Each mapping is by the position of a word in the image's table."""
 
     threads: int
+    compiler: str  # The digest of its source.
     image: Image  # Without its codes, arrays and bases.
     symbols: Mapping[int, str]
     constants: bytes  # The small arrays that kernels read.
@@ -46,6 +47,7 @@ def save(linked: Linked, threads: int) -> SavedFunction | None:
     constants.finish()
     description = _Description(
         threads,
+        cache.compiler_digest(),
         image._replace(codes={}, arrays={}, bases={}),
         dict(zip(image.codes, symbols, strict=True)),
         file.getvalue(),
@@ -59,9 +61,10 @@ def save(linked: Linked, threads: int) -> SavedFunction | None:
 
 def restore(function: SavedFunction, pool: ThreadPool, context: PlanContext) -> Linked:
     saved: _Description = function.description
-    kernels = cache.stored_addresses(saved.symbols.values())
-    if kernels is None or saved.threads != pool.threads:
-        raise ReplanError("its kernels are gone, or it was made for other cores")
+    if saved.threads != pool.threads or saved.compiler != cache.compiler_digest():
+        raise ReplanError("it was made for other cores, or by another compiler")
+    if (kernels := cache.stored_addresses(saved.symbols.values())) is None:
+        raise ReplanError("its kernels are gone")
     words = saved.image.words.copy()
     words[list(saved.symbols)] = [kernels[symbol] for symbol in saved.symbols.values()]
     constants = aligned_zeros(len(saved.constants), np.uint8)

@@ -22,7 +22,7 @@ _ACCELERATORS = {
 }
 
 
-class Model:
+class ModelReader:
     def __init__(self, file: ModelFile, options: ReadOptions) -> None:
         self.options, self._name, self._file = options, file.name, file
         self._flat = FlatBuffer(file.data, file.name)

@@ -16,7 +16,7 @@ from armnn_tflite._operators import LOWERINGS, Function, Lowering, TfliteOperato
 from armnn_tflite._state import RESOURCE_OPERATORS, Role, State, resources_of
 
 if TYPE_CHECKING:
-    from armnn_tflite._model import Model
+    from armnn_tflite._model import ModelReader
 
 Port: TypeAlias = tuple[str, int]  # The name of an input or output, and its tensor's index.
 
@@ -31,7 +31,7 @@ SUPPORTED = frozenset({*LOWERINGS, *_CONTROL_FLOW, *RESOURCE_OPERATORS})
 
 
 class Subgraph:
-    def __init__(self, model: "Model", table: Table, role: Role) -> None:
+    def __init__(self, model: "ModelReader", table: Table, role: Role) -> None:
         self.model, self._table, self._tensor_tables = model, table, table.tensors
         self.network = Network(limits=model.options.limits)
         self.values: dict[int, Tensor] = {}  # By index, what each tensor holds at this point.

@@ -21,9 +21,9 @@ class TfliteReader(IModelReader):
         return bytes(file.data[4:8]) == b"TFL3"
 
     def read(self, file: ModelFile, options: ReadOptions) -> Network:
-        from armnn_tflite._model import Model
+        from armnn_tflite._model import ModelReader
 
-        return Model(file, options).network()
+        return ModelReader(file, options).network()
 
 
 @armnn.hookimpl

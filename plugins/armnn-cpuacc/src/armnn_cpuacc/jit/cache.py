@@ -55,6 +55,12 @@ def symbols_of(codes: Iterable[Code]) -> list[str] | None:
     )
 
 
+@functools.cache
+def compiler_digest() -> str:
+    """Hash the compiler's source, which a process that finds its kernels on disk never imports."""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, _compiler_files()))).hexdigest()
+
+
 def stored_addresses(symbols: Iterable[str]) -> dict[str, int] | None:
     """Load kernels without importing their source, unless one has gone from the disk."""
     disk, host, found = DiskCache("cpuacc"), target(), {}
@@ -138,7 +144,7 @@ def _source_digest(module_name: str) -> str:
             modules.add(module)
             pending += filter(lambda name: name.startswith("armnn_cpuacc."), _origins(module))
     files = {Path(str(module.__file__)) for module in modules}
-    files.update(Path(__file__).with_name(f"{name}.py") for name in _COMPILER_MODULES)
+    files.update(_compiler_files())
     # An imported number does not tell which module it came from, so its value counts.
     numbers = sorted(
         (name, item)
@@ -148,6 +154,10 @@ def _source_digest(module_name: str) -> str:
     )
     sources = b"".join(map(Path.read_bytes, sorted(files)))
     return hashlib.sha256(sources + repr(numbers).encode()).hexdigest()
+
+
+def _compiler_files() -> list[Path]:
+    return [Path(__file__).with_name(f"{name}.py") for name in _COMPILER_MODULES]
 
 
 def _origins(module: ModuleType) -> list[str]:

@@ -38,7 +38,7 @@ def supported_names() -> list[str]:
 
 
 @attrs.define
-class Library:
+class ModelContext:
     """What all the graphs of one model share."""
 
     options: ReadOptions
@@ -53,7 +53,7 @@ class Library:
 class Scope:
     """The names that one graph or function body can see, and the network that it adds to."""
 
-    library: Library
+    context: ModelContext
     network: Network
     opsets: Mapping[str, int]
     outer: "Scope | None" = None
@@ -70,12 +70,12 @@ class Scope:
             self.values[dense.name] = self._stored(dense)
         for sparse in graph.sparse_initializer:
             self.values[sparse.values.name] = self.network.constant(
-                self.library.store.sparse(sparse)
+                self.context.store.sparse(sparse)
             )
         for info in graph.input:
             if (stored := self.values.get(info.name)) is None:
                 self.values[info.name] = self.network.inputs[info.name] = self._port(info)
-            elif has_defaults and stored not in self.library.stand_ins:
+            elif has_defaults and stored not in self.context.stand_ins:
                 (optional,) = self._declare(stored, declared_tensor(info))
                 self.values[info.name] = self.network.optional_inputs[info.name] = optional
         self.declared = {info.name: self._port(info) for info in graph.output}
@@ -106,7 +106,7 @@ class Scope:
         outer: "Scope | None" = None,
     ) -> "Scope":
         self.network.limits.check("nesting", self.depth + 1, "a subgraph or function")
-        return Scope(self.library, network, opsets, outer, self.depth + 1, prefix, arguments)
+        return Scope(self.context, network, opsets, outer, self.depth + 1, prefix, arguments)
 
     def _port(self, info: onnx.ValueInfoProto) -> Tensor:
         """Only a subgraph's inputs and outputs may be lists, and only a ZipMap's may be maps."""
@@ -134,8 +134,8 @@ class Scope:
         return tensor
 
     def _read_nodes(self, nodes: Sequence[onnx.NodeProto]) -> None:
-        self.library.nodes_read += len(nodes)
-        self.network.limits.check("nodes", self.library.nodes_read, "the model")
+        self.context.nodes_read += len(nodes)
+        self.network.limits.check("nodes", self.context.nodes_read, "the model")
         for node in restate_idioms(in_order(nodes)):
             results = self._read_node(self._bind_arguments(node))
             for name, tensor in zip(node.output, results, strict=False):
@@ -157,7 +157,7 @@ class Scope:
         label = schemas.qualified_name(node.domain, node.op_type)
         name = self.prefix + (node.name or next(iter(node.output), label))
         inputs = [self._find(name) for name in node.input]
-        if function := self.library.functions.get((label, node.overload)):
+        if function := self.context.functions.get((label, node.overload)):
             return self._call(function, node, inputs, name, self.network)
         opset = schemas.opset_of(node, self.opsets)
         try:
@@ -203,13 +203,13 @@ class Scope:
         if translator := TRANSLATORS.get(label):
             return Translated(label, translator, given, attributes, opset, len(node.output))
         schema = schemas.find_schema(label, opset)
-        if node.domain == _BLOCKED_DOMAIN and label not in self.library.options.custom_operators:
+        if node.domain == _BLOCKED_DOMAIN and label not in self.context.options.custom_operators:
             raise UnsupportedError(
                 "its weights are laid out for one kind of CPU, and the file does not say which; "
                 "load the original model, or optimise it at ORT_ENABLE_EXTENDED"
             )
         if schema is None or not schemas.has_body(schema):
-            return self.library.options.custom(label, attributes)
+            return self.context.options.custom(label, attributes)
         return SchemaFunction(label, _BodyReader(self, label, opset, node, given))
 
     def _call(
@@ -249,7 +249,7 @@ class Scope:
         if isinstance(value, onnx.TensorProto):
             if value.data_type not in PLAIN_TYPES:
                 raise UnsupportedError(type_problem(value.data_type))
-            return self.library.store.dense(value).read()
+            return self.context.store.dense(value).read()
         if attribute.type == onnx.AttributeProto.STRINGS:
             return [text.decode(errors="surrogateescape") for text in value]
         return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
@@ -261,7 +261,7 @@ class Scope:
         if attribute.name == "value":
             return self._stored(attribute.t)
         if attribute.name == "sparse_value":
-            return self.network.constant(self.library.store.sparse(attribute.sparse_tensor))
+            return self.network.constant(self.context.store.sparse(attribute.sparse_tensor))
         if (dtype := _CONSTANT_DTYPES.get(attribute.name.removeprefix("value_"))) is None:
             raise UnsupportedError(type_problem(onnx.TensorProto.STRING))
         return self.network.constant(self._attribute(attribute), dtype)
@@ -269,15 +269,15 @@ class Scope:
     def _stored(self, proto: onnx.TensorProto) -> Tensor:
         """A constant. One of a type that NumPy lacks is refused only where it is used."""
         readable = proto.data_type in PLAIN_TYPES or proto.data_type in NARROW_TYPES
-        constant = self.library.store.dense(proto) if readable else Constant.of(0)
+        constant = self.context.store.dense(proto) if readable else Constant.of(0)
         tensor = self.network.constant(constant, name=proto.name)
         if proto.data_type not in PLAIN_TYPES:
-            self.library.stand_ins[tensor] = proto.data_type
+            self.context.stand_ins[tensor] = proto.data_type
         return tensor
 
     def _check_types(self, label: str, inputs: Sequence[Tensor | None]) -> None:
         for index, tensor in enumerate(inputs):
-            if tensor and (element_type := self.library.stand_ins.get(tensor)) is not None:
+            if tensor and (element_type := self.context.stand_ins.get(tensor)) is not None:
                 widens = element_type in NARROW_TYPES and index in _WIDENING_INPUTS.get(label, ())
                 if not widens:
                     raise UnsupportedError(type_problem(element_type))
@@ -306,14 +306,14 @@ class _BodyReader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The scope holds the model's open file, which cannot go to another process."""
-        scope = self.scope.library.options, self.scope.opsets
+        scope = self.scope.context.options, self.scope.opsets
         return _body_reader_without_file, (*scope, self.label, self.opset, self.node, self.given)
 
     def _read(self, function: onnx.FunctionProto) -> Network:
         network = Network(limits=self.scope.network.limits)
         arguments = [network.input(str(i), None) if x else None for i, x in enumerate(self.given)]
-        library = attrs.evolve(self.scope.library, nodes_read=0)  # Each plan may read another body.
-        scope = attrs.evolve(self.scope, library=library)
+        context = attrs.evolve(self.scope.context, nodes_read=0)  # Each plan may read another body.
+        scope = attrs.evolve(self.scope, context=context)
         results = scope._call(function, self.node, arguments, self.node.name or self.label, network)
         network.outputs = {str(index): result for index, result in enumerate(results)}
         return network
@@ -322,5 +322,5 @@ class _BodyReader:
 def _body_reader_without_file(
     options: ReadOptions, opsets: Mapping[str, int], *call: Any
 ) -> _BodyReader:
-    library = Library(options, TensorStore(ModelFile(b""), options.limits), {})
-    return _BodyReader(Scope(library, Network(limits=options.limits), opsets), *call)
+    context = ModelContext(options, TensorStore(ModelFile(b""), options.limits), {})
+    return _BodyReader(Scope(context, Network(limits=options.limits), opsets), *call)

@@ -6,7 +6,7 @@ from google.protobuf.message import DecodeError
 from armnn.errors import ModelFormatError, UnsupportedError
 from armnn.network import Network
 from armnn.reader import ModelFile, ReadOptions
-from armnn_onnx._reader.graph import Library, Scope
+from armnn_onnx._reader.graph import ModelContext, Scope
 from armnn_onnx._reader.header import header_of
 from armnn_onnx._reader.schemas import NEWEST_OPSET, opset_versions, qualified_name
 from armnn_onnx._reader.tensors import TensorStore
@@ -34,13 +34,13 @@ def read_model(file: ModelFile, options: ReadOptions) -> Network:
         (qualified_name(function.domain, function.name), function.overload): function
         for function in model.functions
     }
-    library = Library(options, TensorStore(file, options.limits), functions)
+    context = ModelContext(options, TensorStore(file, options.limits), functions)
     network = Network(limits=options.limits)
     network.metadata = {entry.key: entry.value for entry in model.metadata_props}
     network.header = header_of(model)
     has_defaults = model.ir_version >= _FIRST_WITH_DEFAULTS
-    Scope(library, network, opsets).read_graph(model.graph, has_defaults=has_defaults)
-    network.header["external_files"] = library.store.external_files
+    Scope(context, network, opsets).read_graph(model.graph, has_defaults=has_defaults)
+    network.header["external_files"] = context.store.external_files
     return network
 
 
