@@ -174,3 +174,9 @@ def test_a_kernel_may_be_compiled_for_an_open_number_of_channels():
     model = parse(text)
     reasons = plans_for(model, ({"x": noise(1, count, 6, 6)} for count in (2, 4)), FAST)
     assert not any("failed" in reason for reason in reasons)
+
+
+def test_weights_that_are_an_input_may_have_fewer_filters_than_fill_a_vector():
+    model = parse("(float[1,2,5,5] x, float[N,2,2,2] w) => (float[] y) { y = Conv(x, w) }")
+    feeds = ({"x": noise(1, 2, 5, 5), "w": noise(count, 2, 2, 2)} for count in (3, 1, 17))
+    plans_for(model, feeds, FAST)

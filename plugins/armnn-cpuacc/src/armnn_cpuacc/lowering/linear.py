@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from armnn import ops
 from armnn.graph import Node, Tensor
-from armnn.sizes import at_least, is_known_to_be, is_open, round_up
+from armnn.sizes import at_least, is_known_to_be, is_open, pinned, round_up
 from armnn_cpuacc.jit.kernel import Call, Range
 from armnn_cpuacc.jit.target import target
 from armnn_cpuacc.kernels.copy import copy
@@ -52,7 +52,8 @@ def weight_panels(
     layer: Layer, weights: Tensor, bias: Tensor | None, groups: int = 1
 ) -> tuple[Panels, list[Call]]:
     """Pack weights [outputs, ...]: once if they are constant, or else by the calls returned."""
-    columns, depth = weights.shape[0] // groups, math.prod(weights.shape[1:])
+    columns = pinned(weights.shape[0] // groups)  # An open number may not fill whole vectors.
+    depth = math.prod(weights.shape[1:])
     offsets = layer.address(bias) if bias else None
     if weights.is_constant:
         packing = best_packing(depth, columns, weights.shape[-1], weights.dtype.name)
