@@ -169,7 +169,8 @@ def load(
     **options: Unpack[Options],
 ) -> Session:
     """Read, optimise and load a model: a path, bytes or a `Network`."""
-    limits, runtime = Settings.of(options).limits, Runtime()
+    limits = Settings.of(options).limits
+    runtime = Runtime()
     if is_source(model):
         reading = ReadOptions(signature, limits or Limits(), runtime._registry.operators)
         opened = open_model(model, reading, runtime._registry, SavedNetworkReader())

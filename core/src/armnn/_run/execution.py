@@ -208,7 +208,8 @@ class Execution:
             if busy not in ("", name):
                 yield self._wait_for(busy)
             partition = list(nodes)
-            yield from (steps := self._link(partition))
+            steps = self._link(partition)
+            yield from steps
             if len(steps) == 1:
                 self.linked[partition[0]] = steps[0]
             busy = name if self._backends.is_device(name) else ""

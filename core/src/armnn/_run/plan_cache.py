@@ -138,7 +138,9 @@ class PlanCache:
 
     def _restore(self, entry: Entry, values: Sequence[Any], ports: PortNames) -> LoadedPlan | None:
         store = self.source.store
-        if store is None or self._draft(entry, values) or not (plan := store.find(entry, values)):
+        if store is None or self._draft(entry, values):
+            return None
+        if (plan := store.find(entry, values)) is None:
             return None
         with suppress(ReplanError):  # It is damaged, or its kernels are gone.
             return self._load(plan, values, ports)
@@ -160,8 +162,10 @@ class PlanCache:
         return self._load(plan, values, ports)
 
     def _draft(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
-        drafts = (plan for plan in self._drafts if plan.entry is entry)
-        return next((p for p in drafts if type(p.assumptions.bind(values)) is tuple), None)
+        for plan in self._drafts:
+            if plan.entry is entry and not isinstance(plan.assumptions.bind(values), Mismatch):
+                return plan
+        return None
 
     def _load(self, plan: Plan, values: Sequence[Any], ports: PortNames) -> LoadedPlan:
         backends, names = self.source.backends, ports(plan)

@@ -18,7 +18,8 @@ class StoredExecution(Execution):
         if not isinstance(op := node.op, Precompiled):
             return super()._configure_node(node)
         backend, context = self._backends.ready[node.backend], self.context
-        handles, read = dict(context.handles), cast("WeightsReader", self._plan.read_weights)
+        handles = dict(context.handles)
+        read = cast("WeightsReader", self._plan.read_weights)
         with blaming(node.backend, node.name):
             for tensors in op.scratch:
                 with context.configuring(backend):

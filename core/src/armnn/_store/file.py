@@ -114,8 +114,10 @@ class PlanFile:
     def _read_records(self) -> None:
         while len(header := os.pread(self._descriptor, _HEADER.size, self.size)) == _HEADER.size:
             length, checksum = _HEADER.unpack(header)
-            start, end = self.size + _HEADER.size, os.fstat(self._descriptor).st_size
-            text = os.pread(self._descriptor, length, start) if start + length <= end else b""
+            start = self.size + _HEADER.size
+            if start + length > os.fstat(self._descriptor).st_size:
+                return
+            text = os.pread(self._descriptor, length, start)
             if not text or self._checksum(text) != checksum:
                 return
             facts, listed = json.loads(text)

@@ -37,7 +37,8 @@ def find_chains(
         end = sole_reader(node.output) if len(node.outputs) == 1 else None
         if is_elementwise(node):
             if end is None or len(members[end]) == most_nodes:
-                end, members[node], feeders[node] = node, [], []
+                end = node
+                members[end], feeders[end] = [], []
             ends[node] = end
             members[end].append(node)
         elif end:

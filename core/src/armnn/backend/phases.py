@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array, Shape
+from armnn.sizes import ceil_div
 
 if TYPE_CHECKING:
     from armnn import ops
@@ -36,8 +37,8 @@ class Phases:
         window, cells, pads, crops = [], [], [], []
         for axis, stride in enumerate(op.strides):
             taps = (weights[1 + axis] - 1) * op.dilations[axis] // stride + 1
-            skipped, crop = op.crops[axis][0] // stride, op.crops[axis][0] % stride
-            count = (crop + result[1 + axis] + stride - 1) // stride
+            skipped, crop = divmod(op.crops[axis][0], stride)
+            count = ceil_div(crop + result[1 + axis], stride)
             window.append(taps)
             cells.append(count)
             pads.append((taps - 1 - skipped, skipped + count - image[1 + axis]))

@@ -61,7 +61,8 @@ class Builder:
         name: str = "",
     ) -> tuple[Tensor, ...]:
         """Add a node with any number of outputs. `quantization` is that of the first."""
-        name, *fused = (name,) if name else self._sources or (f"{op.label}_{len(self.nodes)}",)
+        sources = (name,) if name else self._sources
+        name, *fused = sources or (f"{op.label}_{len(self.nodes)}",)
         try:
             op = op.resolve(*inputs)
             first, *others = as_tensors(op.infer(*inputs))

@@ -167,4 +167,5 @@ class Tensor:
 
     def __repr__(self) -> str:
         sizes = ", ".join(map(repr, self.shape)) if self.has_rank else "..."
-        return f"{f'{self.name!r} ' if self.name else ''}{self.dtype}[{sizes}]"
+        name = f"{self.name!r} " if self.name else ""
+        return f"{name}{self.dtype}[{sizes}]"

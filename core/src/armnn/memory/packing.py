@@ -81,13 +81,16 @@ def _neighbours(blocks: Sequence[Block]) -> list[list[int]] | None:
     alive: set[int] = set()
     allowance = _MOST_NEIGHBOURS * len(blocks) // 2
     for _, opens, index in _events(blocks):
-        if opens:
-            if (allowance := allowance - len(alive)) < 0:
-                return None
-            neighbours[index] += alive
-            for other in alive:
-                neighbours[other].append(index)
-        alive ^= {index}
+        if not opens:
+            alive.remove(index)
+            continue
+        allowance -= len(alive)
+        if allowance < 0:
+            return None
+        neighbours[index] += alive
+        for other in alive:
+            neighbours[other].append(index)
+        alive.add(index)
     return neighbours
 
 
