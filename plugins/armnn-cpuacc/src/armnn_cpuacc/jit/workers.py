@@ -87,7 +87,7 @@ def _compile_here(job: Job) -> bytes:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Numba makes so many objects that searching them for cycles takes a sixth of its time."""
+    """Compiling makes so many objects that searching them for cycles would add a twentieth."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
