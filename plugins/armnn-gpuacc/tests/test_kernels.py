@@ -7,9 +7,9 @@ import pytest
 import armnn
 from armnn import ops
 from armnn_gpuacc.device import Device
-from armnn_gpuacc.tuning import Tuner, stopwatch
+from armnn_gpuacc.tuning import stopwatch
 from support.cpuacc.sketch import Sketch, assert_matches_reference
-from support.gpuacc import is_thorough, load
+from support.gpuacc import is_thorough, load, take_way
 from support.gpuacc.cases import CASES, SAMPLE, build
 
 
@@ -18,13 +18,6 @@ def test_kernels_match_cpuref(name):
     sketch = build(name)
     with load(sketch, gpuacc={"memory_affinity": "buffer"}) as session:
         assert_matches_reference(sketch, session.run(sketch.feeds))
-
-
-def take_way(monkeypatch, rank):
-    def launches(_, node):
-        return [*node.ways.values()][rank % len(node.ways)]()
-
-    monkeypatch.setattr(Tuner, "launches", launches)
 
 
 @pytest.mark.skipif(not Device.open().takes_ptx, reason="other devices' few ways are tested above")
@@ -37,26 +30,8 @@ def test_every_way_to_multiply_bytes_gives_the_same_bits(monkeypatch, rank):
         assert_matches_reference(sketch, session.run(sketch.feeds))
 
 
-@pytest.mark.skipif(not Device.open().takes_ptx, reason="only tensor cores take a norm in")
-@pytest.mark.parametrize("rank", range(24))
-def test_a_layer_norm_over_halves_joins_the_layers_that_read_it(monkeypatch, rank):
-    take_way(monkeypatch, rank)
-    sketch = Sketch()
-    rows = sketch.random.standard_normal((2, 75, 200), np.float32)
-    rows[0, :3] = np.float32([[0], [3], [np.nan]])
-    rows[1] += 2
-    x = sketch.fully_connected(sketch.given(rows), np.eye(200, dtype=np.float32))
-    normal = sketch.apply(ops.LayerNorm(), x, sketch.w(200), sketch.w(200))
-    sketch.output("y", sketch.add(sketch.dense(normal, 136), sketch.dense(normal, 136)))
-    with load(sketch, fp16=True) as session, load(sketch, backends=["CpuRef"]) as reference:
-        expected = reference.run(sketch.feeds)["y"]
-        tolerance = 5e-3 * np.nanmax(abs(expected))
-        np.testing.assert_allclose(session.run(sketch.feeds)["y"], expected, atol=tolerance)
-        assert "LayerNorm" not in {event.op for event in session.profile(sketch.feeds)}
-
-
 def test_a_gpu_reads_a_wide_quantized_first_layer_as_patches(monkeypatch):
-    target = attrs.evolve(Device.open().target, is_gpu=True)
+    target = attrs.evolve(Device.open().target, is_gpu=True, ptx=False, hopper=False)
     monkeypatch.setattr(Device, "target", target)
     sketch = build("wide_quantized_first_layers")
     with load(sketch) as session:

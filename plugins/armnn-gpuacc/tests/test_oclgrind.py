@@ -62,6 +62,11 @@ def test_it_finds_nothing_in_the_kernels(tmp_path, file):
     assert findings(tmp_path, "-m", "pytest", "--capture=no", tests, *quick) == ""
 
 
+def test_it_finds_nothing_in_the_kernels_for_tensor_cores(tmp_path):
+    arguments = "--capture=no", Path(__file__).with_name("test_tensor_cores.py"), "-k", "not large"
+    assert findings(tmp_path, "-m", "pytest", *arguments, OCLGRIND_LOCAL_MEM_SIZE="49152") == ""
+
+
 @pytest.mark.parametrize(
     ("board", "models"),
     [

@@ -7,7 +7,7 @@ import pytest
 import armnn
 from armnn import ops
 from armnn_gpuacc.backend import GpuAcc
-from armnn_gpuacc.device import Device, upload
+from armnn_gpuacc.device import Device, transfer
 from armnn_gpuacc.device.programs import Programs
 from armnn_gpuacc.fusion import batch_split
 from armnn_gpuacc.launch import Target
@@ -72,7 +72,7 @@ def test_a_new_size_makes_no_plan_and_builds_no_program(network, shapes, monkeyp
 def test_an_open_batch_is_sent_in_pieces_once_it_is_large(monkeypatch):
     card = attrs.evolve(Device.open(), shares_host_memory=False, overlaps_copies=True)
     monkeypatch.setattr(Device, "open", lambda *_: card)
-    monkeypatch.setattr(upload, "LEAST_BYTES", 2**14)
+    monkeypatch.setattr(transfer, "LEAST_BYTES", 2**14)
     monkeypatch.setattr(batch_split, "_PIXELS_PER_UNIT", 0)
     network = armnn.Network()
     y = network.apply(ops.Pool2d(ops.PoolKind.MAX, (1, 1)), network.input("x", (None, 8, 8, 4)))
@@ -109,4 +109,4 @@ def test_each_part_of_an_open_batch_gets_the_tile_for_its_size(monkeypatch):
     with load(network, fp16=True) as session:
         session.run(np.zeros((32, 64, 64, 16), np.float32))
     products = [source for source in kernels if "void gemm(" in source]
-    assert (len(products), len(set(products))) == (upload.PIECES, 1)
+    assert (len(products), len(set(products))) == (2, 1)

@@ -9,7 +9,7 @@ import pytest
 
 import armnn
 import armnn_gpuacc
-from armnn_gpuacc.device import Device, copier, upload
+from armnn_gpuacc.device import Device, copier, transfer
 from armnn_gpuacc.fusion import batch_split
 from armnn_gpuacc.memory import pinned
 from support.cpuacc.sketch import Sketch, assert_matches_reference
@@ -71,7 +71,7 @@ def test_pinning_needs_known_sizes():
 
 @pytest.mark.parametrize("prepare", [np.asarray, pin])
 def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch, copies, prepare):
-    monkeypatch.setattr(upload, "LEAST_BYTES", 1024)
+    monkeypatch.setattr(transfer, "LEAST_BYTES", 1024)
     monkeypatch.setattr(batch_split, "_PIXELS_PER_UNIT", 0)
     sketch = Sketch()
     first = sketch.max_pool(sketch.x(8, 8, 8, 4), 3, stride=1, padding="same")
@@ -83,12 +83,27 @@ def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch,
             sketch.feeds["x0"] = prepare(-sketch.feeds["x0"])
             copies.clear()
             assert_matches_reference(sketch, session.run(sketch.feeds))
-        *pieces, (computing, _), _ = copies
+        computing, _ = copies[-1]
+        pieces = copies[: 2 if prepare is pin else 4]
         steps = [event.op for event in session.profile(sketch.feeds)]
-    assert steps == ["MaxPool2d"] * 2 * upload.PIECES + ["Softmax"] * 2
-    assert [queue != computing for queue, _ in pieces] == [True] * upload.PIECES
+    assert steps == ["MaxPool2d"] * 4 + ["Softmax"] * 2
+    assert sum(queue != computing for queue, _ in pieces) == len(pieces)
+    assert sum(array.nbytes for _, array in pieces) == sketch.feeds["x0"].nbytes
     assert all(pinned.is_pinned(array) for _, array in pieces)
     assert {np.shares_memory(array, sketch.feeds["x0"]) for _, array in pieces} == {prepare is pin}
+
+
+def test_a_large_ordinary_output_arrives_in_pieces(monkeypatch, copies):
+    monkeypatch.setattr(transfer, "LEAST_BYTES", 1024)
+    monkeypatch.setattr(copier, "_PART_BYTES", 100)
+    sketch = Sketch()
+    sketch.output("y", sketch.add(sketch.x(33, 1), sketch.x(1, 35)))
+    with load(sketch) as session:
+        for _ in range(2):
+            sketch.feeds["x0"] *= -1
+            copies.clear()
+            assert_matches_reference(sketch, session.run(sketch.feeds))
+    assert [array.nbytes for _, array in copies[2:]] == [33 * 35] * 4
 
 
 @pytest.mark.parametrize("threads", [1, 4])

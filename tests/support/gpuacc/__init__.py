@@ -7,6 +7,7 @@ import pyopencl as cl
 
 import armnn
 from armnn_gpuacc.device import Device
+from armnn_gpuacc.tuning import Tuner
 from support.loading import runtime as shared_runtime
 
 
@@ -24,6 +25,15 @@ def load(network, runtime=None, backends=("GpuAcc",), *, gpuacc=None, replans=Fa
     if backend := optimized._source.backends.ready.get("GpuAcc"):
         assert backend._compiler._is_wary == replans
     return session
+
+
+def take_way(monkeypatch, rank):
+    """Have each node run its variant of this rank."""
+
+    def launches(_, node):
+        return [*node.ways.values()][rank % len(node.ways)]()
+
+    monkeypatch.setattr(Tuner, "launches", launches)
 
 
 def one_by_one():

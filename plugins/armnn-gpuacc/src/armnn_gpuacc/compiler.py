@@ -20,6 +20,7 @@ from armnn_gpuacc.fusion.first_layer import unfold_rows
 from armnn_gpuacc.fusion.half_storage import store_as_half
 from armnn_gpuacc.fusion.norms import fuse_norms
 from armnn_gpuacc.fusion.quantized import fuse_quantized
+from armnn_gpuacc.fusion.stem import fuse_stem
 from armnn_gpuacc.launch import Launch, Way
 from armnn_gpuacc.lowering import DeclinedError, check, variants
 from armnn_gpuacc.tuning import Stopwatch, Tuner, TuningFile, TuningLevel
@@ -60,6 +61,7 @@ class Compiler:
             graph = store_as_half(graph)
         if self.target.fp16 and self.target.ptx:
             graph = fuse_norms(graph)
+        graph = fuse_stem(graph, self.target)
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
         graph = write_in_place(graph, self.target)

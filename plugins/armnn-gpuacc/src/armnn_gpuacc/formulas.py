@@ -28,6 +28,9 @@ RESULT = Formula("result")
 LOOK_UP = "look up"
 """The text of a formula that the epilogue spells itself."""
 
+MOMENT = "moment"
+"""Likewise."""
+
 _BUILT_IN = "sqrt rsqrt exp log erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 
 # After the operand come alpha and beta.
@@ -85,9 +88,17 @@ def looked_up(table: Tensor, indices: Tensor, *, wraps: bool) -> Expression:
     return Formula(LOOK_UP, (table, indices, float(wraps)))
 
 
+def normalized(x: Tensor, moments: Tensor, gain: Tensor, shift: Tensor) -> Expression:
+    """A layer norm, where `moments` has the mean and the reciprocal deviation of each row."""
+    mean, scale = (Formula(MOMENT, (moments, column)) for column in (0.0, 1.0))
+    return Formula("({0} - {1}) * {2} * {3} + {4}", (x, mean, scale, gain, shift))
+
+
 def clamped(x: Expression, low: float, high: float) -> Expression:
     if (low, high) == (-math.inf, math.inf):
         return x
+    if high == math.inf:
+        return Formula("AT_LEAST(WIDTH, {0}, {1})", (x, float(low)))
     return Formula("CLAMP(WIDTH, {0}, {1}, {2})", (x, float(low), float(high)))
 
 

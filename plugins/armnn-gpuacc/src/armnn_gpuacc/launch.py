@@ -18,6 +18,9 @@ from armnn.sizes import is_known_to_be, open_sizes_in
 HOPPER_ONLY = "//sm_90a "
 """Starts a line of inline PTX that only the target sm_90a has. `Programs` brings it to life."""
 
+MOST_REGISTERS = "// Most registers: "
+"""May start a program's first line. `Programs` passes the number after it to NVIDIA's assembler."""
+
 AWAIT_EARLIER = "// await earlier launches"
 """Marks the place in a kernel's PTX before which it touches nothing that kernels write."""
 HOPPER_LOCAL_BYTES = 110 * 2**10
@@ -193,6 +196,11 @@ class Variants:
 def for_hopper(is_needed: bool) -> dict[str, object]:
     """The define of a program with Hopper's own instructions, or with its larger local memory."""
     return {"HOPPER_ONLY": is_needed and f'"{HOPPER_ONLY}"'}
+
+
+def with_most_registers(source: str, registers: int) -> str:
+    """Left to itself, NVIDIA's assembler may take too many for more work-groups to fit a unit."""
+    return f"{MOST_REGISTERS}{registers}\n{source}"
 
 
 def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 import attrs
+import numpy as np
 
 from armnn import ops
 from armnn.graph import Node, Operator, Rewriter, Tensor
@@ -38,6 +39,8 @@ class Block:
     """A dense core reads its input's rows in the order that these nodes would leave them in."""
     norm: ops.LayerNorm | None = None
     """Comes before a dense core, with no gain or bias. The last operand has its weights' sums."""
+    keeps_moments: bool = False
+    """A second output has the norm's mean and reciprocal deviation for each row."""
     gapped: bool = False
     """Its result may be some of the channels of a wider tensor."""
 
@@ -66,7 +69,8 @@ class Block:
 
     def add_to(self, rewriter: Rewriter, output: Tensor) -> Tensor:
         """Add the block as a node whose result is like `output`."""
-        return rewriter.apply(self._operator(output), *self.tensors)
+        result, *_ = rewriter.apply_many(self._operator(output), *self.tensors)
+        return result
 
     def replacing(self, nodes: Sequence[Node]) -> Node:
         """The block as a node that bears the names of `nodes`, and has the last one's result."""
@@ -90,8 +94,67 @@ class Fused(Operator):
     def label(self) -> str:
         return self.block.core.label if self.block.core else "Elementwise"
 
+    def infer(self, *inputs: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        if self.block.keeps_moments:
+            return self.output.like(), Tensor((*inputs[0].shape[:-1], 2), np.float32)
+        return self.output.like()
+
+
+@attrs.frozen
+class Expansion(Operator):
+    """A pointwise convolution, then a depthwise one.
+
+    The inputs are the image, then the weights and the bias of each. `hidden` and `epilogue` follow
+    the two biases.
+    """
+
+    hidden: Expression
+    depthwise: ops.Conv2d
+    epilogue: Expression
+    output: Tensor
+    means: Tensor | None
+    """Stands for a second output, [images, tiles, 1, channels], whose mean is the first's."""
+
+    @property
+    def label(self) -> str:
+        return self.depthwise.label
+
+    def infer(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(each.like() for each in (self.output, self.means) if each)
+
+
+@attrs.frozen
+class Stem(Operator):
+    """A first convolution, with the quantisation of its image or the pool of its result."""
+
+    layer: Operator
+    result: Tensor
+    """Stands for the layer's own."""
+    output: Tensor
+    stored: Tensor | None = None
+    """Stands for the layer's image, where the node's own is of floats."""
+    pool: ops.Pool2d | None = None
+
+    @classmethod
+    def of(cls, node: Node) -> Stem:
+        """The node's own operator, or else one that does just the same."""
+        if isinstance(node.op, Stem):
+            return node.op
+        return cls(node.op, node.output.like(), node.output.like())
+
+    @property
+    def label(self) -> str:
+        return self.layer.label
+
     def infer(self, *inputs: Tensor) -> Tensor:
         return self.output.like()
+
+    def member(self, node: Node) -> Node:
+        """The layer as a node of its own."""
+        image, *others = node.inputs
+        result = self.result.like((image.shape[0], *self.result.shape[1:]))
+        image = self.stored.like(image.shape) if self.stored else image
+        return Node(self.layer, (image, *others), (result,))
 
 
 @attrs.frozen

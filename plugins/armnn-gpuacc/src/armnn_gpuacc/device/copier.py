@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 
 from armnn.graph import Array
+
+_Wait: TypeAlias = Callable[[int], None]
+"""Returns when the bytes before this one can be read."""
 
 _MOST_HELPERS = 3  # Each costs the caller time to wake.
 _PART_BYTES = 768 * 2**10
@@ -20,16 +25,13 @@ class Copier:
         self._helpers = min(threads - 1, _MOST_HELPERS)
         self._pool = ThreadPoolExecutor(_MOST_HELPERS, "GpuAcc-copy")
 
-    def start(self, target: Array, source: Array) -> Copy:
-        """Both are contiguous, and alike."""
-        copy = Copy(target, source)
+    def start(self, target: Array, source: Array, await_source: _Wait | None = None) -> Copy:
+        """Both are contiguous, and equally large."""
+        copy = Copy(target, source, await_source)
         with suppress(RuntimeError):  # Python is ending, and starts no more threads.
             for _ in range(self._helpers):
                 self._pool.submit(copy.take_parts)
         return copy
-
-    def copy(self, target: Array, source: Array) -> None:
-        self.start(target, source).finish()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)
@@ -38,7 +40,8 @@ class Copier:
 class Copy:
     """Threads take its parts in order. The caller does too, so it never waits for one to wake."""
 
-    def __init__(self, target: Array, source: Array) -> None:
+    def __init__(self, target: Array, source: Array, await_source: _Wait | None) -> None:
+        self._await_source = await_source
         self._target, self._source = (each.reshape(-1).view(np.uint8) for each in (target, source))
         self._locks = {start: threading.Lock() for start in range(0, target.nbytes, _PART_BYTES)}
         self._done: set[int] = set()
@@ -60,5 +63,7 @@ class Copy:
         with self._locks[start]:
             if start not in self._done:
                 part = slice(start, start + _PART_BYTES)
+                if self._await_source:
+                    self._await_source(part.stop)
                 self._target[part] = self._source[part]
                 self._done.add(start)

@@ -74,18 +74,18 @@ class Programs:
     def _load(self, source: str) -> cl.Program | None:
         if binary := DiskCache("gpuacc").get(self._compiler + source):
             with suppress(cl.Error):  # A driver may refuse a binary of its own after an update.
-                return self._from_binary(binary, source)
+                return self._from_binary(binary)
         return None
 
     def _compile(self, source: str) -> cl.Program:
         try:
             program = cl.Program(self._context, source)
             # False turns PyOpenCL's own cache off.
-            program.build(self._options_for(source), [self._device], cache_dir=False)  # type: ignore[arg-type]
+            program.build(self._options, [self._device], cache_dir=False)  # type: ignore[arg-type]
             binary = self.binary(program)
             if splicing.needs_editing(source):
                 binary = splicing.edited(binary.decode("latin-1"), source).encode("latin-1")
-                program = self._from_binary(binary, source)
+                program = self._from_binary(binary)
         except cl.Error as error:
             raise BackendError(
                 f"a kernel does not build on {self._device.name}; update the driver, or "
@@ -100,12 +100,7 @@ class Programs:
         binaries: Any = program.get_info(cl.program_info.BINARIES)
         return cast("bytes", binaries[devices.index(self._device)])
 
-    def _from_binary(self, binary: bytes, source: str) -> cl.Program:
+    def _from_binary(self, binary: bytes) -> cl.Program:
         program = cl.Program(self._context, [self._device], [binary])
-        program.build(self._options_for(source))
+        program.build(self._options)
         return program
-
-    def _options_for(self, source: str) -> list[str]:
-        """A program may name more on its first line."""
-        first = source.partition("\n")[0]
-        return self._options + (first.split()[2:] if first.startswith("// Options:") else [])

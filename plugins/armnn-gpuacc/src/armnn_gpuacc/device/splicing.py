@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from armnn_gpuacc.launch import HOPPER_ONLY
+from armnn_gpuacc.launch import HOPPER_ONLY, MOST_REGISTERS
 
 _SPLICES = "\n// Splices: "
 
@@ -18,7 +18,7 @@ def with_splices(source: str, pieces: Sequence[str]) -> str:
 
 
 def needs_editing(source: str) -> bool:
-    return HOPPER_ONLY in source or _SPLICES in source
+    return any(mark in source for mark in (HOPPER_ONLY, MOST_REGISTERS, _SPLICES))
 
 
 def edited(ptx: str, source: str) -> str:
@@ -30,4 +30,7 @@ def edited(ptx: str, source: str) -> str:
 
     if HOPPER_ONLY in source:  # The assembler takes sm_90a, but the compiler cannot write that.
         ptx = ptx.replace(HOPPER_ONLY, "").replace(".target sm_90", ".target sm_90a")
+    # The compiler's own option for this is ignored in a kernel with a required work-group size.
+    if limit := re.match(rf"{MOST_REGISTERS}(\d+)", source):
+        ptx = ptx.replace(".reqntid", f".maxnreg {limit[1]}\n.reqntid")
     return re.sub(r"// splice (.*)", piece, ptx)

@@ -17,7 +17,7 @@ from armnn_gpuacc.device.copier import Copier
 from armnn_gpuacc.device.device import Device
 from armnn_gpuacc.device.errors import backend_error, driver_errors
 from armnn_gpuacc.device.lifetime import require_driver, streams
-from armnn_gpuacc.device.upload import Upload
+from armnn_gpuacc.device.transfer import Download, Upload
 
 
 class Stream:
@@ -26,8 +26,9 @@ class Stream:
         # Dropping the event of a copy to or from the host would wait for it there and then.
         self.copies: list[cl.Event] = []
         self.uploads: dict[TensorHandle, Upload] = {}
+        self._downloads: list[Download] = []
         self.afterwards: list[Callable[[], object]] = []  # For the host, once the device is done.
-        self.copier = Copier(threads)
+        self._copier = Copier(threads)
         streams.add(self)
 
     @staticmethod
@@ -47,7 +48,12 @@ class Stream:
         """Start sending a large input by way of `pinned`. Its users `await_upload` first."""
         self.await_upload(root)
         with driver_errors("copy an input"):
-            self.uploads[root] = Upload(array, pinned, buffer, self._upload_queue, self.copier)
+            self.uploads[root] = Upload(array, pinned, buffer, self._upload_queue, self._copier)
+
+    def download(self, buffer: cl.Buffer, offset: int, array: Array, pinned: Array) -> None:
+        """Start fetching a large output by way of `pinned`. It is whole after `synchronize`."""
+        with driver_errors("copy an output"):
+            self._downloads.append(Download(array, pinned, buffer, offset, self.queue))
 
     def await_upload(self, root: TensorHandle, end: float = math.inf) -> None:
         """Hold back what is queued from now on until the bytes before `end` have arrived."""
@@ -60,9 +66,12 @@ class Stream:
     def synchronize(self) -> None:
         require_driver()
         tasks, self.afterwards = self.afterwards, []
+        downloads, self._downloads = self._downloads, []
         try:
             for root in self.uploads:
                 self.await_upload(root)
+            for download in downloads:
+                download.finish(self._copier)
             self.queue.finish()
         except cl.Error as error:
             raise backend_error(error.code, "finish its work") from error
@@ -74,6 +83,7 @@ class Stream:
     def close(self) -> None:
         """Wait until the device has let go of all memory, and drop the results."""
         self.afterwards.clear()
+        self._downloads.clear()
         with suppress(ArmnnError):
             self.synchronize()
-        self.copier.close()
+        self._copier.close()

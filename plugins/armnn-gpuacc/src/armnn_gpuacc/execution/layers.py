@@ -16,7 +16,7 @@ import pyopencl as cl
 from armnn.backend import GraphContext, PlanContext, TensorHandle
 from armnn.graph import Array, Node, Tensor
 from armnn.sizes import Binding
-from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, upload
+from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, transfer
 from armnn_gpuacc.execution.arguments import ArgumentTable
 from armnn_gpuacc.execution.command import Burst, Command
 from armnn_gpuacc.execution.faults import Faults
@@ -83,8 +83,7 @@ class LinkedLayers:
             self._faults.clear()
         for ports, burst in self._schedule.bursts:
             for handle in ports:
-                end = self._sizes.evaluate(handle.view.offset + handle.nbytes)
-                self._stream.await_upload(handle.root, end)
+                self._stream.await_upload(handle.root, self._port_ends[handle])
             burst()
         if self._faults:
             self._faults.collect()
@@ -131,6 +130,11 @@ class LinkedLayers:
         ranges = self._table.ranges
         is_small = ranges <= self._railway.limits if self._railway else ranges == 0
         large_ports = self._large_ports()
+        self._port_ends = {
+            handle: self._sizes.evaluate(handle.view.offset + handle.nbytes)
+            for handles in large_ports.values()
+            for handle in handles
+        }
         key = repr(list(large_ports)).encode() + (ranges > 0).tobytes() + is_small.tobytes()
         is_new = key not in self._schedules
         if is_new:
@@ -144,7 +148,7 @@ class LinkedLayers:
         return {
             row: large
             for row, handles in self._ports.items()
-            if (large := [x for x in handles if x.root.capacity >= upload.LEAST_BYTES])
+            if (large := [x for x in handles if x.root.capacity >= transfer.LEAST_BYTES])
         }
 
     @cached_property

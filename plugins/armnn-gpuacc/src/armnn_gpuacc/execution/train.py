@@ -22,10 +22,10 @@ from armnn_gpuacc.execution.arguments import WORD, ArgumentTable, layout
 from armnn_gpuacc.execution.command import Command
 from armnn_gpuacc.execution.places import Place
 from armnn_gpuacc.execution.ptx import Block, as_block
-from armnn_gpuacc.launch import Launch, Target, for_hopper, read_source
+from armnn_gpuacc.launch import Launch, Target, for_hopper, read_source, with_most_registers
 
 _ITEMS, _REGISTERS = 256, 128  # So two work-groups fit a unit.
-_GROUPS_PER_UNIT = 3  # A launch of more is worth its cost.
+_GROUPS_PER_UNIT = 2  # A car of more would take two turns, and cost more than a launch.
 _FEWEST_CARS, _MOST_CARS, _BUFFERS = 3, 48, 32  # Each buffer adds to the cost of a launch.
 _ROW_BITS = 16
 
@@ -137,6 +137,5 @@ def _source(kinds: Mapping[tuple[Block, int], int], target: Target) -> str:
         "CARS": " ".join(f"CAR({number}, {items})" for (_, items), number in kinds.items()),
     }
     lines = (f"#define {name} {value}" for name, value in defines.items() if value)
-    options = f"// Options: -cl-nv-maxrregcount={_REGISTERS}"
-    source = "\n".join([options, *lines, read_source("train.cl")])
+    source = with_most_registers("\n".join([*lines, read_source("train.cl")]), _REGISTERS)
     return with_splices(source, [block.text for block, _ in kinds])

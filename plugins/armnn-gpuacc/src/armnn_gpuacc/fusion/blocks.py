@@ -20,11 +20,12 @@ from armnn_gpuacc.formulas import (
     tensors_in,
 )
 from armnn_gpuacc.fusion.chains import merge_chains
+from armnn_gpuacc.fusion.expansion import fuse_expansions
 from armnn_gpuacc.fusion.transformer import fuse_transformer
 from armnn_gpuacc.launch import Target, same_sizes
 from armnn_gpuacc.lowering.pooling import is_image_mean
 from armnn_gpuacc.lowering.products import squeeze
-from armnn_gpuacc.lowering.products.nodes import is_depthwise
+from armnn_gpuacc.lowering.products.nodes import is_depthwise, is_pointwise, is_unpadded
 from armnn_gpuacc.lowering.products.tile import Arithmetic
 from armnn_gpuacc.operators import Block, is_float
 
@@ -42,7 +43,8 @@ def fuse(graph: Graph, target: Target) -> Graph:
         _read_planar,
         partial(_merge_depthwise, target=target),
     )
-    return rewrite(merge_chains(graph), partial(_merge_squeeze, target=target))
+    graph = fuse_expansions(merge_chains(graph), target)
+    return rewrite(graph, partial(_merge_squeeze, target=target))
 
 
 def _sole_block(tensor: Tensor, rewriter: Rewriter) -> tuple[Node, Block] | None:
@@ -74,18 +76,13 @@ def _read_planar(node: Node, rewriter: Rewriter) -> Tensor | None:
     return Block(node.op, (image, *node.inputs[1:]), planar=True).add_to(rewriter, node.output)
 
 
-def _is_unpadded(op: ops.Conv2d) -> bool:
-    return all(same_sizes(pair, (0, 0)) for pair in op.pads)
-
-
 def _pointwise(node: Node, target: Target) -> ops.Conv2d | None:
     """The node's operator, if it is a 1 x 1 convolution that stages whole chunks of channels."""
     op = node.op
     if not isinstance(op, ops.Conv2d) or not Block.of(node):
         return None
-    _, *filter_size, channels = node.inputs[1].shape
-    plain = (op.groups, op.strides, filter_size) == (1, (1, 1), [1, 1]) and _is_unpadded(op)
-    return op if plain and channels % Arithmetic.best(target).chunk == 0 else None
+    weights, chunk = node.inputs[1], Arithmetic.best(target).chunk
+    return op if is_pointwise(op, weights) and weights.shape[3] % chunk == 0 else None
 
 
 def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
@@ -111,7 +108,7 @@ def _dense_layer(node: Node) -> Block | None:
         return None
     image, weights, *others = block.operands
     is_one_pixel = all(same_sizes(x.shape[1:3], (1, 1)) for x in (image, weights, node.output))
-    plain = block.core.groups == len(others) == 1 and _is_unpadded(block.core)
+    plain = block.core.groups == len(others) == 1 and is_unpadded(block.core)
     fits = is_one_pixel and weights.is_constant and not block.planar
     return block if plain and fits else None
 

@@ -14,6 +14,7 @@ from armnn import ops
 from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
 from armnn.sizes import round_up
 from armnn_gpuacc.fusion.blocks import planar_source
+from armnn_gpuacc.fusion.stem import is_stem
 from armnn_gpuacc.launch import Target, packed
 from armnn_gpuacc.lowering.products.tile import Arithmetic
 from armnn_gpuacc.lowering.quantized.products import is_byte_product
@@ -35,7 +36,7 @@ def _unfold(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
     image, weights, bias = node.inputs
     outputs, height, taps, channels = weights.shape
     is_narrow = op.groups == 1 and channels <= _MOST_CHANNELS and weights.is_constant
-    if not is_narrow or height * taps * channels < _LEAST_DEPTH:
+    if not is_narrow or height * taps * channels < _LEAST_DEPTH or is_stem(node, target):
         return None
     arithmetic = Arithmetic.BYTES if image.quantization else Arithmetic.best(target)
     length = round_up(taps * channels, arithmetic.chunk)

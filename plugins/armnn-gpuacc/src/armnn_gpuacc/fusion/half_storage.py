@@ -12,7 +12,7 @@ from armnn import ops
 from armnn.graph import Graph, Node, Tensor
 from armnn.ops import BinaryKind, ReduceKind, UnaryKind
 from armnn_gpuacc.formulas import Expression, Formula, formula_of, tensors_in, terms
-from armnn_gpuacc.operators import Block, RowPatches, unsliced
+from armnn_gpuacc.operators import Block, Expansion, RowPatches, unsliced
 
 _LARGEST_HALF = 65504.0
 
@@ -46,7 +46,7 @@ def store_as_half(graph: Graph) -> Graph:
     producers = graph.producers()
     for node in graph.nodes:
         if node.outputs[0].dtype == np.float32 and _makes_activations(node, halves, producers):
-            halves.add(node.output)
+            halves.update(node.outputs)
     halves.difference_update(graph.outputs)
     _agree_across_moves(graph, halves)
     retyped = {tensor: Tensor(tensor.shape, np.float16, name=tensor.name) for tensor in halves}
@@ -61,13 +61,13 @@ def store_as_half(graph: Graph) -> Graph:
 
 def _makes_activations(node: Node, halves: set[Tensor], producers: Mapping[Tensor, Node]) -> bool:
     if block := Block.of(node):
-        return _stays_in_range(block.epilogue, halves)
+        return stays_in_range(block.epilogue, halves)
     match unsliced(node.op):
         case ops.LayerNorm() | ops.RmsNorm() | ops.Softmax(log=False):
             return True
         case ops.Attention() | ops.GroupedAttention():
             return True
-        case RowPatches():
+        case RowPatches() | Expansion():
             return True
         case ops.RotaryEmbedding():
             return node.inputs[0] in halves
@@ -76,7 +76,7 @@ def _makes_activations(node: Node, halves: set[Tensor], producers: Mapping[Tenso
             return len(others) < len(node.inputs) and all(map(_is_modest, others))
         case ops.Unary() | ops.Binary() | ops.Clamp():
             formula = formula_of(node.op, *node.inputs)
-            return formula is not None and _stays_in_range(formula, halves)
+            return formula is not None and stays_in_range(formula, halves)
         case ops.Reduce(kind):
             return kind in _AVERAGES and node.inputs[0] in halves
     return isinstance(node.op, (ops.Pool2d, ops.Pool3d, *_MOVES)) and node.inputs[0] in halves
@@ -87,7 +87,8 @@ def _before_broadcast(tensor: Tensor, producers: Mapping[Tensor, Node]) -> Tenso
     return node.inputs[0] if node and isinstance(node.op, ops.Broadcast) else tensor
 
 
-def _stays_in_range(expression: Expression, halves: set[Tensor]) -> bool:
+def stays_in_range(expression: Expression, halves: set[Tensor]) -> bool:
+    """Whether halves can hold its value, if they can hold the kernel's own result."""
     others = [x for x in tensors_in(expression) if x not in halves]
     if not all(x.is_constant for x in others) or not all(map(_is_modest, others)):
         return False

@@ -1,26 +1,48 @@
-"""Merges a layer norm over halves into the dense layers that read it, on tensor cores."""
+"""Merges a layer norm over halves into the dense layers that read it, on tensor cores.
+
+A layer that multiplies the norm's rows finds their moments on the way. If later layers add those
+rows as a residual, it stores the moments for them.
+"""
 
 from __future__ import annotations
 
-from functools import partial
+from typing import cast
 
 import attrs
 import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
-from armnn_gpuacc.formulas import tensors_in
-from armnn_gpuacc.launch import is_multiple, packed
+from armnn_gpuacc.formulas import normalized, substituted, tensors_in
+from armnn_gpuacc.launch import is_multiple, packed, same_sizes
 from armnn_gpuacc.lowering.products.tile import Arithmetic
 from armnn_gpuacc.operators import Block
 
 
 def fuse_norms(graph: Graph) -> Graph:
     """A norm that anything else reads has to run anyway, and so is left alone."""
+    multiplied: set[Tensor] = set()  # So far, and in the order of its own rows.
+    residuals: set[Tensor] = set()
     read_otherwise = set(graph.outputs)
     for node in graph.nodes:
-        read_otherwise.update(node.inputs[1:] if _dense_layer(node) else node.inputs)
-    return rewrite(graph, partial(_merge_norm, read_otherwise=read_otherwise))
+        if not (block := _dense_layer(node)):
+            read_otherwise.update(node.inputs)
+            continue
+        for x in node.inputs[1:]:
+            is_residual = x in multiplied and same_sizes(x.shape, node.output.shape)
+            (residuals if is_residual else read_otherwise).add(x)
+        if not block.moves:
+            multiplied.add(node.inputs[0])
+    norms = (node for node in graph.nodes if _is_norm_of_halves(node))
+    merged = {norm.output for norm in norms} - read_otherwise
+    return rewrite(graph, _Merger(merged, residuals & merged))
+
+
+def _is_norm_of_halves(node: Node) -> bool:
+    if not isinstance(node.op, ops.LayerNorm):
+        return False
+    x, gain, shift = node.inputs
+    return x.dtype == np.float16 and gain.is_constant and shift.is_constant
 
 
 def _dense_layer(node: Node) -> Block | None:
@@ -32,23 +54,44 @@ def _dense_layer(node: Node) -> Block | None:
     return block if is_plain and is_multiple(x.shape[-1], Arithmetic.HALF.chunk) else None
 
 
-def _merge_norm(node: Node, rewriter: Rewriter, read_otherwise: set[Tensor]) -> Tensor | None:
+@attrs.frozen
+class _Merger:
+    """The rule. Its tensors are the results of norms."""
+
+    merged: set[Tensor]
+    residuals: set[Tensor]
+    moments: dict[Tensor, Tensor] = attrs.field(factory=dict)
+
+    def __call__(self, node: Node, rewriter: Rewriter) -> Tensor | None:
+        if self.merged.isdisjoint(node.inputs) or not (block := _dense_layer(node)):
+            return None
+        rows = block.operands[0]
+        for residual in filter(self.merged.__contains__, tensors_in(block.epilogue)):
+            x, gain, shift = _producer(residual, rewriter).inputs
+            again = normalized(x, self.moments[residual], gain, shift)
+            block = attrs.evolve(block, epilogue=substituted(block.epilogue, {residual: again}))
+        if rows in self.merged:
+            rewriter.absorb(norm := _producer(rows, rewriter))
+            keeps = rows in self.residuals and rows not in self.moments and not block.moves
+            block = attrs.evolve(_after_norm(block, norm), keeps_moments=keeps)
+        result = block.add_to(rewriter, node.output)
+        if block.keeps_moments:
+            self.moments[rows] = _producer(result, rewriter).outputs[1]
+        return result
+
+
+def _producer(tensor: Tensor, rewriter: Rewriter) -> Node:
+    return cast("Node", rewriter.producer(tensor))
+
+
+def _after_norm(block: Block, norm: Node) -> Block:
     """The norm's gain goes into the weights, and its shift into the bias."""
-    if not (block := _dense_layer(node)):
-        return None
-    normal, weights, bias = block.operands
-    norm = rewriter.producer(normal)
-    if not norm or not isinstance(norm.op, ops.LayerNorm) or normal in read_otherwise:
-        return None
-    x, gain, shift = norm.inputs
-    if x.dtype != np.float16 or not (gain.is_constant and shift.is_constant):
-        return None
+    (_, weights, bias), (x, gain, shift) = block.operands, norm.inputs
     scaled = packed("times gain", weights.shape, np.float16, _scaled, weights, gain)
     shifted = packed("plus shift", bias.shape, np.float32, _shifted, bias, weights, shift)
     sums = packed("row sums", bias.shape, np.float32, lambda w: w.sum(1, np.float64), scaled)
-    rewriter.absorb(norm)
-    merged = attrs.evolve(block, operands=(x, scaled, shifted, sums), norm=norm.op)
-    return merged.add_to(rewriter, node.output)
+    op = cast("ops.LayerNorm", norm.op)
+    return attrs.evolve(block, operands=(x, scaled, shifted, sums), norm=op)
 
 
 def _scaled(weights: Array, gain: Array) -> Array:

@@ -26,6 +26,42 @@
 FRAGMENT_LOADER(load_fragments, "m8n8.x4")
 FRAGMENT_LOADER(load_transposed_fragments, "m8n8.x4.trans")
 
+// Of each pair, or NaN. No half is less than LEAST_HALVES.
+#define LEAST_HALVES 0xFC00FC00u
+INLINE uint larger_halves(uint a, uint b) {
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+INLINE uint multiply_halves(uint a, uint b) {
+    asm("mul.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+    return a;
+}
+
+// These two make one instruction for each pair. NaN gives 0.
+INLINE int8 nearest_ints(float8 x) {
+    const float each[8] = {x.s0, x.s1, x.s2, x.s3, x.s4, x.s5, x.s6, x.s7};
+    int n[8];
+    UNROLL for (int i = 0; i < 8; i++) asm("cvt.rni.s32.f32 %0, %1;" : "=r"(n[i]) : "f"(each[i]));
+    return (int8)(SPELL_8(n));
+}
+INLINE uint saturated_bytes(int4 x) {
+    uint word;
+    asm("{.reg .b32 high; cvt.pack.sat.u8.s32.b32 high, %4, %3, 0; cvt.pack.sat.u8.s32.b32 %0, %2, %1, high;}"
+        : "=r"(word) : "r"(x.x), "r"(x.y), "r"(x.z), "r"(x.w));
+    return word;
+}
+
+// Each byte of a word as the lowest of `base`.
+INLINE float4 bytes_over(uint word, float base) {
+    float x[4];
+    UNROLL for (int i = 0; i < 4; i++) asm("prmt.b32 %0, %1, %2, %3;" : "=f"(x[i]) : "r"(word), "f"(base), "r"(0x7650 + i));
+    return gather4(x);
+}
+
+// Goes on to a loop's next turn. All the lanes of a warp must agree.
+#define LET_WARP_SKIP(condition) if (condition) continue
+
 #if CHUNK == 16
 #define BYTE_char "s8"
 #define BYTE_uchar "u8"

@@ -59,6 +59,7 @@ INLINE int checked_index(long given, int count, bool wraps, global long *fault) 
 #define GATHER(width, array) JOIN(gather, width)(array)
 // Unlike the built-in clamp, this lets NaN through. The bounds are vectors too.
 #define CLAMP(width, x, low, high) JOIN(clip, width)(x, low, high)
+#define AT_LEAST(width, x, low) JOIN(at_least, width)(x, low)
 
 // Vectors of a kernel's WIDTH, of any type.
 #if WIDTH == 1
@@ -106,15 +107,23 @@ INLINE float4 quotient4(float4 a, float4 b) {
 INLINE float8 quotient8(float8 a, float8 b) { return (float8)(quotient4(a.lo, b.lo), quotient4(a.hi, b.hi)); }
 
 #ifdef PTX  // There these are right to a few units in the last place, and three times as fast.
-#define SIGMOID(x) native_recip(1.0f + native_exp(-(x)))
+INLINE float power1(float x) {  // Of two. Unlike native_exp2, it spends nothing on subnormal results.
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+INLINE float4 power4(float4 x) { return (float4)(power1(x.x), power1(x.y), power1(x.z), power1(x.w)); }
+INLINE float8 power8(float8 x) { return (float8)(power4(x.lo), power4(x.hi)); }
+#define EXP2(x) JOIN(power, WIDTH)(x)
+#define SIGMOID(x) native_recip(1.0f + EXP2(-M_LOG2E_F * (x)))
 #else
+#define EXP2(x) exp2(x)
 #define SIGMOID(x) (1.0f / (1.0f + exp(-(x))))
 #endif
 
 // The normal distribution's share above t >= 0, in half the instructions of erf. The polynomial is
 // a minimax fit that keeps the error of the share, and of t times it, under 2e-8.
 #define NORMAL_TAIL(t)                                                                          \
-    exp2(-1.0f + t * (-1.15110604f + t * (-0.459198284f + t * (-0.0525336052f + t * (7.12685149e-3f \
+    EXP2(-1.0f + t * (-1.15110604f + t * (-0.459198284f + t * (-0.0525336052f + t * (7.12685149e-3f \
          + t * (-1.91691461e-4f + t * (-1.6129949e-4f + t * (3.37391421e-5f + t * -2.3350711e-6f))))))))
 
 typedef float floats1;
@@ -133,8 +142,12 @@ INLINE uint pack_halves(float2 x) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(x.y), "f"(x.x));
     return word;
 }
-INLINE float clip1(float x, float low, float high) {
+INLINE float at_least1(float x, float low) {
     asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(low));
+    return x;
+}
+INLINE float clip1(float x, float low, float high) {
+    x = at_least1(x, low);
     asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(high));
     return x;
 }
@@ -151,12 +164,17 @@ INLINE uint pack_halves(float2 x) {
     vstore_half2(x, 0, (half *)&word);
     return word;
 }
+INLINE float at_least1(float x, float low) { return x < low ? low : x; }
 INLINE float clip1(float x, float low, float high) {
-    x = x < low ? low : x;
+    x = at_least1(x, low);
     return x > high ? high : x;
 }
 #endif
 
+INLINE float4 at_least4(float4 x, float4 low) {
+    return (float4)(at_least1(x.x, low.x), at_least1(x.y, low.y), at_least1(x.z, low.z), at_least1(x.w, low.w));
+}
+INLINE float8 at_least8(float8 x, float8 low) { return (float8)(at_least4(x.lo, low.lo), at_least4(x.hi, low.hi)); }
 INLINE float4 clip4(float4 x, float4 low, float4 high) {
     return (float4)(clip1(x.x, low.x, high.x), clip1(x.y, low.y, high.y),
                     clip1(x.z, low.z, high.z), clip1(x.w, low.w, high.w));
@@ -189,6 +207,7 @@ INLINE void store_float8(global float *p, float8 x) {
 INLINE uint2 pack_halves4(float4 x) { return (uint2)(pack_halves(x.lo), pack_halves(x.hi)); }
 INLINE uint4 pack_halves8(float8 x) { return (uint4)(pack_halves4(x.lo), pack_halves4(x.hi)); }
 INLINE float4 unpack_halves4(uint2 w) { return (float4)(unpack_halves(w.x), unpack_halves(w.y)); }
+INLINE float8 unpack_halves8(uint4 w) { return (float8)(unpack_halves4(w.lo), unpack_halves4(w.hi)); }
 
 INLINE float load_half1(const global half *p, bool valid) {
     return unpack_halves(valid ? *(const global ushort *)p : 0).x;
@@ -197,8 +216,7 @@ INLINE float4 load_half4(const global half *p, bool valid) {
     return unpack_halves4(valid ? *(const global uint2 *)p : (uint2)0);
 }
 INLINE float8 load_half8(const global half *p, bool valid) {
-    const uint4 words = valid ? *(const global uint4 *)p : (uint4)0;
-    return (float8)(unpack_halves4(words.lo), unpack_halves4(words.hi));
+    return unpack_halves8(valid ? *(const global uint4 *)p : (uint4)0);
 }
 
 INLINE void store_half1(global half *p, float x) { vstore_half(x, 0, p); }

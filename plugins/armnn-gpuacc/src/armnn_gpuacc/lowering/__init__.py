@@ -2,9 +2,9 @@
 
 from armnn_gpuacc.lowering import (  # noqa: F401
     elementwise,
+    first_layer,
     indexing,
     layout,
-    patches,
     pooling,
     products,
     quantized,

@@ -18,7 +18,7 @@ from armnn.graph import Tensor
 from armnn.sizes import (
     is_known_to_be,
 )
-from armnn_gpuacc.formulas import LOOK_UP, Expression, Formula
+from armnn_gpuacc.formulas import LOOK_UP, MOMENT, Expression, Formula
 from armnn_gpuacc.launch import Argument, Divisor, FaultReport, same_sizes, storage_type
 from armnn_gpuacc.lowering.source import c_type
 
@@ -76,6 +76,7 @@ class _Writer:
         self.residuals: list[str] = []  # The operands that are as large as the output.
         self._output, self._prefix = output, prefix
         self._variables: dict[Expression, str] = {}
+        self._pairs: dict[Tensor, str] = {}  # How to load a row of each table of moments.
 
     def spell(self, expression: Expression) -> str:
         if not isinstance(expression, Formula | Tensor):
@@ -85,6 +86,8 @@ class _Writer:
                 value = self._load(expression)
             elif expression.text == LOOK_UP:
                 value = self._look_up(*cast("tuple[Tensor, Tensor, float]", expression.operands))
+            elif expression.text == MOMENT:
+                value = self._moment(*cast("tuple[Tensor, float]", expression.operands))
             else:
                 value = expression.text.format(*map(self.spell, expression.operands))
             name = self._variables[expression] = f"v{len(self._variables)}"
@@ -119,6 +122,13 @@ class _Writer:
         if at == "period":
             at = f"modulo(index, {self._value('Divisor', Divisor(tensor.size))})"
         return f"LOAD({1 if at == '0' else 'WIDTH'}, {storage}, {pointer}, {at})"
+
+    def _moment(self, moments: Tensor, column: float) -> str:
+        if moments not in self._pairs:
+            pointer, width = self._pointer("float", moments), Divisor(self._output.shape[-1])
+            row = f"divide(index, {self._value('Divisor', width)})"
+            self._pairs[moments] = f"((const global float2 *){pointer})[{row}]"
+        return f"{self._pairs[moments]}.s{int(column)}"
 
     def _look_up(self, table: Tensor, indices: Tensor, wraps: float) -> str:
         storage, (count, length) = storage_type(table), table.shape

@@ -17,6 +17,7 @@ from armnn_gpuacc.lowering.registry import decline_if, lowers
 from armnn_gpuacc.lowering.source import Kernel
 from armnn_gpuacc.lowering.window import window_sizes
 
+IMAGE_MEAN = ops.Reduce(ops.ReduceKind.MEAN, (1, 2), keep_dims=True)
 _Pool = ops.Pool2d | ops.Pool3d
 _MOST_UNROLLED_TAPS = 9
 
@@ -42,7 +43,7 @@ def is_image_mean(node: Node) -> bool:
     """Whether it averages each channel of each image, however the model spells that."""
     if isinstance(op := node.op, ops.Pool2d):
         return op.kind is ops.PoolKind.AVERAGE and _is_global(op, node)
-    return op == ops.Reduce(ops.ReduceKind.MEAN, (1, 2), keep_dims=True)
+    return op == IMAGE_MEAN
 
 
 def _is_global(op: _Pool, node: Node) -> bool:

@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from armnn.errors import MemoryImportError
 from armnn.graph import Array
-from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, upload
+from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, transfer
 from armnn_gpuacc.memory import imports, pinned
 from armnn_gpuacc.memory.mapping import map_bytes, unmap
 from armnn_gpuacc.memory.tensor_allocator import ClTensorAllocator
@@ -30,7 +30,7 @@ class ClTensor(ClTensorAllocator):
         if not (stream := self._stream(array)):
             return super().write(array)
         source, buffer = self._staging_for(array), self._memory().storage
-        is_in_pieces = array.nbytes >= upload.LEAST_BYTES and self.rebindable and self._pins
+        is_in_pieces = array.nbytes >= transfer.LEAST_BYTES and self.rebindable and self._pins
         if source is not array and not (is_in_pieces and self._is_plain(array)):
             source[...] = array
             array = source
@@ -41,12 +41,13 @@ class ClTensor(ClTensorAllocator):
     def read(self, out: Array) -> None:
         if not (stream := self._stream(out)):
             return super().read(out)
-        target = self._staging_for(out)
+        target, buffer = self._staging_for(out), self._memory().storage
         if target is not out:
-            is_large = out.nbytes >= upload.LEAST_BYTES and self._is_plain(out)
-            copy = stream.copier.copy if is_large else np.copyto
-            stream.afterwards.append(partial(copy, out, target))
-        return self._copy(stream, target, self._memory().storage, src_offset=self.offset_now)
+            if out.nbytes >= transfer.LEAST_BYTES and self._is_plain(out):
+                stream.await_upload(self.root)
+                return stream.download(buffer, self.offset_now, out, target)
+            stream.afterwards.append(partial(np.copyto, out, target))
+        return self._copy(stream, target, buffer, src_offset=self.offset_now)
 
     def adopt(self, buffer: Any) -> None:
         self.disown()

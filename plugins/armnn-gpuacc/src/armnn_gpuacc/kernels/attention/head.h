@@ -10,7 +10,7 @@
 #define SEEK_MASK(i, type, by_query, by_key) \
     ADVANCE(mask##i, mask##i##_offset + batch * s.mask##i[0] + head * s.mask##i[1]);
 #define APPLY_MASK(i, type, by_query, by_key) \
-    score = mask_by_##type(score, mask##i + query_index * by_query + k * by_key, k < stop, s.fill##i);
+    score = mask_by_##type(score, mask##i + query_index * by_query + k * by_key, is_key, s.fill##i);
 
 INLINE float mask_by_float(float score, const global float *p, bool valid, float fill) {
     return score + load_float1(p, valid);
@@ -39,7 +39,7 @@ INLINE float mask_by_uchar(float score, const global uchar *p, bool valid, float
 #define IS_SEEN(query_index, k) ((uint)(start + (query_index) - (k)) < (uint)s.window)
 #else
 #define FIND_KEYS const int begin = 0, stop = s.keys
-#define IS_SEEN(query_index, k) ((k) < stop)
+#define IS_SEEN(query_index, k) is_key
 #endif
 
 // With ZERO_NANS, a score that would make the row's weights NaN spoils only their total, and such a
@@ -52,7 +52,8 @@ INLINE float mask_by_uchar(float score, const global uchar *p, bool valid, float
 #define SHARE(part, total) ((part) / (total))
 #endif
 
-// Mask the variable `score`, which is that of the variables `query_index` and `k`.
+// Mask the variable `score`, which is that of the variables `query_index` and `k`. The variable
+// `is_key` says whether `k` is before `stop`.
 #define MASK_SCORE(total)                                    \
     MASKS(APPLY_MASK)                                        \
     score = IS_SEEN(query_index, k) ? score : -INFINITY;     \

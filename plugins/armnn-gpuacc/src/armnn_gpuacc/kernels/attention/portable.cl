@@ -43,6 +43,7 @@ void attention(ATTENTION_PARAMETERS) {
             Vector products = 0;
             UNROLL for (int v = 0; v < KEY_VECTORS; v++) products += own[v] * keys[staged * KEY_VECTORS + v];
             float score = dot(products, (Vector)1) * s.scale;
+            const bool is_key = k < stop;
             MASK_SCORE(total);
             scores[i] = score;
             peak = fmax(peak, scores[i]);

@@ -34,6 +34,19 @@ INLINE uint pair_of_half(const global half *p) { return *(const global uint *)p;
 INLINE uint pair_of_float(const global float *p) { return pack_halves(*(const global float2 *)p); }
 #define QUERY_PAIR(p) JOIN(pair_of_, QUERY)(p)
 
+#define MASK_SCORES(valid)                                           \
+    UNROLL for (int i = 0; i < 2; i++) {                             \
+        const int query_index = min(position + 8 * i, s.queries - 1); \
+        UNROLL for (int j = 0; j < LANE_KEYS; j++) {                 \
+            const int k = block + skipped + column_of(lane, j);      \
+            const bool is_key = valid;                               \
+            float score = scores[i][j] * s.scale;                    \
+            MASK_SCORE(totals[i]);                                   \
+            scores[i][j] = score;                                    \
+        }                                                            \
+    }
+
+INLINE float exponential(float x) { return power1(M_LOG2E_F * x); }
 INLINE int column_of(int lane, int j) { return j / 2 * 8 + lane % 4 * 2 + j % 2; }
 INLINE uint pack_pair(const float *x) { return pack_halves((float2)(x[0], x[1])); }
 
@@ -73,24 +86,20 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
             }
         }
 
+        if (block + skipped + WARP_KEYS <= stop) MASK_SCORES(true)
+        else MASK_SCORES(k < stop)
+
         UNROLL for (int i = 0; i < 2; i++) {
-            const int query_index = min(position + 8 * i, s.queries - 1);
             float peak = peaks[i];
-            UNROLL for (int j = 0; j < LANE_KEYS; j++) {
-                const int k = block + skipped + column_of(lane, j);
-                float score = scores[i][j] * s.scale;
-                MASK_SCORE(totals[i]);
-                scores[i][j] = score;
-                peak = fmax(peak, scores[i][j]);
-            }
+            UNROLL for (int j = 0; j < LANE_KEYS; j++) peak = fmax(peak, scores[i][j]);
             peak = fmax(peak, exchange(peak, 1));
             peak = fmax(peak, exchange(peak, 2));
-            const float shrink = native_exp(peaks[i] - peak);
+            const float shrink = exponential(peaks[i] - peak);
             peaks[i] = peak;
             totals[i] *= shrink;
             UNROLL for (int j = 0; j < VALUE_SIZE / 4; j++) sums[i][j] *= shrink;
             UNROLL for (int j = 0; j < LANE_KEYS; j++) {
-                scores[i][j] = native_exp(scores[i][j] - peak);
+                scores[i][j] = exponential(scores[i][j] - peak);
                 totals[i] += scores[i][j];
             }
         }
@@ -136,7 +145,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
         float4 sum = 0;
         UNROLL for (int n = 0; n < SLICES; n++) highest = fmax(highest, OF_SLICE(n, VALUE_SIZE / 2).x);
         UNROLL for (int n = 0; n < SLICES; n++) {
-            const float shrink = native_exp(OF_SLICE(n, VALUE_SIZE / 2).x - highest);
+            const float shrink = exponential(OF_SLICE(n, VALUE_SIZE / 2).x - highest);
             total += shrink * OF_SLICE(n, VALUE_SIZE / 2).y;
             sum += shrink * (float4)(OF_SLICE(n, pair), OF_SLICE(n, pair + 1));
         }

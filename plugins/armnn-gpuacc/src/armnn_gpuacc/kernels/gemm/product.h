@@ -14,8 +14,13 @@
 
 // NORMALIZED rows: sum((a - mean) * b) is sum(a * b) - mean * sum(b). `moments` has the mean and the
 // reciprocal deviation of each row of the tile.
+#ifdef KEEPS_MOMENTS
+#define MOMENTS_PARAMETER , OUTPUT(float, kept_moments)
+#else
+#define MOMENTS_PARAMETER
+#endif
 #ifdef NORMALIZED
-#define NORM_PARAMETER , INPUT(float, column_sums)
+#define NORM_PARAMETER , INPUT(float, column_sums) MOMENTS_PARAMETER
 #define NORMALIZE(sum, row, channel)                                                                \
     (((sum) - moments[(row) - tile_row].x * LOAD(WIDTH, float, column_sums, column_sums_offset + channel)) \
      * moments[(row) - tile_row].y)

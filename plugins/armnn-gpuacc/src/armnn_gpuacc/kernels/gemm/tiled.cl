@@ -19,6 +19,7 @@ INLINE int column_of_sum(uint j) { return j / RUN * (4 * RUN) + j % RUN; }
 #define PARTIAL_SUMS_SIZE (SLICES > 1 ? SLICES * TILE_M * TILE_N / 4 : 0)
 #define ENDING_SIZE (PARTIAL_SUMS_SIZE + TILE_M / 2)  // With the rows' moments.
 #define LINE (128 / (int)sizeof(OUT))
+#define TILE_LINES (TILE_M * CEIL_DIV(TILE_N, LINE))
 
 #define STAGE_ROWS(at, k) stage_rows(memory + (at), a, rows, (k) + staged_chunk() * CHUNK, s ROW_ARGUMENTS)
 #define STAGE_COLUMNS(at, k) \
@@ -60,7 +61,9 @@ void gemm(PRODUCT_PARAMETERS) {
         END_COPY_BATCH();
     }
 #if defined(PTX) && defined(EPILOGUE_PREFETCH)
-    for (uint line = item; line < TILE_M * CEIL_DIV(TILE_N, LINE); line += ITEMS) {
+    UNROLL for (int first = 0; first < TILE_LINES; first += ITEMS) {
+        const uint line = first + item;
+        if (line >= TILE_LINES) break;
         EPILOGUE_PREFETCH(place_of(matrix, tile_row + line % TILE_M, tile_column + line / TILE_M * LINE, s).index)
     }
 #endif
@@ -70,10 +73,18 @@ void gemm(PRODUCT_PARAMETERS) {
 #ifdef NORMALIZED
     float2 totals[PASSES_M] = {0};
 #endif
+#ifdef GATED_IN_PLACE
+    uint4 gates[PASSES_M];
+    fetch_gates(gates, gate, rows, 0, s);
+#endif
     int full = 0, empty = PIPELINE_SIZE - STAGE_SIZE;
     _Pragma("unroll 1") for (int k = 0; k < s.depth; k += STAGE_DEPTH) {
         const int ahead = k + (STAGES - 1) * STAGE_DEPTH;
         AWAIT_COPIES(STAGES - 2);
+#ifdef GATED_IN_PLACE
+        apply_gates(memory + full, gates);
+        fetch_gates(gates, gate, rows, k + STAGE_DEPTH, s);
+#endif
         PUBLISH_STAGE();
         barrier(CLK_LOCAL_MEM_FENCE);
 #ifdef WARPGROUPS
@@ -113,6 +124,11 @@ void gemm(PRODUCT_PARAMETERS) {
         partial[(v * SLICES + slice) * SLICE_ITEMS] = gather_sums(&sums[v / VECTORS_N][v % VECTORS_N * WIDTH]);
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+#ifdef KEEPS_MOMENTS
+    if (tile_column == 0)
+        for (int at = item; at < min(TILE_M, s.rows - tile_row); at += ITEMS)
+            STORE(2, float, kept_moments, kept_moments_offset + 2 * (tile_row + at), moments[at]);
 #endif
 
 #if SLICES == 1

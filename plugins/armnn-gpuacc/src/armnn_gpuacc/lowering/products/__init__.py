@@ -1,3 +1,3 @@
 """The float kernels that take most of a model's time: convolutions, matrix products, attention."""
 
-from armnn_gpuacc.lowering.products import attention, nodes  # noqa: F401
+from armnn_gpuacc.lowering.products import attention, expansion, nodes  # noqa: F401

@@ -27,7 +27,7 @@ from armnn_gpuacc.launch import (
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
-from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.products.window import Window, span
 
 _BLOCKS = ((4, 2), (4, 1), (2, 2), (2, 1), (1, 1))
 # Larger blocks are faster while their pixels fit in registers and their work-items fill the device.
@@ -136,9 +136,7 @@ class DepthwiseConvolution:
         return blocks * (channels // self._width)
 
     def _span(self, block: tuple[int, int]) -> int:
-        axes = zip(block, self.window.strides, self.window.filter_size, strict=True)
-        height, width = ((size - 1) * stride + taps for size, stride, taps in axes)
-        return height * width
+        return math.prod(map(span, block, self.window.strides, self.window.filter_size))
 
     def _suits(self, block: tuple[int, int]) -> bool:
         shares_pixels = self.window.dilations == (1, 1) and self._span(block) <= _LARGEST_SPAN

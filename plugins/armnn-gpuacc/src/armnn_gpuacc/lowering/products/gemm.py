@@ -74,6 +74,8 @@ class Normalization:
 
     epsilon: float
     column_sums: Tensor
+    moments: Tensor | None = None
+    """An output: the mean and the reciprocal deviation of each row."""
 
 
 @attrs.frozen
@@ -100,11 +102,17 @@ class Rows:
 
     @property
     def parameters(self) -> tuple[Tensor, ...]:
-        """What staging reads besides the tensor."""
+        """The kernel's other tensors that go with this one."""
         if self.depthwise:
             return (self.depthwise.filter,)
-        column_sums = self.norm.column_sums if self.norm else None
-        return tuple(filter(None, (self.gate, self.order, column_sums)))
+        of_norm = (self.norm.column_sums, self.norm.moments) if self.norm else ()
+        return tuple(filter(None, (self.gate, self.order, *of_norm)))
+
+    def is_gated_in_place(self, chunk: int) -> bool:
+        """Halves are copied as they are, and scaled once they are in local memory."""
+        if not self.gate or chunk != Arithmetic.HALF.chunk:
+            return False
+        return self.gate.dtype == self.tensor.dtype == np.float16
 
     def kind(self, chunk: int) -> str:
         """Which kernels/gemm/rows_*.h stages it."""
@@ -191,6 +199,11 @@ class Product:
     def extent(self) -> int:
         return self.stacked * self.rows.window.pixels
 
+    @property
+    def is_asymmetric(self) -> bool:
+        """Its weights are bytes with a zero point."""
+        return bool(self.epilogue.defines.get("ASYMMETRIC"))
+
     def times(self, target: Target, extent: int) -> dict[str, float]:
         """What each tile is expected to take if `self.extent` were this, the likeliest first."""
         work = self._workload(target)
@@ -212,7 +225,7 @@ class Product:
         return Variants(problem, ways, self.extent, partial(self.times, target), typical)
 
     def launches(self, tile: AnyTile, target: Target) -> tuple[Launch, ...]:
-        arithmetic, blocks = self._arithmetic(target), self.columns.blocks
+        arithmetic, blocks = self.arithmetic(target), self.columns.blocks
         row_tiles = ceil_div(self.rows.window.pixels, tile.rows)
         column_tiles = ceil_div(self.columns.count, tile.columns)
         sizes = self._sizes(row_tiles, column_tiles)
@@ -232,8 +245,8 @@ class Product:
             target,
             self._defines(tile, arithmetic, target),
             sizes.declaration,
-            self.epilogue.source,
             read_source("ptx.h") if target.ptx else "",
+            self.epilogue.source,
             *(read_source(f"gemm/{name}") for name in files),
         )
         operands = (self.rows.tensor, self.columns.tensor, self.output)
@@ -244,11 +257,11 @@ class Product:
         is_light = tile.is_light and not self._workload(target).is_long
         return (Launch(source, "gemm", arguments, *ranges, is_light),)
 
-    def _arithmetic(self, target: Target) -> Arithmetic:
+    def arithmetic(self, target: Target) -> Arithmetic:
         return Arithmetic.best(target) if self.rows.tensor.dtype.kind == "f" else Arithmetic.BYTES
 
     def _workload(self, target: Target) -> Workload:
-        arithmetic = self._arithmetic(target)
+        arithmetic = self.arithmetic(target)
         return Workload(
             matrices=estimate(self.groups * self.stacked),
             rows=self.rows.window.typical_pixels,
@@ -256,13 +269,13 @@ class Product:
             depth=estimate(self.rows.depth),
             staging=self._staging(arithmetic.chunk),
             arithmetic=arithmetic,
-            asymmetric=bool(self.epilogue.defines.get("ASYMMETRIC")),
+            asymmetric=self.is_asymmetric,
         )
 
     def _staging(self, chunk: int) -> Staging:
         if self.rows.depthwise:
             return Staging.DEPTHWISE
-        if self.rows.gate:
+        if self.rows.gate and not self.rows.is_gated_in_place(chunk):
             return Staging.GATED
         if self.columns.blocks:
             return Staging.BLOCKS
@@ -298,12 +311,14 @@ class Product:
             "EARLY_COLUMNS": target.ptx and self.columns.tensor.is_constant,
             "AT_ONCE": max(tile.item_m, _EPILOGUES_AT_ONCE if target.ptx else 1),
             "NORMALIZED": self.rows.norm is not None,
+            "KEEPS_MOMENTS": bool(self.rows.norm and self.rows.norm.moments),
             "ORDERED": self.rows.order is not None,
             "CHUNK": arithmetic.chunk,
             "WIDTH": width,
             "A": storage_type(self.rows.tensor),
             "B": storage_type(self.columns.tensor),
             "GATE": self.rows.gate is not None and storage_type(self.rows.gate),
+            "GATED_IN_PLACE": self.rows.is_gated_in_place(arithmetic.chunk),
             "OUT": storage_type(self.output),
             "COPY_A": copy(self.rows),
             "COPY_B": copy(self.columns),

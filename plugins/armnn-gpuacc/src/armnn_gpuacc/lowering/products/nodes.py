@@ -30,6 +30,7 @@ from armnn_gpuacc.lowering.products.gemm import (
     Rows,
 )
 from armnn_gpuacc.lowering.products.squeeze import Squeeze
+from armnn_gpuacc.lowering.products.stem import StemConvolution
 from armnn_gpuacc.lowering.products.window import Window
 from armnn_gpuacc.lowering.products.winograd import Winograd
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS, DeclinedError, decline_if, lowers
@@ -45,7 +46,7 @@ class _Kernel(Protocol):
 
 @lowers(Fused, *get_args(Core))
 def product(op: object, node: Node, target: Target) -> Variants:
-    kernel, block = _kernel_for(node, target), Block.of(node)
+    kernel, block = kernel_for(node, target), Block.of(node)
     if block and block.gapped:
         kernel = attrs.evolve(cast("Product", kernel), gapped=True)
     return kernel.variants(target)
@@ -53,8 +54,10 @@ def product(op: object, node: Node, target: Target) -> Variants:
 
 def can_leave_gaps(node: Node, target: Target) -> bool:
     """Whether a block's kernel can write rows that do not follow each other."""
-    kernel = _kernel_for(node, target)
-    return isinstance(kernel, Product) and is_known_to_be(kernel.stacked, 1)
+    kernel = kernel_for(node, target)
+    return (
+        len(node.outputs) == 1 and isinstance(kernel, Product) and is_known_to_be(kernel.stacked, 1)
+    )
 
 
 def _check_sizes(*sizes: int) -> None:
@@ -63,7 +66,7 @@ def _check_sizes(*sizes: int) -> None:
     )
 
 
-def _kernel_for(node: Node, target: Target) -> _Kernel:
+def kernel_for(node: Node, target: Target) -> _Kernel:
     block = Block.of(node)
     if block is None:
         raise DeclinedError("its tensors must all be float32 or float16")
@@ -80,7 +83,7 @@ def _kernel_for(node: Node, target: Target) -> _Kernel:
         case ops.TransposeConv2d() as op:
             return _transposed_convolution(op, block, node.output, target)
         case ops.FullyConnected() | ops.BlockFullyConnected() as op:
-            return _dense_layer(op, block, node.output, target)
+            return _dense_layer(op, block, node, target)
         case ops.MatMul():
             return _matrix_product(block, node.output, target)
 
@@ -91,11 +94,11 @@ def _after_bias(block: Block, clamp: tuple[float, float], position: int = 2) -> 
 
 
 def _dense_layer(
-    op: ops.FullyConnected | ops.BlockFullyConnected, block: Block, output: Tensor, target: Target
+    op: ops.FullyConnected | ops.BlockFullyConnected, block: Block, node: Node, target: Target
 ) -> Product:
-    x, weights, *others = block.operands
+    (x, weights, *others), (output, *moments) = block.operands, node.outputs
     order = computed(np.int32, row_order, block.moves) if block.moves else None
-    norm = Normalization(block.norm.epsilon, others[-1]) if block.norm else None
+    norm = Normalization(block.norm.epsilon, others[-1], *moments) if block.norm else None
     window = Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1])
     rows = Rows(x, window, x.shape[-1], order=order, norm=norm)
     if isinstance(op, ops.FullyConnected):
@@ -128,6 +131,14 @@ def check_window(window: Window) -> None:
     _check_sizes(channels * (batch * height * width + reach[0] * width + reach[1]))
 
 
+def is_unpadded(op: ops.Conv2d) -> bool:
+    return all(same_sizes(pair, (0, 0)) for pair in op.pads)
+
+
+def is_pointwise(op: ops.Conv2d, weights: Tensor) -> bool:
+    return (op.groups, op.strides, weights.shape[1:3]) == (1, (1, 1), (1, 1)) and is_unpadded(op)
+
+
 def is_depthwise(op: ops.Conv2d, weights: Tensor) -> bool:
     return op.groups > 1 and weights.shape[3] == 1 and weights.is_constant
 
@@ -151,8 +162,8 @@ def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -
         return DepthwiseConvolution(image, weights, rows.window, output, epilogue)
     columns = Columns.of_weights(weights, op.groups, target)
     direct = Product(rows, columns, output, Epilogue.of(epilogue, output), op.groups)
-    winograd = Winograd(direct, weights)
-    return winograd if winograd.applies(target) else direct
+    specialised = Winograd(direct, weights), StemConvolution(direct, output)
+    return next((kernel for kernel in specialised if kernel.applies(target)), direct)
 
 
 def _with_wider_groups(op: ops.Conv2d, weights: Tensor) -> tuple[ops.Conv2d, Tensor]:

@@ -61,6 +61,7 @@ _TENSOR_TILES = (
 # For Hopper's larger local memory. A small layer is soonest done by one such group on each unit.
 _ROOMY_TILES = (
     Tile(2, 8, 4, 2, slices=1, chunks=8, stages=6),
+    Tile(4, 8, 2, 4, slices=1, chunks=8, stages=4),
     Tile(4, 8, 2, 1, slices=4, chunks=16, stages=4),
     Tile(2, 8, 1, 1, slices=8, chunks=32, stages=4),
     Tile(4, 4, 1, 1, slices=8, chunks=32, stages=4),
@@ -107,7 +108,7 @@ _COSTS = {
 _WARPGROUP_COSTS = _NARROW_COSTS._replace(multiply=9.1e-7, read=0, stage=9.4e-5, store=1.3e-4)
 _LAUNCH, _LONE_WARPGROUP_SHARE = 3.0, 0.4
 # In a train, a launch costs little, unless its groups leave no room for the next to get ready.
-_CAR, _CAR_CROWDING, _CAR_GROUPS = 1.1, 0.8, 2
+_CAR, _CAR_CROWDING, _CAR_CROWDING_SHARE, _CAR_GROUPS = 1.1, 0.8, 0.2, 2
 # The narrow costs come mostly from cars. In a large launch, roomy tiles fall short of them, and so
 # do all but the warpgroups' where the result is wide.
 _OUTDONE_SLOWDOWN, _WIDE_COLUMNS = 1.5, 128
@@ -240,7 +241,8 @@ def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
         return math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)
 
     if target.ptx and tile.is_light and not work.is_long and unit_groups <= _CAR_GROUPS:
-        return _CAR + _CAR_CROWDING * (unit_groups - 1) + working(2)
+        crowding = max(_CAR_CROWDING, _CAR_CROWDING_SHARE * working(2)) * (unit_groups - 1)
+        return _CAR + crowding + working(2)
     registers = tile.items * (56 + tile.sums if in_warpgroups else 64 + 3 * tile.sums // 2)
     resident = max(1, min(_UNIT_LOCAL_BYTES // tile.local_bytes, _UNIT_REGISTERS // registers))
     is_wide = _has_warpgroups(work, target) and work.columns >= _WIDE_COLUMNS

@@ -28,6 +28,7 @@ from armnn_gpuacc.lowering.epilogue import Epilogue
 # Past either, an H100 is sooner done with a launch for each step.
 _ELEMENTS_PER_ITEM, _PIXELS_PER_ITEM = 400, 2
 _ELEMENTS_BESIDE_TRAINS = 105  # There those launches cost little.
+_MOST_ITEMS = 256  # So it can be a car.
 _MOST_SLICES = 32  # One work-item adds them up.
 
 
@@ -46,8 +47,7 @@ def fits(image: Tensor, narrowing: Tensor, widening: Tensor, target: Target) -> 
 
 
 def _items(target: Target) -> int:
-    most = 1024 if target.ptx else 256
-    return min(most, target.max_work_group_size, target.local_memory_bytes // 32)
+    return min(_MOST_ITEMS, target.max_work_group_size, target.local_memory_bytes // 32)
 
 
 @attrs.frozen

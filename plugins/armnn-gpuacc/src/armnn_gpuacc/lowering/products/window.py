@@ -12,6 +12,11 @@ from armnn.sizes import estimate
 from armnn_gpuacc.launch import Divisor, same_sizes
 
 
+def span(outputs: int, stride: int, taps: int) -> int:
+    """How many inputs along an axis so many neighbouring outputs see."""
+    return (outputs - 1) * stride + taps
+
+
 @attrs.frozen
 class Window:
     """Pairs are (vertical, horizontal). The padding after the image follows from `out_size`."""

@@ -29,7 +29,6 @@ from armnn_gpuacc.lowering.quantized.constants import (
 )
 
 _LARGEST_TERM = 255 * 255
-_USUAL_SCALES = (2.0**-40, 2.0**40)  # Between these, no step of an addition under- or overflows.
 
 
 @attrs.frozen
@@ -88,6 +87,10 @@ class ByteProduct:
         )
         if addition:
             epilogue = _then_adding(epilogue, layer.output, addition)
+        on_floats = not epilogue.defines["ADDS_INTEGERS" if addition else "RESCALE"]
+        bounds = ("sum_low", "sum_high") if addition else ("low", "high")
+        if target.ptx and on_floats and [epilogue.sizes[name] for name in bounds] == [0, 255]:
+            epilogue = attrs.evolve(epilogue, defines={**epilogue.defines, "RECTIFIED": True})
         return self._product(epilogue, zero, (addition or layer).output, target)
 
     def _product(self, epilogue: Epilogue, zero: int, output: Tensor, target: Target) -> Product:
@@ -141,15 +144,17 @@ def can_follow(addition: Node) -> bool:
     op, tensors = addition.op, (*addition.inputs, addition.output)
     if not isinstance(op, ops.Binary) or op.kind is not ops.BinaryKind.ADD:
         return False
-    least, most = _USUAL_SCALES
     return len(set(addition.inputs)) == 2 and all(
-        x.shape == addition.output.shape
-        and x.dtype.itemsize == 1
-        and x.quantization
-        and not x.quantization.per_channel
-        and least < x.quantization.scale < most
+        x.shape == addition.output.shape and x.dtype.itemsize == 1 and has_usual_scale(x)
         for x in tensors
     )
+
+
+def has_usual_scale(tensor: Tensor) -> bool:
+    """Just one, with which no step of a division by its reciprocal under- or overflows."""
+    if not tensor.quantization or tensor.quantization.per_channel:
+        return False
+    return bool(2.0**-40 < tensor.quantization.scale < 2.0**40)
 
 
 def _then_adding(layer: Epilogue, own: Tensor, addition: Node) -> Epilogue:

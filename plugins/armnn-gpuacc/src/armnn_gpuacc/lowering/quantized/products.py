@@ -19,6 +19,8 @@ from armnn_gpuacc.launch import (
     constant,
     packed,
 )
+from armnn_gpuacc.lowering.products.gemm import Product
+from armnn_gpuacc.lowering.products.stem import StemConvolution
 from armnn_gpuacc.lowering.quantized.bytes import ByteProduct
 from armnn_gpuacc.lowering.quantized.constants import (
     narrow_zero_point,
@@ -54,12 +56,17 @@ def layer(op: _Convolution | ops.FullyConnected, node: Node, target: Target) -> 
 
 @lowers(QuantizedBlock, plain=False, quantized=True)
 def block(op: QuantizedBlock, node: Node, target: Target) -> Variants:
-    product, addition = op.members(node)
+    return StemConvolution(byte_product(node, target), node.output).variants(target)
+
+
+def byte_product(node: Node, target: Target) -> Product:
+    """Of a `QuantizedBlock`, or of a node for which `is_byte_product` holds."""
+    op = node.op
+    product, addition = op.members(node) if isinstance(op, QuantizedBlock) else (node, None)
     sums = ByteProduct.of(product)
-    if op.planar:
+    if isinstance(op, QuantizedBlock) and op.planar:
         sums = attrs.evolve(sums, x=node.inputs[0], window=attrs.evolve(sums.window, planar=True))
-    requantization = fixed_point.requantization(product)
-    return sums.to_bytes(product, requantization, target, addition).variants(target)
+    return sums.to_bytes(product, fixed_point.requantization(product), target, addition)
 
 
 def is_byte_product(node: Node) -> bool:
@@ -79,7 +86,8 @@ def _is_depthwise(node: Node) -> bool:
 
 def _integer_layer(node: Node, requantization: Requantization, target: Target) -> Variants:
     if is_byte_product(node):
-        return ByteProduct.of(node).to_bytes(node, requantization, target, None).variants(target)
+        direct = ByteProduct.of(node).to_bytes(node, requantization, target, None)
+        return StemConvolution(direct, node.output).variants(target)
     return Variants.only(_by_output(node, requantization, target))
 
 

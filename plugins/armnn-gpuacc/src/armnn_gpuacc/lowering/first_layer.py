@@ -1,15 +1,30 @@
-"""Launches of kernels/row_patches.cl."""
+"""The operators that fusion makes of a network's first layers."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import cast
 
 from armnn.graph import Node, dense_strides
-from armnn_gpuacc.launch import Divisor, Launch, Target
+from armnn_gpuacc.launch import Divisor, Launch, Target, Variants
+from armnn_gpuacc.lowering.products.nodes import kernel_for
+from armnn_gpuacc.lowering.products.stem import StemConvolution
+from armnn_gpuacc.lowering.quantized.products import byte_product
 from armnn_gpuacc.lowering.registry import lowers
 from armnn_gpuacc.lowering.source import Kernel
-from armnn_gpuacc.operators import RowPatches
+from armnn_gpuacc.operators import RowPatches, Stem
+
+
+@lowers(Stem, quantized=True)
+def stem(op: Stem, node: Node, target: Target) -> Variants:
+    layer = op.member(node)
+    if layer.output.quantization:
+        direct = byte_product(layer, target)
+    else:
+        direct = cast("StemConvolution", kernel_for(layer, target)).direct
+    floats = node.inputs[0] if op.stored else None
+    return StemConvolution(direct, node.output, op.pool, floats).variants(target)
 
 
 @lowers(RowPatches, quantized=True)

@@ -1,4 +1,4 @@
-"""A large input on its way to a card, in pieces that kernels can wait for one by one."""
+"""Large arrays on their way to and from a card, in pieces that can be waited for one by one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,13 @@ from armnn.graph import Array
 from armnn_gpuacc.device.copier import Copier
 
 LEAST_BYTES = 4 * 2**20  # Less crosses the bus sooner than the pieces could be queued.
-PIECES = 4
+_PINNED_PIECES = 2  # As fusion/batch_split.py has parts.
+_STAGED_PIECES = 4  # The bus and the threads that copy then mostly work at the same time.
+
+
+def _pieces(size: int, count: int) -> list[slice]:
+    edges = (size * index // count for index in range(count + 1))
+    return list(itertools.starmap(slice, itertools.pairwise(edges)))
 
 
 class Upload:
@@ -24,8 +30,9 @@ class Upload:
     ) -> None:
         self._pinned, self._buffer, self._queue = pinned.reshape(-1).view(np.uint8), buffer, queue
         self._copy = None if array is pinned else copier.start(pinned, array)
-        edges = itertools.pairwise(array.nbytes * index // PIECES for index in range(PIECES + 1))
-        self._unsent = deque(itertools.starmap(slice, edges))
+        self._unsent = deque(
+            _pieces(array.nbytes, _STAGED_PIECES if self._copy else _PINNED_PIECES)
+        )
         self._sent: deque[tuple[int, cl.Event]] = deque()
         if not self._copy:
             self._send_before(math.inf)
@@ -47,3 +54,24 @@ class Upload:
             self._sent.append((piece.start, event))
             self._unsent.popleft()
             self._queue.flush()
+
+
+class Download:
+    """To `array` by way of `pinned`, from which threads copy each piece as it arrives."""
+
+    def __init__(
+        self, array: Array, pinned: Array, buffer: cl.Buffer, offset: int, queue: cl.CommandQueue
+    ) -> None:
+        self._array, self._pinned = array, pinned.reshape(-1).view(np.uint8)
+        self._events: dict[int, cl.Event] = {}  # By each piece's first byte.
+        for piece in _pieces(array.nbytes, _STAGED_PIECES):
+            where = queue, self._pinned[piece], buffer
+            start = offset + piece.start
+            self._events[piece.start] = cl.enqueue_copy(*where, src_offset=start, is_blocking=False)
+        queue.flush()
+
+    def finish(self, copier: Copier) -> None:
+        copier.start(self._array, self._pinned, self._await_bytes_before).finish()
+
+    def _await_bytes_before(self, end: int) -> None:
+        cl.wait_for_events([event for start, event in self._events.items() if start < end])
