@@ -14,17 +14,10 @@ from armnn.graph import Node, Tensor
 from armnn.memory import BlobLifetimeManager, MemoryAffinity, OffsetLifetimeManager
 from armnn_gpuacc.backend import GpuAcc
 from armnn_gpuacc.device import Stream
-from armnn_gpuacc.execution import layers, train
+from armnn_gpuacc.execution import layers, megakernel
 from armnn_gpuacc.memory import ClMemoryManager
 from support.gpuacc import Spy, load
-from support.networks import (
-    FIRST,
-    check_perceptron,
-    features,
-    host_backend,
-    perceptron,
-    plugin,
-)
+from support.networks import FIRST, check_perceptron, features, host_backend, perceptron, plugin
 
 ORDERS = list(itertools.permutations(["GpuAcc", "CpuAcc", "CpuRef"]))
 
@@ -101,7 +94,7 @@ def test_a_run_sets_no_argument_and_waits_once(monkeypatch):
             calls.append("finish")
             super().finish()
 
-    for module in (layers, train):
+    for module in (layers, megakernel):
         monkeypatch.setattr(module, "cl", Spy(cl, Kernel=Kernel))
     monkeypatch.setattr(cl, "CommandQueue", Queue)
     with load(perceptron(1)) as session:

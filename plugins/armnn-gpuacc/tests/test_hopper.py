@@ -6,9 +6,9 @@ import pytest
 from armnn import ops
 from armnn.graph import Graph, Node, Tensor
 from armnn_gpuacc.device import splicing
-from armnn_gpuacc.execution.ptx import as_block
+from armnn_gpuacc.execution.ptx import inlined
 from armnn_gpuacc.fusion.norms import fuse_norms
-from armnn_gpuacc.launch import AWAIT_EARLIER, constant
+from armnn_gpuacc.launch import AWAIT_EARLIER, constant, with_most_registers
 
 KERNEL = """
 .entry f(.param .u64 f_param_0) {{
@@ -22,14 +22,20 @@ ret;
 
 
 @pytest.mark.parametrize(("mark", "waits_first"), [("", True), (AWAIT_EARLIER, False)])
-def test_a_car_waits_at_its_mark_and_hides_no_operand(mark, waits_first):
-    block = as_block(KERNEL.format(mark=mark), "f", [8], 32)
-    source = splicing.with_splices("", ["another car", block.text])
-    train = splicing.edited("// splice 1 %r1 %r2 %r3 %rd1 %r4\n", source)
-    wait, load, store = map(train.index, ("ld.acquire", "ld.shared", "st.global"))
+def test_a_member_of_a_megakernel_waits_at_its_mark_and_hides_no_operand(mark, waits_first):
+    block = inlined(KERNEL.format(mark=mark), "f", [8], 32)
+    source = splicing.with_splices("", ["another member", block.text])
+    megakernel = splicing.edited("// splice 1 %r1 %r2 %r3 %rd1 %r4\n", source)
+    wait, load, store = map(megakernel.index, ("ld.acquire", "ld.shared", "st.global"))
     assert (wait < load, wait < store) == (waits_first, True)
-    assert train.index("finished, %rd1") < train.index(".reg .b64 %rd<2>")
-    assert "[finished]" in train
+    assert megakernel.index("finished, %rd1") < megakernel.index(".reg .b64 %rd<2>")
+    assert "[finished]" in megakernel
+
+
+def test_a_limit_on_registers_reaches_the_assembler():
+    source = with_most_registers("kernel void f() {}", 80)
+    assert splicing.needs_editing(source)
+    assert ".maxnreg 80\n" in splicing.edited(".entry f()\n.reqntid 256, 1, 1\n{}", source)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from support.gpuacc import load, take_way
 from support.gpuacc.cases import QuantizedSketch
 from support.gpuacc.ptx import imitate_tensor_cores
 
+MEAN = ops.Reduce(ops.ReduceKind.MEAN, (1, 2), keep_dims=True)
 HALF_ERROR = 5e-3  # Of the largest output.
 
 
@@ -137,8 +138,24 @@ def test_a_pointwise_layer_joins_the_depthwise_one_after_it(n, image, channels, 
 @pytest.mark.parametrize(("image", "channels", "size", "stride"), EXPANSIONS)
 def test_an_expansion_averages_its_tiles(n, image, channels, size, stride):
     y = expanded(n, image, channels, size, stride)
-    mean = n.apply(ops.Reduce(ops.ReduceKind.MEAN, (1, 2), keep_dims=True), y)
+    mean = n.apply(MEAN, y)
     assert check(n, y, mean) == ["Conv2d", "ReduceMean"][: 1 + (image[1] > 14)]
+
+
+def test_a_large_open_batch_of_inverted_residuals_runs_in_halves(n):
+    x = n.conv(n.transpose(n.input("x", (None, 3, 112, 112)), (0, 2, 3, 1)), 16, 3, stride=2)
+    for stride in (2, 1):
+        y = n.depthwise(n.relu(n.conv(x, 72)), 5, stride)
+        mean = n.apply(MEAN, y)
+        gate = n.unary("hard_sigmoid", n.conv(n.relu(n.conv(mean, 8)), 72), 0.2, 0.5)
+        x = n.conv(n.multiply(y, gate), 40)
+    n.output("y", n.apply(MEAN, x))
+    with load(n, fp16=True) as session:
+        for batch in (1, 5, 33, 25, 2, 70):
+            n.feeds["x"] = n.random.standard_normal((batch, 3, 112, 112), np.float32)
+            n.feeds["x"] *= np.arange(batch).reshape(-1, 1, 1, 1) % 7
+            assert_matches_reference(n, session.run(n.feeds), HALF_ERROR)
+        assert [event.op for event in session.profile(n.feeds)].count("Conv2d") == 2 * 7
 
 
 @pytest.mark.parametrize(

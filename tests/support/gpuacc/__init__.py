@@ -23,7 +23,7 @@ def load(network, runtime=None, backends=("GpuAcc",), *, gpuacc=None, replans=Fa
     optimized = armnn.optimize(network, backends, runtime, **options)
     session = runtime.load_network(optimized)
     if backend := optimized._source.backends.ready.get("GpuAcc"):
-        assert backend._compiler._is_wary == replans
+        assert backend._compiler._tries_each_kernel == replans
     return session
 
 

@@ -32,7 +32,7 @@ from armnn_gpuacc.caches import do_without_a_home
 if TYPE_CHECKING:
     from armnn_gpuacc.compiler import Compiler
     from armnn_gpuacc.device import Device
-    from armnn_gpuacc.execution import Layer
+    from armnn_gpuacc.execution import LoweredNode
     from armnn_gpuacc.memory import ClMemoryManager
 
 
@@ -169,24 +169,24 @@ class GpuAcc(IDeviceBackend):
             stream.close()
 
     def configure_node(self, node: Node, context: PlanContext) -> Function:
-        from armnn_gpuacc.execution import Layer
+        from armnn_gpuacc.execution import LoweredNode
 
-        return Layer.of(node, self._compiler.launches(node), context)
+        return LoweredNode.of(node, self._compiler.launches(node), context)
 
     def link(self, functions: Sequence[Function], context: PlanContext) -> Function:
-        from armnn_gpuacc.execution import LinkedLayers
+        from armnn_gpuacc.execution import LinkedNodes
 
-        layers = cast("Sequence[Layer]", functions)
+        layers = cast("Sequence[LoweredNode]", functions)
         self._compiler.build([x for layer in layers for x in layer.launches], self.config.threads)
-        return LinkedLayers(layers, context)
+        return LinkedNodes(layers, context)
 
     def synchronize(self, context: GraphContext) -> None:
         context.state[self.name].synchronize()
 
     def measure(self, function: Function, context: GraphContext) -> float:
-        from armnn_gpuacc.execution import LinkedLayers
+        from armnn_gpuacc.execution import LinkedNodes
 
-        if isinstance(function, LinkedLayers):
+        if isinstance(function, LinkedNodes):
             return function.measure()
         return super().measure(function, context)  # A copy to or from the host.
 

@@ -32,7 +32,7 @@ class Compiler:
         self.target = attrs.evolve(device.target, fp16=config.fp16, fast_math=config.fast_math)
         # Once a kernel has failed to build or fit, each is tried before its node is accepted. To do
         # so from the start would build every layer twice, and one at a time.
-        self._is_wary = False
+        self._tries_each_kernel = False
         self._tuner = Tuner(
             f"{info.name} x{info.max_compute_units}",
             _tuning_file(file),
@@ -48,7 +48,7 @@ class Compiler:
         """Why no kernel can run the node. Empty if one can."""
         try:
             check(node, self.target)
-            if self._is_wary:
+            if self._tries_each_kernel:
                 self._proven_launches(node)
         except (DeclinedError, InvalidArgumentError) as reason:
             return str(reason)
@@ -65,7 +65,7 @@ class Compiler:
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
         graph = write_in_place(graph, self.target)
-        if self._is_wary:
+        if self._tries_each_kernel:
             try:
                 for node in graph.nodes:
                     self._proven_launches(node)
@@ -75,7 +75,7 @@ class Compiler:
         return graph
 
     def launches(self, node: Node) -> tuple[Launch, ...]:
-        if self._is_wary:
+        if self._tries_each_kernel:
             return self._proven_launches(node)
         return self._tuner.launches(variants(node, self.target))
 
@@ -88,7 +88,7 @@ class Compiler:
         except BackendError as error:
             misfit = str(error)
         if misfit:
-            self._is_wary = True
+            self._tries_each_kernel = True
             raise ReplanError(misfit)
 
     def _proven_launches(self, node: Node) -> tuple[Launch, ...]:
@@ -99,7 +99,9 @@ class Compiler:
             ways: list[Way] = [partial(self._tuner.launches, choices), *choices.ways.values()]
             for way in ways:
                 try:
-                    if not (reason := self._device.programs.misfit(launches := way())):
+                    launches = way()
+                    reason = self._device.programs.misfit(launches)
+                    if not reason:
                         return launches
                     has_built = True
                 except BackendError as error:

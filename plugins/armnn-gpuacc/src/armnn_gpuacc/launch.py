@@ -48,7 +48,11 @@ class Target:
     fast_math: bool = False
 
     @property
-    def roomy_local_bytes(self) -> int:
+    def largest_power_of_two_group(self) -> int:
+        return 1 << (self.max_work_group_size.bit_length() - 1)
+
+    @property
+    def usable_local_bytes(self) -> int:
         """Hopper has more than its driver reports."""
         return HOPPER_LOCAL_BYTES if self.hopper else self.local_memory_bytes
 
@@ -78,7 +82,7 @@ def as_bytes(number: Number) -> bytes:
 
 
 @attrs.frozen
-class Sizes:
+class SizeStruct:
     """Named run-time values, passed as one struct: `const Sizes s` in the kernel."""
 
     fields: Mapping[str, Number | tuple[Number, ...]]
@@ -111,7 +115,7 @@ class FaultReport(Tensor):
         self.limits = limits
 
 
-class Table(Tensor):
+class HostTable(Tensor):
     """What the host computes from open sizes, whenever they change."""
 
     def __init__(self, dtype: DTypeLike, compute: Callable[..., ArrayLike], sizes: Any) -> None:
@@ -119,7 +123,7 @@ class Table(Tensor):
         self.compute, self.given = compute, sizes
 
 
-Argument: TypeAlias = Tensor | Sizes | Number
+Argument: TypeAlias = Tensor | SizeStruct | Number
 """A tensor is two kernel arguments, `INPUT(type, name)` or `OUTPUT(type, name)`: a buffer, and a
 ulong offset in elements. It is dense and starts at a multiple of 16 bytes. A constant is uploaded
 once for each key; any other tensor that is not the node's own is scratch."""
@@ -134,8 +138,8 @@ class Launch:
     arguments: tuple[Argument, ...]
     global_size: tuple[int]
     local_size: tuple[int]
-    is_light: bool = True
-    """It can do with 128 registers and two work-groups to a unit, and so be a car of a train."""
+    can_merge: bool = True
+    """It can do with 128 registers and two work-groups to a unit, and so join a megakernel."""
 
     def only_if(self, flag: int) -> Launch:
         """Left out of runs in which `flag` is 0, as is any launch whose range is empty."""
@@ -144,7 +148,7 @@ class Launch:
     def with_row_gap(self, elements: int) -> Launch:
         """For an output with so many others' elements after each of its rows."""
         arguments = (
-            Sizes({**x.fields, "row_gap": elements}) if isinstance(x, Sizes) else x
+            SizeStruct({**x.fields, "row_gap": elements}) if isinstance(x, SizeStruct) else x
             for x in self.arguments
         )
         return attrs.evolve(self, arguments=tuple(arguments))
@@ -159,8 +163,8 @@ class Launch:
                 yield b"".join(map(as_bytes, numbers_of(argument)))
 
 
-def numbers_of(argument: Sizes | Number) -> Iterable[Number]:
-    return argument.numbers if isinstance(argument, Sizes) else (argument,)
+def numbers_of(argument: SizeStruct | Number) -> Iterable[Number]:
+    return argument.numbers if isinstance(argument, SizeStruct) else (argument,)
 
 
 Way: TypeAlias = Callable[[], tuple[Launch, ...]]
@@ -206,7 +210,7 @@ def with_most_registers(source: str, registers: int) -> str:
 def program(target: Target, defines: Mapping[str, object], *parts: str) -> str:
     """OpenCL C text: the defines (`False` leaves one out), storage.h, then the parts.
 
-    A part is a `read_source(...)`, a `Sizes.declaration` or other text of our own, never a model's.
+    A part is a source file, a struct's declaration or other text of our own, never a model's.
     """
     traits = {
         "PTX": target.ptx,
@@ -250,7 +254,7 @@ def constant(values: ArrayLike, dtype: DTypeLike) -> Tensor:
 def computed(dtype: DTypeLike, compute: Callable[..., ArrayLike], *sizes: Any) -> Tensor:
     """`compute(*sizes)`, which gets plain integers. Each may be a size, a shape or a node."""
     if any(True for _ in open_sizes_in(sizes)):
-        return Table(dtype, compute, sizes)
+        return HostTable(dtype, compute, sizes)
     return constant(compute(*sizes), dtype)
 
 

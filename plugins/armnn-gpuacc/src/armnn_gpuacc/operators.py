@@ -101,7 +101,7 @@ class Fused(Operator):
 
 
 @attrs.frozen
-class Expansion(Operator):
+class ExpandedDepthwise(Operator):
     """A pointwise convolution, then a depthwise one.
 
     The inputs are the image, then the weights and the bias of each. `hidden` and `epilogue` follow

@@ -60,10 +60,8 @@ class Programs:
             most = kernel.get_work_group_info(ask.WORK_GROUP_SIZE, device)
             if items > most:
                 return f"its kernel {name} needs {items} work-items in a group, and may have {most}"
-            needed, present = (
-                kernel.get_work_group_info(ask.LOCAL_MEM_SIZE, device),
-                device.local_mem_size,
-            )
+            needed = kernel.get_work_group_info(ask.LOCAL_MEM_SIZE, device)
+            present = device.local_mem_size
             if needed > present:
                 return f"its kernel {name} needs {needed:,} bytes of local memory, of {present:,}"
         return ""

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from armnn.graph import Tensor
 from armnn.sizes import Binding, Evaluation, is_open
-from armnn_gpuacc.execution.places import Place
+from armnn_gpuacc.execution.places import Location
 from armnn_gpuacc.launch import Divisor, Launch, Number, as_bytes, numbers_of
 
 WORD = 8  # In bytes. Each argument starts a word.
@@ -23,7 +23,7 @@ class Parameter(NamedTuple):
 
     start: int
     size: int
-    buffer: Place | None = None
+    buffer: Location | None = None
     varies: bool = False
 
 
@@ -43,7 +43,7 @@ class ArgumentTable:
     """A row for each launch. `ranges` has their global sizes, and is what the driver reads."""
 
     def __init__(
-        self, launches: Sequence[tuple[Launch, Callable[[Tensor], Place]]], sizes: Binding
+        self, launches: Sequence[tuple[Launch, Callable[[Tensor], Location]]], sizes: Binding
     ) -> None:
         layouts = [layout(launch) for launch, _ in launches]
         width = max(sum(spans[-1]) for spans in layouts) // WORD + 1
@@ -52,7 +52,7 @@ class ArgumentTable:
         self.parameters: list[list[Parameter]] = []
         self.has_changed = True  # Its reader resets this.
         self._bytes = self.words.view(np.uint8)
-        self._offsets: defaultdict[Place, list[tuple[int, int]]] = defaultdict(list)
+        self._offsets: defaultdict[Location, list[tuple[int, int]]] = defaultdict(list)
         self._ints: list[tuple[int, int]] = []  # Each open size, and its index as an int32.
         self._divisors: list[tuple[int, int]] = []
         for row, (launch, place_of) in enumerate(launches):
@@ -76,7 +76,7 @@ class ArgumentTable:
         self.has_changed = True
         return any([self._follow(place, sizes) and not place.moves for place in self._offsets])  # noqa: C419
 
-    def follow_moves(self, sizes: Binding) -> set[Place]:
+    def follow_moves(self, sizes: Binding) -> set[Location]:
         """Look again at the inputs and outputs, and give those that are somewhere else now."""
         return {place for place in self._moving if place.is_stale and self._follow(place, sizes)}
 
@@ -86,7 +86,7 @@ class ArgumentTable:
                 value: Any = place.buffer if place else self._bytes[row, start : start + size]
                 kernel.set_arg(position, value)
 
-    def _follow(self, place: Place, sizes: Binding) -> bool:
+    def _follow(self, place: Location, sizes: Binding) -> bool:
         before = place.offset
         has_moved = place.update(sizes)
         if place.offset != before:
@@ -100,7 +100,7 @@ class ArgumentTable:
         row: int,
         launch: Launch,
         spans: Iterator[tuple[int, int]],
-        place_of: Callable[[Tensor], Place],
+        place_of: Callable[[Tensor], Location],
     ) -> list[Parameter]:
         parameters = []
         for argument in launch.arguments:

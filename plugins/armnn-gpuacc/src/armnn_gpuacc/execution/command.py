@@ -44,7 +44,7 @@ class Command:
         return cl.enqueue_nd_range_kernel(queue, self.kernel, (int(self.size[0]),), (self.items,))
 
 
-class Burst:
+class CommandList:
     """Commands that are queued with no Python between them."""
 
     def __init__(self, commands: Sequence[Command], queue: cl.CommandQueue) -> None:

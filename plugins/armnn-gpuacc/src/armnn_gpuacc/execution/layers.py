@@ -18,17 +18,17 @@ from armnn.graph import Array, Node, Tensor
 from armnn.sizes import Binding
 from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, transfer
 from armnn_gpuacc.execution.arguments import ArgumentTable
-from armnn_gpuacc.execution.command import Burst, Command
+from armnn_gpuacc.execution.command import Command, CommandList
 from armnn_gpuacc.execution.faults import Faults
-from armnn_gpuacc.execution.places import Place, TablePlace, TensorPlace
-from armnn_gpuacc.execution.train import Railway, Train
-from armnn_gpuacc.launch import FaultReport, Launch, Table
+from armnn_gpuacc.execution.megakernel import Megakernel, MegakernelProgram
+from armnn_gpuacc.execution.places import Location, TableLocation, TensorLocation
+from armnn_gpuacc.launch import FaultReport, HostTable, Launch
 
 _MOST_SCHEDULES = 64
 
 
 @attrs.frozen(eq=False)
-class Layer:
+class LoweredNode:
     """A node's launches, and the handles of their tensors."""
 
     label: str
@@ -38,7 +38,7 @@ class Layer:
     context: GraphContext
 
     @classmethod
-    def of(cls, node: Node, launches: Sequence[Launch], context: PlanContext) -> Layer:
+    def of(cls, node: Node, launches: Sequence[Launch], context: PlanContext) -> LoweredNode:
         arguments = (argument for launch in launches for argument in launch.arguments)
         handles, reports = {}, []
         for tensor in dict.fromkeys(x for x in arguments if isinstance(x, Tensor)):
@@ -46,31 +46,31 @@ class Layer:
                 reports.append(tensor)
             elif tensor.is_constant or tensor in node.inputs or tensor in node.outputs:
                 handles[tensor] = context.handle(tensor)
-            elif not isinstance(tensor, Table):
+            elif not isinstance(tensor, HostTable):
                 handles[tensor] = context.scratch(tensor.shape, tensor.dtype)
         if not (view := context.handle(node.outputs[0]).view).is_dense:
             launches = [x.with_row_gap(view.strides[-2] - view.shape[-1]) for x in launches]
         return cls(str(node), launches, handles, reports, context)
 
     def __call__(self) -> None:
-        LinkedLayers([self], self.context)()
+        LinkedNodes([self], self.context)()
 
 
-class LinkedLayers:
+class LinkedNodes:
     """Calling it queues every launch, and waits for none."""
 
-    def __init__(self, layers: Sequence[Layer], context: GraphContext) -> None:
+    def __init__(self, layers: Sequence[LoweredNode], context: GraphContext) -> None:
         self._context, self._stream = context, Stream.of(context)
         reports = {report: layer.label for layer in layers for report in layer.reports}
         self._faults = Faults(reports, context) if reports else None
-        self._places: dict[TensorHandle | Tensor, Place] = {}
+        self._places: dict[TensorHandle | Tensor, Location] = {}
         self._steps = [(layer, launch) for layer in layers for launch in layer.launches]
         launches, device = [launch for _, launch in self._steps], self._stream.device
         with driver_errors("set up its kernels"):
             rows = [(launch, partial(self._place, layer)) for layer, launch in self._steps]
             self._table = ArgumentTable(rows, context.sizes)
-            self._railway = (
-                Railway(launches, self._table, self._stream) if device.takes_ptx else None
+            self._merger = (
+                MegakernelProgram(launches, self._table, self._stream) if device.takes_ptx else None
             )
             # By which launches run, and how: a few sizes that take turns find theirs ready.
             self._schedules: dict[bytes, _Schedule] = {}
@@ -81,10 +81,10 @@ class LinkedLayers:
         self._get_ready()
         if self._faults:
             self._faults.clear()
-        for ports, burst in self._schedule.bursts:
+        for ports, commands in self._schedule.lists:
             for handle in ports:
                 self._stream.await_upload(handle.root, self._port_ends[handle])
-            burst()
+            commands()
         if self._faults:
             self._faults.collect()
 
@@ -114,8 +114,8 @@ class LinkedLayers:
                 for command in self._schedule.commands:
                     if not moved.isdisjoint(command.places):
                         command.update()
-            if self._railway:
-                self._railway.send_table()
+            if self._merger:
+                self._merger.send_table()
         except BaseException as error:
             self._sizes = Binding()  # It is half done, so the next run starts over.
             self._schedules.clear()
@@ -128,7 +128,7 @@ class LinkedLayers:
         if self._table.resize(self._sizes) or len(self._schedules) > _MOST_SCHEDULES:
             self._schedules.clear()
         ranges = self._table.ranges
-        is_small = ranges <= self._railway.limits if self._railway else ranges == 0
+        is_small = ranges <= self._merger.limits if self._merger else ranges == 0
         large_ports = self._large_ports()
         self._port_ends = {
             handle: self._sizes.evaluate(handle.view.offset + handle.nbytes)
@@ -156,50 +156,51 @@ class LinkedLayers:
         ports = defaultdict(list)
         for row, parameters in enumerate(self._table.parameters):
             for _, _, place, _ in parameters:
-                if isinstance(place, TensorPlace) and place.moves:
+                if isinstance(place, TensorLocation) and place.moves:
                     ports[row].append(place.handle)
         return ports
 
     def _new_schedule(self, is_small: Array, ports: Mapping[int, list[TensorHandle]]) -> _Schedule:
         commands: list[Command] = []
         rows: list[int] = np.flatnonzero(self._table.ranges).tolist()
-        for are_cars, run in groupby(rows, lambda row: is_small[row] and row not in ports):
-            if are_cars and self._railway:
-                commands += map(self._command, self._railway.trains(list(run)))
+        for are_small, run in groupby(rows, lambda row: is_small[row] and row not in ports):
+            if are_small and self._merger:
+                commands += map(self._command, self._merger.groups_of(list(run)))
             else:
                 commands += (self._command([row]) for row in run)
         starts = [at for at, command in enumerate(commands) if not at or command.rows[0] in ports]
-        bursts = [
+        lists = [
             (
                 ports.get(commands[start].rows[0], []),
-                Burst(commands[start:stop], self._stream.queue),
+                CommandList(commands[start:stop], self._stream.queue),
             )
             for start, stop in pairwise([*starts, len(commands)])
         ]
-        return _Schedule(commands, bursts)
+        return _Schedule(commands, lists)
 
     def _command(self, rows: Sequence[int]) -> Command:
-        layer, launch = self._steps[first := rows[0]]
-        if len(rows) > 1 and self._railway:
-            return Train(f"the layers from {layer.label}", self._railway, rows)
+        first = rows[0]
+        layer, launch = self._steps[first]
+        if len(rows) > 1 and self._merger:
+            return Megakernel(f"the layers from {layer.label}", self._merger, rows)
         kernel = cl.Kernel(self._stream.device.programs.build(launch.source), launch.kernel)
         size = self._table.ranges[first : first + 1]
         return Command(layer.label, kernel, self._table, rows, size, *launch.local_size)
 
-    def _place(self, layer: Layer, tensor: Tensor) -> Place:
+    def _place(self, layer: LoweredNode, tensor: Tensor) -> Location:
         key = layer.handles.get(tensor, tensor)
         if key not in self._places:
             if isinstance(key, TensorHandle):
-                self._places[key] = TensorPlace(key)
-            elif isinstance(key, Table):
-                self._places[key] = TablePlace(key, self._stream.device.context)
+                self._places[key] = TensorLocation(key)
+            elif isinstance(key, HostTable):
+                self._places[key] = TableLocation(key, self._stream.device.context)
             else:
                 assert self._faults and isinstance(key, FaultReport)
-                self._places[key] = Place(*self._faults.locate(key))
+                self._places[key] = Location(*self._faults.locate(key))
         return self._places[key]
 
 
 class _Schedule(NamedTuple):
     commands: Sequence[Command]
-    bursts: Sequence[tuple[Sequence[TensorHandle], Burst]]
+    lists: Sequence[tuple[Sequence[TensorHandle], CommandList]]
     """Each with the ports that it must wait for."""

@@ -10,10 +10,10 @@ import pyopencl as cl
 from armnn.backend import TensorHandle
 from armnn.memory import Region
 from armnn.sizes import Binding, is_open
-from armnn_gpuacc.launch import Table
+from armnn_gpuacc.launch import HostTable
 
 
-class Place:
+class Location:
     """A buffer, and an offset in elements. This kind stays where it is."""
 
     moves = False
@@ -43,7 +43,7 @@ class Place:
         return False
 
 
-class TensorPlace(Place):
+class TensorLocation(Location):
     def __init__(self, handle: TensorHandle) -> None:
         super().__init__()
         self.handle, self.moves = handle, handle.root.rebindable
@@ -73,10 +73,10 @@ class TensorPlace(Place):
         return has_moved
 
 
-class TablePlace(Place):
+class TableLocation(Location):
     moves = True
 
-    def __init__(self, table: Table, context: cl.Context) -> None:
+    def __init__(self, table: HostTable, context: cl.Context) -> None:
         super().__init__()
         self._table, self._context = table, context
 

@@ -22,13 +22,13 @@ ready: bar.sync 0; }"""
 _PLACEHOLDER = "await_earlier_launches;"
 
 
-class Block(NamedTuple):
+class InlinedKernel(NamedTuple):
     text: str
-    """To splice into kernels/train.cl's `CAR`, whose operands are `@0` to `@4`."""
+    """To splice into kernels/megakernel.cl's `MEMBER`, whose operands are `@0` to `@4`."""
     local_bytes: int
 
 
-def as_block(ptx: str, kernel: str, starts: Sequence[int], items: int) -> Block | None:
+def inlined(ptx: str, kernel: str, starts: Sequence[int], items: int) -> InlinedKernel | None:
     """`starts` has the first byte of each argument. None if the kernel needs its own launch."""
     ptx = ptx.replace(AWAIT_EARLIER, _PLACEHOLDER)
     ptx = re.sub(r"//.*", "", ptx).partition(".metadata_section")[0]
@@ -72,4 +72,4 @@ def as_block(ptx: str, kernel: str, starts: Sequence[int], items: int) -> Block 
         body = body.replace(_PLACEHOLDER, _AWAIT)
     else:
         head.append(_AWAIT)
-    return Block("\n".join([*head, "{", body, "}", "finish: }"]), local_bytes)
+    return InlinedKernel("\n".join([*head, "{", body, "}", "finish: }"]), local_bytes)

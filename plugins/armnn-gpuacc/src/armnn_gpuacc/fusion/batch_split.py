@@ -13,15 +13,11 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Graph, Node, Tensor
-from armnn.sizes import (
-    at_least,
-    estimate,
-    is_open,
-)
+from armnn.sizes import at_least, estimate, is_open
 from armnn_gpuacc.device import transfer
 from armnn_gpuacc.formulas import tensors_in
 from armnn_gpuacc.launch import Target, is_multiple
-from armnn_gpuacc.operators import Block, Expansion, QuantizedBlock, RowPatches, Stem
+from armnn_gpuacc.operators import Block, ExpandedDepthwise, QuantizedBlock, RowPatches, Stem
 
 _MOST_LAYERS = 16
 _OUTPUTS_PER_BYTE = 8  # Layers make so many elements while a byte crosses the bus.
@@ -109,7 +105,7 @@ def _fills_device(node: Node, images: int, target: Target) -> bool:
     block = Block.of(node)
     if block and block.hidden is not None:  # It takes as long as its one work-group for each image.
         return True
-    layers = ops.Conv2d | ops.Pool2d | QuantizedBlock | Expansion
+    layers = ops.Conv2d | ops.Pool2d | QuantizedBlock | ExpandedDepthwise
     if not isinstance(block.core if block else node.op, layers):
         return True
     return (
@@ -131,7 +127,7 @@ def _is_per_image(node: Node) -> bool:
         filters, others = (), node.inputs
     elif isinstance(node.op, Stem):
         return _is_per_image(node.op.member(node))
-    elif isinstance(node.op, RowPatches | Expansion):
+    elif isinstance(node.op, RowPatches | ExpandedDepthwise):
         return True
     else:
         return isinstance(node.op, ops.Transpose) and node.op.axes[0] == 0

@@ -9,16 +9,8 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
-from armnn.sizes import (
-    ceil_div,
-    estimate,
-)
-from armnn_gpuacc.formulas import (
-    RESULT,
-    clamped,
-    substituted,
-    tensors_in,
-)
+from armnn.sizes import ceil_div, estimate
+from armnn_gpuacc.formulas import RESULT, clamped, substituted, tensors_in
 from armnn_gpuacc.fusion.chains import merge_chains
 from armnn_gpuacc.fusion.expansion import fuse_expansions
 from armnn_gpuacc.fusion.transformer import fuse_transformer
@@ -102,7 +94,7 @@ def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None
     return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
 
 
-def _dense_layer(node: Node) -> Block | None:
+def _one_pixel_layer(node: Node) -> Block | None:
     """The node as a block, if it is a plain convolution from one pixel to one pixel."""
     if not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
         return None
@@ -115,11 +107,11 @@ def _dense_layer(node: Node) -> Block | None:
 
 def _merge_squeeze(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None:
     """Squeeze-and-excitation's two small layers are one launch, with the mean if that fits too."""
-    if not target.is_gpu or not (second := _dense_layer(node)):
+    if not target.is_gpu or not (second := _one_pixel_layer(node)):
         return None
     middle, widening, last_bias = second.operands
     producer = rewriter.sole_producer(middle)
-    if not producer or not (first := _dense_layer(producer)):
+    if not producer or not (first := _one_pixel_layer(producer)):
         return None
     image, narrowing, bias = first.operands
     if tensors_in(first.epilogue) or middle in (last_bias, *tensors_in(second.epilogue)):

@@ -12,11 +12,11 @@ from armnn_gpuacc.formulas import RESULT, Expression, clamped, substituted, tens
 from armnn_gpuacc.fusion.half_storage import stays_in_range
 from armnn_gpuacc.launch import Target
 from armnn_gpuacc.lowering.pooling import IMAGE_MEAN, is_image_mean
-from armnn_gpuacc.lowering.products.expansion import Tiling
+from armnn_gpuacc.lowering.products.expansion import PatchTiling
 from armnn_gpuacc.lowering.products.nodes import is_depthwise, is_pointwise
 from armnn_gpuacc.lowering.products.tile import Arithmetic
-from armnn_gpuacc.lowering.products.window import Window
-from armnn_gpuacc.operators import Block, Expansion
+from armnn_gpuacc.lowering.products.window import FilterWindow
+from armnn_gpuacc.operators import Block, ExpandedDepthwise
 
 # The taps stay in registers, and the pointwise layer's steps are unrolled.
 _LARGEST_FILTER_SIDE, _LARGEST_STRIDE, _MOST_DEPTH = 5, 2, 256
@@ -54,20 +54,22 @@ def _merge_layers(
     (image, weights, _), (middle, taps, _) = producer.inputs, node.inputs
     if not (is_pointwise(pointwise, weights) and is_depthwise(depthwise, taps)):
         return None
-    window = Window.of(depthwise, middle.shape, taps.shape, node.output.shape)
+    window = FilterWindow.of(depthwise, middle.shape, taps.shape, node.output.shape)
     if not _fits(window, image.shape[3], node.output.shape[3]):
         return None
     means = None
     if node.output in averaged:
         batch, _, _, channels = node.output.shape
-        means = node.output.like((batch, math.prod(Tiling.of(window, target).tiles), 1, channels))
+        means = node.output.like(
+            (batch, math.prod(PatchTiling.of(window, target).tiles), 1, channels)
+        )
     rewriter.absorb(producer)
-    op = Expansion(hidden, depthwise, epilogue, node.output.like(), means)
+    op = ExpandedDepthwise(hidden, depthwise, epilogue, node.output.like(), means)
     result, *_ = rewriter.apply_many(op, *producer.inputs, *node.inputs[1:])
     return result
 
 
-def _fits(window: Window, depth: int, channels: int) -> bool:
+def _fits(window: FilterWindow, depth: int, channels: int) -> bool:
     return (
         not is_open(*window.image_shape[1:], depth)
         and window.dilations == (1, 1)
@@ -80,7 +82,7 @@ def _fits(window: Window, depth: int, channels: int) -> bool:
 
 
 def _merge_mean(node: Node, rewriter: Rewriter) -> Tensor | None:
-    producer = rewriter.producer(node.inputs[0], Expansion) if is_image_mean(node) else None
+    producer = rewriter.producer(node.inputs[0], ExpandedDepthwise) if is_image_mean(node) else None
     if not producer or len(producer.outputs) == 1:
         return None
     means = producer.outputs[1]

@@ -12,7 +12,7 @@ from armnn import ops
 from armnn.graph import Graph, Node, Tensor
 from armnn.ops import BinaryKind, ReduceKind, UnaryKind
 from armnn_gpuacc.formulas import Expression, Formula, formula_of, tensors_in, terms
-from armnn_gpuacc.operators import Block, Expansion, RowPatches, unsliced
+from armnn_gpuacc.operators import Block, ExpandedDepthwise, RowPatches, unsliced
 
 _LARGEST_HALF = 65504.0
 
@@ -67,7 +67,7 @@ def _makes_activations(node: Node, halves: set[Tensor], producers: Mapping[Tenso
             return True
         case ops.Attention() | ops.GroupedAttention():
             return True
-        case RowPatches() | Expansion():
+        case RowPatches() | ExpandedDepthwise():
             return True
         case ops.RotaryEmbedding():
             return node.inputs[0] in halves

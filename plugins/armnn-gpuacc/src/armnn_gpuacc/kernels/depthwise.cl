@@ -23,8 +23,8 @@ kernel void depthwise(INPUT(IN, in), INPUT(float, filter), OUTPUT(OUT, out),
     UNROLL for (int i = 0; i < BLOCK_Y; i++)
         UNROLL for (int j = 0; j < BLOCK_X; j++) sums[i][j] = 0;
 
-    ROW_LOOP for (int dy = 0; dy < SPAN_Y; dy++) {
-        COLUMN_LOOP for (int dx = 0; dx < SPAN_X; dx++) {
+    UNROLL_SPAN for (int dy = 0; dy < SPAN_Y; dy++) {
+        UNROLL_SPAN for (int dx = 0; dx < SPAN_X; dx++) {
             const int y = out_y * STRIDE_Y - s.pad_top + dy * s.dilation_y;
             const int x = out_x * STRIDE_X - s.pad_left + dx * s.dilation_x;
             const bool inside = ((uint)y < (uint)s.height) & ((uint)x < (uint)s.width);

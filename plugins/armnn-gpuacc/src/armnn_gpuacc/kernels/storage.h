@@ -18,7 +18,7 @@
 #define ADVANCE(pointer, elements) pointer += (elements)
 #endif
 
-// In a train, a kernel gets this far while earlier ones still run. All work-items must come here.
+// In a megakernel, this is where a kernel waits for earlier ones. All work-items must come here.
 #ifdef PTX
 #define AWAIT_EARLIER_LAUNCHES() asm volatile(AWAIT_EARLIER_MARK ::: "memory")
 #define PREFETCH(pointer) asm volatile("prefetch.global.L2 [%0];" :: "l"(pointer))

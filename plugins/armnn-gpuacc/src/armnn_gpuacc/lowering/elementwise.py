@@ -81,8 +81,9 @@ def _on_floats(op: _Arithmetic, node: Node) -> Kernel:
         if isinstance(expression, Formula):
             return f"({expression.text.format(*map(spell, expression.operands))})"
         assert isinstance(expression, float)
+        name = f"number{len(numbers)}"
         with np.errstate(over="ignore"):
-            numbers[name := f"number{len(numbers)}"] = float(np.float32(expression))
+            numbers[name] = float(np.float32(expression))
         return f"s.{name}"
 
     operands = operands_of(node)

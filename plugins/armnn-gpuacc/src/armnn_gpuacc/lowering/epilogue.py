@@ -15,9 +15,7 @@ import attrs
 import numpy as np
 
 from armnn.graph import Tensor
-from armnn.sizes import (
-    is_known_to_be,
-)
+from armnn.sizes import is_known_to_be
 from armnn_gpuacc.formulas import LOOK_UP, MOMENT, Expression, Formula
 from armnn_gpuacc.launch import Argument, Divisor, FaultReport, same_sizes, storage_type
 from armnn_gpuacc.lowering.source import c_type
@@ -132,9 +130,9 @@ class _Writer:
 
     def _look_up(self, table: Tensor, indices: Tensor, wraps: float) -> str:
         storage, (count, length) = storage_type(table), table.shape
-        rows, picks = self._pointer(storage, table), self._pointer(c_type(indices.dtype), indices)
+        rows, chosen = self._pointer(storage, table), self._pointer(c_type(indices.dtype), indices)
         report = FaultReport("index {} is out of range for size {}", (count,))
         fault, limit = self._pointer("long", report, "OUTPUT"), self._value("int", count)
         width = self._value("Divisor", Divisor(length))
-        row = f"checked_index({picks}[divide(index, {width})], {limit}, {int(wraps)}, {fault})"
+        row = f"checked_index({chosen}[divide(index, {width})], {limit}, {int(wraps)}, {fault})"
         return f"LOAD(WIDTH, {storage}, {rows}, {row} * {width}.value + channel)"

@@ -17,17 +17,17 @@ from armnn_gpuacc.lowering.strided import run_length
 def gather(op: ops.Gather | ops.GatherNd, node: Node, target: Target) -> Iterator[Launch]:
     (x, indices), output = node.inputs, node.output
     if isinstance(op, ops.Gather):
-        first, depth, picks = op.axis, 1, indices.size
+        first, depth, lookups = op.axis, 1, indices.size
     else:
         first, depth = op.batch_rank, indices.shape[-1]
-        picks = math.prod(indices.shape[first:-1])
+        lookups = math.prod(indices.shape[first:-1])
     decline_if(depth == 0, "the indices are empty")
     limits, row = x.shape[first : first + depth], math.prod(x.shape[first + depth :])
     width = run_length(x, row)
     sizes = {
         "items": output.size // width,
         "row_items": Divisor(row // width),
-        "picks": Divisor(picks),
+        "lookups": Divisor(lookups),
         "index_rows": Divisor(indices.size // depth),
         "limits": limits,
         "wraps": int(op.wraps and indices.dtype.kind == "i"),

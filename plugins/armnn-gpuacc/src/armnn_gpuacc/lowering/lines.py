@@ -9,14 +9,7 @@ from typing import NamedTuple
 import attrs
 
 from armnn.graph import Shape, dense_strides
-from armnn.sizes import (
-    at_least,
-    ceil_div,
-    estimate,
-    is_known_to_be,
-    maximum,
-    minimum,
-)
+from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, maximum, minimum
 from armnn_gpuacc.launch import Divisor, Launch, Target, is_multiple
 from armnn_gpuacc.lowering.source import Kernel, group_size
 from armnn_gpuacc.lowering.strided import Walk, copy

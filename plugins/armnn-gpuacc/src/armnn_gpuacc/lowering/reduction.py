@@ -71,10 +71,8 @@ def softmax(op: ops.Softmax, node: Node, target: Target) -> Iterator[Launch]:
 
 @lowers(ops.LayerNorm, ops.RmsNorm)
 def normalize(op: ops.LayerNorm | ops.RmsNorm, node: Node, target: Target) -> Iterator[Launch]:
-    reads, (*outer, length) = (
-        dict(zip(("x", "gain", "bias"), node.inputs, strict=False)),
-        node.output.shape,
-    )
+    reads = dict(zip(("x", "gain", "bias"), node.inputs, strict=False))
+    *outer, length = node.output.shape
     width = next(width for width in (8, 4, 1) if is_multiple(length, width))
     sizes, defines = {"epsilon": float(op.epsilon)}, {"HELD": _HELD, "CENTRED": "bias" in reads}
     kernel = Kernel("normalize_lines", reads, {"out": node.output}, sizes, defines, width=width)

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from armnn.graph import Tensor
 from armnn.sizes import round_up
-from armnn_gpuacc.launch import Launch, Sizes, Target, program, read_source
+from armnn_gpuacc.launch import Launch, SizeStruct, Target, program, read_source
 from armnn_gpuacc.lowering.registry import decline_if
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
@@ -37,7 +37,7 @@ def vector_of(scalar: str, width: int) -> str:
 
 def group_size(target: Target) -> int:
     """The same for every launch: PoCL compiles a kernel again for each size."""
-    return min(256 if target.ptx else 64, 1 << target.max_work_group_size.bit_length() - 1)
+    return min(256 if target.ptx else 64, target.largest_power_of_two_group)
 
 
 @attrs.frozen
@@ -57,7 +57,11 @@ class Kernel:
 
     def over(self, items: int, target: Target) -> Launch:
         """At least `items` work-items, in groups of `ITEMS`."""
-        tensors, sizes, group = {**self.reads, **self.writes}, Sizes(self.sizes), group_size(target)
+        tensors, sizes, group = (
+            {**self.reads, **self.writes},
+            SizeStruct(self.sizes),
+            group_size(target),
+        )
         defines = {"ITEMS": group, "WIDTH": self.width, **self.defines}
         parameters = []
         for name, tensor in tensors.items():

@@ -7,18 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from armnn.graph import Shape, Tensor, dense_strides
-from armnn.sizes import (
-    at_least,
-    is_known_to_be,
-)
-from armnn_gpuacc.launch import (
-    Divisor,
-    FaultReport,
-    Launch,
-    Target,
-    is_multiple,
-    same_sizes,
-)
+from armnn.sizes import at_least, is_known_to_be
+from armnn_gpuacc.launch import Divisor, FaultReport, Launch, Target, is_multiple, same_sizes
 from armnn_gpuacc.lowering.source import Kernel
 
 _LEAST_RANK = 4  # Lower ranks are padded to this, and so share a program.
@@ -102,8 +92,10 @@ def _merged(shape: Shape, walks: Sequence[Walk]) -> tuple[Shape, list[Walk]]:
     axes: list[tuple[int, Shape]] = []
     for size, *steps in zip(shape, *(walk.strides for walk in walks), strict=True):
         if not is_known_to_be(size, 1):
-            follows = axes and same_sizes(axes[-1][1], tuple(step * size for step in steps))
-            axes.append((size * axes.pop()[0] if follows else size, tuple(steps)))
+            if axes and same_sizes(axes[-1][1], tuple(step * size for step in steps)):
+                outer_size, _ = axes.pop()
+                size *= outer_size
+            axes.append((size, tuple(steps)))
     sizes, strides = zip(*(axes or [(1, (1,) * len(walks))]), strict=True)
     merged = zip(zip(*strides, strict=True), walks, strict=True)
     return sizes, [Walk(steps, walk.start) for steps, walk in merged]

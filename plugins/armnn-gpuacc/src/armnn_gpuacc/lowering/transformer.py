@@ -53,8 +53,6 @@ def update_cache(op: ops.CacheUpdate, node: Node, target: Target) -> Iterator[La
         "start": features.start,
     }
     fault = FaultReport("position {} is out of range for a cache of {}", (capacity,))
-    reads, writes = (
-        {"cache": cache, "fresh": fresh, "starts": starts},
-        {"out": node.output, "fault": fault},
-    )
+    reads = {"cache": cache, "fresh": fresh, "starts": starts}
+    writes = {"out": node.output, "fault": fault}
     yield Kernel("update_cache", reads, writes, sizes, width=width).over(items, target)

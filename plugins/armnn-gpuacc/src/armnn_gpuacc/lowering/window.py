@@ -6,9 +6,7 @@ from typing import Any
 
 from armnn import ops
 from armnn.graph import Node, Shape
-from armnn.sizes import (
-    maximum,
-)
+from armnn.sizes import maximum
 from armnn_gpuacc.launch import Divisor
 from armnn_gpuacc.lowering.registry import decline_if
 

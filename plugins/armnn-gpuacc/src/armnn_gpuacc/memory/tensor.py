@@ -70,7 +70,8 @@ class ClTensor(ClTensorAllocator):
 
     def disown(self) -> None:
         if self._is_adopted:
-            self._is_adopted, loan = False, self._memory()
+            self._is_adopted = False
+            loan = self._memory()
             self.detach()
             super().disown()
             loan.free()  # Lets go of the caller's buffer.

@@ -150,7 +150,8 @@ class ClTensorAllocator(TensorHandle):
         self._memory()
         refuse_if(not self._mapping, f"{self.tensor} is not mapped")
         refuse_if(mapping is not self.data(), f"this array is not the mapping of {self.tensor}")
-        (_, raw, region), self._mapping = cast("_Mapping", self._mapping), None
+        _, raw, region = cast("_Mapping", self._mapping)
+        self._mapping = None
         region.is_mapped = False
         with driver_errors(f"unmap {self.tensor}"):
             unmap(queue, raw).wait()

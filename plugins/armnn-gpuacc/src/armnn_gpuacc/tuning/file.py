@@ -18,7 +18,7 @@ _REMEDY = "Delete it, or name another `tuning_file`, and load the model with a `
 
 
 @attrs.frozen
-class Choice:
+class TunedVariant:
     variant: str = attrs.field(validator=instance_of(str))
     level: int = attrs.field(validator=instance_of(int))
     """How hard the search was, so that a harder one repeats it."""
@@ -30,11 +30,11 @@ class TuningFile:
     is_cache: bool = False
     """The user did not name this file, so trouble with it is no error."""
 
-    def read(self, device: str) -> dict[str, Choice]:
+    def read(self, device: str) -> dict[str, TunedVariant]:
         """The choice for each problem that has been tuned on such a device."""
         return self._read_all().get(device, {})
 
-    def add(self, device: str, choices: Mapping[str, Choice]) -> None:
+    def add(self, device: str, choices: Mapping[str, TunedVariant]) -> None:
         """Replace the file at one stroke, keeping whatever else it holds by now."""
         devices = self._read_all()
         devices.setdefault(device, {}).update(choices)
@@ -49,7 +49,7 @@ class TuningFile:
                 draft.unlink()
             self._complain(f"cannot be written: {error.strerror}. Name another `tuning_file`.")
 
-    def _read_all(self) -> dict[str, dict[str, Choice]]:
+    def _read_all(self) -> dict[str, dict[str, TunedVariant]]:
         try:
             document = json.loads(self.path.read_bytes())
             version, devices = document["version"], document["devices"]
@@ -59,7 +59,7 @@ class TuningFile:
                 problem = f"has version {version!r}, and this release reads {_VERSION}"
             else:
                 return {
-                    device: {problem: Choice(**choice) for problem, choice in choices.items()}
+                    device: {problem: TunedVariant(**choice) for problem, choice in choices.items()}
                     for device, choices in devices.items()
                 }
         except (FileNotFoundError, NotADirectoryError):

@@ -12,8 +12,8 @@ from armnn.backend import ForkSafeLock
 from armnn.errors import InvalidArgumentError
 from armnn.sizes import is_open
 from armnn_gpuacc.launch import Launch, Variants
-from armnn_gpuacc.tuning.file import Choice, TuningFile
-from armnn_gpuacc.tuning.ladder import ladder
+from armnn_gpuacc.tuning.file import TunedVariant, TuningFile
+from armnn_gpuacc.tuning.ranges import by_range
 
 # The untuned choice is measured first, and gives way only to one that is faster beyond noise.
 _CLEARLY_FASTER = 0.98
@@ -79,21 +79,25 @@ class Tuner:
                 for problem in tqdm(
                     pending, "Tuning GpuAcc", unit="layer", leave=False, disable=None
                 ):
-                    found[problem] = Choice(self._fastest(pending[problem]), self._level.value)
+                    found[problem] = TunedVariant(
+                        self._fastest(pending[problem]), self._level.value
+                    )
             finally:
                 self._choices.update(found)
                 self._file.add(self._device, found)
 
     def launches(self, node: Variants) -> tuple[Launch, ...]:
         if node.times and is_open(node.extent):
-            return ladder(node)
+            return by_range(node)
         return node.ways[self._chosen(node).variant]()
 
-    def _chosen(self, node: Variants) -> Choice:
+    def _chosen(self, node: Variants) -> TunedVariant:
         choice = self._choices.get(node.problem)
         # A file from another release may name a variant that this one lacks.
         return (
-            choice if choice and choice.variant in node.ways else Choice(next(iter(node.ways)), 0)
+            choice
+            if choice and choice.variant in node.ways
+            else TunedVariant(next(iter(node.ways)), 0)
         )
 
     def _needs_tuning(self, node: Variants) -> bool:

@@ -10,18 +10,12 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Node, Tensor, dense_strides
-from armnn.sizes import (
-    at_least,
-    ceil_div,
-    estimate,
-    is_known_to_be,
-    is_open,
-)
+from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, is_open
 from armnn_gpuacc.launch import (
     Argument,
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     for_hopper,
@@ -57,7 +51,8 @@ class TensorTile(NamedTuple):
 
     def local_bytes(self, key_size: int, value_size: int) -> int:
         staged = 4 * self.slices * self.warp_keys * (key_size + value_size + 16)
-        return max(staged, 4 * self.slices * self.queries * (value_size + 8) * (self.slices > 1))
+        partial_sums = 4 * self.slices * self.queries * (value_size + 8)
+        return max(staged, partial_sums) if self.slices > 1 else staged
 
 
 _TENSOR_TILES = (TensorTile(64, 1, 32), TensorTile(16, 8, 16), TensorTile(16, 4, 16))
@@ -69,13 +64,13 @@ def attention(op: AnyAttention, node: Node, target: Target) -> Variants:
     decline_if(not is_float(query), "its tensors must all be float32 or float16")
     general = op.general if isinstance(op, ops.Attention) else op
     features = Sliced.of(node).features
-    kernel = Attention(general, query, key, value, tuple(extras), node.output, features)
+    kernel = AttentionKernel(general, query, key, value, tuple(extras), node.output, features)
     decline_if(not kernel.slice_counts(target), "its heads are too large for one kernel")
     return kernel.variants(target)
 
 
 @attrs.frozen
-class Attention:
+class AttentionKernel:
     op: ops.GroupedAttention
     query: Tensor
     key: Tensor
@@ -141,25 +136,23 @@ class Attention:
             keys = max(keys, queries, _USUAL_CONTEXT if self.op.causal else 1)
         times = {}
         for tile in _TENSOR_TILES:
-            if tile.local_bytes(self.key_size, self.value_size) <= target.roomy_local_bytes:
+            if tile.local_bytes(self.key_size, self.value_size) <= target.usable_local_bytes:
                 groups = batch * self.op.heads * ceil_div(queries, tile.queries)
                 blocks = ceil_div(keys, tile.slices * tile.warp_keys)
-                alone = (
-                    _START + _MERGE * (tile.slices > 1) + blocks * (_BLOCK + _KEY * tile.warp_keys)
-                )
-                times[tile] = alone * ceil_div(
-                    groups * tile.items, _ITEMS_PER_UNIT * target.compute_units
-                )
+                merging = _MERGE if tile.slices > 1 else 0
+                alone = _START + merging + blocks * (_BLOCK + _KEY * tile.warp_keys)
+                turns = ceil_div(groups * tile.items, _ITEMS_PER_UNIT * target.compute_units)
+                times[tile] = turns * alone
         return dict(sorted(times.items(), key=lambda item: item[1]))
 
     def _is_multiple_of(self, size: int) -> bool:
         return self.key_size % size == self.value_size % size == 0
 
     def _on_tensor_cores(self, tile: TensorTile, target: Target) -> tuple[Launch]:
-        is_roomy = tile.local_bytes(self.key_size, self.value_size) > target.local_memory_bytes
+        needs_hopper = tile.local_bytes(self.key_size, self.value_size) > target.local_memory_bytes
         defines = {
             **{name.upper(): value for name, value in tile._asdict().items()},
-            **for_hopper(is_roomy),
+            **for_hopper(needs_hopper),
             "CHUNK": Arithmetic.HALF.chunk,
         }
         return (self._launch(("ptx.h", "attention/tensor.cl"), defines, tile.items, target),)
@@ -174,7 +167,7 @@ class Attention:
     ) -> Launch:
         queries = geometry["QUERIES"]
         masks, starts = self.op.masks_and_starts(self.extras)
-        sizes = Sizes(
+        sizes = SizeStruct(
             {
                 "queries": self.query.shape[1],
                 "keys": self.key.shape[-2],

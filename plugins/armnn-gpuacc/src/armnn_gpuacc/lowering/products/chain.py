@@ -5,14 +5,12 @@ from __future__ import annotations
 import attrs
 
 from armnn.graph import Tensor
-from armnn.sizes import (
-    round_up,
-)
+from armnn.sizes import round_up
 from armnn_gpuacc.formulas import LOOK_UP, Expression, Formula, tensors_in, terms
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     is_multiple,
@@ -24,7 +22,7 @@ from armnn_gpuacc.lowering.epilogue import Epilogue, access
 
 
 @attrs.frozen
-class Chain:
+class ChainKernel:
     expression: Expression
     output: Tensor
 
@@ -39,7 +37,7 @@ class Chain:
         width = next(
             width for width in (16 // output.dtype.itemsize, 4, 1) if is_multiple(run, width)
         )
-        sizes = Sizes({"elements": output.size, "channels": Divisor(run)})
+        sizes = SizeStruct({"elements": output.size, "channels": Divisor(run)})
         epilogue = Epilogue.of(self.expression, output)
         parts = (sizes.declaration, epilogue.source, read_source("chain.cl"))
         source = program(target, {"WIDTH": width, "OUT": storage_type(output)}, *parts)

@@ -9,16 +9,12 @@ import attrs
 import numpy as np
 
 from armnn.graph import Tensor
-from armnn.sizes import (
-    ceil_div,
-    estimate,
-    round_up,
-)
+from armnn.sizes import ceil_div, estimate, round_up
 from armnn_gpuacc.formulas import Expression
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     packed,
@@ -27,7 +23,7 @@ from armnn_gpuacc.launch import (
     storage_type,
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
-from armnn_gpuacc.lowering.products.window import Window, span
+from armnn_gpuacc.lowering.products.window import FilterWindow, span
 
 _BLOCKS = ((4, 2), (4, 1), (2, 2), (2, 1), (1, 1))
 # Larger blocks are faster while their pixels fit in registers and their work-items fill the device.
@@ -40,7 +36,7 @@ _LARGEST_SPAN = 128  # In pixels. Past this the kernel's loops are not unrolled.
 class DepthwiseConvolution:
     image: Tensor
     weights: Tensor
-    window: Window
+    window: FilterWindow
     output: Tensor
     epilogue: Expression
 
@@ -78,7 +74,7 @@ class DepthwiseConvolution:
     def launches(self, block: tuple[int, int], group_size: int, target: Target) -> tuple[Launch]:
         window, channels = self.window, self.output.shape[3]
         _, height, width, in_channels = window.image_shape
-        sizes = Sizes(
+        sizes = SizeStruct(
             {
                 "items": self._items(block),
                 "vectors": Divisor(channels // self._width),
@@ -107,8 +103,7 @@ class DepthwiseConvolution:
             "STRIDE_X": window.strides[1],
             "FILTER_HEIGHT": window.filter_size[0],
             "FILTER_WIDTH": window.filter_size[1],
-            "ROW_LOOP": "UNROLL" if self._span(block) <= _LARGEST_SPAN else "",
-            "COLUMN_LOOP": "UNROLL" if self._span(block) <= _LARGEST_SPAN else "",
+            "UNROLL_SPAN": "UNROLL" if self._span(block) <= _LARGEST_SPAN else "",
         }
         epilogue = Epilogue.of(self.epilogue, self.output)
         parts = (sizes.declaration, epilogue.source, read_source("depthwise.cl"))
@@ -122,8 +117,8 @@ class DepthwiseConvolution:
         arguments = (self.image, taps, self.output, sizes, *epilogue.arguments)
         global_size = round_up(self._items(block), group_size)
         source = program(target, defines, *parts)
-        ranges, is_light = ((global_size,), (group_size,)), block[1] == 1
-        return (Launch(source, "depthwise", arguments, *ranges, is_light),)
+        ranges, can_merge = ((global_size,), (group_size,)), block[1] == 1
+        return (Launch(source, "depthwise", arguments, *ranges, can_merge),)
 
     @property
     def _width(self) -> int:

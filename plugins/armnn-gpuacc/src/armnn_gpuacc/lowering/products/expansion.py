@@ -12,7 +12,7 @@ from armnn.sizes import at_least, ceil_div, maximum, round_up
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     for_hopper,
     packed,
@@ -23,9 +23,9 @@ from armnn_gpuacc.launch import (
 )
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.panels import ITEMS, PANEL, in_panels
-from armnn_gpuacc.lowering.products.window import Window, span
+from armnn_gpuacc.lowering.products.window import FilterWindow, span
 from armnn_gpuacc.lowering.registry import lowers
-from armnn_gpuacc.operators import Expansion
+from armnn_gpuacc.operators import ExpandedDepthwise
 
 _STRIPS = (7, 8)  # One or the other divides the width of most images.
 _MOST_STRIPS_ACROSS, _MOST_TILE_HEIGHT = 2, 16
@@ -35,11 +35,11 @@ _HOPPER_PATCH_BYTES = 72 * 2**10  # So three work-groups fit a unit.
 # A small filter after a shallow layer can do with so few registers that three work-groups fit too.
 _SMALL_TAPS, _FEW_REGISTERS, _MANY_REGISTERS = 9, 80, 128
 _PATCH_BYTES = 44 * 2**10
-_GROUPS_PER_UNIT = 2  # They all run at once, also as a car.
+_GROUPS_PER_UNIT = 2  # They all run at once, also in a megakernel.
 _CHUNK_DEPTH = 32  # Channels in the two steps for which a lane loads one chunk.
 
 
-class Tiling(NamedTuple):
+class PatchTiling(NamedTuple):
     """kernels/expansion.cl explains the terms."""
 
     strip: int
@@ -54,7 +54,7 @@ class Tiling(NamedTuple):
         return math.prod(self.patch) | 1
 
     @classmethod
-    def of(cls, window: Window, target: Target) -> Tiling:
+    def of(cls, window: FilterWindow, target: Target) -> PatchTiling:
         """The largest tile of which two panels fit, evened out over the image."""
         out_height, out_width = window.out_size
         strip = min(_STRIPS, key=lambda length: round_up(out_width, length))
@@ -73,28 +73,30 @@ def _patch_capacity(target: Target) -> int:
     return (_HOPPER_PATCH_BYTES if target.hopper else _PATCH_BYTES) // _PIXEL_BYTES
 
 
-def _panels_per_group(tiles: int, all_panels: int, tiling: Tiling, target: Target) -> int:
+def _panels_per_group(tiles: int, all_panels: int, tiling: PatchTiling, target: Target) -> int:
     """So many that all the work-groups run at once, if they fit. Else few, to even out turns."""
     most = min(_patch_capacity(target) // tiling.patch_pixels, _TEAMS)
     to_fill_teams = max(_TEAMS // (tiling.height * tiling.strips_across), 1)
     parts = _GROUPS_PER_UNIT * target.compute_units // maximum(tiles, 1)
     fits = at_least(parts * most, all_panels)
     at_once = ceil_div(all_panels, maximum(parts, 1))
+    # `fits` is 0 or 1, and where the batch is open it is known only in a run.
     return fits * at_once + (1 - fits) * min(to_fill_teams, most, all_panels)
 
 
-@lowers(Expansion)
-def expansion(op: Expansion, node: Node, target: Target) -> tuple[Launch]:
-    (image, weights, bias, taps, taps_bias), (output, *means) = node.inputs, node.outputs
+@lowers(ExpandedDepthwise)
+def expansion(op: ExpandedDepthwise, node: Node, target: Target) -> tuple[Launch]:
+    image, weights, bias, taps, taps_bias = node.inputs
+    output, *means = node.outputs
     batch, height, width, depth = image.shape
-    window = Window.of(op.depthwise, image.shape, taps.shape, output.shape)
-    tiling, channels = Tiling.of(window, target), output.shape[3]
+    window = FilterWindow.of(op.depthwise, image.shape, taps.shape, output.shape)
+    tiling, channels = PatchTiling.of(window, target), output.shape[3]
     tiles, all_panels = math.prod(tiling.tiles), ceil_div(channels, PANEL)
 
     panels = _panels_per_group(batch * tiles, all_panels, tiling, target)
     parts = ceil_div(all_panels, panels)
 
-    sizes = Sizes(
+    sizes = SizeStruct(
         {
             "parts": Divisor(parts),
             "panels": Divisor(panels),

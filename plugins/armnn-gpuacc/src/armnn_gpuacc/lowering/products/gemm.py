@@ -10,17 +10,11 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Tensor
-from armnn.sizes import (
-    ceil_div,
-    estimate,
-    is_known_to_be,
-    is_open,
-    round_up,
-)
+from armnn.sizes import ceil_div, estimate, is_known_to_be, is_open, round_up
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     constant,
@@ -34,7 +28,7 @@ from armnn_gpuacc.launch import (
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.ranking import Staging, Workload, estimates
 from armnn_gpuacc.lowering.products.tile import AnyTile, Arithmetic
-from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.products.window import FilterWindow
 from armnn_gpuacc.lowering.source import c_type
 
 _LARGEST_CHUNK = 8  # Of floats.
@@ -83,7 +77,7 @@ class Rows:
     """The left operand: for each output pixel, `channels` channels of each tap of its window."""
 
     tensor: Tensor
-    window: Window
+    window: FilterWindow
     channels: int
     batch: Batch = Batch()
     depthwise: Depthwise | None = None
@@ -124,7 +118,7 @@ class Rows:
 
 
 @attrs.frozen
-class Blocks:
+class BlockScaling:
     """What makes weights of codes. `size` of them share a scale."""
 
     op: ops.BlockDequantize
@@ -159,7 +153,7 @@ class Columns:
     stride: int
     depth_stride: int = 1
     batch: Batch = Batch()
-    blocks: Blocks | None = None
+    blocks: BlockScaling | None = None
 
     @classmethod
     def of_weights(cls, weights: Tensor, groups: int, target: Target) -> Columns:
@@ -254,8 +248,8 @@ class Product:
         arguments = (*operands, sizes, *parameters, *self.epilogue.arguments)
         work_groups = self.groups * self.stacked * row_tiles * column_tiles
         ranges = (work_groups * tile.items,), (tile.items,)
-        is_light = tile.is_light and not self._workload(target).is_long
-        return (Launch(source, "gemm", arguments, *ranges, is_light),)
+        can_merge = tile.can_merge and not self._workload(target).is_long
+        return (Launch(source, "gemm", arguments, *ranges, can_merge),)
 
     def arithmetic(self, target: Target) -> Arithmetic:
         return Arithmetic.best(target) if self.rows.tensor.dtype.kind == "f" else Arithmetic.BYTES
@@ -328,10 +322,10 @@ class Product:
             "FILTER_WIDTH": self.rows.depthwise is not None and filter_width,
         }
 
-    def _sizes(self, row_tiles: int, column_tiles: int) -> Sizes:
+    def _sizes(self, row_tiles: int, column_tiles: int) -> SizeStruct:
         group_channels = self.output.shape[-1] // self.groups if self.groups > 1 else 0
         low, high = self.rows.depthwise.clamp if self.rows.depthwise else (0, 0)
-        return Sizes(
+        return SizeStruct(
             {
                 "rows": self.rows.window.pixels,
                 "columns": self.columns.count,

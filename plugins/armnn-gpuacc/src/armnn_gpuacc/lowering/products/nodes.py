@@ -11,18 +11,15 @@ import numpy as np
 from armnn import ops
 from armnn.backend import Phases
 from armnn.graph import Array, Node, Shape, Tensor
-from armnn.sizes import (
-    is_known_to_be,
-    maximum,
-)
+from armnn.sizes import is_known_to_be, maximum
 from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
 from armnn_gpuacc.launch import Divisor, Target, Variants, computed, packed, same_sizes
 from armnn_gpuacc.lowering.epilogue import Epilogue
-from armnn_gpuacc.lowering.products.chain import Chain
+from armnn_gpuacc.lowering.products.chain import ChainKernel
 from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
 from armnn_gpuacc.lowering.products.gemm import (
     Batch,
-    Blocks,
+    BlockScaling,
     Columns,
     Depthwise,
     Normalization,
@@ -31,7 +28,7 @@ from armnn_gpuacc.lowering.products.gemm import (
 )
 from armnn_gpuacc.lowering.products.squeeze import Squeeze
 from armnn_gpuacc.lowering.products.stem import StemConvolution
-from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.products.window import FilterWindow
 from armnn_gpuacc.lowering.products.winograd import Winograd
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS, DeclinedError, decline_if, lowers
 from armnn_gpuacc.lowering.row_moves import row_order
@@ -71,7 +68,7 @@ def kernel_for(node: Node, target: Target) -> _Kernel:
     if block is None:
         raise DeclinedError("its tensors must all be float32 or float16")
     if block.core is None:
-        return Chain(block.epilogue, node.output)
+        return ChainKernel(block.epilogue, node.output)
     match block.core:
         case ops.Conv2d() as op if block.hidden is not None:
             image, widening, _, narrowing, bias = block.operands
@@ -96,10 +93,11 @@ def _after_bias(block: Block, clamp: tuple[float, float], position: int = 2) -> 
 def _dense_layer(
     op: ops.FullyConnected | ops.BlockFullyConnected, block: Block, node: Node, target: Target
 ) -> Product:
-    (x, weights, *others), (output, *moments) = block.operands, node.outputs
+    x, weights, *others = block.operands
+    output, *moments = node.outputs
     order = computed(np.int32, row_order, block.moves) if block.moves else None
     norm = Normalization(block.norm.epsilon, others[-1], *moments) if block.norm else None
-    window = Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1])
+    window = FilterWindow.of_matrix(math.prod(x.shape[:-1]), x.shape[-1])
     rows = Rows(x, window, x.shape[-1], order=order, norm=norm)
     if isinstance(op, ops.FullyConnected):
         columns, epilogue = Columns.of_weights(weights, 1, target), _after_bias(block, op.clamp)
@@ -108,13 +106,13 @@ def _dense_layer(
         size = op.weights.block_size(weights)
         decline_if(size % 8, "its blocks must hold a multiple of 8 weights")
         _check_sizes(count * blocks * size)
-        scaling = Blocks(op.weights, size, *others[:2])
+        scaling = BlockScaling(op.weights, size, *others[:2])
         columns = Columns(weights, count, blocks * size, blocks=scaling)
         epilogue = _after_bias(block, ops.UNBOUNDED, position=-1)
     return Product(rows, columns, output, Epilogue.of(epilogue, output))
 
 
-def check_window(window: Window) -> None:
+def check_window(window: FilterWindow) -> None:
     """The image must be small enough also with all the padding that a window can reach."""
     batch, height, width, channels = window.image_shape
     axes = (
@@ -153,7 +151,7 @@ def _convolution(op: ops.Conv2d, block: Block, output: Tensor, target: Target) -
     else:
         shape = tuple(image.shape[axis] for axis in ((0, 2, 3, 1) if block.planar else range(4)))
         window = attrs.evolve(
-            Window.of(op, shape, weights.shape, output.shape), planar=block.planar
+            FilterWindow.of(op, shape, weights.shape, output.shape), planar=block.planar
         )
         batch, gate = Batch(op.groups, weights.shape[3]), others[0] if block.gated else None
         rows = Rows(image, window, weights.shape[3], batch, gate=gate)
@@ -191,7 +189,10 @@ def _depthwise_rows(op: ops.Conv2d, image: Tensor, *operands: Tensor, output: Te
     def pack(weights: Array, bias: Array) -> Array:
         return np.vstack([weights.reshape(len(weights), -1).T, bias])
 
-    window, channels = Window.of(op, image.shape, operands[0].shape, output.shape), image.shape[3]
+    window, channels = (
+        FilterWindow.of(op, image.shape, operands[0].shape, output.shape),
+        image.shape[3],
+    )
     taps = packed("taps and bias", (window.taps + 1, channels), np.float32, pack, *operands)
     return Rows(image, window, channels, depthwise=Depthwise(taps, op.clamp))
 
@@ -204,7 +205,7 @@ def _transposed_convolution(
     outputs, _, _, channels = weights.shape
     split = Phases.of(op, image.shape, weights.shape, output.shape)
     padding = tuple(before for before, _ in split.pads)
-    window = Window(image.shape, split.cells, split.window, padding_before=padding)
+    window = FilterWindow(image.shape, split.cells, split.window, padding_before=padding)
     shape = (outputs * math.prod(op.strides), *split.window, channels)
     check_window(window)
     _check_sizes(math.prod(shape), window.pixels * shape[0])
@@ -226,7 +227,8 @@ def _transposed_convolution(
 
 
 def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
-    (a, b), epilogue = block.operands, Epilogue.of(block.epilogue, output)
+    a, b = block.operands
+    epilogue = Epilogue.of(block.epilogue, output)
     depth, count = b.shape[-2:]
     matrices = math.prod(b.shape[:-2])
     if b.is_constant:
@@ -236,11 +238,11 @@ def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
     else:
         columns = Columns(b, count, 1, depth_stride=count, batch=Batch(matrices, depth * count))
     if is_known_to_be(matrices, 1):
-        rows = Rows(a, Window.of_matrix(math.prod(a.shape[:-1]), depth), depth)
+        rows = Rows(a, FilterWindow.of_matrix(math.prod(a.shape[:-1]), depth), depth)
         return Product(rows, columns, output, epilogue)
     stack, height = output.shape[:-2], a.shape[-2]
     rows = Rows(
-        a, Window.of_matrix(height, depth), depth, _broadcast(a.shape, stack, height * depth)
+        a, FilterWindow.of_matrix(height, depth), depth, _broadcast(a.shape, stack, height * depth)
     )
     columns = attrs.evolve(columns, batch=_broadcast(b.shape, stack, columns.batch.stride))
     return Product(rows, columns, output, epilogue, stacked=math.prod(stack))

@@ -19,4 +19,5 @@ def in_panels(rows: Array) -> Array:
     rows = np.pad(rows, ((0, -len(rows) % PANEL), (0, -rows.shape[1] % step)))
     # A channel is (panel, quarter q, load l, fragment f, column c), and a depth (step, quarter, e).
     axes = rows.reshape(len(rows) // PANEL, 4, 2, 2, 2, -1, 4, step // 4)
-    return np.einsum("pqlfcste->pslqctfe", axes).reshape(rows.shape)
+    by_lane: Array = np.einsum("pqlfcste->pslqctfe", axes)
+    return by_lane.reshape(rows.shape)

@@ -59,7 +59,7 @@ _TENSOR_TILES = (
     Tile(2, 4, 1, 1, slices=8, chunks=32, stages=3),
 )
 # For Hopper's larger local memory. A small layer is soonest done by one such group on each unit.
-_ROOMY_TILES = (
+_HOPPER_TILES = (
     Tile(2, 8, 4, 2, slices=1, chunks=8, stages=6),
     Tile(4, 8, 2, 4, slices=1, chunks=8, stages=4),
     Tile(4, 8, 2, 1, slices=4, chunks=16, stages=4),
@@ -107,14 +107,18 @@ _COSTS = {
 }
 _WARPGROUP_COSTS = _NARROW_COSTS._replace(multiply=9.1e-7, read=0, stage=9.4e-5, store=1.3e-4)
 _LAUNCH, _LONE_WARPGROUP_SHARE = 3.0, 0.4
-# In a train, a launch costs little, unless its groups leave no room for the next to get ready.
-_CAR, _CAR_CROWDING, _CAR_CROWDING_SHARE, _CAR_GROUPS = 1.1, 0.8, 0.2, 2
-# The narrow costs come mostly from cars. In a large launch, roomy tiles fall short of them, and so
-# do all but the warpgroups' where the result is wide.
+# In a megakernel a launch costs little, unless its groups leave no room for the next to get ready.
+_MERGED_LAUNCH, _MERGED_GROUPS, _CROWDING, _CROWDING_SHARE = 1.1, 2, 0.8, 0.2
+# The narrow costs were fitted mostly to small launches. In a large one, `_HOPPER_TILES` are slower
+# than that, and so are all tiles but the warpgroups' where the result is wide.
 _OUTDONE_SLOWDOWN, _WIDE_COLUMNS = 1.5, 128
-# A short kernel that cannot be a car mostly waits for the host.
+# A short kernel that cannot join a megakernel mostly waits for the host.
 _HOST_LAUNCH, _HOST_SHARE, _LONG_PRODUCTS = 10.0, 0.7, 25_000_000
-_PLAIN_STEP, _ROOMY_SUMS, _GROUPS_TO_FILL = 5e-3, 16, 4  # Reasoned from Mali's guide, not fitted.
+_PLAIN_STEP, _UNCROWDED_SUMS, _GROUPS_TO_FILL = (
+    5e-3,
+    16,
+    4,
+)  # Reasoned from Mali's guide, not fitted.
 _UNIT_LOCAL_BYTES, _UNIT_REGISTERS, _UNIT_BYTES_PER_MICROSECOND = 227_000, 2**16, 22_000
 
 
@@ -144,7 +148,7 @@ class Workload:
 
     @property
     def is_long(self) -> bool:
-        """It outlasts a launch of its own, and needs more warps on a unit than a train has."""
+        """It outlasts a launch of its own, and needs more warps on a unit than a megakernel has."""
         products = self.matrices * self.rows * self.columns * self.depth
         return self.arithmetic is Arithmetic.FLOAT and products >= _LONG_PRODUCTS
 
@@ -169,7 +173,7 @@ def pass_microseconds(moved_bytes: int, target: Target) -> float:
 
 
 def _register_tiles(target: Target) -> Iterator[RegisterTile]:
-    items = min(_REGISTER_ITEMS, 1 << target.max_work_group_size.bit_length() - 1)
+    items = min(_REGISTER_ITEMS, target.largest_power_of_two_group)
     # On a CPU, builds are slow, and one shape lets layers share them.
     for item_m, item_n, across in _REGISTER_BLOCKS if target.is_gpu else _REGISTER_BLOCKS[:1]:
         yield RegisterTile(item_m, item_n, ceil_div(items, across), min(across, items))
@@ -197,8 +201,8 @@ def _staged_tiles(work: Workload, target: Target) -> list[Tile]:
     if not (target.hopper and work.is_narrow):
         return usual
     if not _has_warpgroups(work, target):
-        return [*usual, *sized(_ROOMY_TILES)]
-    return [*(tile for tile in usual if tile.is_light), *_ROOMY_TILES, *_WARPGROUP_TILES]
+        return [*usual, *sized(_HOPPER_TILES)]
+    return [*(tile for tile in usual if tile.can_merge), *_HOPPER_TILES, *_WARPGROUP_TILES]
 
 
 def _has_warpgroups(work: Workload, target: Target) -> bool:
@@ -211,7 +215,7 @@ def _plain_microseconds(work: Workload, tile: RegisterTile, target: Target) -> f
     groups = work.matrices * ceil_div(work.rows, tile.rows) * ceil_div(work.columns, tile.columns)
     sums = tile.item_m * tile.item_n
     per_chunk = sums + 2 * (work.staging.value * tile.item_m + tile.item_n)
-    crowding = 2 if sums > _ROOMY_SUMS else 1
+    crowding = 2 if sums > _UNCROWDED_SUMS else 1
     turns = max(groups / target.compute_units, _GROUPS_TO_FILL)
     return _LAUNCH + _PLAIN_STEP * turns * crowding * per_chunk * work.depth / work.arithmetic.chunk
 
@@ -240,12 +244,12 @@ def _microseconds(work: Workload, tile: Tile, target: Target) -> float:
     def working(resident: int) -> float:
         return math.hypot(unit_groups * busy, ceil_div(unit_groups, resident) * alone)
 
-    if target.ptx and tile.is_light and not work.is_long and unit_groups <= _CAR_GROUPS:
-        crowding = max(_CAR_CROWDING, _CAR_CROWDING_SHARE * working(2)) * (unit_groups - 1)
-        return _CAR + crowding + working(2)
+    if target.ptx and tile.can_merge and not work.is_long and unit_groups <= _MERGED_GROUPS:
+        crowding = max(_CROWDING, _CROWDING_SHARE * working(2)) * (unit_groups - 1)
+        return _MERGED_LAUNCH + crowding + working(2)
     registers = tile.items * (56 + tile.sums if in_warpgroups else 64 + 3 * tile.sums // 2)
     resident = max(1, min(_UNIT_LOCAL_BYTES // tile.local_bytes, _UNIT_REGISTERS // registers))
     is_wide = _has_warpgroups(work, target) and work.columns >= _WIDE_COLUMNS
-    is_outdone = tile in _ROOMY_TILES or (is_wide and not in_warpgroups)
+    is_outdone = tile in _HOPPER_TILES or (is_wide and not in_warpgroups)
     time = costs.launch + working(resident) * (_OUTDONE_SLOWDOWN if is_outdone else 1)
     return time + _HOST_SHARE * max(_HOST_LAUNCH - time, 0) if target.ptx else time

@@ -6,16 +6,12 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array, Tensor
-from armnn.sizes import (
-    ceil_div,
-    is_open,
-    round_up,
-)
+from armnn.sizes import ceil_div, is_open, round_up
 from armnn_gpuacc.formulas import Expression
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     packed,
@@ -27,8 +23,8 @@ from armnn_gpuacc.lowering.epilogue import Epilogue
 
 # Past either, an H100 is sooner done with a launch for each step.
 _ELEMENTS_PER_ITEM, _PIXELS_PER_ITEM = 400, 2
-_ELEMENTS_BESIDE_TRAINS = 105  # There those launches cost little.
-_MOST_ITEMS = 256  # So it can be a car.
+_ELEMENTS_WHERE_LAUNCHES_MERGE = 105  # There those launches cost little.
+_MOST_ITEMS = 256  # So it can join a megakernel.
 _MOST_SLICES = 32  # One work-item adds them up.
 
 
@@ -36,7 +32,7 @@ def fits(image: Tensor, narrowing: Tensor, widening: Tensor, target: Target) -> 
     """Whether an image and both layers' weights are little enough for one work-group."""
     _, height, width, channels = image.shape
     pixels, items = height * width, _items(target)
-    most = _ELEMENTS_BESIDE_TRAINS if target.ptx else _ELEMENTS_PER_ITEM
+    most = _ELEMENTS_WHERE_LAUNCHES_MERGE if target.ptx else _ELEMENTS_PER_ITEM
     return (
         channels % 4 == 0
         and max(channels, narrowing.shape[0], widening.shape[0]) <= 4 * items
@@ -68,7 +64,7 @@ class Squeeze:
         units, outputs, items = self.narrowing.shape[0], self.widening.shape[0], _items(target)
         rows = (height * width, channels, units)
         vectors = [ceil_div(columns, 4) for columns in (channels, units, outputs)]
-        sizes = Sizes(
+        sizes = SizeStruct(
             {
                 "rows": rows,
                 "vectors": tuple(map(Divisor, vectors)),

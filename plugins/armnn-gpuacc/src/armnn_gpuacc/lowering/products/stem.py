@@ -14,7 +14,7 @@ from armnn.sizes import ceil_div, is_open, round_up
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     packed,
@@ -117,10 +117,10 @@ class StemConvolution:
             sizes |= _quantizing(quantization, direct.rows.tensor)
             defines["QUANTIZES"] = True
         ptx, *kernel = map(read_source, ("ptx.h", "panel.h", "stem.cl"))
-        parts = Sizes(sizes).declaration, ptx, direct.epilogue.source, *kernel
+        parts = SizeStruct(sizes).declaration, ptx, direct.epilogue.source, *kernel
         source = program(target, defines, *parts)
         source = with_most_registers(source, _REGISTERS)
-        arguments = (image, weights, self.output, Sizes(sizes), *direct.epilogue.arguments)
+        arguments = (image, weights, self.output, SizeStruct(sizes), *direct.epilogue.arguments)
         return (Launch(source, "stem", arguments, (batch * tiles_y * tiles_x * ITEMS,), (ITEMS,)),)
 
     def _weights(self) -> Tensor:

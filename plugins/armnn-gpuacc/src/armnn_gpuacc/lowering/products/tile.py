@@ -72,7 +72,7 @@ class Tile:
         return max(pipeline, partial_sums + 8 * self.rows)
 
     @property
-    def is_light(self) -> bool:
+    def can_merge(self) -> bool:
         """As `Launch` has it."""
         return type(self) is Tile and self.sums <= 32 and self.items <= 256
 
@@ -129,7 +129,7 @@ class RegisterTile:
     item_n: int
     down: int
     across: int
-    is_light: ClassVar[bool] = True
+    can_merge: ClassVar[bool] = True
 
     def __str__(self) -> str:
         return f"registers {'-'.join(map(str, attrs.astuple(self)))}"

@@ -18,7 +18,7 @@ def span(outputs: int, stride: int, taps: int) -> int:
 
 
 @attrs.frozen
-class Window:
+class FilterWindow:
     """Pairs are (vertical, horizontal). The padding after the image follows from `out_size`."""
 
     image_shape: Shape
@@ -32,12 +32,12 @@ class Window:
     """The image is stored as NCHW."""
 
     @classmethod
-    def of(cls, op: ops.Conv2d, image: Shape, weights: Shape, output: Shape) -> Window:
+    def of(cls, op: ops.Conv2d, image: Shape, weights: Shape, output: Shape) -> FilterWindow:
         before = tuple(before for before, _ in op.pads)
         return cls(image, output[1:3], weights[1:3], op.strides, op.dilations, before)
 
     @classmethod
-    def of_matrix(cls, rows: int, depth: int) -> Window:
+    def of_matrix(cls, rows: int, depth: int) -> FilterWindow:
         return cls((1, 1, rows, depth), (1, rows))
 
     def __str__(self) -> str:

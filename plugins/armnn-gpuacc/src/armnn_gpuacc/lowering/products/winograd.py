@@ -9,18 +9,12 @@ import attrs
 import numpy as np
 
 from armnn.graph import Array, Tensor
-from armnn.sizes import (
-    ceil_div,
-    estimate,
-    is_open,
-    maximum,
-    round_up,
-)
+from armnn.sizes import ceil_div, estimate, is_open, maximum, round_up
 from armnn_gpuacc.formulas import RESULT
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
-    Sizes,
+    SizeStruct,
     Target,
     Variants,
     Way,
@@ -33,7 +27,7 @@ from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Product, Rows
 from armnn_gpuacc.lowering.products.ranking import pass_microseconds
 from armnn_gpuacc.lowering.products.tile import Arithmetic
-from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.products.window import FilterWindow
 
 _SIDE, _POINTS = 4, 36  # A tile is 4 x 4 output pixels, from 6 x 6 input pixels.
 _LARGEST_SPECTRUM = 2**26  # In elements: bounds the working memory.
@@ -111,7 +105,7 @@ class Winograd:
         batch = Batch(_POINTS, tiles * channels)
         results = Tensor((_POINTS, tiles, outputs), np.float32)
         return Product(
-            Rows(spectrum, Window.of_matrix(tiles, channels), channels, batch),
+            Rows(spectrum, FilterWindow.of_matrix(tiles, channels), channels, batch),
             Columns.of_weights(filters, _POINTS, target),
             results,
             Epilogue.of(RESULT, results),
@@ -139,10 +133,10 @@ class Winograd:
             Launch(outward, "from_spectrum", results, *over(output)),
         )
 
-    def _sizes(self, image: Tensor, padding: tuple[int, ...]) -> Sizes:
+    def _sizes(self, image: Tensor, padding: tuple[int, ...]) -> SizeStruct:
         _, height, width, channels = image.shape
         tiles_y, tiles_x = (ceil_div(size, _SIDE) for size in self.direct.output.shape[1:3])
-        return Sizes(
+        return SizeStruct(
             {
                 "items": self._tiles * channels,
                 "channels": Divisor(channels),

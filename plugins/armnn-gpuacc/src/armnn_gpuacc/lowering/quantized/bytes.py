@@ -18,7 +18,7 @@ from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.gemm import Batch, Columns, Product, Rows
 from armnn_gpuacc.lowering.products.nodes import check_window
 from armnn_gpuacc.lowering.products.tile import Arithmetic
-from armnn_gpuacc.lowering.products.window import Window
+from armnn_gpuacc.lowering.products.window import FilterWindow
 from armnn_gpuacc.lowering.quantized.constants import (
     HEADER,
     narrow_zero_point,
@@ -37,15 +37,15 @@ class ByteProduct:
 
     x: Tensor
     weights: Tensor
-    window: Window
+    window: FilterWindow
     groups: int = 1
 
     @classmethod
     def of(cls, node: Node) -> ByteProduct:
         x, weights = node.inputs[:2]
         if not isinstance(node.op, ops.Conv2d):
-            return cls(x, weights, Window.of_matrix(math.prod(x.shape[:-1]), x.shape[-1]))
-        window = Window.of(node.op, x.shape, weights.shape, node.output.shape)
+            return cls(x, weights, FilterWindow.of_matrix(math.prod(x.shape[:-1]), x.shape[-1]))
+        window = FilterWindow.of(node.op, x.shape, weights.shape, node.output.shape)
         return cls(x, weights, window, node.op.groups)
 
     @staticmethod

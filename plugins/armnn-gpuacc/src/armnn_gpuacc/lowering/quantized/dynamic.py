@@ -9,10 +9,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Node, Tensor
-from armnn.sizes import (
-    ceil_div,
-    minimum,
-)
+from armnn.sizes import ceil_div, minimum
 from armnn_gpuacc.launch import Launch, Target, Variants
 from armnn_gpuacc.lowering.lines import Lines, over_lines
 from armnn_gpuacc.lowering.quantized.bytes import ByteProduct
@@ -37,7 +34,8 @@ def fully_connected(op: object, node: Node, target: Target) -> Variants:
 def _quantize(x: Tensor, steps: Tensor, scale_and_zero: Tensor, target: Target) -> Iterator[Launch]:
     extremes = {}  # Those of each row, since one work-group would take long over the whole.
     for name, kind in (("lows", ops.ReduceKind.MIN), ("highs", ops.ReduceKind.MAX)):
-        by_row, extremes[name] = ops.Reduce(kind, (x.rank - 1,)), Tensor(x.shape[:-1], np.float32)
+        by_row = ops.Reduce(kind, (x.rank - 1,))
+        extremes[name] = Tensor(x.shape[:-1], np.float32)
         yield from reduce(by_row, Node(by_row, (x,), (extremes[name],)), target)
 
     items = group_size(target)

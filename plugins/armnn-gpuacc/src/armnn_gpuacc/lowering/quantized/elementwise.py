@@ -65,10 +65,8 @@ def binary(op: ops.Binary, node: Node, target: Target) -> Iterator[Launch]:
 
 
 def _on_integers(op: ops.Binary, node: Node) -> Kernel:
-    zero_point, (low, high) = (
-        narrow_zero_point(node.output),
-        fixed_point.bounds(node.output, op.clamp),
-    )
+    zero_point = narrow_zero_point(node.output)
+    low, high = fixed_point.bounds(node.output, op.clamp)
     if op.kind in _ADDITIONS:
         addition = fixed_point.addition(node)
         text, sizes = f"REQUANTIZE({_ADDITIONS[op.kind]}, 0)", {"widening": 2**addition.left_shift}

@@ -10,15 +10,7 @@ import numpy as np
 from armnn import fixed_point, ops
 from armnn.fixed_point import Requantization
 from armnn.graph import Array, Node, Shape, Tensor
-from armnn_gpuacc.launch import (
-    Divisor,
-    Launch,
-    Target,
-    Variants,
-    computed,
-    constant,
-    packed,
-)
+from armnn_gpuacc.launch import Divisor, Launch, Target, Variants, computed, constant, packed
 from armnn_gpuacc.lowering.products.gemm import Product
 from armnn_gpuacc.lowering.products.stem import StemConvolution
 from armnn_gpuacc.lowering.quantized.bytes import ByteProduct

@@ -24,8 +24,8 @@ from armnn_gpuacc.lowering.source import Kernel
 @lowers(ops.Reduce, plain=False, quantized=True)
 def reduce(op: ops.Reduce, node: Node, target: Target) -> Iterator[Launch]:
     if op.kind not in (ReduceKind.SUM, ReduceKind.MEAN):
-        picks = op.kind is not ReduceKind.PROD and shares_one_scale(node)
-        decline_if(not picks, f"it has no kernel for {op.label} that rescales")
+        only_selects = op.kind is not ReduceKind.PROD and shares_one_scale(node)
+        decline_if(not only_selects, f"it has no kernel for {op.label} that rescales")
         return reduction.reduce(op, node, target)
     (x,), result = node.inputs, "REQUANTIZE(total - (long)s.length * s.input_zero, 0)"
     defines = {"Total": "long", "MERGE": "SUM", "NEUTRAL": 0, "RESULT": result}

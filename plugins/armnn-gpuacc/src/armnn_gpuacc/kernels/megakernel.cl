@@ -1,17 +1,17 @@
-// Many small launches as one, for NVIDIA. Its work-groups are those of the first car, then those of
-// the second, and so on. Each waits until all the groups of earlier cars have finished, which is
-// safe because the device starts groups in order. execution/train.py explains the rest.
+// Many small launches as one, for NVIDIA. Its work-groups are those of the first member, then those
+// of the second, and so on. Each waits until all the groups of earlier members have finished, which
+// is safe because the device starts groups in order. execution/megakernel.py explains the rest.
 
 typedef struct {
-    uint cars[MOST_CARS];  // first work-group << ROW_BITS | row of the table. Unused ones are ~0.
-} Timetable;
+    uint members[MOST_MEMBERS];  // first work-group << ROW_BITS | row of the table. Unused ones are ~0.
+} Schedule;
 
 #define BUFFER_PARAMETER(i) global char *buffer##i,
 #define PICK_BUFFER(i) word = slot == i + 1 ? (ulong)buffer##i : word;
 
-// A car is a kernel's PTX, which `Programs` splices in here. It takes its work-group's number,
+// A member is a kernel's PTX, which `Programs` splices in here. It takes its work-group's number,
 // its arguments, its local memory, and what to wait for.
-#define CAR(kind, items)                                                                    \
+#define MEMBER(kind, items)                                                                 \
     case kind:                                                                              \
         if (item >= items) return;                                                          \
         asm volatile("// splice " #kind " %0 %1 %2 %3 %4"                                   \
@@ -20,15 +20,15 @@ typedef struct {
         break;
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
-void train(BUFFERS(BUFFER_PARAMETER) const global ulong *table, const global uchar *slots,
-           global uint *finished, const int width, const Timetable timetable) {
+void megakernel(BUFFERS(BUFFER_PARAMETER) const global ulong *table, const global uchar *slots,
+           global uint *finished, const int width, const Schedule schedule) {
     local ulong arguments[ITEMS];
     local float4 memory[LOCAL_BYTES / 16] __attribute__((aligned(128)));
     const uint group = get_group_id(0), item = get_local_id(0);
-    uint car = 0, number = 0;
-    _Pragma("unroll") for (int i = 0; i < MOST_CARS; i++)
-        if (timetable.cars[i] < (group + 1) << ROW_BITS) car = timetable.cars[i], number = i;
-    const uint first = car >> ROW_BITS, row = car % (1u << ROW_BITS);
+    uint member = 0, number = 0;
+    _Pragma("unroll") for (int i = 0; i < MOST_MEMBERS; i++)
+        if (schedule.members[i] < (group + 1) << ROW_BITS) member = schedule.members[i], number = i;
+    const uint first = member >> ROW_BITS, row = member % (1u << ROW_BITS);
 
     if (item < width) {
         ulong word = table[row * width + item];
@@ -38,7 +38,7 @@ void train(BUFFERS(BUFFER_PARAMETER) const global ulong *table, const global uch
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    switch ((int)arguments[0]) { CARS }
+    switch ((int)arguments[0]) { MEMBERS }
 
     // The last work-group of all sets the count back to 0.
     asm volatile("barrier.sync 1;" ::: "memory");
