@@ -5,6 +5,7 @@ import itertools
 import multiprocessing
 import statistics
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, nullcontext
@@ -41,7 +42,7 @@ TARGETS: dict[tuple[str, str], tuple[str, dict[int, float]]] = {
 TOLERANCES = {"fp32": 1e-4, "tf32": 2e-2, "fp16": 2e-2, "int8": 5e-2}  # Of the largest output.
 WAYS = {"pinned": "Pinned arrays", "pageable": "Ordinary arrays", "on_device": "Device only"}
 HEADER = ["Model", "Precision", "Batch", "Ratio", "Of", *WAYS.values(), "Error"]
-_ROUNDS = 3
+_ROUNDS = 5
 
 
 class Case(NamedTuple):
@@ -100,11 +101,8 @@ def measure(case: Case, options: argparse.Namespace, card: Lock, everyone: Barri
             columns, error = prepare(model, case, options, card, stack)
         finally:
             everyone.wait()
-        seconds = {}
         with card:
-            for way in WAYS:
-                times = iter(in_bursts([*itertools.chain(*columns)], way, options.seconds))
-                seconds[way] = [min(next(times) for _ in each) for each in columns]
+            seconds = in_bursts(columns, options.seconds)
             result = Result(model.architecture, case.precision, case.batch, seconds, error)
             print("|", " | ".join(result.cells()), "|", result.verdict, flush=True)
             stack.close()
@@ -139,13 +137,22 @@ def measure_together(cases: Sequence[Case], options: argparse.Namespace) -> list
         return list(pool.map(partial(measure, options=options, **turns), cases))
 
 
-def in_bursts(engines: Sequence[gpu_engines.Engine], way: str, seconds: float) -> list[float]:
-    """Turns are many calls long, since the card pays for each switch between CUDA and OpenCL."""
-    rounds = [
-        [median_seconds({way: getattr(engine, way)}, seconds / _ROUNDS)[way] for engine in engines]
-        for _ in range(_ROUNDS)
-    ]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+def in_bursts(
+    columns: Sequence[Sequence[gpu_engines.Engine]], seconds: float
+) -> dict[str, list[float]]:
+    """By way, the time of each column's best engine.
+
+    Turns are many calls long, since the card pays for each switch between CUDA and OpenCL. A round
+    takes in every way, so that a short disturbance of the host spoils only one turn of each figure.
+    """
+    turns: defaultdict[tuple[str, int], list[float]] = defaultdict(list)
+    for _, way, engine in itertools.product(range(_ROUNDS), WAYS, itertools.chain(*columns)):
+        timed = median_seconds({way: getattr(engine, way)}, seconds / _ROUNDS)
+        turns[way, id(engine)].append(timed[way])
+    return {
+        way: [min(statistics.median(turns[way, id(x)]) for x in column) for column in columns]
+        for way in WAYS
+    }
 
 
 def parse_options() -> argparse.Namespace:
