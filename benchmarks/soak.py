@@ -2,9 +2,11 @@
 
 import argparse
 import gc
+import itertools
 import re
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -40,8 +42,8 @@ def resident_mib() -> float:
 
 
 def growth_mib(step: Callable[[], object], count: int) -> float:
-    """Over `count` steps, after a third as many have filled the caches."""
-    for _ in range(count // 3 + 1):
+    """Over `count` steps, after a tenth as many have filled the caches."""
+    for _ in range(count // 10 + 1):
         step()
     before = resident_mib()
     for _ in range(count):
@@ -52,11 +54,15 @@ def growth_mib(step: Callable[[], object], count: int) -> float:
 class Soak:
     def __init__(self, backend: str) -> None:
         self.backend, (self.network, self.image) = backend, small_cnn()
+        self._folder = tempfile.TemporaryDirectory()
+        armnn.save_network(self.network, path := Path(self._folder.name, "model.armnn"))
+        models: list[armnn.Network | Path] = [self.network, path]  # A file has stored plans.
+        self._models = itertools.cycle(models)
         with self.load() as session:
             self.expected = session.run(self.image)["scores"]
 
     def load(self) -> armnn.Session:
-        return armnn.load(self.network, [self.backend], threads=2)
+        return armnn.load(next(self._models), [self.backend], threads=2)
 
     def check(self, session: armnn.Session) -> None:
         if not np.array_equal(session.run(self.image)["scores"], self.expected):

@@ -1,5 +1,6 @@
 """How many plans a session makes, what they hold, and what released code sees of them."""
 
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ from armnn import ops
 from armnn.backend import HostBackend, Status
 from armnn.graph import Node, Tensor
 from armnn.network import If, Macro
+from armnn.sizes import _polynomial
 
 BACKENDS = pytest.mark.parametrize("backend", ["CpuRef", "CpuAcc"])
 
@@ -285,3 +287,15 @@ def test_threads_run_one_plan_at_different_sizes(backend):
         thread.join()
     assert not wrong
     assert len(session.plans) == 2
+
+
+def test_a_closed_session_leaves_none_of_its_formulas_behind():
+    def formulas_after_a_session():
+        with armnn.load(doubler(), ["CpuRef"]) as session:
+            session.run(rows(3))
+        del session
+        gc.collect()
+        return sum(bool(each.atoms) for each in list(_polynomial._polynomials.values()))
+
+    counts = [formulas_after_a_session() for _ in range(6)]
+    assert counts[-1] <= counts[2]

@@ -17,6 +17,7 @@ from armnn._run.reports import PlanReport
 from armnn._run.stored_execution import StoredExecution
 from armnn.errors import ReplanError
 from armnn.graph import refuse_if
+from armnn.sizes._polynomial import forget_arithmetic
 
 _LEAST_PLAN_BYTES = 8 * 2**20  # What a plan counts as, for its graph and its tables.
 _MOST_SIGNATURES = 1024
@@ -134,6 +135,7 @@ class PlanCache:
         if self.source.store and not stored:
             loaded.store(self.source.store, values)
         self.enforce()
+        forget_arithmetic()
         return loaded, sizes
 
     def _restore(self, entry: Entry, values: Sequence[Any], ports: PortNames) -> LoadedPlan | None:

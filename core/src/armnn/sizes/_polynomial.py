@@ -190,6 +190,12 @@ def divide(dividend: Polynomial, divisor: Polynomial) -> Polynomial:
     return _exact_quotient(dividend, divisor) or operation("//", dividend, divisor)
 
 
+def forget_arithmetic() -> None:
+    """Call it when a plan is done. No other has its symbols, so the results only take memory."""
+    for function in (operation, add, multiply, divide):
+        function.cache_clear()
+
+
 def _divide_by_number(dividend: Polynomial, divisor: int) -> Polynomial:
     terms = dividend.terms.items()
     whole = polynomial({m: f // divisor for m, f in terms if not m or f % divisor == 0})
