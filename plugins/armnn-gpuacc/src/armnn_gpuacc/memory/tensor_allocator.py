@@ -13,6 +13,7 @@ from armnn.backend import Status, TensorHandle
 from armnn.errors import InvalidArgumentError
 from armnn.graph import Array, Shape, Tensor, refuse_if
 from armnn.memory import IAllocator, MemoryGroup
+from armnn.sizes import Binding
 from armnn_gpuacc.device import Device, driver_errors
 from armnn_gpuacc.memory.allocators import ClRegion, LadderAllocator
 from armnn_gpuacc.memory.imports import misfit
@@ -41,6 +42,8 @@ class ClTensorAllocator(TensorHandle):
         self.device = device or Device.open()
         super().__init__(tensor, allocator or LadderAllocator(self.device))
         self.is_resizable, self._is_open = True, tensor.is_open
+        self._shape = tensor.shape
+        self._shape_sizes: Binding | None = None  # Those for which `_shape` was evaluated.
         self._mapping: _Mapping | None = None
         self._quantization = QuantizationArrays()
 
@@ -51,7 +54,13 @@ class ClTensorAllocator(TensorHandle):
     @property
     def shape(self) -> Shape:
         """In this run, as are `nbytes_now` and `offset_now`."""
-        return self.sizes.evaluate(self.tensor.shape) if self._is_open else self.tensor.shape
+        if not self._is_open:
+            return self.tensor.shape
+        # A run asks before its first launch, when the device is idle, and sizes seldom change.
+        if self._shape_sizes is not self.sizes:
+            self._shape = self.sizes.evaluate(self.tensor.shape)
+            self._shape_sizes = self.sizes
+        return self._shape
 
     @property
     def nbytes_now(self) -> int:
@@ -98,6 +107,7 @@ class ClTensorAllocator(TensorHandle):
     def extend(self, shape: Shape, coords: Shape) -> None:
         refuse_if(not self.is_resizable, f"{self.tensor} cannot grow once it is allocated")
         super().extend(shape, coords)
+        self._shape_sizes = None
 
     def allocate(self) -> None:
         arrays = self._upload_quantization()
