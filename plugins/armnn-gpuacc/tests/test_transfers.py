@@ -9,7 +9,7 @@ import pytest
 
 import armnn
 import armnn_gpuacc
-from armnn_gpuacc.device import Device, copier, transfer
+from armnn_gpuacc.device import Device, Stream, copier, transfer
 from armnn_gpuacc.fusion import batch_split
 from armnn_gpuacc.memory import pinned
 from support.cpuacc.sketch import Sketch, assert_matches_reference
@@ -32,7 +32,12 @@ def copies(monkeypatch):
         copies.append((queue, source if isinstance(source, np.ndarray) else target))
         return enqueue_copy(queue, target, source, **options)
 
+    def spy_on_stream(stream, enqueue, buffer, offset, array, copy=Stream._copy):
+        copies.append((stream.queue, array))
+        copy(stream, enqueue, buffer, offset, array)
+
     monkeypatch.setattr(cl, "enqueue_copy", spy)
+    monkeypatch.setattr(Stream, "_copy", spy_on_stream)
     return copies
 
 

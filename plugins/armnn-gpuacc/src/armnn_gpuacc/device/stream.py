@@ -16,6 +16,7 @@ from armnn.graph import Array
 from armnn_gpuacc.device.copier import Copier
 from armnn_gpuacc.device.device import Device
 from armnn_gpuacc.device.errors import backend_error, driver_errors
+from armnn_gpuacc.device.library import enqueue_read, enqueue_write
 from armnn_gpuacc.device.lifetime import require_driver, streams
 from armnn_gpuacc.device.transfer import Download, Upload
 
@@ -23,8 +24,8 @@ from armnn_gpuacc.device.transfer import Download, Upload
 class Stream:
     def __init__(self, device: Device, queue: cl.CommandQueue, threads: int) -> None:
         self.device, self.queue = device, queue
-        # Dropping the event of a copy to or from the host would wait for it there and then.
-        self.copies: list[cl.Event] = []
+        # What copies under way need. Dropping an event would wait for its copy there and then.
+        self._in_use: list[Array | cl.Event] = []
         self.uploads: dict[TensorHandle, Upload] = {}
         self._downloads: list[Download] = []
         self.afterwards: list[Callable[[], object]] = []  # For the host, once the device is done.
@@ -44,6 +45,14 @@ class Stream:
     def _upload_queue(self) -> cl.CommandQueue:
         return self.device.new_queue() if self.device.overlaps_copies else self.queue
 
+    def write(self, buffer: cl.Buffer, offset: int, array: Array) -> None:
+        """Queue a copy from a contiguous array, which must not change before `synchronize`."""
+        self._copy(enqueue_write, buffer, offset, array)
+
+    def read(self, buffer: cl.Buffer, offset: int, array: Array) -> None:
+        """Queue a copy to a contiguous array, which is whole after `synchronize`."""
+        self._copy(enqueue_read, buffer, offset, array)
+
     def upload(self, root: TensorHandle, buffer: cl.Buffer, array: Array, pinned: Array) -> None:
         """Start sending a large input by way of `pinned`. Its users `await_upload` first."""
         self.await_upload(root)
@@ -60,7 +69,7 @@ class Stream:
         if upload := self.uploads.get(root):
             with driver_errors("wait for an input"):
                 if events := upload.events_before(end):
-                    self.copies += events
+                    self._in_use += events
                     cl.enqueue_barrier(self.queue, wait_for=events)
 
     def synchronize(self) -> None:
@@ -76,7 +85,7 @@ class Stream:
         except cl.Error as error:
             raise backend_error(error.code, "finish its work") from error
         self.uploads.clear()
-        self.copies.clear()
+        self._in_use.clear()
         for task in tasks:
             task()
 
@@ -87,3 +96,11 @@ class Stream:
         with suppress(ArmnnError):
             self.synchronize()
         self._copier.close()
+
+    def _copy(
+        self, enqueue: Callable[..., int], buffer: cl.Buffer, offset: int, array: Array
+    ) -> None:
+        self._in_use.append(array)
+        queue, memory, address = self.queue.int_ptr, buffer.int_ptr, array.ctypes.data
+        if status := enqueue(queue, memory, False, offset, array.nbytes, address, 0, None, None):
+            raise backend_error(status, f"copy {array.nbytes:,} bytes")

@@ -5,19 +5,14 @@ from __future__ import annotations
 import ctypes
 import itertools
 import operator
-import sys
 from collections.abc import Sequence
 
 import pyopencl as cl
-from pyopencl import _cl
 
 from armnn.graph import Array
 from armnn_gpuacc.device import backend_error
+from armnn_gpuacc.device.library import enqueue_kernel
 from armnn_gpuacc.execution.arguments import ArgumentTable
-
-# PyOpenCL makes an event for every launch, which on an H100 takes 8.5 us instead of 6.6, and a
-# small model is bound by that. This is the function itself, from the library that PyOpenCL uses.
-_enqueue = ctypes.CDLL("OpenCL" if sys.platform == "win32" else _cl.__file__).clEnqueueNDRangeKernel
 
 
 class Command:
@@ -60,6 +55,6 @@ class CommandList:
 
     def __call__(self) -> None:
         calls = iter(self._calls)
-        if status := next(filter(None, itertools.starmap(_enqueue, calls)), 0):
+        if status := next(filter(None, itertools.starmap(enqueue_kernel, calls)), 0):
             failed = self._commands[-1 - operator.length_hint(calls)]
             raise backend_error(status, f"run {failed.label}")

@@ -39,9 +39,7 @@ class Faults:
 
     def collect(self) -> None:
         """Queue reading the flags."""
-        with driver_errors("read its fault flags"):
-            read = cl.enqueue_copy(self._stream.queue, self._seen, self._buffer, is_blocking=False)
-        self._stream.copies.append(read)
+        self._stream.read(self._buffer, 0, self._seen)
         self._stream.afterwards.append(self._raise_first)
 
     def _raise_first(self) -> None:

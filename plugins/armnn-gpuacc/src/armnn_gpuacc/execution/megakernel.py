@@ -76,9 +76,7 @@ class MegakernelProgram:
     def send_table(self) -> None:
         if self.program and self.table.has_changed:
             self.table.has_changed = False
-            stream = self._stream
-            copy = cl.enqueue_copy(stream.queue, self.words, self.table.words, is_blocking=False)
-            stream.copies.append(copy)
+            self._stream.write(self.words, 0, self.table.words)
 
     def new_buffer(self, array: np.typing.NDArray[np.generic]) -> cl.Buffer:
         return cl.Buffer(self._stream.device.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=array)

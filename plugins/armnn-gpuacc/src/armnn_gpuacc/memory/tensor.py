@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from armnn.errors import MemoryImportError
 from armnn.graph import Array
-from armnn_gpuacc.device import Stream, backend_error, driver_errors, require_driver, transfer
+from armnn_gpuacc.device import Stream, driver_errors, require_driver, transfer
 from armnn_gpuacc.memory import imports, pinned
 from armnn_gpuacc.memory.mapping import map_bytes, unmap
 from armnn_gpuacc.memory.tensor_allocator import ClTensorAllocator
@@ -36,18 +36,19 @@ class ClTensor(ClTensorAllocator):
             array = source
         if is_in_pieces:
             return stream.upload(self, buffer, array, source)
-        return self._copy(stream, buffer, source, dst_offset=self.offset_now)
+        stream.await_upload(self.root)
+        return stream.write(buffer, self.offset_now, source)
 
     def read(self, out: Array) -> None:
         if not (stream := self._stream(out)):
             return super().read(out)
         target, buffer = self._staging_for(out), self._memory().storage
+        stream.await_upload(self.root)
         if target is not out:
             if out.nbytes >= transfer.LEAST_BYTES and self._is_plain(out):
-                stream.await_upload(self.root)
                 return stream.download(buffer, self.offset_now, out, target)
             stream.afterwards.append(partial(np.copyto, out, target))
-        return self._copy(stream, target, buffer, src_offset=self.offset_now)
+        return stream.read(buffer, self.offset_now, target)
 
     def adopt(self, buffer: Any) -> None:
         self.disown()
@@ -110,11 +111,3 @@ class ClTensor(ClTensorAllocator):
                 self._staging_memory = new((self.root.capacity,), np.uint8)
             self._staging = np.ndarray(shape, dtype, self._staging_memory)
         return self._staging
-
-    def _copy(self, stream: Stream, target: Any, source: Any, **offset: Any) -> None:
-        stream.await_upload(self.root)
-        try:
-            event = cl.enqueue_copy(stream.queue, target, source, is_blocking=False, **offset)
-        except cl.Error as error:
-            raise backend_error(error.code, f"copy {self.tensor}") from error
-        stream.copies.append(event)
