@@ -112,3 +112,14 @@ def byte_sums(g):
     mean = g.ReduceMean(g.DequantizeLinear(quantized(2, 7, 16), 2**-4, np.int8(3)), [1])
     left, right = (g.Cast(quantized(*shape), to=TensorProto.INT32) for shape in ([3, 9], [9, 16]))
     return mean, g.MatMul(g.Sub(left, np.int32(3)), right)
+
+
+def positions(g):
+    x = g.feed(g.random([2, 21]), [2, "length"])
+    numbers = g.Range(0, g.Gather(g.Shape(x), 1), 1)
+    return g.Add(x, g.Cast(g.Add(numbers, g.input([], np.int64)), to=TensorProto.FLOAT))
+
+
+def folded_columns(g):
+    """They outgrow any cache."""
+    return g.Col2Im(g.input([1, 16 * 9, 62 * 62]), [64, 64], [3, 3])

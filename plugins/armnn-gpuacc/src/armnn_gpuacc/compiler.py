@@ -61,7 +61,8 @@ class Compiler:
             graph = store_as_half(graph)
         if self.target.fp16 and self.target.ptx:
             graph = fuse_norms(graph)
-        graph = fuse_stem(graph, self.target)
+        if self.target.ptx:
+            graph = fuse_stem(graph, self.target)
         if self._device.overlaps_copies:
             graph = split_first_layers(graph, self.target, self._device.alignment)
         graph = write_in_place(graph, self.target)
