@@ -14,7 +14,7 @@ from armnn._load.backends import default_order, start_backend
 from armnn._load.model import Model
 from armnn._load.optimized import OptimizedNetwork
 from armnn._load.options import LimitsLike, Options, Settings, as_limits
-from armnn._load.reading import Source, is_source, open_model, read
+from armnn._load.reading import Source, is_source, open_model
 from armnn._plan.backends import blaming
 from armnn._process import collecting_no_garbage
 from armnn._run.session import Session
@@ -146,8 +146,7 @@ def read_model(
 ) -> Network:
     """Read a path or bytes. The format is told from the content."""
     registry = runtime._registry if runtime else Registry()
-    options = ReadOptions(signature, as_limits(limits) or Limits(), registry.operators)
-    return read(source, options, registry, SavedNetworkReader())
+    return _open(source, signature, limits, registry).network()
 
 
 def optimize(
@@ -172,10 +171,14 @@ def load(
     limits = Settings.of(options).limits
     runtime = Runtime()
     if is_source(model):
-        reading = ReadOptions(signature, limits or Limits(), runtime._registry.operators)
-        opened = open_model(model, reading, runtime._registry, SavedNetworkReader())
+        opened = _open(model, signature, limits, runtime._registry)
     else:
         opened = Model.holding(model, expected="a Network, a path or bytes")
         refuse_if(signature is not None, "a Network has no signatures; choose one in read_model")
     optimized = OptimizedNetwork(opened, backends, runtime._registry, runtime._allocators, options)
     return runtime.load_network(optimized)
+
+
+def _open(source: Source, signature: str | None, limits: LimitsLike, registry: Registry) -> Model:
+    options = ReadOptions(signature, as_limits(limits) or Limits(), registry.operators)
+    return open_model(source, options, registry, SavedNetworkReader())

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from armnn._plan.assumptions import Mismatch
 from armnn._run.capacity import Capacities
 
 _LONGEST = 140
@@ -27,4 +26,4 @@ def sides_of_guards(session, shape, dtype):
 
 def _serves(plan, shape, dtype):
     blank = np.broadcast_to(np.zeros((), dtype), shape)
-    return not isinstance(plan.assumptions.bind([blank]), Mismatch)
+    return plan.assumptions.serves([blank])

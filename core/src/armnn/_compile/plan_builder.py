@@ -9,10 +9,11 @@ import numpy as np
 from armnn._compile.domain import Domain
 from armnn._plan.backends import Backends, blaming
 from armnn._plan.plan import Plan
-from armnn._run.execution_memory import ExecutionMemory, end_to_end
-from armnn.backend import Exclusion, ICompiler, LibraryPlan
+from armnn._run.execution_memory import ExecutionMemory
+from armnn.backend import Exclusion, ICompiler, LibraryPlan, TensorHandle
 from armnn.graph import Array, Tensor
-from armnn.sizes import Binding, Evaluation
+from armnn.memory import HOST_ALIGNMENT, Region
+from armnn.sizes import Binding, Evaluation, round_up
 from armnn.sizes._guards import INT64_MAX, Bounds
 from armnn.sizes._size import as_size
 
@@ -71,7 +72,7 @@ class PlanBuilder:
             handle.allocate()
         self._memory.acquire()
         roots = [handle for handle in handles.values() if handle.root is handle]
-        offsets, arena_bytes = end_to_end([*roots, *self._context.scratch_handles])
+        offsets, arena_bytes = _end_to_end([*roots, *self._context.scratch_handles])
         self._memory.release()
         plan = LibraryPlan(
             self._linked,
@@ -122,3 +123,16 @@ class PlanBuilder:
             chunk = points[start : start + _CHUNK]
             given = self._domain.sizes_at(chunk)
             yield chunk, given, evaluation.over([given[source] for source in self._sources])
+
+
+def _end_to_end(handles: Sequence[TensorHandle]) -> tuple[dict[TensorHandle, int], int]:
+    """Where each handle would lie if all their regions were one, and the size of that."""
+    starts: dict[Region, int] = {}
+    offsets, end = {}, 0
+    for handle in handles:
+        assert handle.region
+        if handle.region not in starts:
+            starts[handle.region] = end
+            end += round_up(handle.region.size, HOST_ALIGNMENT)
+        offsets[handle] = starts[handle.region] + handle.offset
+    return offsets, end

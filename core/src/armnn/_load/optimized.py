@@ -123,8 +123,7 @@ class OptimizedNetwork:
             return summary._replace(outputs=outputs)
         self._drafts.append(first)
         single = [_stand_in(tensor, 1, 1) for tensor in self._arguments]
-        serves_single = type(first.assumptions.bind(single)) is tuple
-        is_likely = self._only_batch_is_unknown and serves_single
+        is_likely = self._only_batch_is_unknown and first.assumptions.serves(single)
         return summary._replace(outputs=outputs, likely=single if is_likely else None)
 
     @property

@@ -50,15 +50,13 @@ def is_source(model: object) -> TypeGuard[Source]:
     return isinstance(model, str | os.PathLike | bytes | bytearray | memoryview)
 
 
-def read(source: Source, options: ReadOptions, registry: Registry, own: IModelReader) -> Network:
-    """`own` reads saved networks, and is asked before the plugins' readers."""
-    return open_model(source, options, registry, own).network()
-
-
 def open_model(
     source: Source, options: ReadOptions, registry: Registry, own: IModelReader
 ) -> Model:
-    """Find the file's reader, and put the reading off."""
+    """Find the file's reader, and put the reading off.
+
+    `own` reads saved networks, and is asked before the plugins' readers.
+    """
     if not is_source(source):
         raise InvalidArgumentError(f"a model is a path or bytes, not {type(source).__name__}")
     file = ModelFile(source)

@@ -49,6 +49,9 @@ class Assumptions:
         """The entry's `sizes`, with None for each that is open."""
         return [None if is_open(size) else size for size in self._sizes]
 
+    def serves(self, values: Sequence[Any]) -> bool:
+        return not isinstance(self.bind(values), Mismatch)
+
     def bind(self, values: Sequence[Any]) -> tuple[int, ...] | Mismatch:
         """What each symbol is in a run on these values, or why the plan does not serve it."""
         if (kinds := self._entry.kinds(values)) != self._kinds:

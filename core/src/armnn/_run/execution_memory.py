@@ -20,8 +20,7 @@ from armnn.backend import (
 )
 from armnn.errors import BackendError
 from armnn.graph import Tensor
-from armnn.memory import HOST_ALIGNMENT, MemoryGroup, Region
-from armnn.sizes import round_up
+from armnn.memory import MemoryGroup
 
 LEAST_BORROWED = 256 << 10  # Bytes. A smaller array is sooner copied than pointed to.
 
@@ -58,11 +57,9 @@ class ExecutionMemory:
     def open_handles(self) -> list[TensorHandle]:
         """Those that have memory of their own, of a size that differs from run to run."""
         ports = (self.context.handles[tensor] for tensor in self._ports)
-        return [each for each in (*ports, *self.pooled_handles()) if each.tensor.is_open]
-
-    def pooled_handles(self) -> list[TensorHandle]:
         roots = (self.context.handles[tensor] for tensor in self._plan.storage.lifetimes)
-        return [*roots, *self.context.scratch_handles]
+        handles = (*ports, *roots, *self.context.scratch_handles)
+        return [each for each in handles if each.tensor.is_open]
 
     def acquire(self) -> None:
         """Each backend's memory manager allocates its pools, for the handles' capacities."""
@@ -187,16 +184,3 @@ def _choose_owners(backends: Backends, busy: set[str], plan: Plan) -> dict[str, 
         if backends.space(name) in spaces:
             owners.setdefault(backends.space(name), backends.ready[name])
     return owners
-
-
-def end_to_end(handles: Sequence[TensorHandle]) -> tuple[dict[TensorHandle, int], int]:
-    """Where each handle would lie if all their regions were one, and the size of that."""
-    starts: dict[Region, int] = {}
-    offsets, end = {}, 0
-    for handle in handles:
-        assert handle.region
-        if handle.region not in starts:
-            starts[handle.region] = end
-            end += round_up(handle.region.size, HOST_ALIGNMENT)
-        offsets[handle] = starts[handle.region] + handle.offset
-    return offsets, end

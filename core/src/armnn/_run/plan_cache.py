@@ -165,7 +165,7 @@ class PlanCache:
 
     def _draft(self, entry: Entry, values: Sequence[Any]) -> Plan | None:
         for plan in self._drafts:
-            if plan.entry is entry and not isinstance(plan.assumptions.bind(values), Mismatch):
+            if plan.entry is entry and plan.assumptions.serves(values):
                 return plan
         return None
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from armnn._fork import ForkSafeLock
-from armnn._plan.assumptions import Mismatch
 from armnn._plan.backends import Backends
 from armnn._plan.entry import Entry
 from armnn._plan.plan import Plan
@@ -100,7 +99,7 @@ class PlanStore:
             if record["situation"] == situation and _fits(sizes, record["fixed_sizes"]):
                 data = file.read(record["plan"])
                 plan = pickling.load(data, entry, values, self.backends, file.read_into)
-                if not isinstance(plan.assumptions.bind(values), Mismatch):
+                if plan.assumptions.serves(values):
                     return plan
         return None
 
