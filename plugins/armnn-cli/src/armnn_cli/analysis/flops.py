@@ -11,9 +11,13 @@ def count_flops(node: Node) -> int:
     """Zero for operators that are no products, whose time goes on memory and not on arithmetic."""
     inputs, result = node.inputs, node.outputs[0]
     match node.op:
-        case ops.Conv2d() | ops.Conv3d() | ops.FullyConnected() | ops.DynamicFullyConnected():
-            return 2 * result.size * math.prod(inputs[1].shape[1:])
-        case ops.IntegerProduct():
+        case (
+            ops.Conv2d()
+            | ops.Conv3d()
+            | ops.FullyConnected()
+            | ops.DynamicFullyConnected()
+            | ops.IntegerProduct()
+        ):
             return 2 * result.size * math.prod(inputs[1].shape[1:])
         case ops.BlockFullyConnected() | ops.MatMul():
             return 2 * result.size * inputs[0].shape[-1]
