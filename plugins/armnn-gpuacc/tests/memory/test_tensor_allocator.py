@@ -93,8 +93,8 @@ def test_it_takes_the_first_rung_of_the_ladder_that_works(
     tensor = ClTensorAllocator(Tensor(VALUES.shape, VALUES.dtype), hopeful)
     tensor.allocate()
     flags = cl.svm_mem_flags
-    ranges = [flags.READ_WRITE | flags.SVM_FINE_GRAIN_BUFFER, flags.READ_WRITE]
-    assert requests == [(VALUES.nbytes, 0, each) for each in ranges[: null_pointers + 1]]
+    rungs = [flags.READ_WRITE | flags.SVM_FINE_GRAIN_BUFFER, flags.READ_WRITE]
+    assert requests == [(VALUES.nbytes, 0, each) for each in rungs[: null_pointers + 1]]
     assert (tensor.region.kind, tensor.is_resizable) == (kind, False)
     tensor.write(VALUES)
     assert contents(tensor.cl_data()) == VALUES.ravel().tolist()
