@@ -116,8 +116,8 @@ def label_encoder(
     default = default_float if values.dtype.kind == "f" else default_int64
     if default_tensor is not None:
         default = default_tensor.item()
-    # A NaN key matches NaN, which the search cannot find, so it is looked for afterwards.
 
+    # A NaN key matches NaN, which the search cannot find, so it is looked for afterwards.
     is_nan = keys != keys
     known, firsts = np.unique(keys[~is_nan], return_index=True)
     table = net.constant(np.append(values[~is_nan][firsts], default), values.dtype)
