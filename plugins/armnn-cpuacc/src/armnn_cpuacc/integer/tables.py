@@ -52,6 +52,12 @@ def unary_table(node: Node) -> Array | None:
     return None if table is None else np.roll(table, np.iinfo(node.inputs[0].dtype).min)
 
 
+def prelu_rescales(node: Node) -> tuple[Rescale, Rescale]:
+    """For inputs above zero, and below."""
+    x, slope, output = map(scale_of, (*node.inputs, node.output))
+    return Rescale.of(x / output), Rescale.of(x * slope / output)
+
+
 @np.errstate(all="ignore")
 def binary_results(node: Node, a: Array, b: Array) -> Array:
     """Return the outputs of a node with one of `BINARY_KINDS`, for stored inputs that broadcast."""
@@ -66,8 +72,8 @@ def binary_results(node: Node, a: Array, b: Array) -> Array:
     if op.kind is BinaryKind.MUL:
         return fixed_point.requantization(node)(a * b).astype(output.dtype)
     if op.kind is BinaryKind.PRELU:
-        old, slope, new = map(scale_of, (*node.inputs, output))
-        steps = np.where(a < 0, Rescale.of(old * slope / new)(a * b), Rescale.of(old / new)(a))
+        above, below = prelu_rescales(node)
+        steps = np.where(a < 0, below(a * b), above(a))
     elif is_extreme:
         steps = _ON_REALS[op.kind](a, b)
     else:

@@ -12,6 +12,7 @@ from armnn.fixed_point import Requantization, Rescale, scale_of, zero_point_of
 from armnn.graph import Node, Tensor
 from armnn.ops import BinaryKind, Rounding
 from armnn_cpuacc.integer.lowering.checks import explained
+from armnn_cpuacc.integer.tables import prelu_rescales
 from armnn_cpuacc.jit.kernel import Call
 from armnn_cpuacc.kernels.elementwise import evaluate
 from armnn_cpuacc.kernels.formula import Formula, Step
@@ -125,12 +126,6 @@ def _extreme(layer: Layer) -> Sequence[Call]:
     return [terms.call(layer.result)]
 
 
-def _prelu_rescales(node: Node) -> tuple[Rescale, Rescale]:
-    """For inputs above zero, and below."""
-    x, slope, output = map(scale_of, (*node.inputs, node.output))
-    return Rescale.of(x / output), Rescale.of(x * slope / output)
-
-
 @explained
 def _declines_wide(node: Node) -> str:
     op = node.op
@@ -144,7 +139,7 @@ def _declines_wide(node: Node) -> str:
     elif op.kind is BinaryKind.MUL:
         fixed_point.requantization(node)
     elif op.kind is BinaryKind.PRELU:
-        _prelu_rescales(node)
+        prelu_rescales(node)
     else:
         return no_kernel(node, "16 bits")
     return ""
@@ -164,7 +159,7 @@ def _wide(layer: Layer) -> Sequence[Call]:
     if kind is BinaryKind.MUL:
         terms.requantized(product, fixed_point.requantization(node))
     else:
-        above, below = map(terms.rescaled, (a, product), _prelu_rescales(node))
+        above, below = map(terms.rescaled, (a, product), prelu_rescales(node))
         steps = terms.step("select", terms.step("less", a, terms.number(0)), below, above)
         bounds = fixed_point.bounds(node.output, layer.op.clamp)
         terms.stored(steps, np.int64, zero_point_of(node.output), *bounds)
