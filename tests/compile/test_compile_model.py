@@ -179,7 +179,7 @@ def test_a_range_may_start_at_0(library):
     ("options", "words"),
     [
         ({"shapes": None}, "--shape ids=1,1..512"),
-        ({"shapes": {"id": (1, 2)}}, "the inputs are 'ids', 'weights'"),
+        ({"shapes": {"id": (1, 2)}}, "a shape is given for 'id', but the inputs are 'ids',"),
         ({"shapes": {"ids": (1, 2, 3)}}, "[1, 2, 3]"),
         ({"shapes": {"ids": (1, range(5, 2))}}, "the least first"),
         ({"shapes": {"ids": "1,1..5"}}, "a list of sizes and ranges"),

@@ -42,7 +42,7 @@ class Absent(host_backend("Absent")):
         ({"backend_options": {"CpuRf": {}}}, "'CpuRf', but the installed"),
         ({"backend_options": {"CpuRef": {"memory_affinity": "x"}}}, "'offset' or 'buffer'"),
         ({"input_shapes": {"z": (1, 32)}}, "the inputs are 'x'"),
-        ({"input_shapes": {"x": (32,)}}, r"gives \[32\]"),
+        ({"input_shapes": {"x": (32,)}}, r"\[32\] has the wrong rank"),
         ({"input_shapes": {"x": (1, 31)}}, "expect 32 features"),
         ({"input_shapes": {"x": (-1, 32)}}, "list of sizes"),
         ({"limits": {"depth": 3}}, "unknown limit"),

@@ -165,8 +165,8 @@ def reshaped(inputs: Mapping[str, Tensor], shapes: Mapping[str, Shape]) -> dict[
     result = dict(inputs)
     for name, shape in shapes.items():
         known = ", ".join(map(repr, inputs))
-        refuse_if(name not in inputs, f"input_shapes names {name!r}, but the inputs are {known}")
+        refuse_if(name not in inputs, f"a shape is given for {name!r}, but the inputs are {known}")
         wrong_rank = inputs[name].has_rank and inputs[name].rank != len(shape)
-        refuse_if(wrong_rank, f"input_shapes gives {list(shape)} for the input {inputs[name]}")
+        refuse_if(wrong_rank, f"{list(shape)} has the wrong rank for the input {inputs[name]}")
         result[name] = inputs[name].like(shape)
     return result
