@@ -7,7 +7,8 @@ import attrs
 
 from armnn import ops
 from armnn._plan.backends import Backends, blaming
-from armnn.errors import UnsupportedError
+from armnn.backend import Status
+from armnn.errors import BackendError, UnsupportedError
 from armnn.graph import Builder, Evaluator, Graph, Node, Tensor
 from armnn.graph.operator import as_tensors
 from armnn.sizes import Binding, is_known_to_be, open_sizes_in
@@ -90,7 +91,7 @@ class Placer:
         with blaming(name, node):
             shown = self._example.evaluate(node) if must_fix else node
             status = self._backends.ready[name].validate_node(shown)
-            objection = "" if status else status.reason
+            objection = objection_in(status)
         if must_fix and not objection:
             raise FixedSizesError(f"{name} runs {node}, and takes no open sizes")
         if must_fix:
@@ -113,6 +114,15 @@ class Placer:
             self._replacements[old] = self._replacements.get(new, new)
             self._replacements[old].name = old.name
         return True
+
+
+def objection_in(status: object) -> str:
+    """The reason in what `validate_node` gave, or nothing if the node is accepted."""
+    if status:
+        return ""
+    if not isinstance(status, Status):
+        raise BackendError(f'validate_node gave {status!r}; return Status() or Status("why not")')
+    return status.reason
 
 
 def _is_long_recurrence(node: Node) -> bool:

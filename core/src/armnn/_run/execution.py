@@ -17,7 +17,7 @@ from armnn._run.execution_memory import LEAST_BORROWED, ExecutionMemory
 from armnn._run.reports import LayerCallback, LayerEvent
 from armnn._run.resident import Resident
 from armnn.backend import HOST, DeviceBuffer, Function, HostTensor, TensorHandle
-from armnn.errors import MemoryImportError
+from armnn.errors import BackendError, MemoryImportError
 from armnn.graph import Node, Tensor
 from armnn.memory import HOST_ALIGNMENT, Region, aligned_empty
 from armnn.sizes import Binding
@@ -229,6 +229,8 @@ class Execution:
         task = nodes[0] if len(nodes) == 1 else f"the nodes from {nodes[0]} to {nodes[-1]}"
         with blaming(name, task):
             linked = self._backends.ready[name].link(functions, self.context)
+            if linked is None and not all(map(callable, functions)):
+                raise BackendError("configure_node must return the function that runs the node")
         if linked is not None:
             return [LinkedStep(linked, name, task)]
         return [LinkedStep(each, name, node) for each, node in zip(functions, nodes, strict=True)]

@@ -192,7 +192,9 @@ class HostTensor(TensorHandle):
 
     def _as_array(self) -> Array:
         if self.region is None:
-            raise AttributeError(f"{self.tensor} has no memory yet")
+            raise AttributeError(
+                f"{self.tensor} has no memory yet; use it in the function that runs the node"
+            )
         shape, steps, offset = self.tensor.shape, self.view.strides, self.offset
         if self.sizes.symbols:
             shape, steps, offset = self.sizes.evaluate((shape, steps, offset))

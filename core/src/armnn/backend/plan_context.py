@@ -54,7 +54,7 @@ class PlanContext(GraphContext):
 
         `layout` must identify everything else that decides the result.
         """
-        constants = [cast("Constant", source.constant) for source in sources]
+        constants = [_constant_of(source) for source in sources]
         uid = (layout, *(constant.key for constant in constants))
         return self._shared_weights(uid, lambda: pack(*(each.read() for each in constants)))
 
@@ -139,3 +139,11 @@ class PlanContext(GraphContext):
         self._weight_claims.callback(manager.release, uid)
         self.weight_keys[handle] = uid
         return handle
+
+
+def _constant_of(tensor: Tensor) -> Constant:
+    if tensor.constant is None:
+        raise BackendError(
+            f"{tensor} is not a constant, so it cannot be packed; decline it in validate_node"
+        )
+    return tensor.constant

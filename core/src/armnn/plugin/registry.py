@@ -131,6 +131,9 @@ def _ask_hooks(name: str, distribution: str, module: object) -> Plugin:
     manager.add_hookspecs(Hooks)
     manager.register(module)
     manager.check_pending()
+    if not manager.get_hookcallers(module):
+        problem = "it has no hook; put @armnn.hookimpl above a function such as armnn_backends"
+        return Plugin(name, distribution, problem)
 
     def answer(hook: pluggy.HookCaller) -> Any:
         return next(iter(hook()), ())
@@ -138,8 +141,9 @@ def _ask_hooks(name: str, distribution: str, module: object) -> Plugin:
     backends = list(answer(manager.hook.armnn_backends))
     if not all(isinstance(each, type) and issubclass(each, IDeviceBackend) for each in backends):
         raise TypeError("armnn_backends must return subclasses of IDeviceBackend")
-    if not all(isinstance(each.name, str) and isinstance(each.priority, int) for each in backends):
-        raise TypeError("a backend's name must be a str, and its priority an int")
+    for each in backends:
+        if not isinstance(getattr(each, "name", None), str) or not isinstance(each.priority, int):
+            raise TypeError(f"{each.__name__} needs a `name` that is a str, and an int `priority`")
     return Plugin(
         name,
         distribution,

@@ -46,7 +46,11 @@ class Harness:
 
     def new_backend(self, allocator: ICustomAllocator | None = None) -> IDeviceBackend:
         registry = self.runtime._registry
-        outcome: IDeviceBackend | str = f"it is not installed{registry.skipped}"
+        installed = ", ".join(name for name in registry.backends if name != Neighbour.name)
+        outcome: IDeviceBackend | str = (
+            f"it is not installed; the installed backends are {installed or 'none'}. A package "
+            f"adds its own with an entry point in the group 'armnn'{registry.skipped}"
+        )
         if kind := registry.backends.get(self.name):
             outcome = start_backend(kind, GraphConfig(), self._options, allocator)
         if isinstance(outcome, str):
@@ -75,15 +79,24 @@ class Harness:
         optimized = self.optimize(network, **options)
         watch = Watch(optimized._source.backends.ready[self.name], fail_at)
         failure = None
-        with watch.watching():
-            try:
-                with self.runtime.load_network(optimized) as session:
-                    yield session, watch
-            except Exception as error:  # Even then, nothing may be left allocated.
-                failure = error
-        if failure:
-            raise failure
-        watch.require_margins_intact()
+        with self._naming_operators(optimized):
+            with watch.watching():
+                try:
+                    with self.runtime.load_network(optimized) as session:
+                        yield session, watch
+                except Exception as error:  # Even then, nothing may be left allocated.
+                    failure = error
+            if failure:
+                raise failure
+            watch.require_margins_intact()
+
+    @contextmanager
+    def _naming_operators(self, optimized: OptimizedNetwork) -> Iterator[None]:
+        try:
+            yield
+        except FaultError as fault:
+            fault.operators = [each.op for each in optimized.placement if each.backend == self.name]
+            raise
 
     def check(self, network: CaseNetwork, runs: int = 2) -> None:
         """A second run finds whatever the first left behind."""

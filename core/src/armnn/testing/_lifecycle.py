@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 import attrs
 import numpy as np
 
-from armnn.backend import IDeviceBackend, PlanContext, Status, TensorHandle
+from armnn._plan.placement import objection_in
+from armnn.backend import IDeviceBackend, PlanContext, TensorHandle
 from armnn.graph import Array, Node, Operator, Tensor
 from armnn.memory import WeightsManager
 from armnn.testing._harness import Harness
@@ -26,8 +27,7 @@ class _UnknownOperator(Operator):
 def _declines_unknown_operators(harness: Harness) -> None:
     x = Tensor(_SHAPE, np.float32)
     status = harness.new_backend().validate_node(Node(_UnknownOperator(), (x,), (x.like(),)))
-    require(isinstance(status, Status), f"validate_node gave {status!r}, not a Status")
-    require(not status, "it accepts an operator that it cannot know")
+    require(objection_in(status), "it accepts an operator that it cannot know")
 
 
 def _releases_any_context(harness: Harness) -> None:

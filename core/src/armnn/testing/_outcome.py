@@ -1,5 +1,6 @@
 """How a check can end."""
 
+from collections.abc import Sequence
 from enum import StrEnum, auto
 
 import attrs
@@ -28,7 +29,7 @@ class BlockedError(Exception):
 
 
 class FaultError(Exception):
-    pass
+    operators: Sequence[str] = ()  # The labels of those that the backend was running.
 
 
 def require(holds: object, fault: str) -> None:

@@ -39,12 +39,12 @@ def check_backend(
 def _checks(harness: Harness) -> Iterator[tuple[str, _Check]]:
     for title, check in _lifecycle.CHECKS.items():
         yield title, partial(check, harness)
-    for case in CASES:
-        yield f"operator {case.name}", partial(_computing.check, harness, case)
-    for form in FORMS:
+    for form in FORMS:  # First, since their failures name the attribute that is at fault.
         title = f"operator {form.name}"
         yield f"{title}, every attribute", partial(_computing.check_attributes, harness, form)
         yield f"{title}, open sizes", partial(_computing.check_open_sizes, harness, form)
+    for case in CASES:
+        yield f"operator {case.name}", partial(_computing.check, harness, case)
     for case in sizes.cases():
         yield f"operator {case.name}, open sizes", partial(_computing.check_sizes_of, harness, case)
     yield "operator Random, every attribute", partial(_computing.check_noise, harness)
@@ -53,7 +53,7 @@ def _checks(harness: Harness) -> Iterator[tuple[str, _Check]]:
 
 
 def _attempt(title: str, check: _Check, reported: dict[Hashable, str]) -> Outcome:
-    """`reported` has the check in which each place of the backend's code first raised."""
+    """`reported` has the first check that failed on each operator, or at each place in the code."""
     try:
         return Outcome(title, Verdict.PASSED, check() or "")
     except DeclinedError as refusal:
@@ -65,6 +65,10 @@ def _attempt(title: str, check: _Check, reported: dict[Hashable, str]) -> Outcom
             first = reported.setdefault(_signature(cause), title)
             if first != title:
                 return Outcome(title, Verdict.BLOCKED, f"by the fault that {first!r} reports")
+        elif title.startswith("operator"):
+            if known := next((each for each in cause.operators if each in reported), None):
+                return Outcome(title, Verdict.BLOCKED, f"{known} already fails {reported[known]!r}")
+            reported.update(dict.fromkeys(cause.operators, title))
         if isinstance(cause, FaultError | ArmnnError):
             return Outcome(title, Verdict.FAILED, str(error))
         trace = "".join(traceback.format_exception(cause, limit=-2, chain=False))
