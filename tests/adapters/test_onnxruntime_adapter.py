@@ -128,6 +128,7 @@ def loading(source):
         (feeding(FEED | {"x": X[0]}), "InvalidArgument", "must have shape"),
         (feeding(FEED | {"i": [7]}), "InvalidArgument", "Gather"),
         (feeding(FEED, ["q"]), "InvalidArgument", "no output 'q'"),
+        (feeding(FEED, "y"), "TypeError", r"write \['y'\]"),
         (terminated, "Fail", "terminate"),
         (loading("missing.onnx"), "NoSuchFile", "missing.onnx"),
         (loading(b"junk"), "InvalidProtobuf", "download"),
@@ -141,6 +142,17 @@ def test_a_mistake_raises_the_same_type(mistake, kind, message):
         mistake(onnxruntime)
     with pytest.raises(builtin or getattr(adapter.errors, kind), match=message):
         mistake(adapter)
+
+
+def test_misplaced_arguments_are_told_their_place():
+    source = model("(float[2] x) => (float[2] y) { y = Neg(x) }")
+    with pytest.raises(TypeError, match="write providers="):
+        adapter.InferenceSession(source, ["CPUExecutionProvider"])
+    with pytest.warns(UserWarning, match="'CUDAExecutionProvider'") as warned:
+        session = adapter.InferenceSession(source, providers="CUDAExecutionProvider")
+    assert len(warned) == 1
+    with pytest.raises(TypeError, match=r"dict with the keys \['x'\], not ndarray"):
+        session.run(None, np.zeros(2, np.float32))
 
 
 def test_what_would_change_results_is_refused_by_name():

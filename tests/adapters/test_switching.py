@@ -42,6 +42,8 @@ def test_a_module_is_switched(tmp_path):
         python("-m", "armnn_adapters", "-m", "tool", "-x", cwd=tmp_path).stdout == "armnn ['-x']\n"
     )
     assert "no file 'tool'" in python("-m", "armnn_adapters", "tool", cwd=tmp_path).stderr
+    for absent in ("absent", "absent.tool"):
+        assert f"no module '{absent}'" in python("-m", "armnn_adapters", "-m", absent).stderr
 
 
 def test_the_real_package_is_there_until_install_and_lends_its_tools_after():
@@ -56,3 +58,4 @@ assert onnxruntime.capi.onnxruntime_pybind11_state.Fail is ours.Fail
 """
     ended = python("-c", code)
     assert ended.returncode == 0, ended.stderr
+    assert ended.stderr.count("imported onnxruntime keeps the real one") == 1

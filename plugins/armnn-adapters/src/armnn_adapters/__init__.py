@@ -1,6 +1,7 @@
 """Run programs that were written for ONNX Runtime or LiteRT."""
 
 import sys
+import warnings
 from pathlib import Path
 
 __all__ = ["install"]
@@ -15,6 +16,10 @@ def install() -> None:
         return
     # Unlike an import hook, `sys.path` reaches the workers that multiprocessing spawns.
     sys.path.insert(0, _STAND_INS)
+    for name in _PACKAGES:
+        if name in sys.modules:
+            message = f"code that has imported {name} keeps the real one; call install() before it"
+            warnings.warn(message, stacklevel=2)
     for name in list(sys.modules):
         if name.partition(".")[0] in _PACKAGES:
             del sys.modules[name]

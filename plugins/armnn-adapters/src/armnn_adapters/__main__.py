@@ -1,6 +1,7 @@
 """`python -m armnn_adapters program.py`: run a program with the adapters installed."""
 
 import argparse
+import importlib.util
 import runpy
 import sys
 from pathlib import Path
@@ -20,6 +21,8 @@ def main() -> None:
     program = sys.argv[0]
     if arguments.is_module:
         install()
+        if not _is_installed(program):
+            parser.error(f"there is no module {program!r}; install it in this environment")
         runpy.run_module(program, run_name="__main__", alter_sys=True)
         return
     if not Path(program).exists():
@@ -28,6 +31,15 @@ def main() -> None:
         sys.path[0] = str(Path(program).resolve().parent)
     install()
     runpy.run_path(program, run_name="__main__")
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return importlib.util.find_spec(module) is not None
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):  # Its package lacks something else.
+            raise
+        return False
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 import armnn
 from armnn.graph import Array
 from pyarmnn import _enums as enums
-from pyarmnn._errors import LibraryError, as_runtime_errors, require_type
+from pyarmnn._errors import LibraryError, as_runtime_errors, checked_pairs, require_type
 from pyarmnn._model import Port
 from pyarmnn._optimizing import IDeviceSpec, IOptimizedNetwork
 from pyarmnn._options import CreationOptions, INetworkProperties
@@ -123,7 +123,7 @@ def _arrays(
 ) -> dict[str, Array]:
     """As in Arm NN, a tensor is its elements in order, whatever shape it has."""
     arrays = {}
-    for binding, tensor in tensors:
+    for binding, tensor in checked_pairs(tensors, f"pass what make_{role}_tensors returns"):
         require_type(tensor, BaseTensor, f"each {role}")
         name, info = _port(ports, binding, role)
         memory, needed = tensor.get_memory_area(), info.GetNumElements()

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 import armnn
 from armnn.graph import Array
-from pyarmnn._errors import require_type
+from pyarmnn._errors import checked_pairs, require_type
 from pyarmnn._tensor_info import BindingInfo, TensorInfo, TensorShape
 
 __all__ = [
@@ -108,14 +108,16 @@ class ConstTensor(BaseTensor):
 def make_input_tensors(
     inputs_binding_info: Sequence[BindingInfo], input_data: Sequence[ArrayLike]
 ) -> list[tuple[int, ConstTensor]]:
-    if len(inputs_binding_info) != len(input_data):
-        raise ValueError(f"{len(inputs_binding_info)} bindings have {len(input_data)} arrays")
-    pairs = zip(inputs_binding_info, input_data, strict=True)
+    bindings = checked_pairs(inputs_binding_info, "write make_input_tensors([binding], [array])")
+    if len(bindings) != len(input_data):
+        raise ValueError(f"{len(bindings)} bindings have {len(input_data)} arrays; give one each")
+    pairs = zip(bindings, input_data, strict=True)
     return [(binding, ConstTensor(info, data)) for (binding, info), data in pairs]
 
 
 def make_output_tensors(outputs_binding_info: Sequence[BindingInfo]) -> list[tuple[int, Tensor]]:
-    return [(binding, Tensor(info)) for binding, info in outputs_binding_info]
+    bindings = checked_pairs(outputs_binding_info, "write make_output_tensors([binding])")
+    return [(binding, Tensor(info)) for binding, info in bindings]
 
 
 def workload_tensors_to_ndarray(workload_tensors: Sequence[tuple[int, BaseTensor]]) -> list[Array]:

@@ -102,10 +102,14 @@ class Interpreter:
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> "SignatureRunner":
+        if not self._signatures:
+            raise ValueError("the model has no signatures; use set_tensor and invoke")
         if signature_key is None and len(self._signatures) == 1:
             (signature_key,) = self._signatures
         if signature_key not in self._signatures:
-            known = ", ".join(map(repr, self._signatures)) or "none"
+            known = ", ".join(map(repr, self._signatures))
+            if signature_key is None:
+                raise ValueError(f"name one of the model's signatures: {known}")
             raise ValueError(f"the model has no signature {signature_key!r}; it has {known}")
         return SignatureRunner(self, signature_key)
 

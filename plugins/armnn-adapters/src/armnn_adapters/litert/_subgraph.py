@@ -137,14 +137,22 @@ class SubgraphRunner:
         return tuple((self._input_names[index], shape) for index, shape in shapes.items())
 
     def _tensor(self, index: int) -> Tensor:
+        _require_index(index)
         if index not in self.tensors:
             raise ValueError(f"there is no tensor {index}; take an index from get_input_details()")
         return self.tensors[index]
 
     def _input(self, index: int) -> Tensor:
+        _require_index(index)
         if index not in self._input_names:
             raise ValueError(f"tensor {index} is not an input; those are {list(self._input_names)}")
         return self.tensors[index]
+
+
+def _require_index(index: object) -> None:
+    if isinstance(index, dict | list):
+        given = type(index).__name__
+        raise TypeError(f'a tensor is named by its index, as in details[0]["index"], not a {given}')
 
 
 def _load(network: armnn.Network, threads: int, shapes: _Shapes) -> armnn.Session:

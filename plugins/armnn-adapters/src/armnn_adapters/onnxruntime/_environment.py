@@ -15,6 +15,8 @@ Providers: TypeAlias = Iterable[str | Sequence[Any]] | None
 
 def backends_for(providers: Providers) -> list[str] | None:
     """A program that names only the CPU stays on it. Any other gets the default backends."""
+    if isinstance(providers, str):
+        providers = [providers]
     names = [each if isinstance(each, str) else each[0] for each in providers or ()]
     for name in names:
         if name != CPU_PROVIDER:

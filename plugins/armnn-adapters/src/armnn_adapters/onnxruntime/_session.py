@@ -34,6 +34,10 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         **hints: Any,
     ) -> None:
+        if isinstance(sess_options, list | tuple | str) and sess_options:
+            raise TypeError(
+                f"the second argument is SessionOptions; write providers={sess_options}"
+            )
         self._options = sess_options or SessionOptions()
         if self._options.enable_profiling:
             warnings.warn("enable_profiling writes no file; use `armnn profile`", stacklevel=2)
@@ -147,6 +151,9 @@ class InferenceSession:
     def _inputs(self, feed: Mapping[str, Any], options: RunOptions | None) -> dict[str, Any]:
         if options and options.terminate:
             raise errors.Fail("the run was not started, because RunOptions.terminate is set")
+        if not hasattr(feed, "keys"):
+            names, given = list(self._session.inputs), type(feed).__name__
+            raise TypeError(f"the feed must be a dict with the keys {names}, not {given}")
         inputs = dict(feed)
         if missing := [name for name in self._session.inputs if name not in inputs]:
             raise ValueError(f"the inputs {missing} are missing from the feed, {list(inputs)}")
@@ -156,6 +163,8 @@ class InferenceSession:
         return inputs
 
     def _chosen(self, names: Sequence[str] | None) -> list[str]:
+        if names and isinstance(names, str):
+            raise TypeError(f"the output names must be a list; write [{names!r}]")
         chosen = list(names or self._session.outputs)
         require_names(chosen, self._session.outputs, "output")
         return chosen

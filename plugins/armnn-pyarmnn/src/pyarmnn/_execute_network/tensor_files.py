@@ -21,7 +21,8 @@ def read_numbers(path: str, count: int, name: str) -> Array:
     except OSError as error:
         raise InvalidArgumentError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:
-        raise InvalidArgumentError(f"{path} is not UTF-8 text; save it as that") from error
+        advice = "write the numbers as that, or give a picture or an array to `armnn run --input`"
+        raise InvalidArgumentError(f"{path} is not UTF-8 text; {advice}") from error
     tokens = re.findall(r"[^\s,:]+", _TYPED_HEADER.sub("", text).removeprefix(f"{name}: "))
     for token in tokens:
         try:
