@@ -109,6 +109,35 @@ def test_a_qdq_model_is_paired_layer_by_layer_and_a_bad_scale_stands_out_from_no
     assert verdict in armnn(*command).splitlines()[-1]
 
 
+def residual_layer(path, *, is_quantised):
+    """A square product, so its quantised input has the shape of its result, and then a sum."""
+    graph = OnnxGraph()
+    weights = np.random.default_rng(0).integers(-60, 64, (16, 16), np.int8)
+    x = graph.feed(np.float32(0), [1, 4, 16], "x")
+    if is_quantised:
+        stored, scale, zero = graph.DynamicQuantizeLinear(x, outputs=3)
+        sums = graph.Cast(graph.MatMulInteger(stored, weights, zero, np.int8(0)), to=1)
+        product = graph.Mul(sums, graph.Mul(scale, np.float32(1 / 256)))
+    else:
+        product = graph.MatMul(x, np.float32(weights / 256))
+    graph.Add(product, np.ones(16, np.float32))
+    graph.nodes[-1].output[0] = "layer"
+    graph.Add("layer", x)
+    graph.nodes[-1].output[0] = "sum"
+    return save(graph.model(graph.Softmax("sum")), path)
+
+
+@pytest.mark.parametrize("is_quantised", [True, False])
+def test_a_step_inside_a_layer_is_not_taken_for_its_result(armnn, is_quantised):
+    subject = residual_layer("subject.onnx", is_quantised=is_quantised)
+    reference = residual_layer("reference.onnx", is_quantised=not is_quantised)
+    ours, theirs = ("CpuAcc", "CpuRef") if is_quantised else ("CpuRef", "CpuAcc")
+    words = "--against-model", reference, "--backends", ours, "--against", theirs
+    (layer,) = armnn.json("compare", subject, *words)["layers"]
+    assert layer["name"].endswith("sum")
+    assert layer["rms"] < 0.01
+
+
 def test_two_models_are_paired_by_their_names_whatever_the_order(armnn):
     graph = OnnxGraph()
     a, b = (graph.feed(np.float32(0), [2], name) for name in "ab")

@@ -38,16 +38,31 @@ def layer_results(model: LoadedModel) -> list[LayerResult]:
     events: list[LayerEvent] = []
     model.session.reset_state()
     model.session.run(model.inputs, on_layer=events.append)
+    events = [event for event in events if event.op != "Transfer"]
     placed = {tensor: entry for entry in model.session.placement for tensor in entry.node.outputs}
     file = _FileNames(model.network)
+    makers = {tensor: placed.get(tensor, each) for each in events for tensor in each.node.outputs}
+    # A node of the file may become several here. Only the last makes its result, or fuses it away.
+    finals = {
+        source: tensor
+        for tensor, maker in makers.items()
+        if not _only_lays_out(maker.node)
+        for source in maker.node.sources
+    }
     results = []
     for event in events:
         for tensor, array in zip(event.node.outputs, event.outputs, strict=True):
-            maker = placed.get(tensor, event)
+            maker = makers[tensor]
             key = tensor.name or (maker.name, maker.op), tensor.shape
-            names = [(name, tensor.shape) for name in file.results_of(maker.node)]
+            is_final = any(finals.get(source) is tensor for source in maker.node.sources[-1:])
+            names = [(name, tensor.shape) for name in file.results_of(maker.node) if is_final]
             results.append(LayerResult(event, tensor, array, key, names))
-    return [result for result in results if result.event.op != "Transfer"]
+    return results
+
+
+def _only_lays_out(node: Node) -> bool:
+    """Whether it may be there only to change the layout for its namesake."""
+    return isinstance(node.op, ops.Transpose | ops.Reshape)
 
 
 def pair(
@@ -59,13 +74,11 @@ def pair(
     counts = Counter(result.key for result in found)
     # A key that comes up several times, as in a loop, pairs off only if it does on both sides.
     pending = {key: iter(each) for key, each in by_key.items() if len(each) == counts[key]}
-    # A node of the file may become several here. The last of them makes its result.
     by_name = {result.names[0]: result for result in expected if result.names}
-    finals = {(result.event.name, result.names[0]): result for result in found if result.names}
     for ours in found:
         if theirs := pending.get(ours.key):
             yield ours, next(theirs)
-        elif ours.names and finals[ours.event.name, ours.names[0]] is ours:
+        else:
             matches = (by_name[name] for name in ours.names if name in by_name)
             if (match := next(matches, None)) and len(by_key[match.key]) == 1:
                 yield ours, match
@@ -96,8 +109,6 @@ class _FileNames:
 
         If it ends in a fused conversion, the layer before that is the other candidate.
         """
-        if isinstance(node.op, ops.Transpose | ops.Reshape):
-            return []  # It may be there only to change the layout for its namesake.
         layers = [name for name in node.sources if name not in self._conversions]
         makers = dict.fromkeys([*node.sources[-1:], *layers[-1:]])
         return [self._names[name] for name in makers if name in self._names]
