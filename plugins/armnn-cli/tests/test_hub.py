@@ -60,6 +60,11 @@ def test_every_shard_is_fetched_and_found(serve):
     assert y.tolist() == [[8] * 4]
 
 
+def test_load_says_that_it_takes_no_address():
+    with pytest.raises(armnn.ModelFormatError, match=r"^hf://a/b/c\.onnx is an address; download"):
+        armnn.load("hf://a/b/c.onnx")
+
+
 def test_a_missing_shard_is_named(serve):
     serve({name: data for name, data in sharded(SHARDS).items() if not name.endswith("_1")})
     with pytest.raises(armnn.ModelFormatError, match=r"'model\.onnx_data_1', which is missing"):

@@ -171,6 +171,9 @@ def test_a_detectors_boxes_are_listed_and_drawn_on_the_original(armnn):
     assert edges == pytest.approx((8, 60, 32, 119), abs=1)
     words = "run", "ssd.tflite", "--backends=CpuRef", "-i=flag.png", *words, "--min-score", 0.2
     assert [each["label"] for each in armnn.json(*words)["detections"]] == ["dog", "cat"]
+    assert "no box" not in armnn.err
+    assert armnn.json(*words[:-1], 40)["detections"] == []
+    assert "no box scores 40 or more; lower --min-score" in armnn.err
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,8 @@ def test_files_find_their_inputs(armnn, difference, words):
         ("-i c=5.npy", "is for the input 'c'"),
         ("-i a=5.npy a=2.npy", "given twice"),
         ("-i absent.npy", "absent.npy: No such file"),
-        ("-i .", "Is a directory"),
+        ("-i .", "is a folder; name a file, or run it with `armnn batch`"),
+        ("5.npy", "'5.npy' belongs to no option; give input files after --input"),
         ("-i 5.npy 2.npy -o 2.npy", "already uses 2.npy"),
         ("-i 5.npy 2.npy -o absent/y.npz", "make its folder first"),
         ("--backends Quantum", "Quantum"),
@@ -110,6 +111,13 @@ def test_outputs_are_saved_by_name(armnn, name):
     assert text.startswith(f"{name}  float32[1,3]  2.0 4.0 6.0\n")
     with np.load("résultat 1.npz") as saved:
         assert {key: array.tolist() for key, array in saved.items()} == {name: [[2, 4, 6]]}
+
+
+@pytest.mark.parametrize(("name", "warns"), [("y.npz", False), ("y.npy", True), ("y.json", True)])
+def test_an_output_file_whose_name_misleads_brings_a_warning(armnn, difference, name, warns):
+    armnn("run", difference, *REFERENCE, "-i", "5.npy", "2.npy", "-o", name)
+    assert zipfile.is_zipfile(name)
+    assert ("is in NumPy's .npz format" in armnn.err) == warns
 
 
 def test_json_spells_out_what_is_no_number(armnn):
@@ -212,6 +220,12 @@ def test_u6_open_sizes_are_asked_for_by_name(armnn):
         assert report["inputs"] == {"x": [3, 8]}
 
 
+def test_all_open_sizes_are_asked_for_at_once(armnn):
+    model = formula(lambda graph, a, b: graph.Add(a, b), a=[1, "n"], b=[1, "n"])
+    assert "--shape a=SIZES b=SIZES" in armnn.refusal("bench", model, *REFERENCE)
+    armnn("bench", model, *REFERENCE, "--runs", 1, "--shape", "a=1,3", "b=1,3")
+
+
 def test_bench_reports_times_placement_and_memory(armnn):
     report = armnn.json("bench", convnet(), *REFERENCE, "--runs", 7)
     assert report["runs"] == 7
@@ -254,7 +268,12 @@ def test_every_command_takes_a_model_from_the_hub_and_prints_json(armnn, item, h
 
 
 @pytest.mark.parametrize(
-    ("address", "cause"), [("hf://owner/repo", "names no file"), ("hf://a/b/c.onnx", "(404: no")]
+    ("address", "cause"),
+    [
+        ("hf://owner/repo", "names no file"),
+        ("hf://a/b/c.onnx", "(404: no"),
+        ("https://huggingface.co/a/b/blob/main/c.onnx", "write hf://OWNER/REPO/PATH"),
+    ],
 )
 def test_a_wrong_hub_address_is_explained(armnn, hub, address, cause):
     assert cause in armnn.refusal("inspect", address)

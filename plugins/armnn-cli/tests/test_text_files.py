@@ -64,6 +64,8 @@ def test_1000_labels_fit_1001_classes(armnn, pattern):
         ("cat\ndog\n", "utf-8", "has 2 labels, which fit the scores of no output ('y' [1,3])"),
         ("label\n" + lines("{1}\n"), "utf-8", "no heading"),
         ("\n\n", "utf-8", "holds no labels"),
+        ('["a", "b", "c"]', "utf-8", "is JSON; save its labels as text"),
+        ('{"id2label":\n{"0": "a", "1": "b", "2": "c"}}', "utf-8", "is JSON"),
         (lines("{1}\n"), "utf-16", "save it again as UTF-8"),
         (lines("{1}\n"), "cp1252", "save it again as UTF-8"),
     ],

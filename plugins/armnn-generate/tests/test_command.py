@@ -100,6 +100,7 @@ def test_a_mistake_is_told_before_weights_are_downloaded(
         (["--prompt", "x" * 2000], "past the model's context"),
         (["--bits", "3"], "bits must be 4 or 8"),
         (["--raw"], "--raw needs --prompt"),
+        (["--prompt", "Hello", "there"], "'there' belongs to no option; give the text after"),
     ],
 )
 def test_a_mistake_gets_one_line(folder, capsys, arguments, message):

@@ -204,6 +204,7 @@ def test_a_closed_generator_loads_nothing(generator):
         ({"rope_scaling": {"rope_type": "longrope"}}, UnsupportedError, "rope scaling 'longrope'"),
         ({"hidden_act": "gelu"}, UnsupportedError, "hidden_act"),
         ({"quantization_config": {"bits": 4}}, UnsupportedError, "bits=4"),
+        ({"vocab_size": None}, ModelFormatError, "no vocab_size.*give a language model"),
         ({"hidden_size": "wide"}, ModelFormatError, "hidden_size is 'wide'"),
         ({"intermediate_size": 7}, ModelFormatError, r"gate_proj.*implies \(7, 64\)"),
         ({"num_hidden_layers": 10**9}, ModelFormatError, "no weight 'model.layers.2"),

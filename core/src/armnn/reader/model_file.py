@@ -40,6 +40,8 @@ class ModelFile:
             except (OSError, ValueError) as error:
                 cause = getattr(error, "strerror", None) or error
                 problem = f"cannot read {self.name}: {cause}; check the path"
+                if "://" in str(source):
+                    problem = f"{source} is an address; download the file, and give its path"
                 raise ModelFormatError(problem) from error
         self.size = len(self.data)
 

@@ -60,8 +60,9 @@ class InputOptions(PixelOptions):
         preparation = self.preparation(session)
         if self.files:
             return read_inputs(self.sources, session.inputs, preparation)
+        _require_sizes(session.inputs)
         random = np.random.default_rng(0)
-        return {name: _invent(name, info, random) for name, info in session.inputs.items()}
+        return {name: _invent(info, random) for name, info in session.inputs.items()}
 
 
 def read_inputs(sources: Sources, infos: Infos, preparation: Preparation) -> dict[str, Array]:
@@ -118,6 +119,7 @@ def _assign(sources: Sources, infos: Infos) -> dict[str, tuple[Path, Array | Non
 
 def _contents(path: Path) -> list[tuple[str, Array | None]]:
     """A file's arrays, by name. An image or a text is None until its input is known."""
+    refuse_if(path.is_dir(), f"{path} is a folder; name a file, or run it with `armnn batch`")
     with path.open("rb") as file:
         start = file.read(8)
     refuse_if(not start, f"{path} is empty")
@@ -139,13 +141,20 @@ def _expected(infos: Infos) -> str:
     return f"the model takes {', '.join(each) or 'no inputs'}"
 
 
-def _invent(name: str, info: TensorInfo, random: np.random.Generator) -> Array:
-    if info.shape is None or None in info.shape[1:]:
+def _require_sizes(infos: Infos) -> None:
+    """Only a batch size can be made up."""
+    names = [name for name, info in infos.items() if info.shape is None or None in info.shape[1:]]
+    if names:
+        shapes = ", ".join(f"{name!r} {format_shape(infos[name].shape)}" for name in names)
+        flags = " ".join(f"{name}=SIZES" for name in names)
         raise InvalidArgumentError(
-            f"the input {name!r} has open sizes, {format_shape(info.shape)}; "
-            f"give them with --shape {name}=SIZES, or give real data with --input"
+            f"sizes are open in {shapes}; give them with --shape {flags}, "
+            "or give real data with --input"
         )
-    shape = tuple(1 if size is None else size for size in info.shape)
+
+
+def _invent(info: TensorInfo, random: np.random.Generator) -> Array:
+    shape = tuple(1 if size is None else size for size in info.shape or ())
     if info.dtype.kind == "f":
         return np.asarray(random.random(shape, np.float32), info.dtype)
     if info.quantization or info.dtype == np.uint8:

@@ -56,8 +56,14 @@ class ModelOptions:
     @cached_property
     def path(self) -> Path:
         """The file on this machine."""
-        is_remote = self.source.startswith(hub.SCHEME)
-        return hub.download(self.source) if is_remote else Path(self.source)
+        if self.source.startswith(hub.SCHEME):
+            return hub.download(self.source)
+        refuse_if(
+            "://" in self.source,
+            f"{self.source} is an address; download the file, "
+            "or for one on Hugging Face write hf://OWNER/REPO/PATH",
+        )
+        return Path(self.source)
 
     @cached_property
     def network(self) -> armnn.Network:

@@ -8,9 +8,17 @@ from typing import Any
 
 from typer.core import TyperArgument, TyperCommand, TyperOption
 
+# What a stray word was most likely meant for, in a command that has the flag.
+_REMEDIES = {
+    "--input": "give input files after --input",
+    "--prompt": "give the text after --prompt, in quotes",
+}
+
 
 class Command(TyperCommand):
     """Reads `--input a b` as `--input a --input b`, once the arguments have been given."""
+
+    allow_extra_args = True  # `parse_args` refuses them itself, with a remedy.
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         takes_value = {
@@ -34,7 +42,10 @@ class Command(TyperCommand):
             else:
                 arguments_left -= 1
                 spread.append(word)
-        return super().parse_args(ctx, spread)
+        if strays := super().parse_args(ctx, spread):
+            remedies = [remedy for flag, remedy in _REMEDIES.items() if flag in takes_value]
+            ctx.fail("; ".join([f"{strays[0]!r} belongs to no option", *remedies]))
+        return []
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

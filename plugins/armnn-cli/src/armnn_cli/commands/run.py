@@ -73,6 +73,12 @@ def run(
         tell(f"{picture} shows {description}")
     elif output:
         output.write_bytes(as_npz(results))
+        if output.suffix.lower() not in ("", ".npz"):
+            tell(
+                f"warning: {output} is in NumPy's .npz format, despite its name; --json gives text"
+            )
+    if detections == []:
+        tell(f"no box scores {min_score:g} or more; lower --min-score, on a scale of 0 to 1")
     wants_top = detections is None and not picture
     rankings = classes.best(results, session.outputs) if classes and wants_top else []
     if as_json:

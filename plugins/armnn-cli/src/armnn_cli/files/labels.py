@@ -1,5 +1,6 @@
 """Label files, and the classes that score highest."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -80,11 +81,16 @@ class Labels:
         return self._names[classes]
 
     def _refuse(self, what: str) -> None:
-        if not self._is_optional:
-            raise InvalidArgumentError(
-                f"{self.origin} has {len(list(filter(None, self.lines)))} labels, "
-                f"{what}; give one label for each class, and no heading"
-            )
+        if self._is_optional:
+            return
+        refuse_if(
+            _is_json("\n".join(self.lines)),
+            f"{self.origin} is JSON; save its labels as text, one on each line",
+        )
+        raise InvalidArgumentError(
+            f"{self.origin} has {len(list(filter(None, self.lines)))} labels, "
+            f"{what}; give one label for each class, and no heading"
+        )
 
     def _indexed(self) -> dict[int, str] | None:
         matches = [_INDEXED.fullmatch(line) for line in self.lines if line]
@@ -115,6 +121,13 @@ def _align(names: list[str], classes: int) -> list[str] | None:
     if not has_background and len(names) == classes - 1 == _IMAGENET_CLASSES:
         return ["background", *names]
     return names if len(names) == classes else None
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), list | dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _unquoted(name: str) -> str:

@@ -20,6 +20,8 @@ class Config:
         self._include(self.get("decoder"))
         if not self._values:
             raise folder.missing("config.json", "give the folder of a language model")
+        if self.get("vocab_size") is None:
+            raise folder.missing("vocab_size in its configuration", "give a language model of text")
         self._include(
             {"eos_token_id": folder.settings("generation_config.json").get("eos_token_id")}
         )
