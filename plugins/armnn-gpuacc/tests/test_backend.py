@@ -13,8 +13,8 @@ from armnn.backend import GraphContext
 from armnn.graph import Node, Tensor
 from armnn.memory import BlobLifetimeManager, MemoryAffinity, OffsetLifetimeManager
 from armnn_gpuacc.backend import GpuAcc
-from armnn_gpuacc.device import Stream
-from armnn_gpuacc.execution import layers, megakernel
+from armnn_gpuacc.device import Stream, library
+from armnn_gpuacc.execution import arguments, layers, megakernel
 from armnn_gpuacc.memory import ClMemoryManager
 from support.gpuacc import Spy, load
 from support.networks import FIRST, check_perceptron, features, host_backend, perceptron, plugin
@@ -85,9 +85,9 @@ def test_a_run_sets_no_argument_and_waits_once(monkeypatch):
     calls = []
 
     class Kernel(cl.Kernel):
-        def set_arg(self, *arguments):
+        def set_arg(self, *given):
             calls.append("set_arg")
-            super().set_arg(*arguments)
+            super().set_arg(*given)
 
     class Queue(cl.CommandQueue):
         def finish(self):
@@ -96,9 +96,15 @@ def test_a_run_sets_no_argument_and_waits_once(monkeypatch):
 
     for module in (layers, megakernel):
         monkeypatch.setattr(module, "cl", Spy(cl, Kernel=Kernel))
+
+    def set_argument(*given):
+        calls.append("set_argument")
+        library.set_argument(*given)
+
+    monkeypatch.setattr(arguments, "set_argument", set_argument)
     monkeypatch.setattr(cl, "CommandQueue", Queue)
     with load(perceptron(1)) as session:
-        assert "set_arg" in calls
+        assert {"set_arg", "set_argument"} <= set(calls)
         calls.clear()
         check_perceptron(session.run(features()), features())
         assert calls == ["finish"]

@@ -12,6 +12,7 @@ import pyopencl as cl
 
 from armnn.graph import Tensor
 from armnn.sizes import Binding, Evaluation, is_open
+from armnn_gpuacc.device.library import set_argument
 from armnn_gpuacc.execution.places import Location
 from armnn_gpuacc.launch import Divisor, Launch, Number, as_bytes, numbers_of
 
@@ -51,7 +52,7 @@ class ArgumentTable:
         self.ranges = np.zeros(len(launches), np.uintp)
         self.parameters: list[list[Parameter]] = []
         self.has_changed = True  # Its reader resets this.
-        self._bytes = self.words.view(np.uint8)
+        self._bytes, self._address = self.words.view(np.uint8), self.words.ctypes.data
         self._offsets: defaultdict[Location, list[tuple[int, int]]] = defaultdict(list)
         self._ints: list[tuple[int, int]] = []  # Each open size, and its index as an int32.
         self._divisors: list[tuple[int, int]] = []
@@ -81,10 +82,14 @@ class ArgumentTable:
         return {place for place in self._moving if place.is_stale and self._follow(place, sizes)}
 
     def set_arguments(self, kernel: cl.Kernel, row: int, *, all_of_them: bool) -> None:
+        address = self._address + row * self.words.strides[0]
         for position, (start, size, place, varies) in enumerate(self.parameters[row]):
-            if varies or all_of_them:
-                value: Any = place.buffer if place else self._bytes[row, start : start + size]
-                kernel.set_arg(position, value)
+            if not (varies or all_of_them):
+                continue
+            if place:
+                kernel.set_arg(position, place.buffer)
+            else:
+                set_argument(kernel, position, address + start, size)
 
     def _follow(self, place: Location, sizes: Binding) -> bool:
         before = place.offset

@@ -17,6 +17,7 @@ import pyopencl as cl
 from armnn.errors import BackendError
 from armnn.sizes import is_open
 from armnn_gpuacc.device import Stream
+from armnn_gpuacc.device.library import set_argument
 from armnn_gpuacc.device.programs import Programs
 from armnn_gpuacc.device.splicing import with_splices
 from armnn_gpuacc.execution.arguments import WORD, ArgumentTable, layout
@@ -110,7 +111,7 @@ class Megakernel(Command):
         ends, members = groups.cumsum(), np.full(_MOST_MEMBERS, 2**32 - 1, np.uint32)
         members[: len(groups)] = (ends - groups) << _ROW_BITS | self._rows
         self.size[0] = ends[-1] * _ITEMS
-        self.kernel.set_arg(_BUFFERS + 4, members)
+        set_argument(self.kernel, _BUFFERS + 4, members.ctypes.data, members.nbytes)
 
 
 def _whole_or_single(rows: Sequence[int]) -> list[Sequence[int]]:
