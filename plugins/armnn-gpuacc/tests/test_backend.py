@@ -94,14 +94,14 @@ def test_a_run_sets_no_argument_and_waits_once(monkeypatch):
             calls.append("finish")
             super().finish()
 
-    for module in (layers, megakernel):
-        monkeypatch.setattr(module, "cl", Spy(cl, Kernel=Kernel))
-
     def set_argument(*given):
         calls.append("set_argument")
         library.set_argument(*given)
 
-    monkeypatch.setattr(arguments, "set_argument", set_argument)
+    for module in (layers, megakernel):
+        monkeypatch.setattr(module, "cl", Spy(cl, Kernel=Kernel))
+    for module in (arguments, megakernel):
+        monkeypatch.setattr(module, "set_argument", set_argument)
     monkeypatch.setattr(cl, "CommandQueue", Queue)
     with load(perceptron(1)) as session:
         assert {"set_arg", "set_argument"} <= set(calls)

@@ -6,6 +6,7 @@ import pytest
 
 import armnn
 from armnn import ops
+from armnn_gpuacc.compiler import Compiler
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.tuning import stopwatch
 from support.cpuacc.sketch import Sketch, assert_matches_reference
@@ -30,9 +31,27 @@ def test_every_way_to_multiply_bytes_gives_the_same_bits(monkeypatch, rank):
         assert_matches_reference(sketch, session.run(sketch.feeds))
 
 
-def test_a_gpu_reads_a_wide_quantized_first_layer_as_patches(monkeypatch):
-    target = attrs.evolve(Device.open().target, is_gpu=True, ptx=False, hopper=False)
-    monkeypatch.setattr(Device, "target", target)
+@pytest.fixture
+def plain_gpu(monkeypatch):
+    traits = {"is_gpu": True, "has_local_memory": True, "ptx": False, "hopper": False}
+    monkeypatch.setattr(Device, "target", attrs.evolve(Device.open().target, **traits))
+
+
+def test_a_gpu_transposes_in_tiles(plain_gpu, monkeypatch):
+    kernels, build_all = [], Compiler.build
+
+    def record(compiler, launches, threads):
+        kernels.extend(launch.kernel for launch in launches)
+        build_all(compiler, launches, threads)
+
+    monkeypatch.setattr(Compiler, "build", record)
+    sketch = build("transposes_of_whole_tiles")
+    with load(sketch, gpuacc={"memory_affinity": "buffer"}) as session:
+        assert_matches_reference(sketch, session.run(sketch.feeds))
+    assert kernels.count("transpose") == 5
+
+
+def test_a_gpu_reads_a_wide_quantized_first_layer_as_patches(plain_gpu):
     sketch = build("wide_quantized_first_layers")
     with load(sketch) as session:
         assert_matches_reference(sketch, session.run(sketch.feeds))
@@ -63,13 +82,25 @@ def test_aligned_parts_are_views_and_others_are_copied():
 
 @pytest.mark.parametrize(
     "name",
-    ["shifted_windows", "a_language_models_layer", "summed_embeddings", "concatenated_layers"],
+    [
+        "shifted_windows",
+        "a_language_models_layer",
+        "summed_embeddings",
+        "concatenated_layers",
+        "chains_over_concatenations",
+    ],
 )
 def test_moves_cost_no_launch(name):
     sketch = build(name)
     with load(sketch) as session:
         steps = {event.op for event in session.profile(sketch.feeds)}
     assert not steps & {"Slice", "Concat", "Transpose", "Gather"}
+
+
+def test_an_operand_that_is_spread_over_the_last_axes_joins_an_epilogue():
+    sketch = build("operands_that_are_spread_over_the_last_axes")
+    with load(sketch) as session:
+        assert len(session.profile(sketch.feeds)) == len(sketch.outputs)
 
 
 def test_a_layer_that_writes_in_a_concatenation_can_be_watched():

@@ -5,6 +5,7 @@ import pytest
 
 from armnn import Quantization, ops
 from armnn_gpuacc.device import Device
+from armnn_gpuacc.lowering.products import attention
 from support.cpuacc.sketch import assert_matches_reference
 from support.gpuacc import load, take_way
 from support.gpuacc.cases import QuantizedSketch
@@ -172,12 +173,30 @@ def test_a_gate_scales_halves_where_they_are_staged(monkeypatch, n, rank, image,
 @pytest.mark.parametrize(
     ("rank", "shape"), [(0, (2, 3, 8)), *(large(rank, (2, 75, 200)) for rank in range(24))]
 )
-def test_a_layer_norm_joins_the_layers_that_multiply_or_add_it(monkeypatch, n, rank, shape):
+@pytest.mark.parametrize(("norm", "factors"), [(ops.LayerNorm(), 2), (ops.RmsNorm(), 1)])
+def test_a_norm_joins_the_layers_that_multiply_or_add_it(
+    monkeypatch, n, rank, shape, norm, factors
+):
     take_way(monkeypatch, rank)
     rows, width = n.random.standard_normal(shape, np.float32), shape[-1]
     rows[0, :3] = np.float32([[0], [3], [np.nan]])
     rows[1] += 2
     x = n.fully_connected(n.given(rows), np.eye(width, dtype=np.float32))
-    normal = n.apply(ops.LayerNorm(), x, n.w(width), n.w(width))
+    normal = n.apply(norm, x, *(n.w(width) for _ in range(factors)))
     hidden = n.add(n.dense(normal, 24), n.dense(normal, 24))
     assert check(n, n.add(n.dense(hidden, width), normal)) == ["FullyConnected"] * 4
+
+
+@pytest.mark.parametrize(
+    ("tile", "queries", "key_size", "value_size"),
+    [
+        (attention.TensorTile(16, 1, 16), 3, 8, 24),
+        *(large(x, 75, *sizes) for x in attention._TENSOR_TILES for sizes in ((24, 24), (72, 40))),
+    ],
+)
+def test_heads_that_do_not_fill_a_fragment(monkeypatch, n, tile, queries, key_size, value_size):
+    monkeypatch.setattr(attention, "_TENSOR_TILES", [tile])
+    operands = (n.x(1, queries, 2 * size) for size in (key_size, key_size, value_size))
+    y = n.apply(ops.Attention(2, 0.2), *operands)
+    n.feeds["x1"][0, 0, key_size] = np.nan  # The first head must not read the second's.
+    assert check(n, y) == ["Attention"]

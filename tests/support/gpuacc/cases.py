@@ -6,6 +6,7 @@ then sees any stray access.
 
 import math
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -94,8 +95,8 @@ def pools(n):
     yield n.apply(ops.Pool2d(PoolKind.MAX, (3, 3), (2, 2), "same"), negative)
     yield n.apply(ops.Pool2d(PoolKind.MAX, (2, 5), (1, 2), "same"), negative)
     yield n.apply(ops.Pool3d(PoolKind.MAX, (2, 2, 2)), n.x(1, 3, 4, 3, 2))
-    for counts in (False, True):
-        op = ops.Pool2d(PoolKind.AVERAGE, (3, 2), (1, 2), "same", counts_padding=counts)
+    for window, counts in product([(3, 2), (3, 4)], [False, True]):
+        op = ops.Pool2d(PoolKind.AVERAGE, window, (1, 2), "same", counts_padding=counts)
         yield n.apply(op, n.x(1, 4, 5, 8))
 
 
@@ -166,7 +167,7 @@ def moves(n):
     yield n.apply(ops.Broadcast((2, 5, 3, 7)), n.x(5, 1, 7))
     yield n.concat([x, n.x(3, 5, 2), n.w(3, 5, 1)], 2)
     yield n.concat([n.x(3, count % 4, 4) for count in range(26)], 1)
-    yield n.transpose(n.x(2, 3, 16, dtype=np.int8), (1, 0, 2))
+    yield from (n.transpose(n.x(2, 3, run, dtype=np.int8), (1, 0, 2)) for run in (16, 24))
 
 
 @case(sample=True)
@@ -226,6 +227,32 @@ def concatenated_layers(n):
     doubled = n.apply(ops.TransposeConv2d((2, 2)), n.x(2, 2, 3, 4), n.w(4, 2, 2, 4), n.w(4))
     yield n.concat([n.add(n.conv(x, 8), x), doubled, n.conv(x, 8, 3, groups=2)], 3)
     yield n.softmax(n.concat([n.dense(n.x(3, 8), count) for count in (4, 8)], 1))
+
+
+@case(sample=True)
+def chains_over_concatenations(n):
+    for widths in ((8, 4, 12), (3, 1)):
+        joined = n.concat([n.x(2, 3, width) for width in widths], 2)
+        yield n.tanh(n.multiply(joined, n.w(sum(widths))))
+    twice = n.x(3, 4)
+    yield n.add(n.concat([twice, n.w(3, 8), twice], 1), n.x(3, 16))
+
+
+@case(sample=True)
+def operands_that_are_spread_over_the_last_axes(n):
+    yield n.add(n.multiply(n.x(2, 3, 2, 6), n.w(3, 1, 1)), n.x(2, 1, 1, 1))
+    yield n.multiply(n.dense(n.x(2, 3, 8), 12), n.x(2, 3, 1))
+    yield n.add(n.depthwise(n.x(2, 3, 5, 4)), n.x(3, 1, 1))
+    yield n.tanh(n.add(n.x(2, 3, 5), n.x(3, 1)))
+
+
+@case
+def transposes_of_whole_tiles(n):
+    yield n.transpose(n.x(2, 17, 35), (0, 2, 1))
+    yield n.transpose(n.x(16, 2, 3, 70, dtype=np.int8), (2, 3, 1, 0))
+    yield n.transpose(n.x(67, 18, dtype=np.int16), (1, 0))
+    yield n.transpose(n.x(33, 16, dtype=np.int64), (1, 0))
+    yield n.mean(n.x(2, 2, 16, 17), (0, 2))
 
 
 @case

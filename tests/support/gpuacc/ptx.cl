@@ -29,6 +29,16 @@ uint4 load_fragments(const local void *chunk) {
     return (uint4)(rows[LANE % 4], rows[64 + LANE % 4], rows[128 + LANE % 4], rows[192 + LANE % 4]);
 }
 
+uint4 load_transposed_fragments(const local void *chunk) {
+    const global ushort *lanes = (const global ushort *)post((uint8)(*(const local uint4 *)chunk, (uint4)0));
+    const global ushort *pair = lanes + LANE % 4 * 32 + LANE / 4;
+    uint words[4];
+    for (int i = 0; i < 4; i++) words[i] = pair[128 * i] | (uint)pair[128 * i + 16] << 16;
+    return vload4(0, words);
+}
+
+float power1(float x) { return exp2(x); }
+
 #define LEAST_HALVES 0xFC00FC00u
 uint larger_halves(uint a, uint b) {
     const float2 x = unpack_halves(a), y = unpack_halves(b);

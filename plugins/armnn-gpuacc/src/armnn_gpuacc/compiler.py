@@ -15,7 +15,7 @@ from armnn.graph import Graph, Node
 from armnn_gpuacc.device import Device
 from armnn_gpuacc.fusion.batch_split import split_first_layers
 from armnn_gpuacc.fusion.blocks import fuse
-from armnn_gpuacc.fusion.concatenation import write_in_place
+from armnn_gpuacc.fusion.concatenation import read_parts, write_in_place
 from armnn_gpuacc.fusion.first_layer import unfold_rows
 from armnn_gpuacc.fusion.half_storage import store_as_half
 from armnn_gpuacc.fusion.norms import fuse_norms
@@ -59,6 +59,7 @@ class Compiler:
         graph = fuse(fuse_quantized(graph), self.target)
         if self.target.fp16:
             graph = store_as_half(graph)
+        graph = read_parts(graph)
         if self.target.fp16 and self.target.ptx:
             graph = fuse_norms(graph)
         if self.target.ptx:

@@ -28,7 +28,7 @@ RESULT = Formula("result")
 LOOK_UP = "look up"
 """The text of a formula that the epilogue spells itself."""
 
-MOMENT = "moment"
+MOMENT, JOINED = "moment", "joined"
 """Likewise."""
 
 _BUILT_IN = "sqrt rsqrt exp log erf sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
@@ -88,6 +88,11 @@ def looked_up(table: Tensor, indices: Tensor, *, wraps: bool) -> Expression:
     return Formula(LOOK_UP, (table, indices, float(wraps)))
 
 
+def joined(parts: Iterable[Tensor]) -> Expression:
+    """Tensors of one type, side by side on their last axis."""
+    return Formula(JOINED, tuple(parts))
+
+
 def normalized(x: Tensor, moments: Tensor, gain: Tensor, shift: Tensor) -> Expression:
     """A layer norm, where `moments` has the mean and the reciprocal deviation of each row."""
     mean, scale = (Formula(MOMENT, (moments, column)) for column in (0.0, 1.0))
@@ -122,6 +127,11 @@ def terms(expression: Expression) -> Iterable[Expression]:
 
     visit(expression)
     return found
+
+
+def fetches(expression: Expression) -> bool:
+    """Whether it looks up or joins tensors, which then need not broadcast to its result."""
+    return any(x.text in (LOOK_UP, JOINED) for x in terms(expression) if isinstance(x, Formula))
 
 
 def tensors_in(expression: Expression) -> tuple[Tensor, ...]:

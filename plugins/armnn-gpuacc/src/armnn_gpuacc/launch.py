@@ -261,8 +261,3 @@ def computed(dtype: DTypeLike, compute: Callable[..., ArrayLike], *sizes: Any) -
 def is_multiple(size: int, factor: int) -> bool:
     """In every run."""
     return is_known_to_be(size % factor, 0)
-
-
-def same_sizes(first: Shape, second: Shape) -> bool:
-    """In every run. Unlike `==`, this records no guard."""
-    return len(first) == len(second) and all(map(is_known_to_be, first, second))

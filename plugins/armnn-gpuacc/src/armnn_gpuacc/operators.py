@@ -15,6 +15,7 @@ from armnn_gpuacc.formulas import RESULT, Expression, substituted, tensors_in
 Core: TypeAlias = (
     ops.Conv2d | ops.TransposeConv2d | ops.FullyConnected | ops.MatMul | ops.BlockFullyConnected
 )
+Norm: TypeAlias = ops.LayerNorm | ops.RmsNorm
 AnyAttention: TypeAlias = ops.Attention | ops.GroupedAttention
 TakesSlices: TypeAlias = AnyAttention | ops.RotaryEmbedding | ops.CacheUpdate
 
@@ -37,7 +38,7 @@ class Block:
     layer's weights and bias are the last operands."""
     moves: tuple[Node, ...] = ()
     """A dense core reads its input's rows in the order that these nodes would leave them in."""
-    norm: ops.LayerNorm | None = None
+    norm: Norm | None = None
     """Comes before a dense core, with no gain or bias. The last operand has its weights' sums."""
     keeps_moments: bool = False
     """A second output has the norm's mean and reciprocal deviation for each row."""

@@ -89,7 +89,7 @@ def test_a_gate_for_each_image_joins_the_next_layer(bench, precision):
     assert launches(bench, y) == ["Conv2d"]
     bench.check(y, precision)
     by_pixel = bench.layer(ops.Conv2d(), bench.apply(MUL, x, bench.input(3, 5, 7, 1)), 24, 1, 1)
-    assert launches(bench, by_pixel) == ["Mul", "Conv2d"]
+    assert launches(bench, by_pixel) == ["Elementwise", "Conv2d"]
 
 
 def silu(bench, x):

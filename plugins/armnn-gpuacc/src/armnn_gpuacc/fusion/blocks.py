@@ -9,12 +9,12 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
-from armnn.sizes import ceil_div, estimate
+from armnn.sizes import ceil_div, estimate, is_known_shape
 from armnn_gpuacc.formulas import RESULT, clamped, substituted, tensors_in
 from armnn_gpuacc.fusion.chains import merge_chains
 from armnn_gpuacc.fusion.expansion import fuse_expansions
 from armnn_gpuacc.fusion.transformer import fuse_transformer
-from armnn_gpuacc.launch import Target, same_sizes
+from armnn_gpuacc.launch import Target
 from armnn_gpuacc.lowering.pooling import is_image_mean
 from armnn_gpuacc.lowering.products import squeeze
 from armnn_gpuacc.lowering.products.nodes import is_depthwise, is_pointwise, is_unpadded
@@ -86,9 +86,11 @@ def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None
     gate, image = sorted(product.inputs, key=lambda tensor: estimate(tensor.size))
     batch, _, _, channels = product.output.shape
     shapes = (*product.output.shape, batch, 1, 1, channels)
-    if not same_sizes(image.shape + gate.shape, shapes) or not all(map(is_float, product.inputs)):
+    if not is_known_shape(image.shape + gate.shape, shapes) or not all(
+        map(is_float, product.inputs)
+    ):
         return None
-    if gate.is_constant or same_sizes(gate.shape, image.shape):  # Cheaper in an epilogue.
+    if gate.is_constant or is_known_shape(gate.shape, image.shape):  # Cheaper in an epilogue.
         return None
     rewriter.absorb(product)
     return Block(op, (image, *node.inputs[1:], gate), gated=True).add_to(rewriter, node.output)
@@ -99,7 +101,7 @@ def _one_pixel_layer(node: Node) -> Block | None:
     if not (block := Block.of(node)) or not isinstance(block.core, ops.Conv2d):
         return None
     image, weights, *others = block.operands
-    is_one_pixel = all(same_sizes(x.shape[1:3], (1, 1)) for x in (image, weights, node.output))
+    is_one_pixel = all(is_known_shape(x.shape[1:3], (1, 1)) for x in (image, weights, node.output))
     plain = block.core.groups == len(others) == 1 and is_unpadded(block.core)
     fits = is_one_pixel and weights.is_constant and not block.planar
     return block if plain and fits else None

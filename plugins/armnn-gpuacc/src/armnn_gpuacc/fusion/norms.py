@@ -1,7 +1,8 @@
-"""Merges a layer norm over halves into the dense layers that read it, on tensor cores.
+"""Merges a layer or RMS norm over halves into the dense layers that read it, on tensor cores.
 
 A layer that multiplies the norm's rows finds their moments on the way. If later layers add those
-rows as a residual, it stores the moments for them.
+rows as a residual, it stores the moments for them. A norm over float32 stays a kernel: tensor cores
+would get its input as halves, which a language model's residual stream can outgrow.
 """
 
 from __future__ import annotations
@@ -13,10 +14,11 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Graph, Node, Rewriter, Tensor, rewrite
+from armnn.sizes import is_known_shape
 from armnn_gpuacc.formulas import normalized, substituted, tensors_in
-from armnn_gpuacc.launch import is_multiple, packed, same_sizes
+from armnn_gpuacc.launch import constant, is_multiple, packed
 from armnn_gpuacc.lowering.products.tile import Arithmetic
-from armnn_gpuacc.operators import Block
+from armnn_gpuacc.operators import Block, Norm
 
 
 def fuse_norms(graph: Graph) -> Graph:
@@ -29,7 +31,7 @@ def fuse_norms(graph: Graph) -> Graph:
             read_otherwise.update(node.inputs)
             continue
         for x in node.inputs[1:]:
-            is_residual = x in multiplied and same_sizes(x.shape, node.output.shape)
+            is_residual = x in multiplied and is_known_shape(x.shape, node.output.shape)
             (residuals if is_residual else read_otherwise).add(x)
         if not block.moves:
             multiplied.add(node.inputs[0])
@@ -39,10 +41,16 @@ def fuse_norms(graph: Graph) -> Graph:
 
 
 def _is_norm_of_halves(node: Node) -> bool:
-    if not isinstance(node.op, ops.LayerNorm):
+    if not isinstance(node.op, Norm):
         return False
-    x, gain, shift = node.inputs
-    return x.dtype == np.float16 and gain.is_constant and shift.is_constant
+    x, *factors = node.inputs
+    return x.dtype == np.float16 and all(factor.is_constant for factor in factors)
+
+
+def _operands(norm: Node) -> tuple[Tensor, Tensor, Tensor]:
+    """Its input, gain and shift."""
+    x, gain, *shift = norm.inputs
+    return x, gain, shift[0] if shift else constant(np.zeros(gain.shape), gain.dtype)
 
 
 def _dense_layer(node: Node) -> Block | None:
@@ -67,7 +75,7 @@ class _Merger:
             return None
         rows = block.operands[0]
         for residual in filter(self.merged.__contains__, tensors_in(block.epilogue)):
-            x, gain, shift = _producer(residual, rewriter).inputs
+            x, gain, shift = _operands(_producer(residual, rewriter))
             again = normalized(x, self.moments[residual], gain, shift)
             block = attrs.evolve(block, epilogue=substituted(block.epilogue, {residual: again}))
         if rows in self.merged:
@@ -86,11 +94,11 @@ def _producer(tensor: Tensor, rewriter: Rewriter) -> Node:
 
 def _after_norm(block: Block, norm: Node) -> Block:
     """The norm's gain goes into the weights, and its shift into the bias."""
-    (_, weights, bias), (x, gain, shift) = block.operands, norm.inputs
+    (_, weights, bias), (x, gain, shift) = block.operands, _operands(norm)
     scaled = packed("times gain", weights.shape, np.float16, _scaled, weights, gain)
     shifted = packed("plus shift", bias.shape, np.float32, _shifted, bias, weights, shift)
     sums = packed("row sums", bias.shape, np.float32, lambda w: w.sum(1, np.float64), scaled)
-    op = cast("ops.LayerNorm", norm.op)
+    op = cast("Norm", norm.op)
     return attrs.evolve(block, operands=(x, scaled, shifted, sums), norm=op)
 
 

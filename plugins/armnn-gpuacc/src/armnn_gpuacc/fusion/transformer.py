@@ -11,8 +11,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Graph, Node, Rewriter, Tensor, rewrite
-from armnn.sizes import is_known_to_be, is_open
-from armnn_gpuacc.launch import is_multiple, packed, same_sizes
+from armnn.sizes import is_known_shape, is_known_to_be, is_open
+from armnn_gpuacc.launch import is_multiple, packed
 from armnn_gpuacc.lowering.registry import MOST_ELEMENTS
 from armnn_gpuacc.lowering.row_moves import moves_rows
 from armnn_gpuacc.operators import AnyAttention, Block, Features, Sliced, TakesSlices
@@ -138,7 +138,7 @@ def _moves_before(x: Tensor, rewriter: Rewriter) -> tuple[Node, ...]:
             moves[node] = None
 
     visit(x, 0)
-    return tuple(moves) if same_sizes(tuple(each.size for each in sources), (x.size,)) else ()
+    return tuple(moves) if is_known_shape(tuple(each.size for each in sources), (x.size,)) else ()
 
 
 def _reorders(moves: tuple[Node, ...]) -> bool:

@@ -4,7 +4,7 @@ typedef VECTOR(Total) Totals;
 
 #if !AVERAGE
 #define TAKE(value) total = value > total || value != value ? value : total;
-#elif defined(FLOATING)
+#elif defined(FLOATING) && !defined(FILTER_WIDTH)
 #define TAKE(value) ADD_UP(Totals, total, excess, value)
 #else
 #define TAKE(value) total += value;
@@ -17,7 +17,7 @@ kernel void pool(TENSORS, const Sizes s) {
     const Place place = place_of(item, s);
     Totals total = NEUTRAL, excess = 0;
     int count = 0;
-#ifdef FILTER_WIDTH  // The maximum of a small flat window. With no branch, all its loads overlap.
+#ifdef FILTER_WIDTH  // A small flat window. With no branch, all its loads overlap.
     UNROLL for (int tap = 0; tap < FILTER_HEIGHT * FILTER_WIDTH; tap++) {
         const int y = SOURCE(1, place.position.s1, tap / FILTER_WIDTH);
         const int x_ = SOURCE(2, place.position.s2, tap % FILTER_WIDTH);
@@ -26,6 +26,7 @@ kernel void pool(TENSORS, const Sizes s) {
         const Totals loaded = CONVERT(Total, GET_VECTOR(x, pixel * s.channels + place.channel));
         const Totals value = inside ? loaded : (Totals)NEUTRAL;
         TAKE(value)
+        count += inside;
     }
 #else
     FOR_TAPS(place, tap, pixel, {

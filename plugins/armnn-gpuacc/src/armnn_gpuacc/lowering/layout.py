@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from armnn import fixed_point, ops
 from armnn.graph import Array, Node, Shape, Tensor, dense_strides
-from armnn_gpuacc.launch import Divisor, Launch, Target, computed, constant, same_sizes
+from armnn.sizes import is_known_shape
+from armnn_gpuacc.launch import Divisor, Launch, Target, computed, constant
 from armnn_gpuacc.lowering.registry import decline_if, lowers
 from armnn_gpuacc.lowering.source import Kernel
 from armnn_gpuacc.lowering.strided import Walk, copy, mapping, run_length
@@ -70,7 +71,7 @@ def concat(op: ops.Concat, node: Node, target: Target) -> Iterator[Launch]:
             "edges": own_edges,
         }
         reads = {f"x{k}": some[k % len(some)] for k in slots}
-        defines = {"COPY_PARTS": " ".join(f"COPY_PART({k})" for k in slots)}
+        defines = {"CHOOSE_PARTS": " ".join(f"CHOOSE_PART({k})" for k in slots)}
         kernel = Kernel("concat", reads, {"out": output}, sizes, defines, width=width, raw=True)
         yield kernel.over(rows * row_items, target)
 
@@ -86,7 +87,9 @@ def pad(op: ops.Pad, node: Node, target: Target) -> Iterator[Launch]:
             return np.pad(np.arange(size), widths, constant_values=-1)
         return np.asarray(np.pad(np.arange(size), widths, cast("Any", op.mode.value)))
 
-    changed = {a: widths for a, widths in enumerate(op.widths) if not same_sizes(widths, (0, 0))}
+    changed = {
+        a: widths for a, widths in enumerate(op.widths) if not is_known_shape(widths, (0, 0))
+    }
     yield remap(x, sources, changed, output, target, fill)
 
 

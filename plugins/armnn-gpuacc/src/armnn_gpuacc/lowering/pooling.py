@@ -10,8 +10,8 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Node
-from armnn.sizes import is_open
-from armnn_gpuacc.launch import Launch, Target, is_multiple, same_sizes
+from armnn.sizes import is_known_shape, is_open
+from armnn_gpuacc.launch import Launch, Target, is_multiple
 from armnn_gpuacc.lowering.reduction import reduce
 from armnn_gpuacc.lowering.registry import decline_if, lowers
 from armnn_gpuacc.lowering.source import Kernel
@@ -47,8 +47,8 @@ def is_image_mean(node: Node) -> bool:
 
 
 def _is_global(op: _Pool, node: Node) -> bool:
-    covers = same_sizes(op.window, node.inputs[0].shape[1:-1])
-    covers &= all(same_sizes(pair, (0, 0)) for pair in op.pads)
+    covers = is_known_shape(op.window, node.inputs[0].shape[1:-1])
+    covers &= all(is_known_shape(pair, (0, 0)) for pair in op.pads)
     return covers and op.clamp == ops.UNBOUNDED
 
 
@@ -74,7 +74,7 @@ def pool_launch(op: _Pool, node: Node, bounds: tuple[float, float], target: Targ
         "NEUTRAL": 0 if is_average else "-INFINITY" if is_float else "INT_MIN",
     }
     is_flat = isinstance(op, ops.Pool2d) and not is_open(*op.window)
-    if is_flat and not is_average and math.prod(op.window) <= _MOST_UNROLLED_TAPS:
+    if is_flat and math.prod(op.window) <= _MOST_UNROLLED_TAPS:
         defines["FILTER_HEIGHT"], defines["FILTER_WIDTH"] = op.window
     kernel = Kernel("pool", {"x": x}, {"out": node.output}, sizes, defines, ["window.h"], width)
     return kernel.over(node.output.size // width, target)

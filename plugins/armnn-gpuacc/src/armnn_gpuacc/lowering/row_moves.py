@@ -9,7 +9,7 @@ import numpy as np
 
 from armnn import ops
 from armnn.graph import Array, Node, Tensor
-from armnn_gpuacc.launch import same_sizes
+from armnn.sizes import is_known_shape
 
 
 def moves_rows(node: Node) -> bool:
@@ -23,7 +23,7 @@ def moves_rows(node: Node) -> bool:
             keeps_last_axis = op.axis < rank - 1
         case _:
             keeps_last_axis = isinstance(op, ops.Reshape)
-    return keeps_last_axis and same_sizes(node.inputs[0].shape[-1:], node.output.shape[-1:])
+    return keeps_last_axis and is_known_shape(node.inputs[0].shape[-1:], node.output.shape[-1:])
 
 
 def row_order(moves: Sequence[Node]) -> Array:

@@ -6,8 +6,13 @@
 #define BLOCK_KEYS (WARP_KEYS * SLICES)
 #define LANE_KEYS (WARP_KEYS / 4)
 
+// Tensor cores take 16 features at a time, so zeros may follow a head's own.
+#define PADDED(size) (CEIL_DIV(size, 16) * 16)
+#define LANE_VALUES (PADDED(VALUE_SIZE) / 4)
+
 // An odd number of chunks to a row puts eight rows in different memory banks.
-#define AT(size, row, chunk) ((row) * (size / CHUNK + 1) + (chunk))
+#define ROW_CHUNKS(size) (PADDED(size) / CHUNK)
+#define AT(size, row, chunk) ((row) * (ROW_CHUNKS(size) + 1) + (chunk))
 
 #define KEYS_SIZE AT(KEY_SIZE, BLOCK_KEYS, 0)
 #define SIDE_SIZE (KEYS_SIZE + AT(VALUE_SIZE, BLOCK_KEYS, 0))
@@ -18,12 +23,13 @@
 #define COPY_float(to, from, valid) *(to) = as_float4(pack_halves8(load_float8(from, valid)))
 
 // Start copying a block of rows from `first` on, or zeros from `stop` on.
-#define STAGE(to, type, from, size, stride, first)                                          \
-    UNROLL for (int pass = 0; pass < CEIL_DIV(BLOCK_KEYS * size / CHUNK, ITEMS); pass++) {  \
-        const uint i = pass * ITEMS + get_local_id(0);                                      \
-        const int row = i / (size / CHUNK), chunk = i % (size / CHUNK), at = first + row;   \
-        if (BLOCK_KEYS * size / CHUNK % ITEMS == 0 || row < BLOCK_KEYS)                     \
-            JOIN(COPY_, type)(to + AT(size, row, chunk), from + (at * stride + chunk * CHUNK), at < stop); \
+#define STAGE(to, type, from, size, stride, first)                                             \
+    UNROLL for (int pass = 0; pass < CEIL_DIV(BLOCK_KEYS * ROW_CHUNKS(size), ITEMS); pass++) { \
+        const uint i = pass * ITEMS + get_local_id(0);                                         \
+        const int row = i / ROW_CHUNKS(size), chunk = i % ROW_CHUNKS(size), at = first + row;  \
+        const bool exists = at < stop && (size == PADDED(size) || chunk < size / CHUNK);       \
+        if (BLOCK_KEYS * ROW_CHUNKS(size) % ITEMS == 0 || row < BLOCK_KEYS)                    \
+            JOIN(COPY_, type)(to + AT(size, row, chunk), from + (at * stride + chunk * CHUNK), exists); \
     }
 #define STAGE_BLOCK(side, first)                                                 \
     STAGE(memory + (side) * SIDE_SIZE, KEY, key, KEY_SIZE, s.key_stride, first)  \
@@ -32,7 +38,7 @@
 
 INLINE uint pair_of_half(const global half *p) { return *(const global uint *)p; }
 INLINE uint pair_of_float(const global float *p) { return pack_halves(*(const global float2 *)p); }
-#define QUERY_PAIR(p) JOIN(pair_of_, QUERY)(p)
+#define QUERY_PAIR(row, c) (c < KEY_SIZE ? JOIN(pair_of_, QUERY)(row + c) : 0)
 
 #define MASK_SCORES(valid)                                           \
     UNROLL for (int i = 0; i < 2; i++) {                             \
@@ -58,14 +64,14 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
     const int position = first_query(s) + warp_row + lane / 4;
 
     STAGE_BLOCK(0, begin);
-    uint4 own[KEY_SIZE / 16];
+    uint4 own[PADDED(KEY_SIZE) / 16];
     const global QUERY *upper = query + min(position, s.queries - 1) * s.query_stride + lane % 4 * 2;
     const global QUERY *lower = query + min(position + 8, s.queries - 1) * s.query_stride + lane % 4 * 2;
     UNROLL for (int c = 0; c < KEY_SIZE; c += 16)
-        own[c / 16] = (uint4)(QUERY_PAIR(upper + c), QUERY_PAIR(lower + c),
-                              QUERY_PAIR(upper + c + 8), QUERY_PAIR(lower + c + 8));
+        own[c / 16] = (uint4)(QUERY_PAIR(upper, c), QUERY_PAIR(lower, c),
+                              QUERY_PAIR(upper, c + 8), QUERY_PAIR(lower, c + 8));
 
-    float sums[2][VALUE_SIZE / 4] = {0}, peaks[2] = {-FLT_MAX, -FLT_MAX}, totals[2] = {0};
+    float sums[2][LANE_VALUES] = {0}, peaks[2] = {-FLT_MAX, -FLT_MAX}, totals[2] = {0};
     for (int block = begin, side = 0; block < stop; block += BLOCK_KEYS, side ^= 1) {
         AWAIT_COPIES(0);
         barrier(CLK_LOCAL_MEM_FENCE);
@@ -77,7 +83,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
         const local float4 *values = memory + side * SIDE_SIZE + KEYS_SIZE + AT(VALUE_SIZE, skipped, 0);
 
         float scores[2][LANE_KEYS] = {0};
-        UNROLL for (int c = 0; c < KEY_SIZE / 16; c++) {
+        UNROLL for (int c = 0; c < PADDED(KEY_SIZE) / 16; c++) {
             UNROLL for (int j = 0; j < LANE_KEYS; j += 4) {
                 const int row = 4 * j + lane % 8 + lane / 16 * 8;
                 const uint4 right = load_fragments(keys + AT(KEY_SIZE, row, 2 * c + lane / 8 % 2));
@@ -107,7 +113,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void attention(ATTENTI
         UNROLL for (int k = 0; k < LANE_KEYS; k += 4) {
             const uint4 weights = (uint4)(pack_pair(&scores[0][k]), pack_pair(&scores[1][k]),
                                           pack_pair(&scores[0][k + 2]), pack_pair(&scores[1][k + 2]));
-            UNROLL for (int j = 0; j < VALUE_SIZE / 4; j += 4) {
+            UNROLL for (int j = 0; j < LANE_VALUES; j += 4) {
                 const int at = AT(VALUE_SIZE, 4 * k + lane % 16, j / 2 + lane / 16);
                 const uint4 right = load_transposed_fragments(values + at);
                 multiply_fragments(&sums[0][j], &sums[1][j], weights, right.lo);

@@ -17,6 +17,9 @@ INLINE void share_moments(local float2 *moments, const float2 totals[PASSES_M], 
         UNROLL for (int distance = 1; distance < CHUNKS; distance *= 2)
             total += (float2)(exchange(total.x, distance), exchange(total.y, distance));
         total *= native_recip((float)s.depth);
+#ifndef CENTRED  // An RMS norm.
+        total.x = 0;
+#endif
         const float variance = at_least1(total.y - total.x * total.x, 0);
         if (is_staged(pass, TILE_M) && staged_chunk() == 0)
             moments[staged_row(pass)] = (float2)(total.x, native_rsqrt(variance + s.epsilon));

@@ -10,7 +10,7 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Node, Tensor, dense_strides
-from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, is_open
+from armnn.sizes import at_least, ceil_div, estimate, is_known_to_be, is_open, round_up
 from armnn_gpuacc.launch import (
     Argument,
     Divisor,
@@ -50,6 +50,7 @@ class TensorTile(NamedTuple):
         return 2 * self.queries * self.slices
 
     def local_bytes(self, key_size: int, value_size: int) -> int:
+        key_size, value_size = round_up(key_size, 16), round_up(value_size, 16)
         staged = 4 * self.slices * self.warp_keys * (key_size + value_size + 16)
         partial_sums = 4 * self.slices * self.queries * (value_size + 8)
         return max(staged, partial_sums) if self.slices > 1 else staged
@@ -112,7 +113,7 @@ class AttentionKernel:
         shape = (*self.output.shape[:2], self.key.shape[-2], self.op.heads, self.key_size)
         problem = f"attention {storage_type(self.query)} {'x'.join(map(str, shape))}"
         ways = {f"{n} slices": partial(self._in_slices, n, target) for n in counts}
-        if Arithmetic.best(target) is not Arithmetic.HALF or not self._is_multiple_of(16):
+        if Arithmetic.best(target) is not Arithmetic.HALF or not self._is_multiple_of(8):
             return Variants(problem, ways)
         batch, queries, _ = self.output.shape
         typical = estimate(batch) * estimate(queries)

@@ -6,7 +6,7 @@ import attrs
 
 from armnn.graph import Tensor
 from armnn.sizes import round_up
-from armnn_gpuacc.formulas import LOOK_UP, Expression, Formula, tensors_in, terms
+from armnn_gpuacc.formulas import Expression
 from armnn_gpuacc.launch import (
     Divisor,
     Launch,
@@ -18,7 +18,7 @@ from armnn_gpuacc.launch import (
     read_source,
     storage_type,
 )
-from armnn_gpuacc.lowering.epilogue import Epilogue, access
+from armnn_gpuacc.lowering.epilogue import Epilogue
 
 
 @attrs.frozen
@@ -31,14 +31,11 @@ class ChainKernel:
 
     def launches(self, target: Target) -> tuple[Launch]:
         output = self.output
-        reads = {access(x, output) for x in tensors_in(self.expression)}
-        looks_up = any(x.text == LOOK_UP for x in terms(self.expression) if isinstance(x, Formula))
-        run = output.shape[-1] if looks_up or reads & {"channel", "period"} else output.size
-        width = next(
-            width for width in (16 // output.dtype.itemsize, 4, 1) if is_multiple(run, width)
-        )
-        sizes = SizeStruct({"elements": output.size, "channels": Divisor(run)})
         epilogue = Epilogue.of(self.expression, output)
+        runs, widths = (output.size, *epilogue.runs), (16 // output.dtype.itemsize, 4, 1)
+        width = next(width for width in widths if all(is_multiple(run, width) for run in runs))
+        channels = Divisor(output.shape[-1] if output.rank else 1)
+        sizes = SizeStruct({"elements": output.size, "channels": channels})
         parts = (sizes.declaration, epilogue.source, read_source("chain.cl"))
         source = program(target, {"WIDTH": width, "OUT": storage_type(output)}, *parts)
         items = min(128, target.max_work_group_size)

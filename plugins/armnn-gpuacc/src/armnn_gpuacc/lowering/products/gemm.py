@@ -30,6 +30,7 @@ from armnn_gpuacc.lowering.products.ranking import Staging, Workload, estimates
 from armnn_gpuacc.lowering.products.tile import AnyTile, Arithmetic
 from armnn_gpuacc.lowering.products.window import FilterWindow
 from armnn_gpuacc.lowering.source import c_type
+from armnn_gpuacc.operators import Norm
 
 _LARGEST_CHUNK = 8  # Of floats.
 # Work-groups that all read so few weights queue for them, unless each unit caches its own.
@@ -64,9 +65,9 @@ class Depthwise:
 
 @attrs.frozen
 class Normalization:
-    """Each row counts as if it had a mean of 0 and a variance of 1."""
+    """Each row counts as if `op` had run on it, with no gain or bias."""
 
-    epsilon: float
+    op: Norm
     column_sums: Tensor
     moments: Tensor | None = None
     """An output: the mean and the reciprocal deviation of each row."""
@@ -305,6 +306,7 @@ class Product:
             "EARLY_COLUMNS": target.ptx and self.columns.tensor.is_constant,
             "AT_ONCE": max(tile.item_m, _EPILOGUES_AT_ONCE if target.ptx else 1),
             "NORMALIZED": self.rows.norm is not None,
+            "CENTRED": bool(self.rows.norm and isinstance(self.rows.norm.op, ops.LayerNorm)),
             "KEEPS_MOMENTS": bool(self.rows.norm and self.rows.norm.moments),
             "ORDERED": self.rows.order is not None,
             "CHUNK": arithmetic.chunk,
@@ -346,7 +348,7 @@ class Product:
                 "channel_matrix_stride": group_channels,
                 "depthwise_low": float(low),
                 "depthwise_high": float(high),
-                "epsilon": float(self.rows.norm.epsilon if self.rows.norm else 0),
+                "epsilon": float(self.rows.norm.op.epsilon if self.rows.norm else 0),
                 **(self.scatter or {}),
                 **self.epilogue.sizes,
                 **(self.columns.blocks.sizes if self.columns.blocks else {}),

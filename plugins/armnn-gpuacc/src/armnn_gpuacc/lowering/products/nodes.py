@@ -11,9 +11,9 @@ import numpy as np
 from armnn import ops
 from armnn.backend import Phases
 from armnn.graph import Array, Node, Shape, Tensor
-from armnn.sizes import is_known_to_be, maximum
+from armnn.sizes import is_known_shape, is_known_to_be, maximum
 from armnn_gpuacc.formulas import RESULT, Expression, added, clamped, substituted
-from armnn_gpuacc.launch import Divisor, Target, Variants, computed, packed, same_sizes
+from armnn_gpuacc.launch import Divisor, Target, Variants, computed, packed
 from armnn_gpuacc.lowering.epilogue import Epilogue
 from armnn_gpuacc.lowering.products.chain import ChainKernel
 from armnn_gpuacc.lowering.products.depthwise import DepthwiseConvolution
@@ -96,7 +96,7 @@ def _dense_layer(
     x, weights, *others = block.operands
     output, *moments = node.outputs
     order = computed(np.int32, row_order, block.moves) if block.moves else None
-    norm = Normalization(block.norm.epsilon, others[-1], *moments) if block.norm else None
+    norm = Normalization(block.norm, others[-1], *moments) if block.norm else None
     window = FilterWindow.of_matrix(math.prod(x.shape[:-1]), x.shape[-1])
     rows = Rows(x, window, x.shape[-1], order=order, norm=norm)
     if isinstance(op, ops.FullyConnected):
@@ -130,7 +130,7 @@ def check_window(window: FilterWindow) -> None:
 
 
 def is_unpadded(op: ops.Conv2d) -> bool:
-    return all(same_sizes(pair, (0, 0)) for pair in op.pads)
+    return all(is_known_shape(pair, (0, 0)) for pair in op.pads)
 
 
 def is_pointwise(op: ops.Conv2d, weights: Tensor) -> bool:
@@ -251,7 +251,7 @@ def _matrix_product(block: Block, output: Tensor, target: Target) -> Product:
 def _broadcast(shape: Shape, stack: Shape, stride: int) -> Batch:
     """An operand's matrices, repeated to fill the output's leading dimensions."""
     own = (1,) * (len(stack) + 2 - len(shape)) + shape[:-2]
-    if same_sizes(own, stack):
+    if is_known_shape(own, stack):
         return Batch(math.prod(own), stride)
     axes = [axis for axis, size in enumerate(own) if not is_known_to_be(size, 1)]
     if not axes:

@@ -8,8 +8,8 @@ import attrs
 
 from armnn import ops
 from armnn.graph import Shape
-from armnn.sizes import estimate
-from armnn_gpuacc.launch import Divisor, same_sizes
+from armnn.sizes import estimate, is_known_shape
+from armnn_gpuacc.launch import Divisor
 
 
 def span(outputs: int, stride: int, taps: int) -> int:
@@ -66,7 +66,7 @@ class FilterWindow:
     def is_pointwise(self) -> bool:
         """Each output pixel sees just the input pixel in its place."""
         steps = (*self.filter_size, *self.strides, *self.padding_before)
-        return same_sizes(steps, (1, 1, 1, 1, 0, 0)) and same_sizes(
+        return is_known_shape(steps, (1, 1, 1, 1, 0, 0)) and is_known_shape(
             self.out_size, self.image_shape[1:3]
         )
 
