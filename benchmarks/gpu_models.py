@@ -79,6 +79,9 @@ def _classifier(architecture: str) -> Any:
 
     create = timm.create_model if timm.is_model(architecture) else torchvision.models.get_model
     module = create(architecture).eval().requires_grad_(False)
+    for each in module.modules():
+        if isinstance(each, nn.Linear) and not each.weight.any():  # It would hide every error.
+            each.reset_parameters()
     norms = (each for each in module.modules() if isinstance(each, nn.BatchNorm2d))
     hooks = [norm.register_forward_pre_hook(calibrate) for norm in norms]
     module(torch.randn(1, 3, 224, 224))
