@@ -70,9 +70,9 @@ def test_it_finds_nothing_in_the_kernels_for_tensor_cores(tmp_path):
 @pytest.mark.parametrize(
     ("board", "models"),
     [
-        ("Mali-G52", ["kws_dscnn_int8", "anomaly_toycar_hybrid"]),
-        ("Mali-G610", ["anomaly_toycar_int8", "mnist_lstm_f32"]),
-        ("Adreno-740", ["anomaly_toycar_int8", "mnist_lstm_f32"]),
+        ("Mali-G52", ["kws_dscnn_int8", "anomaly_toycar_hybrid", "resnet8_cifar10_f32"]),
+        ("Mali-G610", ["kws_dscnn_int8", "mnist_lstm_f32"]),
+        ("Adreno-740", ["kws_dscnn_int8", "anomaly_toycar_int8", "mnist_lstm_f32"]),
     ],
 )
 def test_real_models_run_within_the_limits_of_a_board(tmp_path, corpus, board, models):
