@@ -98,6 +98,18 @@ def test_a_large_batch_is_sent_in_pieces_while_the_first_layers_run(monkeypatch,
     assert {np.shares_memory(array, sketch.feeds["x0"]) for _, array in pieces} == {prepare is pin}
 
 
+def test_a_kernel_waits_for_an_input_that_grows_large_after_its_other_one(monkeypatch):
+    monkeypatch.setattr(transfer, "LEAST_BYTES", 1024)
+    network, random = armnn.Network(), np.random.default_rng(0)
+    wide, narrow = network.input("wide", ("rows", 256)), network.input("narrow", ("rows", 1))
+    network.output("y", network.add(wide, narrow))
+    with load(network) as session:
+        for rows in (2, 300, 2, 301):
+            wide, narrow = (random.standard_normal((rows, n), np.float32) for n in (256, 1))
+            results = session.run({"wide": wide, "narrow": narrow})
+            np.testing.assert_array_equal(results["y"], wide + narrow)
+
+
 def test_a_large_ordinary_output_arrives_in_pieces(monkeypatch, copies):
     monkeypatch.setattr(transfer, "LEAST_BYTES", 1024)
     monkeypatch.setattr(copier, "_PART_BYTES", 100)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import attrs
 import numpy as np
@@ -25,6 +25,7 @@ from armnn_gpuacc.execution.places import Location, TableLocation, TensorLocatio
 from armnn_gpuacc.launch import FaultReport, HostTable, Launch
 
 _MOST_SCHEDULES = 64
+_Ports: TypeAlias = Mapping[int, tuple[TensorHandle, ...]]
 
 
 @attrs.frozen(eq=False)
@@ -72,8 +73,8 @@ class LinkedNodes:
             self._merger = (
                 MegakernelProgram(launches, self._table, self._stream) if device.takes_ptx else None
             )
-            # By which launches run, and how: a few sizes that take turns find theirs ready.
-            self._schedules: dict[bytes, _Schedule] = {}
+            # By which launches run, how, and after which ports: sizes that recur find theirs ready.
+            self._schedules: dict[Hashable, _Schedule] = {}
             self._sizes = Binding()
         self._get_ready()
 
@@ -135,7 +136,7 @@ class LinkedNodes:
             for handles in large_ports.values()
             for handle in handles
         }
-        key = repr(list(large_ports)).encode() + (ranges > 0).tobytes() + is_small.tobytes()
+        key = tuple(large_ports.items()), (ranges > 0).tobytes(), is_small.tobytes()
         is_new = key not in self._schedules
         if is_new:
             self._schedules[key] = self._new_schedule(is_small, large_ports)
@@ -143,12 +144,12 @@ class LinkedNodes:
         for command in self._schedule.commands:
             command.update(all_of_them=is_new)
 
-    def _large_ports(self) -> dict[int, list[TensorHandle]]:
+    def _large_ports(self) -> _Ports:
         """By row, the inputs and outputs that may still be arriving, a piece at a time."""
         return {
             row: large
             for row, handles in self._ports.items()
-            if (large := [x for x in handles if x.root.capacity >= transfer.LEAST_BYTES])
+            if (large := tuple(x for x in handles if x.root.capacity >= transfer.LEAST_BYTES))
         }
 
     @cached_property
@@ -160,7 +161,7 @@ class LinkedNodes:
                     ports[row].append(place.handle)
         return ports
 
-    def _new_schedule(self, is_small: Array, ports: Mapping[int, list[TensorHandle]]) -> _Schedule:
+    def _new_schedule(self, is_small: Array, ports: _Ports) -> _Schedule:
         commands: list[Command] = []
         rows: list[int] = np.flatnonzero(self._table.ranges).tolist()
         for are_small, run in groupby(rows, lambda row: is_small[row] and row not in ports):
@@ -171,7 +172,7 @@ class LinkedNodes:
         starts = [at for at, command in enumerate(commands) if not at or command.rows[0] in ports]
         lists = [
             (
-                ports.get(commands[start].rows[0], []),
+                ports.get(commands[start].rows[0], ()),
                 CommandList(commands[start:stop], self._stream.queue),
             )
             for start, stop in pairwise([*starts, len(commands)])
