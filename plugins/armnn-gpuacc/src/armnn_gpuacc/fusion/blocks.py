@@ -86,9 +86,8 @@ def _merge_gate(node: Node, rewriter: Rewriter, target: Target) -> Tensor | None
     gate, image = sorted(product.inputs, key=lambda tensor: estimate(tensor.size))
     batch, _, _, channels = product.output.shape
     shapes = (*product.output.shape, batch, 1, 1, channels)
-    if not is_known_shape(image.shape + gate.shape, shapes) or not all(
-        map(is_float, product.inputs)
-    ):
+    are_floats = all(map(is_float, product.inputs))
+    if not (is_known_shape(image.shape + gate.shape, shapes) and are_floats):
         return None
     if gate.is_constant or is_known_shape(gate.shape, image.shape):  # Cheaper in an epilogue.
         return None

@@ -18,7 +18,7 @@ from armnn_gpuacc.lowering.products.nodes import can_leave_gaps
 from armnn_gpuacc.operators import Block
 
 _VECTOR_BYTES = 16
-_MOST_PARTS = 16  # Bounds a kernel's number of arguments.
+_MOST_PARTS = 16  # With the longest chain, the arguments fit the 1,024 bytes that OpenCL promises.
 
 
 def read_parts(graph: Graph) -> Graph:
@@ -31,11 +31,7 @@ def _read_parts(node: Node, rewriter: Rewriter) -> Tensor | None:
         return None
     for x in node.inputs:
         concat = rewriter.sole_producer(x, ops.Concat)
-        if (
-            not concat
-            or not _joins_channels(concat)
-            or not is_known_shape(x.shape, node.output.shape)
-        ):
+        if not (concat and _joins_channels(concat) and is_known_shape(x.shape, node.output.shape)):
             continue
         if len(concat.inputs) <= _MOST_PARTS and not any(part.is_empty for part in concat.inputs):
             rewriter.absorb(concat)

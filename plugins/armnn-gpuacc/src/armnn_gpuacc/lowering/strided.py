@@ -98,10 +98,8 @@ def _turned_axis(shape: Shape, walks: Sequence[Walk], target: Target) -> int | N
     if not (target.is_gpu and has_room and is_known_to_be(writing.strides[-1], 1)):
         return None
     for axis, stride in enumerate(reading.strides[:-1]):
-        if (
-            is_known_to_be(stride, 1)
-            and min(map(estimate, (shape[axis], shape[-1]))) >= _LEAST_SIDE
-        ):
+        sides = estimate(shape[axis]), estimate(shape[-1])
+        if is_known_to_be(stride, 1) and min(sides) >= _LEAST_SIDE:
             return axis
     return None
 
