@@ -72,7 +72,7 @@ def compare(model: Path, threads: int, seconds: float, peers: Sequence[str]) -> 
 
 
 def _reference_share(model: Path, inputs: engines.Inputs) -> float:
-    with armnn.load(model, ["CpuAcc", "CpuRef"], threads=1) as session:
+    with armnn.load(model, engines.CPU_BACKENDS, threads=1) as session:
         session.profile(inputs)
         events = session.profile(inputs)
     slow = sum(event.seconds for event in events if event.backend == "CpuRef")

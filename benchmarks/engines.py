@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 Inputs: TypeAlias = Mapping[str, NDArray[Any]]
 Engine: TypeAlias = Callable[[], list[NDArray[Any]]]
 
+CPU_BACKENDS = "CpuAcc", "CpuRef"  # By default a machine's GPU would come first.
+
 
 def sample_inputs(model: Path) -> Inputs:
     """The arrays in NAME.inputs.npz, or else random ones, with unknown sizes taken as 1."""
@@ -30,7 +32,7 @@ def sample_inputs(model: Path) -> Inputs:
 def ours(model: Path, inputs: Inputs, threads: int, **options: Any) -> Engine:
     import armnn
 
-    session = armnn.load(model, ["CpuAcc", "CpuRef"], threads=threads, **options)
+    session = armnn.load(model, CPU_BACKENDS, threads=threads, **options)
     return lambda: list(session.run(inputs).values())
 
 

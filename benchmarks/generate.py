@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from engines import CPU_BACKENDS
 from report import DOCS, replace_section, table
 from timing import cpu_name
 
@@ -41,7 +42,7 @@ class Round(NamedTuple):
 def ours(folder: Path, threads: int) -> Engine:
     from armnn_generate import Generator
 
-    generator = Generator(folder, threads=threads)
+    generator = Generator(folder, CPU_BACKENDS, threads=threads)
     return lambda prompt, count: generator.tokens(prompt, count, stop=())
 
 

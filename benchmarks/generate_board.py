@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from engines import CPU_BACKENDS
 from generate import ours, peer
 from report import DOCS, replace_section, table
 
@@ -38,7 +39,7 @@ def count(folder: Path) -> list[tuple[float, float]]:
 
     if problem := board.missing():
         sys.exit(problem)
-    with board.compiling_for("pi5"), Generator(folder, threads=1) as generator:
+    with board.compiling_for("pi5"), Generator(folder, CPU_BACKENDS, threads=1) as generator:
         generator.logits(PROMPT)
     counts = []
     with tempfile.TemporaryDirectory() as root:

@@ -7,6 +7,7 @@ import argparse
 import importlib
 import math
 import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from engines import CPU_BACKENDS
 from library_workloads import WORKLOADS
 from report import DOCS, replace_section, table
 from timing import cpu_name
@@ -25,6 +27,7 @@ _pieces: Iterator[Any]  # In each side's process.
 def _start(name: str, streams: Path, is_ours: bool) -> None:
     global _pieces
     if is_ours:
+        os.environ["ARMNN_BACKENDS"] = ",".join(CPU_BACKENDS)
         importlib.import_module("armnn_adapters").install()
     elif name.endswith("tflite"):  # tflite-runtime has no release for NumPy 2. This is its heir.
         sys.modules["tflite_runtime"] = importlib.import_module("ai_edge_litert")

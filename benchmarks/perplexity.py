@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+from engines import CPU_BACKENDS
 from report import DOCS, replace_section, table
 from tokenizers import Tokenizer
 
@@ -23,7 +24,7 @@ Scorer = Callable[[list[int]], Array]  # Gives the logits after each token.
 
 
 def ours(folder: Path, bits: int | None = None) -> Scorer:
-    generator = Generator(folder, threads=1, bits=bits)
+    generator = Generator(folder, CPU_BACKENDS, threads=1, bits=bits)
     return lambda ids: np.array([generator.logits(ids[: end + 1]) for end in range(len(ids))])
 
 

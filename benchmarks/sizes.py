@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from caches import no_stored_plans
+from engines import CPU_BACKENDS
 from report import DOCS, replace_section, table
 from size_workloads import WORKLOADS, Arrays, Opener, Workload, batches
 from timing import cpu_name
@@ -19,7 +20,7 @@ from timing import cpu_name
 def ours(model: Path | bytes) -> Callable[[Arrays], Arrays]:
     import armnn
 
-    return armnn.load(model, ["CpuAcc", "CpuRef"], threads=1).run
+    return armnn.load(model, CPU_BACKENDS, threads=1).run
 
 
 def onnxruntime(model: Path | bytes) -> Callable[[Arrays], Arrays]:
