@@ -123,3 +123,10 @@ def positions(g):
 def folded_columns(g):
     """They outgrow any cache."""
     return g.Col2Im(g.input([1, 16 * 9, 62 * 62]), [64, 64], [3, 3])
+
+
+def dense_block(g):
+    """Its convolutions put the channels last, and a scale and a ReLU read their concatenation."""
+    x = _pointwise(g, g.input([1, 8, 5, 5]), 16, 8)
+    joined = g.Concat(x, _pointwise(g, g.Tanh(x), 8, 16), axis=1)
+    return _pointwise(g, g.Relu(g.Mul(joined, g.random([24, 1, 1]))), 16, 24)
