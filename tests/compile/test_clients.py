@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 import armnn
+from armnn_cpuacc.jit import machine
 from armnn_cpuacc.jit.target import TARGETS, target
 from armnn_cpuacc.library import features
 from support.compiling import totals_network
-from support.cpuacc import build
+from support.cpuacc import assert_matches_reference, build
 
 HERE = Path(__file__).parent
 FILTER = HERE.parents[1] / "examples" / "run_compiled.c"
@@ -117,6 +118,20 @@ def test_the_guides_program_needs_no_file_and_gets_each_builds_weights(tmp_path)
     undefined = call(tmp_path, "nm", "-u", "-j", "libmodel.a").decode().split()
     assert "pthread_create" in undefined
     assert not [name for name in undefined if re.search("open|getenv|write|mmap", name)]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86 CPU")
+@pytest.mark.parametrize("name", [name for name, each in TARGETS.items() if each.isa != "neon"])
+def test_any_x86_target_compiles_and_runs_only_where_the_cpu_has_it(name, tmp_path):
+    sketch, library = build("integer_depthwise_3x3"), tmp_path / "libmodel.so"
+    armnn.compile_model(sketch, library, target=name)
+    needed = set(TARGETS[name].features)
+    if needed <= machine.features() and ("amx-int8" not in needed or machine.request_amx()):
+        with armnn.load_compiled(library) as session:
+            assert_matches_reference(sketch, session.run(sketch.feeds))
+    else:
+        with pytest.raises(armnn.BackendUnavailableError, match=f"feature of the target {name}"):
+            armnn.load_compiled(library)
 
 
 def check_on_a_pi5(folder, model, feeds, output):

@@ -1,6 +1,4 @@
-"""Every kernel against CpuRef: here between guard pages, and on the other x86 tiles."""
-
-import platform
+"""Every kernel against CpuRef, between guard pages: with all that this CPU has, and with AVX2."""
 
 import attrs
 import numpy as np
@@ -15,12 +13,8 @@ from support.cpuacc.guarded import Guarded, load_on, run_guarded
 from support.cpuacc.sketch import Sketch
 
 
-def other_x86():
-    """Plain AVX2 on a CPU with AVX-512. On one without, AVX-512's tiles, which LLVM then splits."""
-    host = target()
-    if host.isa == "avx2":
-        return attrs.evolve(host, isa="avx512")
-    return attrs.evolve(TARGETS["x86-64-v3"], triple=host.triple)
+def has_more_than_avx2():
+    return target().isa == "avx512" or target().has("avxvnni")
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -29,11 +23,11 @@ def test_on_this_cpu(name):
     assert_matches_reference(sketch, run_guarded(sketch, sketch.feeds, threads=1))
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="it needs an x86 CPU")
+@pytest.mark.skipif(not has_more_than_avx2(), reason="it needs an x86 CPU with more than AVX2")
 @pytest.mark.parametrize("name", CORE)
-def test_with_the_other_x86_vector_width(name):
+def test_held_to_avx2(name):
     sketch = build(name)
-    with targeting(other_x86()):
+    with targeting(attrs.evolve(TARGETS["x86-64-v3"], triple=target().triple)):
         assert_matches_reference(sketch, run_guarded(sketch, sketch.feeds, threads=1))
 
 
